@@ -1,1 +1,17 @@
+//! Haft: the tools of a TypeScript agent.
+//!
+//! Imports point one way: `node` → `tools` → `tool` → `workspace` → the engines → `fs`, `text` → `base`.
+//! docs/architecture.md follows one call through them.
 
+pub mod base;
+pub mod edit;
+pub mod fs;
+mod node;
+pub mod search;
+pub mod text;
+pub mod tool;
+pub mod tools;
+pub mod workspace;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,64 @@
+// Timing and reporting. Every figure is a ratio to a peer that was measured in the same run.
+
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** @typedef {{ work: string, haft: number, peerName: string, peer: number, goal?: number, unit?: string }} Comparison */
+
+/** @type {string[]} */
+export const missed = [];
+
+/** @param {number[]} values */
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/**
+ * The median milliseconds of each contender. They take turns, so that a busy moment falls on all alike.
+ * @param {number} rounds
+ * @param {...((round: number) => unknown)} contenders
+ */
+export async function race(rounds, ...contenders) {
+  const times = contenders.map(() => []);
+  const warmUp = Math.ceil(rounds / 10);
+  for (let round = 0; round < warmUp + rounds; round++) {
+    for (const [index, contender] of contenders.entries()) {
+      const start = performance.now();
+      await contender(round);
+      if (round >= warmUp) times[index].push(performance.now() - start);
+    }
+  }
+  return times.map(median);
+}
+
+/** @param {number} value */
+export const figure = (value) => Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 4 });
+
+/**
+ * Prints a row of the table. `goal` is the least that `peer / haft` may be.
+ * @param {Comparison} comparison
+ */
+export function report({ work, haft, peerName, peer, goal, unit = 'ms' }) {
+  const ratio = peer / haft;
+  const verdict = goal === undefined ? '' : `${goal}× ${ratio >= goal ? 'met' : 'MISSED'}`;
+  if (ratio < goal) missed.push(work);
+  console.log(
+    `| ${work} | ${figure(haft)} ${unit} | ${peerName} ${figure(peer)} ${unit} | ${figure(ratio)}× | ${verdict} |`,
+  );
+}
+
+/**
+ * A wrong answer must not count as a fast one.
+ * @template {{ status: string, text: string }} Result
+ * @param {Result} result
+ */
+export function ok(result) {
+  if (result.status !== 'ok') throw new Error(result.text);
+  return result;
+}
+
+/** A folder that is removed when the run ends. */
+export function scratchFolder() {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'haft-bench-')));
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

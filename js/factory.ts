@@ -1,0 +1,54 @@
+// Tools made one at a time.
+
+import { BoundTool } from './bound-tool.js';
+import type { ToolOptionsByKey, ToolTypes } from './generated/types.js';
+import { addon } from './native.js';
+import { asOptions, openSession } from './session.js';
+import { sdkTool } from './shapes.js';
+import type { HaftTool, ToolName, WorkspaceOptions } from './types.js';
+import { Workspace } from './workspace.js';
+
+/** A tool's own options, with either a `workspace` or the options for a private one that tracks no reads. */
+export type FactoryOptions<Name extends ToolName, Context = unknown> = ToolTypes[Name]['options'] &
+  (
+    | { workspace: Workspace<Context> }
+    | ({ workspace?: undefined } & Omit<WorkspaceOptions<Context>, keyof ToolOptionsByKey | 'readState'>)
+  );
+
+export function createTool<Name extends ToolName, Context>(
+  name: Name,
+  options: FactoryOptions<Name, Context> | undefined,
+): HaftTool<Name, Context> {
+  const bound = bind(name, options);
+  return sdkTool(() => bound);
+}
+
+/** A tool with no options, which works in the process's current folder and loads nothing until it is used. */
+export function readyTool<Name extends ToolName>(name: Name): HaftTool<Name> {
+  let bound: BoundTool<Name, unknown> | undefined;
+  return sdkTool(() => {
+    bound ??= bind(name, { cwd: () => process.cwd() });
+    return bound;
+  });
+}
+
+function bind<Name extends ToolName, Context>(
+  name: Name,
+  options: FactoryOptions<Name, Context> = {},
+): BoundTool<Name, Context> {
+  const { workspace, ...rest } = asOptions(options);
+  const ownNames = addon().toolOptionNames(name);
+  const given = Object.entries(rest).filter(([, value]) => value !== undefined);
+  const own = given.filter(([key]) => ownNames.includes(key));
+  const shared = given.filter(([key]) => !ownNames.includes(key));
+  if (workspace !== undefined && shared[0] !== undefined) {
+    throw new TypeError(
+      `@haft/tools: \`${shared[0][0]}\` is not an option of this tool, and \`workspace\` settles the rest`,
+    );
+  }
+  const session =
+    workspace === undefined
+      ? openSession<Context>(Object.fromEntries(shared), 'standalone')
+      : Workspace.sessionOf(workspace);
+  return new BoundTool(session, name, Object.fromEntries(own));
+}

@@ -1,0 +1,52 @@
+// Finds and loads the addon, on first use. Values cross as JSON text.
+
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { platformName } from './platform.js';
+
+export interface NativeCall {
+  cancel(): void;
+  /** Progress newer than the last that it gave, or `null` once the call is over. */
+  nextProgress(): Promise<string | null>;
+}
+
+export interface NativeTool {
+  definition(): string;
+  inspect(input: string): string;
+  repaired(input: string): string | null;
+  start(input: string, request: string): [NativeCall, Promise<string>];
+}
+
+export interface NativeWorkspace {
+  defaultNames(): string[];
+  tool(name: string, overrides: string): NativeTool;
+  forgetReads(): void;
+  readState(): string;
+  close(): Promise<unknown>;
+}
+
+interface Addon {
+  NativeWorkspace: new (options: string, origin: string) => NativeWorkspace;
+  toolOptionNames(tool: string): string[];
+}
+
+let loaded: Addon | undefined;
+
+export function addon(): Addon {
+  loaded ??= createRequire(__filename)(addonPath()) as Addon;
+  return loaded;
+}
+
+/** A build beside this file comes first, then this platform's package. */
+function addonPath(): string {
+  const platform = platformName();
+  const local = join(__dirname, `haft.${platform}.node`);
+  if (existsSync(local)) return local;
+  try {
+    return createRequire(__filename).resolve(`@haft/tools-${platform}`);
+  } catch (cause) {
+    const cure = `Install @haft/tools-${platform}, or install from git with Rust on PATH and the prepare script allowed`;
+    throw new Error(`@haft/tools has no binary for ${platform}. ${cure}.`, { cause });
+  }
+}

@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+
+/** napi-rs's name for this platform, such as `linux-x64-gnu`. */
+export function platformName(): string {
+  const { platform, arch } = process;
+  if (platform !== 'linux') return `${platform}-${arch}${platform === 'win32' ? '-msvc' : ''}`;
+  return `linux-${arch}-${usesMusl() ? 'musl' : 'gnu'}`;
+}
+
+/** Asks what this process has loaded, since a system may have both libraries. `process.report` knows too, but is slow. */
+function usesMusl(): boolean {
+  try {
+    return readFileSync('/proc/self/maps', 'latin1').includes('/ld-musl-');
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,94 @@
+import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
+import type { ErrorCode, Limits, PlainWorkspaceOptions, ToolOptionsByKey, ToolTypes } from './generated/types.js';
+
+export type ToolName = keyof ToolTypes;
+export type ToolInput<Name extends ToolName> = ToolTypes[Name]['input'];
+export type ToolData<Name extends ToolName> = ToolTypes[Name]['data'];
+
+export interface OkResult<Data> {
+  status: 'ok';
+  /** For the model. */
+  text: string;
+  /** For the program. */
+  data: Data;
+}
+
+export interface ErrorResult {
+  status: 'error';
+  /** `Error [tool:code]: cause. Next step.` */
+  text: string;
+  code: ErrorCode;
+}
+
+/** Progress. It is never the last value. */
+export interface RunningResult {
+  status: 'running';
+  text: string;
+}
+
+export type FinalResult<Data> = OkResult<Data> | ErrorResult;
+export type ToolResult<Data> = FinalResult<Data> | RunningResult;
+
+/** Await it for the final result, or iterate it for progress and then that result. It never rejects. */
+export interface ToolRun<Data> extends Promise<FinalResult<Data>>, AsyncIterable<ToolResult<Data>> {}
+
+export interface CallOptions<Context = unknown> {
+  abortSignal?: AbortSignal | undefined;
+  /** What `cwd` and `limits` are asked with, where they are functions. */
+  context?: Context;
+}
+
+/** What the AI SDK passes to `execute`, in any of its versions. */
+export interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
+  toolCallId?: string;
+  messages?: unknown;
+  experimental_context?: unknown;
+  experimental_sandbox?: unknown;
+}
+
+export interface WorkspaceOptions<Context = unknown>
+  extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits'>,
+    ToolOptionsByKey {
+  /** The folder that relative paths start from, or a function that gives it at each call. Default: `process.cwd()`. */
+  cwd?: string | ((context: Context) => string) | undefined;
+  /** Sizes, counts and times, or a function that gives them at each call. */
+  limits?: Limits | ((context: Context) => Limits) | undefined;
+}
+
+/** A tool object for AI SDK 5, 6 and 7. */
+export interface HaftTool<Name extends ToolName, Context = unknown> {
+  description: string;
+  inputSchema: Schema<ToolInput<Name>>;
+  /** Never set: the SDK reads the type of the result from it. */
+  outputSchema?: Schema<ToolResult<ToolData<Name>>>;
+  /** Never set: AI SDK 7 reads the type of `toolsContext` from it. */
+  contextSchema?: Schema<Context>;
+  strict: false;
+  execute(input: ToolInput<Name>, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>>;
+  toModelOutput(output: unknown): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
+}
+
+export type HaftTools<Names extends ToolName, Context = unknown> = { [Name in Names]: HaftTool<Name, Context> };
+
+export interface JsonSchema {
+  type: 'object';
+  properties: Record<string, Record<string, unknown>>;
+  required?: string[];
+  additionalProperties?: boolean;
+}
+
+/** A tool for any framework. Its methods take input as the model sent it. */
+export interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {
+  name: Name;
+  /** For a user interface. */
+  label: string;
+  description: string;
+  inputSchema: JsonSchema;
+  /** Whether the call changes nothing. */
+  readOnly(input: unknown): boolean;
+  /** Whether the call may be started along with others. */
+  concurrencySafe(input: unknown): boolean;
+  /** A few words on what the call does, for a user interface. */
+  activity(input: unknown): string;
+  execute(input: unknown, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+}

@@ -1,0 +1,107 @@
+import { BoundTool } from './bound-tool.js';
+import type { DefaultToolName, ReadState } from './generated/types.js';
+import { messageOf, openSession, type Session } from './session.js';
+import { plainDefinition, sdkTool } from './shapes.js';
+import type {
+  CallOptions,
+  ErrorResult,
+  HaftTools,
+  ToolData,
+  ToolDefinition,
+  ToolInput,
+  ToolName,
+  ToolRun,
+  WorkspaceOptions,
+} from './types.js';
+
+// Early releases of Node 20 lack the symbol. Node and the compilers agree on this stand-in.
+(Symbol as { asyncDispose: symbol }).asyncDispose ??= Symbol.for('nodejs.asyncDispose');
+
+/** One conversation's view of a folder: its policy and what it has read. Making one is cheap and starts nothing. */
+export class Workspace<Context = unknown> {
+  readonly #session: Session<Context>;
+  readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
+
+  /** Throws a `TypeError` that names a wrong option. */
+  constructor(options: WorkspaceOptions<Context> = {}) {
+    this.#session = openSession(options, 'workspace');
+  }
+
+  /** @internal */
+  static sessionOf<Context>(workspace: Workspace<Context>): Session<Context> {
+    if (typeof workspace === 'object' && workspace !== null && #session in workspace) return workspace.#session;
+    throw new TypeError('@haft/tools: `workspace` must come from createWorkspace()');
+  }
+
+  /** AI SDK tools, keyed by name: the default set, or those that are named. */
+  tools<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context> {
+    const entries = this.#named(names).map(([name, tool]) => [name, sdkTool(() => tool)]);
+    return Object.fromEntries(entries);
+  }
+
+  /** The tools for any other framework, with plain JSON Schema. */
+  definitions<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): ToolDefinition<Names, Context>[] {
+    return this.#named(names).map(([name, tool]) => plainDefinition(name, tool));
+  }
+
+  /** Runs a tool with no SDK. */
+  call<Name extends ToolName>(
+    name: Name,
+    input: ToolInput<Name>,
+    options?: CallOptions<Context>,
+  ): ToolRun<ToolData<Name>> {
+    try {
+      return this.#tool(name).run(input, options);
+    } catch (error) {
+      // The name may come from a model, and a call never throws.
+      return settled({
+        status: 'error',
+        code: 'invalid-input',
+        text: `Error [call:invalid-input]: ${messageOf(error)}.`,
+      });
+    }
+  }
+
+  /** Drops what has been read, for a conversation that was cleared or compacted. */
+  forgetReads(): void {
+    this.#session.native.forgetReads();
+  }
+
+  /** What has been read, for the `readState` option of the next request's workspace. */
+  readState(): ReadState {
+    return JSON.parse(this.#session.native.readState());
+  }
+
+  /** Aborts the calls under way and waits for them. Later calls are `unavailable`. */
+  async close(): Promise<void> {
+    await this.#session.native.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #named<Names extends ToolName>(names: readonly Names[] | undefined): [Names, BoundTool<Names, Context>][] {
+    if (names !== undefined && !Array.isArray(names)) throw new TypeError('@haft/tools: the names must be an array');
+    return (names ?? (this.#session.native.defaultNames() as Names[])).map((name: Names) => [name, this.#tool(name)]);
+  }
+
+  #tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {
+    const tool = this.#tools.get(name) ?? new BoundTool<ToolName, Context>(this.#session, name);
+    this.#tools.set(name, tool);
+    return tool as BoundTool<Name, Context>;
+  }
+}
+
+/** The same as `new Workspace(options)`. */
+export function createWorkspace<Context = unknown>(options?: WorkspaceOptions<Context>): Workspace<Context> {
+  return new Workspace(options);
+}
+
+function settled<Data>(result: ErrorResult): ToolRun<Data> {
+  return Object.assign(Promise.resolve(result), {
+    async *[Symbol.asyncIterator]() {
+      yield result;
+    },
+  });
+}

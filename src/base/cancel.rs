@@ -1,0 +1,33 @@
+use tokio_util::sync::CancellationToken;
+
+use super::{Error, ErrorCode, Result};
+
+/// A request to stop. Work looks at it between steps, and never in the middle of changing a file.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(CancellationToken);
+
+impl Cancel {
+    /// A signal that fires with this one, and can also fire alone.
+    pub fn child(&self) -> Self {
+        Self(self.0.child_token())
+    }
+
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    pub async fn cancelled(&self) {
+        self.0.cancelled().await;
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() {
+            return Err(Error::new(ErrorCode::Aborted, "The call was aborted", "Repeat it if it is still needed"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Declares each limit once, with its default and the least value that still leaves the tools usable.
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident: $kind:ty = $default:expr, at least $least:expr;)*) => {
+        /// Every size, count and time limit. Sizes are in bytes and times in milliseconds.
+        #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+        pub struct Limits {
+            $($(#[$doc])* #[schemars(range(min = $least))] pub $name: $kind,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        impl Limits {
+            /// Names the first limit that is too small.
+            pub fn validate(&self) -> Result<(), String> {
+                $(if self.$name < $least {
+                    return Err(format!("`limits.{}` must be at least {}", super::wording::camel_case(stringify!($name)), $least));
+                })*
+                Ok(())
+            }
+        }
+    };
+}
+
+limits! {
+    /// The `text` of one result.
+    max_text_bytes: usize = 50_000, at least 500;
+    /// The input of one call, as JSON.
+    max_input_bytes: usize = 100_000_000, at least 1;
+    /// Lines in a page of `read` when the call gives no `limit`.
+    read_lines: usize = 2_000, at least 1;
+    /// A file that the tools change. Larger files can still be read and searched.
+    max_edit_bytes: usize = 32_000_000, at least 1;
+    /// All the files of one change together.
+    max_change_bytes: usize = 256_000_000, at least 1;
+    /// Edits in one `multi_edit`.
+    max_edits: usize = 1_000, at least 1;
+    /// The wait for a file that another process is changing.
+    lock_timeout: u64 = 10_000, at least 1;
+    /// Entries in a listing of a folder.
+    list_entries: usize = 1_000, at least 1;
+    /// Files from `glob` when the call gives no `head_limit`.
+    glob_results: usize = 100, at least 1;
+    /// Results from `grep` when the call gives no `head_limit`.
+    grep_results: usize = 250, at least 1;
+    /// Characters shown of one line in a search result.
+    match_line_chars: usize = 500, at least 20;
+    /// The lines that one search may collect.
+    max_search_result_bytes: usize = 100_000_000, at least 1;
+    /// One line of a searched file, or the whole file under `multiline`. A file past it is left out and named.
+    max_search_buffer_bytes: usize = 256_000_000, at least 100_000;
+}

@@ -1,0 +1,13 @@
+//! What every other module needs: errors, cancellation, limits and threads.
+
+mod cancel;
+mod error;
+mod limits;
+mod runtime;
+mod wording;
+
+pub use cancel::Cancel;
+pub use error::{Error, ErrorCode, Result};
+pub use limits::Limits;
+pub use runtime::runtime;
+pub use wording::{byte_size, camel_case, counted, listed, quoted};

@@ -1,0 +1,86 @@
+//! Rewrites a file that cannot be renamed over: a bind mount, or one whose owner a new file could not have.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::OFlags;
+
+use super::draft::spare_name;
+use super::open::{SAFELY, open_real};
+use super::staged::ensure_unchanged;
+use crate::fs::{Committed, Content, Metadata, OpenFile, Staged};
+
+pub struct InPlace {
+    path: PathBuf,
+    expected: Metadata,
+    before: Arc<Vec<u8>>,
+    after: Arc<Vec<u8>>,
+    /// The open file and its backup, while the backup may be removed.
+    written: Option<(File, PathBuf)>,
+}
+
+impl InPlace {
+    /// `None` where writing in place would be wrong: it would also change the file's other hard links.
+    pub fn new(path: &Path, before: &Content, expected: &Metadata, after: &Content) -> Option<Self> {
+        let (Content::File { bytes: before, .. }, Content::File { bytes: after, .. }) = (before, after) else {
+            return None;
+        };
+        (expected.hard_links == 1).then(|| Self {
+            path: path.to_owned(),
+            expected: expected.clone(),
+            before: before.clone(),
+            after: after.clone(),
+            written: None,
+        })
+    }
+
+    /// The backup goes to the system's temporary folder, since the file's own may take no new file.
+    fn back_up(&self) -> io::Result<PathBuf> {
+        let path = std::env::temp_dir().join(spare_name()).with_extension("backup");
+        let mut backup = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
+        backup.write_all(&self.before).and_then(|()| backup.sync_all()).inspect_err(|_| {
+            let _ = fs::remove_file(&path);
+        })?;
+        Ok(path)
+    }
+}
+
+impl Staged for InPlace {
+    fn commit(&mut self) -> io::Result<Committed> {
+        let file = File::from(open_real(&self.path, OFlags::WRONLY | SAFELY)?);
+        ensure_unchanged(OpenFile::metadata(&file), &self.expected)?;
+        let backup = self.back_up()?;
+        let (file, _) = self.written.insert((file, backup));
+        if let Err(error) = overwrite(file, &self.after) {
+            self.roll_back()?;
+            return Err(error);
+        }
+        Ok(Committed::InPlace)
+    }
+
+    fn roll_back(&mut self) -> io::Result<()> {
+        let Some((file, backup)) = self.written.take() else { return Ok(()) };
+        overwrite(&file, &self.before)
+            .map_err(|error| io::Error::other(format!("{error}; the old content is in {}", backup.display())))?;
+        self.written = Some((file, backup));
+        Ok(())
+    }
+}
+
+impl Drop for InPlace {
+    fn drop(&mut self) {
+        if let Some((_, backup)) = &self.written {
+            let _ = fs::remove_file(backup);
+        }
+    }
+}
+
+/// Cuts the file last, so that it keeps its blocks and the old content fits again on a full disk.
+fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all_at(bytes, 0)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_all()
+}

@@ -1,0 +1,214 @@
+//! The file system as the tools see it.
+//!
+//! A caller turns a path into a *real* path with [`FileSystem::resolve`], checks that against the policy, and hands
+//! it to the other methods. None of those follows a link in any part of the path, so a folder that was swapped for a
+//! link after the check makes the call fail instead of leading elsewhere.
+
+mod local;
+mod lock_table;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::base::{Error, ErrorCode};
+
+pub use local::LocalDisk;
+pub use lock_table::PathLock;
+
+pub trait FileSystem: Send + Sync {
+    /// The absolute `path` with every link followed, dangling ones too. A missing tail is kept as it is.
+    fn resolve(&self, path: &Path) -> io::Result<PathBuf>;
+    fn metadata(&self, real: &Path) -> io::Result<Metadata>;
+    /// Never blocks, whatever is at the path.
+    fn open(&self, real: &Path) -> io::Result<Box<dyn OpenFile>>;
+    fn open_folder(&self, real: &Path) -> io::Result<Box<dyn Folder>>;
+    fn read_link(&self, real: &Path) -> io::Result<PathBuf>;
+    /// Opens a file and keeps other processes from changing it until the handle is dropped. Fails with
+    /// [`io::ErrorKind::WouldBlock`] while one of them holds it.
+    fn lock(&self, real: &Path) -> io::Result<Box<dyn OpenFile>>;
+    /// Whether this process may change the file's content.
+    fn is_writable(&self, real: &Path) -> bool;
+    /// Does all of a change that can be done unseen, such as taking up the space.
+    fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn Staged>>;
+    fn create_folder(&self, real: &Path) -> io::Result<()>;
+    fn remove_empty_folder(&self, real: &Path) -> io::Result<()>;
+}
+
+pub trait OpenFile: ReadAt + Send + Sync {
+    fn metadata(&self) -> io::Result<Metadata>;
+}
+
+pub trait Folder: Send + Sync {
+    /// The entries, in no order. Call it once.
+    fn entries(&self) -> io::Result<Vec<Entry>>;
+    fn open(&self, name: &OsStr) -> io::Result<Box<dyn OpenFile>>;
+    fn metadata(&self, name: &OsStr) -> io::Result<Metadata>;
+}
+
+/// A change that is ready to be made. Dropping it clears away whatever it kept for committing or rolling back.
+pub trait Staged {
+    /// Fails with [`io::ErrorKind::AlreadyExists`], and changes nothing, if the path no longer holds what was expected.
+    fn commit(&mut self) -> io::Result<Committed>;
+    /// Undoes a successful commit.
+    fn roll_back(&mut self) -> io::Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Committed {
+    Atomically,
+    /// The file could not be renamed over, and was rewritten behind a backup.
+    InPlace,
+}
+
+pub struct Change<'a> {
+    pub path: &'a Path,
+    /// What is there now, and its metadata when it was read.
+    pub before: Option<(&'a Content, &'a Metadata)>,
+    pub after: Option<&'a Content>,
+    /// The file whose owner and extended attributes the new content takes.
+    pub heir_of: Option<&'a Path>,
+}
+
+/// What a path holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// `mode` is `None` for a new file, which gets the system's default.
+    File {
+        bytes: Arc<Vec<u8>>,
+        mode: Option<u32>,
+    },
+    Link {
+        target: PathBuf,
+    },
+}
+
+impl Content {
+    /// A file's bytes, or a link's target, as git counts them.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::File { bytes, .. } => bytes,
+            Self::Link { target } => target.as_os_str().as_encoded_bytes(),
+        }
+    }
+
+    pub fn mode(&self) -> Option<u32> {
+        match self {
+            Self::File { mode, .. } => *mode,
+            Self::Link { .. } => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "EntryKind")]
+pub enum Kind {
+    File,
+    Folder,
+    Link,
+    /// A pipe, socket or device.
+    Special,
+}
+
+impl Kind {
+    /// The error for finding this where a file was wanted.
+    pub fn is_no_file(self, shown: &str) -> Error {
+        let (what, next) = match self {
+            Self::Folder => ("a folder", "Name a file; `ls` shows what the folder holds"),
+            _ => ("a pipe, socket or device", "Name a regular file"),
+        };
+        Error::new(ErrorCode::NotAFile, format!("{shown} is {what}"), next)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: OsString,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Metadata {
+    pub kind: Kind,
+    pub size: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i128,
+    /// Permission bits.
+    pub mode: u32,
+    pub hard_links: u64,
+    /// Device and inode.
+    pub identity: (u64, u64),
+}
+
+/// Bytes that can be read at any offset.
+pub trait ReadAt {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// `length` bytes from `offset`; fewer only at the end.
+    fn read_range(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let mut filled = 0;
+        while filled < length {
+            match self.read_at(&mut bytes[filled..], offset + filled as u64)? {
+                0 => break,
+                count => filled += count,
+            }
+        }
+        bytes.truncate(filled);
+        Ok(bytes)
+    }
+
+    /// All the bytes, or `None` if there are more than `limit`. `size` is a hint: files grow, and `/proc` reports 0.
+    fn read_all(&self, size: u64, limit: usize) -> io::Result<Option<Vec<u8>>> {
+        if size > limit as u64 {
+            return Ok(None);
+        }
+        let mut bytes = self.read_range(0, size as usize + 1)?;
+        if bytes.len() as u64 > size {
+            let rest = Reader { source: self, offset: bytes.len() as u64 };
+            rest.take(limit as u64 - size).read_to_end(&mut bytes)?;
+        }
+        Ok((bytes.len() <= limit).then_some(bytes))
+    }
+}
+
+impl ReadAt for &[u8] {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.get(offset as usize..).unwrap_or_default().read(buffer)
+    }
+}
+
+/// Reads a [`ReadAt`] in order.
+pub struct Reader<'a, Source: ?Sized> {
+    pub source: &'a Source,
+    pub offset: u64,
+}
+
+impl<Source: ReadAt + ?Sized> Read for Reader<'_, Source> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
+
+/// Whether the error says that nothing is at the path.
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// `path` relative to `folder`. Both are free of `.`, `..` and doubled slashes, so bytes can be compared.
+pub fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = folder.as_os_str().as_bytes();
+    match path.as_os_str().as_bytes().strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder))? {
+        [] => Some(Path::new("")),
+        [b'/', rest @ ..] => Some(Path::new(OsStr::from_bytes(rest))),
+        _ => None,
+    }
+}

@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use napi::bindgen_prelude::Object;
+use napi::{Env, Result};
+use napi_derive::napi;
+
+use super::{deferred, from_json, promise};
+use crate::tool::{self, Configured, Request, Running};
+use crate::workspace::{Workspace, misconfigured};
+
+#[napi]
+pub struct NativeTool {
+    workspace: Arc<Workspace>,
+    tool: Arc<dyn Configured>,
+}
+
+impl NativeTool {
+    pub fn new(workspace: Arc<Workspace>, tool: Arc<dyn Configured>) -> Self {
+        Self { workspace, tool }
+    }
+}
+
+#[napi]
+impl NativeTool {
+    #[napi(catch_unwind)]
+    pub fn definition(&self) -> String {
+        self.tool.definition(&self.workspace).to_string()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn inspect(&self, input: String) -> String {
+        self.tool.inspect(&input).to_string()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn repaired(&self, input: String) -> Option<String> {
+        self.tool.repaired(&input).map(|input| input.to_string())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn start<'env>(&self, env: &'env Env, input: String, request: String) -> Result<(NativeCall, Object<'env>)> {
+        let request = from_json(&request)
+            .unwrap_or_else(|error| Request { refusal: Some(misconfigured(&error.reason)), ..Request::default() });
+        let (result, resolve) = deferred(env)?;
+        let running = tool::start(&self.workspace, self.tool.clone(), input, request, |json| resolve(Some(json)));
+        Ok((NativeCall { running }, result))
+    }
+}
+
+#[napi]
+pub struct NativeCall {
+    running: Running,
+}
+
+#[napi]
+impl NativeCall {
+    #[napi(catch_unwind)]
+    pub fn cancel(&self) {
+        self.running.cancel.cancel();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn next_progress<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+        promise(env, self.running.next_progress())
+    }
+}

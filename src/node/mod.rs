@@ -1,0 +1,41 @@
+//! The addon's exports, and the only code that knows napi. Values cross as JSON text; `js/native.ts` has their types.
+
+// Outside Node nothing calls the exports.
+#![cfg_attr(test, allow(dead_code))]
+
+mod call;
+mod workspace;
+
+use napi::bindgen_prelude::Object;
+use napi::{Env, Error, Result};
+use napi_derive::napi;
+use serde::de::DeserializeOwned;
+
+use crate::base::runtime;
+use crate::tools::{self, Toolbox};
+
+#[napi(catch_unwind)]
+pub fn catalogue() -> String {
+    tools::catalogue().to_string()
+}
+
+#[napi(catch_unwind)]
+pub fn tool_option_names(tool: String) -> Result<Vec<String>> {
+    Toolbox::option_names(&tool).map_err(Error::from_reason)
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| Error::from_reason(error.to_string()))
+}
+
+/// A promise, and the function that resolves it from any thread. Until then it keeps the process alive.
+fn deferred(env: &Env) -> Result<(Object<'_>, impl FnOnce(Option<String>) + Send + use<>)> {
+    let (deferred, promise) = env.create_deferred()?;
+    Ok((promise, move |value: Option<String>| deferred.resolve(move |_| Ok(value))))
+}
+
+fn promise(env: &Env, work: impl Future<Output = Option<String>> + Send + 'static) -> Result<Object<'_>> {
+    let (promise, resolve) = deferred(env)?;
+    runtime().spawn(async move { resolve(work.await) });
+    Ok(promise)
+}

@@ -1,0 +1,50 @@
+use napi::bindgen_prelude::Object;
+use napi::{Env, Error, Result};
+use napi_derive::napi;
+
+use super::call::NativeTool;
+use super::{from_json, promise};
+use crate::tools::Toolbox;
+
+#[napi]
+pub struct NativeWorkspace {
+    toolbox: Toolbox,
+}
+
+#[napi]
+impl NativeWorkspace {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(options: String, origin: String) -> Result<Self> {
+        Ok(Self { toolbox: Toolbox::new(from_json(&options)?, from_json(&origin)?).map_err(Error::from_reason)? })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn default_names(&self) -> Vec<&'static str> {
+        self.toolbox.default_names()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn tool(&self, name: String, overrides: String) -> Result<NativeTool> {
+        let tool = self.toolbox.tool(&name, from_json(&overrides)?).map_err(Error::from_reason)?;
+        Ok(NativeTool::new(self.toolbox.workspace.clone(), tool))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn forget_reads(&self) {
+        self.toolbox.workspace.forget_reads();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn read_state(&self) -> String {
+        serde_json::json!(self.toolbox.workspace.read_state()).to_string()
+    }
+
+    #[napi(catch_unwind)]
+    pub fn close<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+        let closed = self.toolbox.workspace.close();
+        promise(env, async move {
+            closed.await;
+            None
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Tells text from binary, and how a text file is encoded.
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
+use super::charset::{Charset, Endian};
+
+/// How much of a file's start decides whether it is text.
+const SNIFF_BYTES: usize = 8192;
+/// How much non-ASCII text the guess of a legacy encoding weighs.
+const GUESS_BYTES: usize = 32_768;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub charset: Charset,
+    /// The length of the byte order mark; 0 if there is none.
+    pub bom: usize,
+    /// `\r` for a file whose lines end in that alone; otherwise `\n`, which a `\r` may precede.
+    pub line_break: char,
+}
+
+impl Format {
+    pub const PLAIN: Self = Self { charset: Charset::Utf8, bom: 0, line_break: '\n' };
+
+    /// The format of a file that starts with `sample`. `None` means binary.
+    pub fn detect_from_start(sample: &[u8]) -> Option<Self> {
+        Self::detect(whole_characters(sample))
+    }
+
+    /// The format of a whole file. `None` means binary.
+    pub fn detect(bytes: &[u8]) -> Option<Self> {
+        let head = &bytes[..bytes.len().min(SNIFF_BYTES)];
+        let (charset, bom) = match by_bom(head) {
+            Some(marked) => marked,
+            None => match unmarked_utf16(head) {
+                Some(charset) => (charset, 0),
+                None if is_binary(head) => return None,
+                None => (Charset::guess(bytes), 0),
+            },
+        };
+        let has = |character: char| {
+            let unit = charset.unit(character);
+            memchr::memmem::find_iter(bytes, &unit).any(|at| at % unit.len() == 0)
+        };
+        Some(Self { charset, bom, line_break: if !has('\n') && has('\r') { '\r' } else { '\n' } })
+    }
+}
+
+impl Charset {
+    /// The encoding of ASCII-compatible text: UTF-8 unless most of its non-ASCII bytes say otherwise.
+    pub fn guess(bytes: &[u8]) -> Self {
+        let valid = encoding_rs::Encoding::utf8_valid_up_to(bytes);
+        if valid == bytes.len() {
+            return Self::Utf8;
+        }
+        let (mut characters, mut strays) = (0, 0);
+        for chunk in bytes.utf8_chunks() {
+            characters += chunk.valid().bytes().filter(|byte| *byte >= 0xC0).count();
+            strays += usize::from(!chunk.invalid().is_empty());
+        }
+        if characters >= strays {
+            return Self::Utf8;
+        }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        let mut room = GUESS_BYTES;
+        for line in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_ascii()) {
+            let line = &line[encoding_rs::Encoding::ascii_valid_up_to(line).saturating_sub(64)..];
+            detector.feed(&line[..line.len().min(room)], false);
+            room = room.saturating_sub(line.len());
+            if room == 0 {
+                break;
+            }
+        }
+        Self::Legacy(detector.guess(None, Utf8Detection::Deny))
+    }
+}
+
+fn by_bom(head: &[u8]) -> Option<(Charset, usize)> {
+    use {Charset::*, Endian::*};
+    // UTF-32LE's mark starts with UTF-16LE's.
+    [Utf8, Utf32(Little), Utf32(Big), Utf16(Little), Utf16(Big)].into_iter().find_map(|charset| {
+        let mark = charset.unit('\u{FEFF}');
+        head.starts_with(&mark).then_some((charset, mark.len()))
+    })
+}
+
+/// Control characters that logs and old documents do not use.
+fn is_odd_control(code: u32) -> bool {
+    matches!(code, 0..=6 | 14..=25 | 28..=31)
+}
+
+/// UTF-16 with no mark shows itself by its ASCII characters, each of which has a zero byte on the same side.
+fn unmarked_utf16(head: &[u8]) -> Option<Charset> {
+    let zeros = memchr::memchr_iter(0, head).count();
+    if zeros < 2 {
+        return None;
+    }
+    [Charset::Utf16(Endian::Little), Charset::Utf16(Endian::Big)].into_iter().find(|charset| {
+        let text = charset.decode(head);
+        let is_odd = |c: char| is_odd_control(c.into()) || matches!(c, '\u{FFFD}'..='\u{FFFF}');
+        let ascii = text.chars().filter(char::is_ascii).count();
+        // ASCII text with a few NULs also decodes, as Chinese, but then has no line breaks and few ASCII characters.
+        let reads_as_text = ascii * 4 >= head.len() || (text.contains('\n') && !is_utf8(head));
+        !text.trim_end_matches('\u{FFFD}').contains(is_odd) && ascii * 2 > zeros && reads_as_text
+    })
+}
+
+/// A sample without the UTF-8 character that its end cut in two, if there is one.
+pub fn whole_characters(sample: &[u8]) -> &[u8] {
+    match str::from_utf8(sample) {
+        Err(error) if error.error_len().is_none() => &sample[..error.valid_up_to()],
+        _ => sample,
+    }
+}
+
+fn is_utf8(head: &[u8]) -> bool {
+    str::from_utf8(whole_characters(head)).is_ok()
+}
+
+fn is_binary(head: &[u8]) -> bool {
+    let odd = head.iter().filter(|byte| is_odd_control((**byte).into())).count();
+    let is_rare = odd * 100 <= head.len();
+    match memchr::memchr(0, head) {
+        // A PDF can be all ASCII, but its offsets break under any edit.
+        _ if head.starts_with(b"%PDF-") => true,
+        None => !is_utf8(head) && !is_rare && odd > 1,
+        Some(first) => !(head[..first].contains(&b'\n') && (is_rare || odd == 1)),
+    }
+}

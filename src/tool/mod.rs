@@ -1,0 +1,66 @@
+//! What all tools share.
+//!
+//! A tool implements [`Tool`]. [`Entry`] erases its types for the registry, and configures it into a [`Configured`],
+//! whose calls all take the one road in `run`: repair the input, wait for the turn, run, check the output.
+
+mod entry;
+mod repair;
+mod result;
+mod run;
+mod schema;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use entry::{Configured, Entry};
+pub use result::{Output, render_error};
+pub use run::{Request, Running, start};
+pub use schema::full_schema;
+
+use crate::base::{Limits, Result};
+use crate::workspace::{Call, Order, Workspace};
+
+pub trait Tool: 'static {
+    /// What the model calls it. The option key, the factory and the subpath are spelled from this.
+    const NAME: &'static str;
+    /// For a user interface.
+    const LABEL: &'static str;
+    const ORDER: Order;
+    /// Whether it reports progress.
+    const STREAMS: bool = false;
+    /// Other spellings of input fields, each with the field that it stands for. `None` is accepted and ignored.
+    const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[];
+
+    /// The docs of its fields are read by the model on every request: keep them short.
+    type Input: DeserializeOwned + JsonSchema;
+    type Data: Serialize + JsonSchema;
+    /// Its own options. It must deny unknown fields.
+    type Options: DeserializeOwned + JsonSchema + Send + Sync;
+
+    fn description(options: &Self::Options, workspace: &Workspace) -> String;
+
+    /// A few words on what the call is doing, for a user interface.
+    fn activity(input: &Self::Input) -> String;
+
+    /// Runs on a pool thread, and may block. Long work must watch `call.cancel`.
+    fn run(call: &Call<'_>, options: &Self::Options, input: Self::Input) -> Result<Output<Self::Data>>;
+
+    fn is_read_only(_input: &Self::Input) -> bool {
+        Self::ORDER == Order::Reads
+    }
+
+    /// Whether `tools()` includes it unasked.
+    fn is_default(_workspace: &Workspace) -> bool {
+        true
+    }
+
+    fn max_text_bytes(limits: &Limits) -> usize {
+        limits.max_text_bytes
+    }
+}
+
+/// For a tool with no options of its own.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoOptions {}

@@ -1,0 +1,73 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::wording::{Rows, omission_notes, one_line};
+use crate::base::{Error, Result};
+use crate::search::glob;
+use crate::tool::{NoOptions, Output, Tool};
+use crate::workspace::{Call, Order, Selection, Workspace};
+
+pub struct Glob;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// Such as `*.{ts,tsx}` (at any depth) or `src/**/*.rs` (from `path`).
+    pattern: String,
+    /// Folder to search. Default: the working folder.
+    path: Option<String>,
+    /// Most files to give; 0 for all.
+    head_limit: Option<usize>,
+    /// Also search what .gitignore excludes.
+    include_ignored: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Data {
+    /// Newest first.
+    files: Vec<String>,
+    /// Whether `head_limit` left files out.
+    truncated: bool,
+}
+
+impl Tool for Glob {
+    const NAME: &'static str = "glob";
+    const LABEL: &'static str = "Find files";
+    const ORDER: Order = Order::Reads;
+    type Input = Input;
+    type Data = Data;
+    type Options = NoOptions;
+
+    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+        let limit = workspace.limits().glob_results;
+        format!("Find files by name pattern, newest first, {limit} by default. Hidden files count; ignored ones do not.")
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Finding {}", input.pattern)
+    }
+
+    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+        if input.pattern.is_empty() {
+            return Err(Error::invalid_input("`pattern` is empty", "Use `*` for all files"));
+        }
+        let selection = Selection {
+            path: input.path.as_deref(),
+            glob: Some(&input.pattern),
+            file_type: None,
+            includes_ignored: input.include_ignored.unwrap_or_default(),
+        };
+        let (found, omissions) = call.search(&selection, glob::files)?;
+        let limit = Some(input.head_limit.unwrap_or(call.limits.glob_results)).filter(|limit| *limit > 0);
+        let files: Vec<_> = found.iter().take(limit.unwrap_or(usize::MAX)).map(|path| call.show(path)).collect();
+
+        let rows = Rows::new(call).fill(files.iter().map(|path| one_line(path)));
+        let more = (rows.count < found.len()).then(|| {
+            let or_raise = if rows.count == files.len() { ", or raise `head_limit`" } else { "" };
+            format!("The newest {} of {} files. Narrow `pattern` or `path`{or_raise}.", rows.count, found.len())
+        });
+        let notes = more.into_iter().chain(omission_notes(call, &omissions, found.is_empty()));
+        let text = rows.finish("No files match. Try a wider `pattern`.", notes);
+        Ok(Output::new(text, Data { truncated: files.len() < found.len(), files }))
+    }
+}

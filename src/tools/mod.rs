@@ -1,0 +1,25 @@
+//! The tools: for each, its input, its description and the wording of its results.
+
+mod toolbox;
+mod wording;
+
+pub use toolbox::{Toolbox, catalogue};
+
+use crate::tool::Entry;
+
+macro_rules! registry {
+    ($($module:ident::$tool:ident,)*) => {
+        $(mod $module;)*
+        const REGISTRY: &[Entry] = &[$(Entry::of::<$module::$tool>(),)*];
+    };
+}
+
+registry! {
+    read::Read,
+    write::Write,
+    edit::Edit,
+    multi_edit::MultiEdit,
+    ls::Ls,
+    glob::Glob,
+    grep::Grep,
+}

@@ -1,0 +1,60 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::edit::{Data, apply};
+use crate::base::{Error, ErrorCode, Result};
+use crate::edit::replace::Replacement;
+use crate::tool::{NoOptions, Output, Tool};
+use crate::workspace::{Call, Order, Workspace};
+
+pub struct MultiEdit;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    file_path: String,
+    edits: Vec<TextEdit>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TextEdit {
+    old_string: String,
+    new_string: String,
+    replace_all: Option<bool>,
+}
+
+impl Tool for MultiEdit {
+    const NAME: &'static str = "multi_edit";
+    const LABEL: &'static str = "Edit file";
+    const ORDER: Order = Order::Changes;
+    type Input = Input;
+    type Data = Data;
+    type Options = NoOptions;
+
+    fn description(_: &NoOptions, _: &Workspace) -> String {
+        "Make several edits to one file, all or none, under the rules of `edit`. Each is matched against the file as it \
+         is now, not against the result of the others, and they must not overlap."
+            .into()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Editing {}", input.file_path)
+    }
+
+    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+        if input.edits.is_empty() {
+            return Err(Error::invalid_input("`edits` is empty", "Give at least one edit"));
+        }
+        if input.edits.len() > call.limits.max_edits {
+            let cause = format!("There are more than {} edits", call.limits.max_edits);
+            return Err(Error::new(ErrorCode::TooLarge, cause, "Split them over several calls"));
+        }
+        let replacements = input.edits.iter().map(|edit| Replacement {
+            old: &edit.old_string,
+            new: &edit.new_string,
+            all: edit.replace_all.unwrap_or_default(),
+        });
+        apply(call, &input.file_path, &replacements.collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,79 @@
+//! Wording that several tools share.
+
+use std::fmt::Write;
+
+use crate::base::{byte_size, counted, listed};
+use crate::fs::Kind;
+use crate::search::Omissions;
+use crate::search::list::Listed;
+use crate::workspace::{Call, Workspace};
+
+/// Lines of a result, kept within the cap with room to spare for the notes that follow them.
+pub struct Rows {
+    text: String,
+    budget: usize,
+    pub count: usize,
+    /// Whether even the first row was too long.
+    pub is_clipped: bool,
+}
+
+impl Rows {
+    pub fn new(call: &Call<'_>) -> Self {
+        let cap = call.limits.max_text_bytes;
+        Self { text: String::new(), budget: cap - (cap / 2).min(1_500), count: 0, is_clipped: false }
+    }
+
+    /// Takes rows until one does not fit. The first always does, so that paging moves on.
+    pub fn fill(mut self, rows: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        for row in rows {
+            let row = row.as_ref();
+            if self.count > 0 && self.text.len() + row.len() >= self.budget {
+                break;
+            }
+            self.text.extend([if self.count > 0 { "\n" } else { "" }, crate::text::clip(row, self.budget)]);
+            self.is_clipped |= row.len() > self.budget;
+            self.count += 1;
+        }
+        self
+    }
+
+    /// The rows, or `if_empty`, and below them each note in brackets.
+    pub fn finish(self, if_empty: &str, notes: impl IntoIterator<Item = String>) -> String {
+        let mut text = if self.count == 0 { if_empty.to_owned() } else { self.text };
+        for (index, note) in notes.into_iter().enumerate() {
+            let _ = write!(text, "{}\n[{note}]", if index == 0 { "\n" } else { "" });
+        }
+        text
+    }
+}
+
+/// A path on one line, whatever its name holds.
+pub fn one_line(path: &str) -> String {
+    if path.contains(char::is_control) { serde_json::Value::from(path).to_string() } else { path.to_owned() }
+}
+
+pub fn entry_row(call: &Call<'_>, entry: &Listed) -> String {
+    let path = one_line(&call.show(&entry.path));
+    match (entry.kind, entry.size) {
+        (Kind::Folder, _) if entry.is_skipped => format!("{path}/ (ignored; not opened)"),
+        (Kind::Folder, _) => format!("{path}/"),
+        (Kind::Link, _) => format!("{path} (link)"),
+        (Kind::Special, _) => format!("{path} (special)"),
+        (Kind::File, Some(size)) => format!("{path} ({})", byte_size(size)),
+        (Kind::File, None) => path,
+    }
+}
+
+pub fn omission_notes(call: &Call<'_>, omissions: &Omissions, is_empty: bool) -> impl Iterator<Item = String> + use<> {
+    let ignored = "Ignored files were left out. Set `include_ignored` to search them too.";
+    let unreadable = (!omissions.unreadable.is_empty()).then(|| {
+        let first = listed(omissions.unreadable.iter().take(3).map(|path| one_line(&call.show(path))));
+        format!("Could not read {}, such as {first}.", counted(omissions.unreadable.len(), "path"))
+    });
+    (is_empty && omissions.has_ignored).then(|| ignored.to_owned()).into_iter().chain(unreadable)
+}
+
+/// A sentence for a description, if the rule is in force.
+pub fn if_reads_required(workspace: &Workspace, sentence: &'static str) -> &'static str {
+    if workspace.requires_reads() { sentence } else { "" }
+}

@@ -1,0 +1,62 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::wording::if_reads_required;
+use crate::base::{Result, byte_size};
+use crate::edit::Action;
+use crate::tool::{NoOptions, Output, Tool};
+use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+
+pub struct Write;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    file_path: String,
+    /// The whole content, with nothing left out.
+    content: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Data {
+    path: String,
+    created: bool,
+    /// The size of the file, in its own encoding.
+    bytes_written: usize,
+    /// In git's format.
+    diff: String,
+}
+
+impl Tool for Write {
+    const NAME: &'static str = "write";
+    const LABEL: &'static str = "Write file";
+    const ORDER: Order = Order::Changes;
+    type Input = Input;
+    type Data = Data;
+    type Options = NoOptions;
+
+    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+        let rule = if_reads_required(workspace, " Read all of an existing file first.");
+        format!("Create a file, with its folders, or replace all of its content.{rule} To change a part, use `edit`.")
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Writing {}", input.file_path)
+    }
+
+    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+        let target = call.locate_writable(&input.file_path)?;
+        let mut pipeline = Pipeline::begin(call, &[&target])?;
+        let bytes_written = pipeline.write(&target, &input.content)?;
+        let Report { summary, notes } = pipeline.finish()?;
+        let (path, size) = (target.shown, byte_size(bytes_written as u64));
+        let action = summary.files.first().map(|file| file.action);
+        let text = match action {
+            Some(Action::Add) => format!("Created {path} ({size}).{notes}"),
+            Some(_) => format!("Replaced {path} ({size}).{notes}"),
+            None => format!("{path} already has this content."),
+        };
+        Ok(Output::new(text, Data { path, created: action == Some(Action::Add), bytes_written, diff: summary.diff }))
+    }
+}

@@ -1,0 +1,103 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{Order, Policy, Turn, Workspace, locate};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Result};
+use crate::fs::{FileSystem, Kind};
+use crate::text::page::Position;
+
+/// The latest progress of a call. A slow listener skips values, and never holds the work up.
+pub type Progress = watch::Sender<String>;
+
+/// A call that has its place in the workspace, and has not touched the disk yet.
+pub struct Admission {
+    workspace: Arc<Workspace>,
+    cwd: PathBuf,
+    pub limits: Arc<Limits>,
+    pub cancel: Cancel,
+    _counted: TaskTrackerToken,
+}
+
+impl Workspace {
+    /// Never blocks: the JavaScript thread calls it. `cwd` and `limits` are those that the call's context gave.
+    pub fn admit(self: &Arc<Self>, cwd: Option<&str>, limits: Option<Limits>) -> Result<Admission> {
+        let counted = self.calls.token();
+        if self.closing.is_cancelled() {
+            return Err(Error::new(ErrorCode::Unavailable, "The workspace is closed", "Tell the user, and stop"));
+        }
+        let cwd = cwd.map(locate::absolute_folder).transpose().map_err(|why| misconfigured(&format!("`cwd` {why}")))?;
+        limits.as_ref().map_or(Ok(()), Limits::validate).map_err(|why| misconfigured(&why))?;
+        Ok(Admission {
+            workspace: self.clone(),
+            cwd: cwd.unwrap_or_else(|| self.cwd.clone()),
+            limits: limits.map_or_else(|| self.limits.clone(), Arc::new),
+            cancel: self.closing.child(),
+            _counted: counted,
+        })
+    }
+}
+
+/// For a mistake of the program's that shows only at a call.
+pub fn misconfigured(why: &str) -> Error {
+    Error::invalid_input(format!("The application's settings for this call are wrong: {why}"), "Tell the user")
+}
+
+impl Admission {
+    pub fn take_turn(&self, order: Order) -> Turn {
+        Turn::take(self.workspace.id, &self.cwd, order)
+    }
+
+    /// Resolves the folder and the policy, so it belongs on a pool thread.
+    pub fn open<'a>(&'a self, progress: &'a Progress) -> Result<Call<'a>> {
+        self.cancel.check()?;
+        let Self { workspace, cwd, limits, cancel, .. } = self;
+        let policy =
+            workspace.rules.policy(&*workspace.fs, cwd).map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
+        Ok(Call { workspace, fs: &*workspace.fs, policy, limits, cancel, given_cwd: cwd, progress })
+    }
+}
+
+/// All that a tool may use while it runs.
+pub struct Call<'a> {
+    pub workspace: &'a Workspace,
+    pub fs: &'a dyn FileSystem,
+    pub policy: Policy,
+    pub limits: &'a Limits,
+    pub cancel: &'a Cancel,
+    /// The working folder as the program spelled it, links and all.
+    pub(super) given_cwd: &'a Path,
+    progress: &'a Progress,
+}
+
+impl Call<'_> {
+    /// The real path of the working folder.
+    pub fn cwd(&self) -> &Path {
+        self.policy.cwd()
+    }
+
+    pub fn ensure_cwd_exists(&self) -> Result<()> {
+        match self.fs.metadata(self.cwd()) {
+            Ok(metadata) if metadata.kind == Kind::Folder => Ok(()),
+            _ => {
+                let cause = format!("The working folder {} does not exist", self.given_cwd.display());
+                Err(Error::new(ErrorCode::NotFound, cause, "Ask the user to restore it, then try again"))
+            }
+        }
+    }
+
+    /// Replaces what the caller sees while the call runs. Only a tool with `STREAMS` has a listener.
+    pub fn progress(&self, text: String) {
+        self.progress.send_replace(text);
+    }
+
+    /// Notes that the model has seen the file that holds `bytes` from `start` up to `end`, or to its last line.
+    pub fn record_read(&self, real: &Path, bytes: &[u8], start: Position, end: Option<Position>) {
+        if let Some(reads) = &self.workspace.reads {
+            let fingerprint = super::reads::fingerprint(bytes);
+            reads.lock().record(real, fingerprint, start, end);
+        }
+    }
+}

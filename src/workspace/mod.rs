@@ -1,0 +1,114 @@
+//! One conversation's view of a folder.
+//!
+//! A [`Workspace`] holds what lasts between calls. Each call gets a [`Call`], through which a tool reaches paths
+//! (`locate`, under the [`Policy`]) and changes files (the [`Pipeline`]).
+
+mod call;
+mod explore;
+mod locate;
+mod options;
+mod order;
+mod pipeline;
+mod policy;
+mod reads;
+mod suggest;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+
+pub use call::{Admission, Call, Progress, misconfigured};
+pub use explore::Selection;
+pub use options::{WorkspaceOptions, parse_options};
+pub use order::{Order, Turn};
+pub use pipeline::{Knowledge, Pipeline, Report};
+pub use policy::{Policy, Rule};
+pub use reads::SavedReads;
+
+use self::policy::Rules;
+use self::reads::Reads;
+use crate::base::{Cancel, Limits};
+use crate::fs::{FileSystem, LocalDisk};
+
+/// How the JavaScript side made the workspace.
+#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Origin {
+    /// It stands behind a tool that was made with no `workspace`.
+    pub is_standalone: bool,
+    /// Each call brings its own `cwd`.
+    pub has_moving_cwd: bool,
+}
+
+pub struct Workspace {
+    /// Standalone tools all have 0: they share their order of calls.
+    id: u64,
+    /// As given, made absolute.
+    cwd: PathBuf,
+    limits: Arc<Limits>,
+    fs: Arc<dyn FileSystem>,
+    rules: Rules,
+    /// `None` when no read is required.
+    reads: Option<Mutex<Reads>>,
+    closing: Cancel,
+    calls: TaskTracker,
+}
+
+impl Workspace {
+    /// Fails with a message that names the wrong option.
+    pub fn new(options: WorkspaceOptions, origin: Origin) -> Result<Self, String> {
+        Self::on(Arc::new(LocalDisk), options, origin)
+    }
+
+    pub fn on(fs: Arc<dyn FileSystem>, options: WorkspaceOptions, origin: Origin) -> Result<Self, String> {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        options.limits.validate()?;
+        if origin.is_standalone && (options.read_before_write == Some(true) || options.read_state.is_some()) {
+            return Err("`readBeforeWrite` and `readState` need a `workspace`, which tracks the reads".into());
+        }
+        let cwd =
+            locate::absolute_folder(options.cwd.as_deref().unwrap_or(".")).map_err(|why| format!("`cwd` {why}"))?;
+        let rules = Rules::new(&options, &cwd, origin)?;
+        let reads = options.read_state.map(Reads::restore).transpose()?.unwrap_or_default();
+        Ok(Self {
+            id: if origin.is_standalone { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 },
+            cwd,
+            limits: Arc::new(options.limits),
+            fs,
+            rules,
+            reads: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Mutex::new(reads)),
+            closing: Cancel::default(),
+            calls: TaskTracker::new(),
+        })
+    }
+
+    /// The limits of a call that brings none of its own.
+    pub fn limits(&self) -> &Arc<Limits> {
+        &self.limits
+    }
+
+    pub fn requires_reads(&self) -> bool {
+        self.reads.is_some()
+    }
+
+    pub fn forget_reads(&self) {
+        if let Some(reads) = &self.reads {
+            *reads.lock() = Reads::default();
+        }
+    }
+
+    pub fn read_state(&self) -> SavedReads {
+        self.reads.as_ref().map_or_else(|| Reads::default().save(), |reads| reads.lock().save())
+    }
+
+    /// Aborts the calls under way and refuses new ones. The future ends when the last call has.
+    pub fn close(&self) -> impl Future<Output = ()> + use<> {
+        self.closing.cancel();
+        self.calls.close();
+        let calls = self.calls.clone();
+        async move { calls.wait().await }
+    }
+}

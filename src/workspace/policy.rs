@@ -1,0 +1,209 @@
+//! Which paths may be read and changed.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::locate::expand_home;
+use super::{Origin, WorkspaceOptions};
+use crate::fs::{FileSystem, Kind, beneath};
+use crate::text::PathGlob;
+
+/// How many working folders keep their resolved allow rules.
+const MAX_PINNED_FOLDERS: usize = 1024;
+
+/// Covers `base` and all beneath it; or, with a glob, what that matches relative to `base` and all beneath those.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub base: PathBuf,
+    pub glob: Option<PathGlob>,
+    /// The glob also covers paths outside `base`. Deny rules such as `*.pem` and `**/.env` mean "anywhere".
+    pub is_anywhere: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Allow,
+    Deny,
+}
+
+impl Rule {
+    fn tree(base: PathBuf) -> Self {
+        Self { base, glob: None, is_anywhere: false }
+    }
+
+    /// A relative entry gives a relative base.
+    fn parse(entry: &str, cwd: &Path, effect: Effect) -> Result<Self, String> {
+        if entry.is_empty() || entry.contains('\0') || entry.starts_with('!') {
+            return Err("it is empty, holds a NUL or starts with `!`".into());
+        }
+        if entry == "**" {
+            return Ok(Self::tree("/".into()));
+        }
+        let entry = expand_home(entry);
+        // A folder that exists is no glob, whatever its name holds.
+        let literal = Path::new(&*entry).ancestors().find(|part| part.is_absolute() && (*part == cwd || part.exists()));
+        let (known, rest) = entry.split_at(literal.map_or(0, |part| part.as_os_str().len()));
+        let (prefix, glob) = PathGlob::split(if known.is_empty() { rest } else { rest.trim_start_matches('/') });
+        let base: PathBuf = Path::new(known).join(prefix).components().collect();
+        let glob = glob.trim_end_matches('/');
+        let is_floating = !entry.trim_end_matches('/').contains('/') || entry.starts_with("**/");
+        let glob = match glob {
+            "" | "**" => return Ok(Self::tree(base)),
+            // So that `**/secrets/**` also hides the folder itself, as `secrets/**` does.
+            _ if effect == Effect::Deny && glob.ends_with("/**") && entry.starts_with("**/") => {
+                glob[..glob.len() - 3].to_owned()
+            }
+            _ if is_floating && !glob.starts_with("**/") => format!("**/{glob}"),
+            _ => glob.to_owned(),
+        };
+        Ok(Self { base, glob: Some(PathGlob::new(&glob)?), is_anywhere: is_floating && effect == Effect::Deny })
+    }
+
+    fn with_base(&self, base: PathBuf) -> Self {
+        Self { base, ..self.clone() }
+    }
+
+    pub fn covers(&self, path: &Path) -> bool {
+        let relative = beneath(path, &self.base);
+        let Some(glob) = &self.glob else { return relative.is_some() };
+        let relative = relative.or(self.is_anywhere.then_some(path));
+        relative.is_some_and(|path| path.ancestors().any(|part| part.file_name().is_some() && glob.is_match(part)))
+    }
+}
+
+/// The rules as the options gave them.
+pub struct Rules {
+    allow_read: Option<Vec<Rule>>,
+    allow_write: Option<Vec<Rule>>,
+    deny_read: Vec<Rule>,
+    deny_write: Vec<Rule>,
+    /// Allow rules are resolved once, so that putting a link where an allowed folder was cannot widen them.
+    pinned: Mutex<Pinned>,
+}
+
+#[derive(Default)]
+struct Pinned {
+    explicit: Option<[Option<Arc<[Rule]>>; 2]>,
+    folders: HashMap<PathBuf, PathBuf>,
+}
+
+impl Rules {
+    pub fn new(options: &WorkspaceOptions, cwd: &Path, origin: Origin) -> Result<Self, String> {
+        let parse = |name: &str, entries: &[String], effect: Effect| -> Result<Vec<Rule>, String> {
+            let parse_one = |entry: &String| {
+                let rule =
+                    Rule::parse(entry, cwd, effect).map_err(|why| format!("`{name}` cannot use {entry:?}: {why}"))?;
+                if effect == Effect::Allow && origin.has_moving_cwd && rule.base.is_relative() {
+                    return Err(format!("`{name}` needs absolute paths when `cwd` is a function, but has {entry:?}"));
+                }
+                Ok(rule)
+            };
+            entries.iter().map(parse_one).collect()
+        };
+        let allow =
+            |name, entries: &Option<Vec<String>>| entries.as_deref().map(|list| parse(name, list, Effect::Allow));
+        Ok(Self {
+            allow_read: allow("allowRead", &options.allow_read).transpose()?,
+            allow_write: allow("allowWrite", &options.allow_write).transpose()?,
+            deny_read: parse("denyRead", &options.deny_read, Effect::Deny)?,
+            deny_write: parse("denyWrite", &options.deny_write, Effect::Deny)?,
+            pinned: Mutex::default(),
+        })
+    }
+
+    /// The policy for one call in the folder `given_cwd`.
+    pub fn policy(&self, fs: &dyn FileSystem, given_cwd: &Path) -> io::Result<Policy> {
+        let cwd = self.pinned_folder(fs, given_cwd)?;
+        let resolved = |rule: &Rule| {
+            let base = cwd.join(&rule.base);
+            rule.with_base(fs.resolve(&base).unwrap_or(base))
+        };
+        let known = self.pinned.lock().explicit.clone();
+        let explicit = known.unwrap_or_else(|| {
+            let lists = [&self.allow_read, &self.allow_write];
+            let lists = lists.map(|rules| rules.as_ref().map(|rules| rules.iter().map(resolved).collect()));
+            self.pinned.lock().explicit.get_or_insert(lists).clone()
+        });
+        let [allow_read, allow_write] = explicit.map(|rules| rules.unwrap_or_else(|| [Rule::tree(cwd.clone())].into()));
+        // A deny rule covers both the name that it gives and wherever that leads today.
+        let [deny_read, deny_write] = [&self.deny_read, &self.deny_write].map(|rules| {
+            let both = |rule: &Rule| {
+                let (named, real) = (rule.with_base(cwd.join(&rule.base).components().collect()), resolved(rule));
+                (named.base != real.base).then_some(named).into_iter().chain([real])
+            };
+            rules.iter().flat_map(both).collect()
+        });
+        Ok(Policy { cwd, allow_read, allow_write, deny_read, deny_write })
+    }
+
+    fn pinned_folder(&self, fs: &dyn FileSystem, given: &Path) -> io::Result<PathBuf> {
+        if let Some(real) = self.pinned.lock().folders.get(given) {
+            return Ok(real.clone());
+        }
+        let real = fs.resolve(given)?;
+        if fs.metadata(&real).is_ok() {
+            let folders = &mut self.pinned.lock().folders;
+            if folders.len() == MAX_PINNED_FOLDERS {
+                folders.clear();
+            }
+            folders.insert(given.to_owned(), real.clone());
+        }
+        Ok(real)
+    }
+}
+
+/// The rules for one call. Its methods take real paths.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    cwd: PathBuf,
+    pub allow_read: Arc<[Rule]>,
+    pub allow_write: Arc<[Rule]>,
+    pub deny_read: Vec<Rule>,
+    pub deny_write: Vec<Rule>,
+}
+
+pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
+    rules.iter().any(|rule| rule.covers(path))
+}
+
+impl Policy {
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    pub fn can_read(&self, path: &Path) -> bool {
+        any_covers(&self.allow_read, path) && !any_covers(&self.deny_read, path)
+    }
+
+    /// Whether a listing or a search may name the path.
+    pub fn shows(&self, path: &Path, kind: Kind) -> bool {
+        if kind == Kind::Folder { self.can_enter(path) } else { self.can_read(path) }
+    }
+
+    /// Whether something readable may lie in the folder.
+    fn can_enter(&self, folder: &Path) -> bool {
+        let leads_to = |rule: &Rule| {
+            beneath(&rule.base, folder).is_some() || (rule.glob.is_some() && beneath(folder, &rule.base).is_some())
+        };
+        self.allow_read.iter().any(|rule| rule.covers(folder) || leads_to(rule)) && !any_covers(&self.deny_read, folder)
+    }
+
+    /// Whether a listing or a search may start at the folder. It then shows only what is readable.
+    pub fn can_explore(&self, folder: &Path) -> bool {
+        let mut roots = self.allow_read.iter().map(|rule| &rule.base).chain([&self.cwd]);
+        self.can_enter(folder) && roots.any(|root| beneath(folder, root).is_some())
+    }
+
+    /// Whether an entry of `allowWrite` names `protected`, something inside it, or a glob into `.git`.
+    pub fn names_for_writing(&self, protected: &Path, path: &Path) -> bool {
+        let names = |rule: &Rule| {
+            beneath(&rule.base, protected).is_some()
+                || rule.glob.as_ref().is_some_and(|glob| glob.as_str().contains(".git/"))
+        };
+        self.allow_write.iter().any(|rule| rule.covers(path) && names(rule))
+    }
+}
