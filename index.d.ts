@@ -29,22 +29,75 @@ interface MatchCount {
     path: string;
     count: number;
 }
-/** Why a call failed. Codes are stable. */
-type ErrorCode = "invalid-input" | "not-found" | "not-a-file" | "denied" | "too-large" | "binary" | "not-read" | "stale" | "no-match" | "ambiguous" | "overlap" | "encoding" | "conflict" | "corrupt" | "timeout" | "aborted" | "unavailable" | "unsupported" | "io" | "internal";
-interface TextEdit {
-    old_string: string;
-    new_string: string;
-    replace_all?: boolean | undefined;
+interface JobSummary {
+    id: string;
+    /** Its first 1,000 bytes. */
+    command: string;
+    /** Whether any of its processes is left. */
+    running: boolean;
+    /** The shell's. `null` while the job runs, or if a signal ended it. */
+    exitCode: number | null;
+    signal: string | null;
 }
-/** What a workspace has read, as JSON. Store it as it is: its fields may change with `version`. */
-interface ReadState {
-    version: number;
-    files: {
-        path: string;
-        hash: string;
-        unseen: number[][];
-    }[];
+interface JobLook {
+    id: string;
+    /** Its first 1,000 bytes. */
+    command: string;
+    /** Whether any of its processes is left. */
+    running: boolean;
+    /** The shell's. `null` while the job runs, or if a signal ended it. */
+    exitCode: number | null;
+    signal: string | null;
+    /** What is new since the last look. */
+    output: string;
+    /** Whether `until` matched. */
+    matched?: boolean | undefined;
+    /** Holds the output that `output` leaves out. */
+    outputFile?: string | undefined;
 }
+interface NetworkPolicy {
+    enabled: boolean;
+    /** `null` allows every domain that is not denied. */
+    allowedDomains: string[] | null;
+    deniedDomains: string[];
+    allowPrivateNetwork: boolean;
+}
+/** What this machine's sandbox enforces for this workspace, and what it cannot. */
+interface Capabilities {
+    /** Whether commands run at all. */
+    available: boolean;
+    /** Why commands do not run. */
+    problem?: string | undefined;
+    /** `null` under `sandbox: false`, and where no tier works. */
+    tier: Tier | null;
+    /** Why a stronger tier is not in use. */
+    fallbackReason?: string | undefined;
+    /** The Landlock ABI in use, or 0. */
+    landlockAbi: number;
+    /** Whether `denyRead` and `denyWrite` may name something inside an allowed folder. */
+    deniesInsideAllowed: boolean;
+    /** Whether `allowedDomains` and `deniedDomains` may be used. */
+    filtersDomains: boolean;
+    /** Whether commands have a localhost of their own when they do not share the host's network. */
+    privateLocalhost: boolean;
+    /** The defaults that do not hold here. */
+    unmet: Unmet[];
+}
+/** A way of confining commands. */
+type Tier = "namespaces" | "landlock" | "seatbelt";
+interface Unmet {
+    /** Stable, such as `git-settings`. */
+    id: string;
+    text: string;
+}
+interface CommandGrant {
+    path: string;
+    /** `list`, `read` or `write`. */
+    access: string;
+    purpose: Purpose;
+}
+/** Why commands have access to a path. */
+type Purpose = "policy" | "system" | "toolchain" | "ancestor" | "git" | "temporary";
 /** Every size, count and time limit. Sizes are in bytes and times in milliseconds. */
 interface Limits {
     /** The `text` of one result. */
@@ -73,6 +126,65 @@ interface Limits {
     maxSearchResultBytes?: number | undefined;
     /** One line of a searched file, or the whole file under `multiline`. A file past it is left out and named. */
     maxSearchBufferBytes?: number | undefined;
+    /** A command, or a wait for a job, when the call gives no `timeout`. */
+    commandTimeout?: number | undefined;
+    /** The longest `timeout` of a call that waits. A background job has none unless it is given one. */
+    maxCommandTimeout?: number | undefined;
+    /** The time between SIGTERM and SIGKILL when a command is ended. */
+    killGrace?: number | undefined;
+    /** The `text` of one result of `bash` or `job`, and each of `stdout` and `stderr`. */
+    maxOutputBytes?: number | undefined;
+    /** The same, in lines. */
+    maxOutputLines?: number | undefined;
+    /** The file that keeps one command's long output. Old files go when all of them hold ten times as much. */
+    maxSavedOutputBytes?: number | undefined;
+    /** Jobs that run at once. As many ended jobs are remembered. */
+    maxJobs?: number | undefined;
+}
+/** Why a call failed. Codes are stable. */
+type ErrorCode = "invalid-input" | "not-found" | "not-a-file" | "denied" | "too-large" | "binary" | "not-read" | "stale" | "no-match" | "ambiguous" | "overlap" | "encoding" | "conflict" | "corrupt" | "timeout" | "aborted" | "unavailable" | "unsupported" | "io" | "internal";
+/** What `onEvent` receives. */
+type WorkspaceEvent = {
+    type: "job-output";
+    jobId: string;
+    text: string;
+} | {
+    type: "job-exit";
+    jobId: string;
+    exitCode: number | null;
+    signal: string | null;
+};
+interface TextEdit {
+    old_string: string;
+    new_string: string;
+    replace_all?: boolean | undefined;
+}
+/** What a workspace has read, as JSON. Store it as it is: its fields may change with `version`. */
+interface ReadState {
+    version: number;
+    files: {
+        path: string;
+        hash: string;
+        unseen: number[][];
+    }[];
+}
+interface NetworkOptions {
+    /** The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address. */
+    allowedDomains?: string[] | undefined;
+    /** Hosts that may not be reached, whatever `allowedDomains` says. */
+    deniedDomains?: string[] | undefined;
+    /** Whether a host that the domain lists allow may have a loopback, private or link-local address. */
+    allowPrivateNetwork?: boolean | undefined;
+}
+interface SandboxOptions {
+    /** Ports on which the host's 127.0.0.1 reaches a server inside the sandbox. */
+    exposePorts?: number[] | undefined;
+    /** The commands' `TMPDIR`, which is then kept. By default it is a private folder that goes with the workspace. */
+    tmpDir?: string | undefined;
+    /** Use this tier or none, in place of the strongest that the machine has. */
+    tier?: Tier | undefined;
+    /** Use no newer Landlock than this, to see how the sandbox behaves on an older kernel. */
+    maxLandlockAbi?: number | undefined;
 }
 /** The options that belong to no one tool. */
 interface PlainWorkspaceOptions {
@@ -90,6 +202,14 @@ interface PlainWorkspaceOptions {
     readBeforeWrite?: boolean | undefined;
     /** What `readState()` gave in an earlier workspace of the same conversation. */
     readState?: ReadState | undefined;
+    /** `true` gives commands the host's network. With a list of domains they go through a proxy. Default: `false`. */
+    network?: boolean | NetworkOptions | undefined;
+    /** `false` runs commands unconfined. Nothing else ever does. Default: `true`. */
+    sandbox?: boolean | SandboxOptions | undefined;
+    /** Names and globs of variables that commands inherit besides a small safe set, or `true` for all of them. */
+    allowEnv?: boolean | string[] | undefined;
+    /** Variables to set for commands. */
+    env?: Record<string, string> | undefined;
     limits?: Limits | undefined;
 }
 type ReadData = {
@@ -242,6 +362,80 @@ interface GrepOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
+interface BashInput {
+    command: string;
+    /** In milliseconds. */
+    timeout?: number | undefined;
+    /** What it does, in a few words. */
+    description?: string | undefined;
+    /** Return at once with a job id. For servers and long work. */
+    run_in_background?: boolean | undefined;
+    /** Give it a terminal, for a REPL or a prompt. It becomes a job when it waits. */
+    tty?: boolean | undefined;
+}
+interface BashData {
+    /** `null` if a signal ended the shell, or it still runs. */
+    exitCode: number | null;
+    /** Such as `SIGTERM`. */
+    signal: string | null;
+    /** Cleaned and bounded like the text. A terminal's output is all here. */
+    stdout: string;
+    stderr: string;
+    timedOut: boolean;
+    /** Whether the text leaves output out. */
+    truncated: boolean;
+    /** Present if something still runs. */
+    jobId?: string | undefined;
+    /** Holds the output that the text leaves out, until the workspace is closed. */
+    outputFile?: string | undefined;
+}
+interface BashOptions {
+    /** The name or absolute path of a shell that takes `-c`. Default: bash, or else sh. */
+    shell?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
+interface JobInput {
+    action: "output" | "wait" | "input" | "stop" | "list";
+    /** Needed by all but `list`. */
+    id?: string | undefined;
+    /** For `input`. End a line with \n. \u0004 ends the input; in a terminal \u0003 interrupts. */
+    text?: string | undefined;
+    /** For `wait` and `input`: return when new output matches this regex. */
+    until?: string | undefined;
+    /** The longest wait, in milliseconds. The job runs on. */
+    timeout?: number | undefined;
+}
+type JobData = {
+    jobs: JobSummary[];
+} | JobLook;
+interface JobOptions {
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
+type DescribeEnvInput = Record<string, unknown>;
+interface DescribeEnvData {
+    cwd: string;
+    allowRead: string[];
+    allowWrite: string[];
+    denyRead: string[];
+    denyWrite: string[];
+    network: NetworkPolicy;
+    /** The commands' `TMPDIR`, which the file tools may use too. */
+    tmpDir: string | null;
+    /** The names of the variables that commands inherit or are given. */
+    env: string[];
+    sandbox: Capabilities;
+    /** What confined commands may use beyond `allowRead` and `allowWrite`. */
+    grants: CommandGrant[];
+    /** What confined commands may not write, although it lies in a folder that they may. */
+    protected: string[];
+    limits: Limits;
+}
+interface DescribeEnvOptions {
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
 interface ToolTypes {
     read: {
         input: ReadInput;
@@ -278,6 +472,21 @@ interface ToolTypes {
         data: GrepData;
         options: GrepOptions;
     };
+    bash: {
+        input: BashInput;
+        data: BashData;
+        options: BashOptions;
+    };
+    job: {
+        input: JobInput;
+        data: JobData;
+        options: JobOptions;
+    };
+    describe_env: {
+        input: DescribeEnvInput;
+        data: DescribeEnvData;
+        options: DescribeEnvOptions;
+    };
 }
 /** Each tool's own options. `false` leaves the tool out of the default set. */
 interface ToolOptionsByKey {
@@ -288,8 +497,11 @@ interface ToolOptionsByKey {
     ls?: LsOptions | false | undefined;
     glob?: GlobOptions | false | undefined;
     grep?: GrepOptions | false | undefined;
+    bash?: BashOptions | false | undefined;
+    job?: JobOptions | false | undefined;
+    describeEnv?: DescribeEnvOptions | false | undefined;
 }
-type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep";
+type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep" | "bash" | "job";
 
 type ToolName = keyof ToolTypes;
 type ToolInput<Name extends ToolName> = ToolTypes[Name]['input'];
@@ -329,11 +541,15 @@ interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
     experimental_context?: unknown;
     experimental_sandbox?: unknown;
 }
-interface WorkspaceOptions<Context = unknown> extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits'>, ToolOptionsByKey {
+interface WorkspaceOptions<Context = unknown> extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits' | 'allowEnv'>, ToolOptionsByKey {
     /** The folder that relative paths start from, or a function that gives it at each call. Default: `process.cwd()`. */
     cwd?: string | ((context: Context) => string) | undefined;
     /** Sizes, counts and times, or a function that gives them at each call. */
     limits?: Limits | ((context: Context) => Limits) | undefined;
+    /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
+    allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
+    /** Hears of each job's output and exit. */
+    onEvent?: ((event: WorkspaceEvent) => unknown) | undefined;
 }
 /** A tool object for AI SDK 5, 6 and 7. */
 interface HaftTool<Name extends ToolName, Context = unknown> {
@@ -383,11 +599,15 @@ declare class Workspace<Context = unknown> {
     definitions<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): ToolDefinition<Names, Context>[];
     /** Runs a tool with no SDK. */
     call<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+    /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
+    capabilities(options?: CallOptions<Context>): Promise<Capabilities>;
+    /** Starts the pooled parts now, so that the first call need not wait for them. */
+    warm(options?: CallOptions<Context>): Promise<void>;
     /** Drops what has been read, for a conversation that was cleared or compacted. */
     forgetReads(): void;
     /** What has been read, for the `readState` option of the next request's workspace. */
     readState(): ReadState;
-    /** Aborts the calls under way and waits for them. Later calls are `unavailable`. */
+    /** Aborts the calls under way, ends the jobs, and waits for both. Later calls are `unavailable`. */
     close(): Promise<void>;
     [Symbol.asyncDispose](): Promise<void>;
 }
@@ -429,6 +649,18 @@ declare const glob: HaftTool<'glob'>;
 declare function createGrep<Context = unknown>(options?: FactoryOptions<'grep', Context>): HaftTool<'grep', Context>;
 /** The `grep` tool, confined to the current folder. */
 declare const grep: HaftTool<'grep'>;
+/** Makes the `bash` tool. Throws a `TypeError` that names a wrong option. */
+declare function createBash<Context = unknown>(options?: FactoryOptions<'bash', Context>): HaftTool<'bash', Context>;
+/** The `bash` tool, confined to the current folder. */
+declare const bash: HaftTool<'bash'>;
+/** Makes the `job` tool. Throws a `TypeError` that names a wrong option. */
+declare function createJob<Context = unknown>(options?: FactoryOptions<'job', Context>): HaftTool<'job', Context>;
+/** The `job` tool, confined to the current folder. */
+declare const job: HaftTool<'job'>;
+/** Makes the `describe_env` tool. Throws a `TypeError` that names a wrong option. */
+declare function createDescribeEnv<Context = unknown>(options?: FactoryOptions<'describe_env', Context>): HaftTool<'describe_env', Context>;
+/** The `describe_env` tool, confined to the current folder. */
+declare const describeEnv: HaftTool<'describe_env'>;
 
-export { Workspace, createEdit, createGlob, createGrep, createLs, createMultiEdit, createRead, createWorkspace, createWrite, edit, glob, grep, ls, multiEdit, read, write };
-export type { CallOptions, DefaultToolName, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, MultiEditData, MultiEditInput, MultiEditOptions, OkResult, PlainWorkspaceOptions, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, TextEdit, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { Workspace, bash, createBash, createDescribeEnv, createEdit, createGlob, createGrep, createJob, createLs, createMultiEdit, createRead, createWorkspace, createWrite, describeEnv, edit, glob, grep, job, ls, multiEdit, read, write };
+export type { BashData, BashInput, BashOptions, CallOptions, Capabilities, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

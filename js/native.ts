@@ -2,7 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { platformName } from './platform.js';
 
 export interface NativeCall {
@@ -27,15 +27,22 @@ export interface NativeWorkspace {
 }
 
 interface Addon {
-  NativeWorkspace: new (options: string, origin: string) => NativeWorkspace;
+  NativeWorkspace: new (options: string, origin: string, onEvent?: (json: string) => unknown) => NativeWorkspace;
   toolOptionNames(tool: string): string[];
 }
 
 let loaded: Addon | undefined;
+let supervisor: string | undefined;
 
 export function addon(): Addon {
   loaded ??= createRequire(__filename)(addonPath()) as Addon;
   return loaded;
+}
+
+/** The program that starts commands. It lies beside the addon. */
+export function supervisorPath(): string {
+  supervisor ??= join(dirname(addonPath()), 'haft-supervisor');
+  return supervisor;
 }
 
 /** A build beside this file comes first, then this platform's package. */

@@ -1,5 +1,6 @@
 // A native workspace, with the options that only JavaScript can hold.
 
+import { eventCallback, host, withoutRegExps } from './host.js';
 import { addon, type NativeWorkspace } from './native.js';
 import type { WorkspaceOptions } from './types.js';
 
@@ -13,16 +14,22 @@ export function openSession<Context>(
   options: WorkspaceOptions<Context>,
   kind: 'workspace' | 'standalone',
 ): Session<Context> {
-  const { cwd, limits, ...rest } = asOptions(options);
+  const { cwd, limits, allowEnv, onEvent, ...rest } = asOptions(options);
   const plain = {
     ...rest,
+    allowEnv: withoutRegExps(allowEnv),
     cwd: typeof cwd === 'function' ? undefined : cwd,
     limits: typeof limits === 'function' ? undefined : limits,
   };
-  const origin = JSON.stringify({ isStandalone: kind === 'standalone', hasMovingCwd: typeof cwd === 'function' });
+  const origin = JSON.stringify({
+    isStandalone: kind === 'standalone',
+    hasMovingCwd: typeof cwd === 'function',
+    host: host(),
+  });
+  const callback = eventCallback(onEvent);
   const { NativeWorkspace } = addon();
   return {
-    native: blamingOptions(() => new NativeWorkspace(optionsJson(plain), origin)),
+    native: blamingOptions(() => new NativeWorkspace(optionsJson(plain), origin, callback)),
     settingsFor: (context) => ({
       ...(typeof cwd === 'function' && { cwd: expect(cwd(context), 'string', '`cwd` gave no path') }),
       ...(typeof limits === 'function' && { limits: expect(limits(context), 'object', '`limits` gave no object') }),

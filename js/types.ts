@@ -1,5 +1,12 @@
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
-import type { ErrorCode, Limits, PlainWorkspaceOptions, ToolOptionsByKey, ToolTypes } from './generated/types.js';
+import type {
+  ErrorCode,
+  Limits,
+  PlainWorkspaceOptions,
+  ToolOptionsByKey,
+  ToolTypes,
+  WorkspaceEvent,
+} from './generated/types.js';
 
 export type ToolName = keyof ToolTypes;
 export type ToolInput<Name extends ToolName> = ToolTypes[Name]['input'];
@@ -47,12 +54,16 @@ export interface ExecuteOptions<Context = unknown> extends CallOptions<Context> 
 }
 
 export interface WorkspaceOptions<Context = unknown>
-  extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits'>,
+  extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits' | 'allowEnv'>,
     ToolOptionsByKey {
   /** The folder that relative paths start from, or a function that gives it at each call. Default: `process.cwd()`. */
   cwd?: string | ((context: Context) => string) | undefined;
   /** Sizes, counts and times, or a function that gives them at each call. */
   limits?: Limits | ((context: Context) => Limits) | undefined;
+  /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
+  allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
+  /** Hears of each job's output and exit. */
+  onEvent?: ((event: WorkspaceEvent) => unknown) | undefined;
 }
 
 /** A tool object for AI SDK 5, 6 and 7. */

@@ -1,5 +1,5 @@
 import { BoundTool } from './bound-tool.js';
-import type { DefaultToolName, ReadState } from './generated/types.js';
+import type { Capabilities, DefaultToolName, ReadState } from './generated/types.js';
 import { messageOf, openSession, type Session } from './session.js';
 import { plainDefinition, sdkTool } from './shapes.js';
 import type {
@@ -62,6 +62,18 @@ export class Workspace<Context = unknown> {
     }
   }
 
+  /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
+  async capabilities(options?: CallOptions<Context>): Promise<Capabilities> {
+    const result = await this.call('describe_env', {}, options);
+    if (result.status === 'error') throw new Error(`@haft/tools: ${result.text}`);
+    return result.data.sandbox;
+  }
+
+  /** Starts the pooled parts now, so that the first call need not wait for them. */
+  async warm(options?: CallOptions<Context>): Promise<void> {
+    await this.capabilities(options);
+  }
+
   /** Drops what has been read, for a conversation that was cleared or compacted. */
   forgetReads(): void {
     this.#session.native.forgetReads();
@@ -72,7 +84,7 @@ export class Workspace<Context = unknown> {
     return JSON.parse(this.#session.native.readState());
   }
 
-  /** Aborts the calls under way and waits for them. Later calls are `unavailable`. */
+  /** Aborts the calls under way, ends the jobs, and waits for both. Later calls are `unavailable`. */
   async close(): Promise<void> {
     await this.#session.native.close();
   }

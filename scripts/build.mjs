@@ -1,4 +1,4 @@
-// Builds the addon, generates what follows from its types, and bundles `js/` into `dist/`.
+// Builds the addon and the supervisor, generates what follows from its types, and bundles `js/` into `dist/`.
 // HAFT_PROFILE=dev makes a quick, unoptimised build.
 
 import { copyFileSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
@@ -70,6 +70,7 @@ writeAll({ 'target/platform.cjs': bundle('js/platform.ts') });
 const platform = require('../target/platform.cjs').platformName();
 const library = artifacts.findLast(({ target }) => target.kind.includes('cdylib')).filenames[0];
 const addon = require(install(library, `haft.${platform}.node`));
+install(artifacts.findLast(({ target }) => target.kind.includes('bin')).filenames[0], 'haft-supervisor');
 
 const catalogue = JSON.parse(addon.catalogue());
 const workspace = new addon.NativeWorkspace('{}', '{}');

@@ -6,8 +6,10 @@
 pub mod base;
 pub mod edit;
 pub mod fs;
+pub mod network;
 mod node;
 pub mod search;
+pub mod shell;
 pub mod text;
 pub mod tool;
 pub mod tools;

@@ -56,4 +56,18 @@ limits! {
     max_search_result_bytes: usize = 100_000_000, at least 1;
     /// One line of a searched file, or the whole file under `multiline`. A file past it is left out and named.
     max_search_buffer_bytes: usize = 256_000_000, at least 100_000;
+    /// A command, or a wait for a job, when the call gives no `timeout`.
+    command_timeout: u64 = 120_000, at least 1;
+    /// The longest `timeout` of a call that waits. A background job has none unless it is given one.
+    max_command_timeout: u64 = 600_000, at least 1;
+    /// The time between SIGTERM and SIGKILL when a command is ended.
+    kill_grace: u64 = 1_000, at least 1;
+    /// The `text` of one result of `bash` or `job`, and each of `stdout` and `stderr`.
+    max_output_bytes: usize = 30_000, at least 1_000;
+    /// The same, in lines.
+    max_output_lines: usize = 2_000, at least 10;
+    /// The file that keeps one command's long output. Old files go when all of them hold ten times as much.
+    max_saved_output_bytes: u64 = 32_000_000, at least 1;
+    /// Jobs that run at once. As many ended jobs are remembered.
+    max_jobs: usize = 32, at least 1;
 }

@@ -6,6 +6,7 @@
 
 mod local;
 mod lock_table;
+mod rule;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -19,6 +20,7 @@ use crate::base::{Error, ErrorCode};
 
 pub use local::LocalDisk;
 pub use lock_table::PathLock;
+pub use rule::Rule;
 
 pub trait FileSystem: Send + Sync {
     /// The absolute `path` with every link followed, dangling ones too. A missing tail is kept as it is.

@@ -64,3 +64,10 @@ impl NativeCall {
         promise(env, self.running.next_progress())
     }
 }
+
+/// JavaScript holds a call until it settles, so one that is dropped earlier belongs to a thread that was ended.
+impl Drop for NativeCall {
+    fn drop(&mut self) {
+        self.running.cancel.cancel();
+    }
+}

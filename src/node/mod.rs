@@ -4,6 +4,7 @@
 #![cfg_attr(test, allow(dead_code))]
 
 mod call;
+mod events;
 mod workspace;
 
 use napi::bindgen_prelude::Object;

@@ -3,8 +3,10 @@ use napi::{Env, Error, Result};
 use napi_derive::napi;
 
 use super::call::NativeTool;
+use super::events::{EventCallback, listener};
 use super::{from_json, promise};
 use crate::tools::Toolbox;
+use crate::workspace::Origin;
 
 #[napi]
 pub struct NativeWorkspace {
@@ -14,8 +16,10 @@ pub struct NativeWorkspace {
 #[napi]
 impl NativeWorkspace {
     #[napi(constructor, catch_unwind)]
-    pub fn new(options: String, origin: String) -> Result<Self> {
-        Ok(Self { toolbox: Toolbox::new(from_json(&options)?, from_json(&origin)?).map_err(Error::from_reason)? })
+    pub fn new(options: String, origin: String, on_event: Option<EventCallback>) -> Result<Self> {
+        let mut origin: Origin = from_json(&origin)?;
+        origin.host.listener = on_event.map(listener);
+        Ok(Self { toolbox: Toolbox::new(from_json(&options)?, origin).map_err(Error::from_reason)? })
     }
 
     #[napi(catch_unwind)]

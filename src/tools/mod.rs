@@ -1,5 +1,6 @@
 //! The tools: for each, its input, its description and the wording of its results.
 
+mod command_wording;
 mod toolbox;
 mod wording;
 
@@ -22,4 +23,7 @@ registry! {
     ls::Ls,
     glob::Glob,
     grep::Grep,
+    bash::Bash,
+    job::Job,
+    describe_env::DescribeEnv,
 }

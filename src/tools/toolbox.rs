@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::REGISTRY;
 use crate::base::{ErrorCode, listed, quoted};
+use crate::shell::Event;
 use crate::tool::{Configured, Entry, full_schema};
 use crate::workspace::{Origin, Workspace, WorkspaceOptions, parse_options};
 
@@ -75,6 +76,7 @@ pub fn catalogue() -> Value {
         REGISTRY.iter().map(|entry| (entry.name.to_owned(), (entry.types)(&mut incoming, &mut outgoing))).collect();
     let options = full_schema::<WorkspaceOptions>(&mut incoming);
     outgoing.subschema_for::<ErrorCode>();
+    outgoing.subschema_for::<Event>();
     let mut named = outgoing.take_definitions(true);
     named.extend(incoming.take_definitions(true));
     json!({ "tools": tools, "options": options, "named": named })

@@ -54,8 +54,9 @@ impl Admission {
     pub fn open<'a>(&'a self, progress: &'a Progress) -> Result<Call<'a>> {
         self.cancel.check()?;
         let Self { workspace, cwd, limits, cancel, .. } = self;
-        let policy =
+        let mut policy =
             workspace.rules.policy(&*workspace.fs, cwd).map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
+        workspace.commands.open_folders_in(&mut policy);
         Ok(Call { workspace, fs: &*workspace.fs, policy, limits, cancel, given_cwd: cwd, progress })
     }
 }

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
-use super::policy::{Rule, any_covers};
+use super::policy::any_covers;
 use super::{Call, suggest};
 use crate::base::{Error, ErrorCode, Result, listed, quoted};
 use crate::edit::Target;
-use crate::fs::{Kind, Metadata, beneath, is_missing};
+use crate::fs::{Kind, Metadata, Rule, beneath, is_missing};
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -186,11 +186,7 @@ impl Call<'_> {
     }
 
     fn describe(&self, rules: &[Rule]) -> String {
-        let describe = |rule: &Rule| match &rule.glob {
-            Some(glob) => rule.base.join(glob.as_str()).display().to_string(),
-            None => rule.base.display().to_string(),
-        };
-        if rules.is_empty() { "nothing".to_owned() } else { listed(rules.iter().map(describe)) }
+        if rules.is_empty() { "nothing".to_owned() } else { listed(rules) }
     }
 }
 

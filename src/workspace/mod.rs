@@ -4,6 +4,8 @@
 //! (`locate`, under the [`Policy`]) and changes files (the [`Pipeline`]).
 
 mod call;
+mod command_options;
+mod commands;
 mod explore;
 mod locate;
 mod options;
@@ -25,22 +27,25 @@ pub use explore::Selection;
 pub use options::{WorkspaceOptions, parse_options};
 pub use order::{Order, Turn};
 pub use pipeline::{Knowledge, Pipeline, Report};
-pub use policy::{Policy, Rule};
+pub use policy::Policy;
 pub use reads::SavedReads;
 
+use self::command_options::Host;
+use self::commands::Commands;
 use self::policy::Rules;
 use self::reads::Reads;
 use crate::base::{Cancel, Limits};
 use crate::fs::{FileSystem, LocalDisk};
 
 /// How the JavaScript side made the workspace.
-#[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
+#[derive(Clone, Default, serde::Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Origin {
     /// It stands behind a tool that was made with no `workspace`.
     pub is_standalone: bool,
     /// Each call brings its own `cwd`.
     pub has_moving_cwd: bool,
+    pub host: Host,
 }
 
 pub struct Workspace {
@@ -53,6 +58,7 @@ pub struct Workspace {
     rules: Rules,
     /// `None` when no read is required.
     reads: Option<Mutex<Reads>>,
+    pub commands: Commands,
     closing: Cancel,
     calls: TaskTracker,
 }
@@ -71,7 +77,8 @@ impl Workspace {
         }
         let cwd =
             locate::absolute_folder(options.cwd.as_deref().unwrap_or(".")).map_err(|why| format!("`cwd` {why}"))?;
-        let rules = Rules::new(&options, &cwd, origin)?;
+        let rules = Rules::new(&options, &cwd, &origin)?;
+        let commands = Commands::new(&options, &origin, &*fs, &cwd)?;
         let reads = options.read_state.map(Reads::restore).transpose()?.unwrap_or_default();
         Ok(Self {
             id: if origin.is_standalone { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 },
@@ -80,6 +87,7 @@ impl Workspace {
             fs,
             rules,
             reads: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Mutex::new(reads)),
+            commands,
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
@@ -104,11 +112,14 @@ impl Workspace {
         self.reads.as_ref().map_or_else(|| Reads::default().save(), |reads| reads.lock().save())
     }
 
-    /// Aborts the calls under way and refuses new ones. The future ends when the last call has.
+    /// Aborts the calls under way and refuses new ones. The future ends when the last call and the last job have.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         self.closing.cancel();
         self.calls.close();
-        let calls = self.calls.clone();
-        async move { calls.wait().await }
+        let (calls, commands) = (self.calls.clone(), self.commands.close());
+        async move {
+            calls.wait().await;
+            commands.await;
+        }
     }
 }

@@ -1,10 +1,15 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::SavedReads;
+use super::command_options::{NetworkOptions, Switch};
 use crate::base::Limits;
+use crate::shell::Inherit;
+use crate::shell::sandbox::SandboxOptions;
 
 /// The options that belong to no one tool.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -25,6 +30,14 @@ pub struct WorkspaceOptions {
     pub read_before_write: Option<bool>,
     /// What `readState()` gave in an earlier workspace of the same conversation.
     pub read_state: Option<SavedReads>,
+    /// `true` gives commands the host's network. With a list of domains they go through a proxy. Default: `false`.
+    pub network: Option<Switch<NetworkOptions>>,
+    /// `false` runs commands unconfined. Nothing else ever does. Default: `true`.
+    pub sandbox: Option<Switch<SandboxOptions>>,
+    /// Names and globs of variables that commands inherit besides a small safe set, or `true` for all of them.
+    pub allow_env: Inherit,
+    /// Variables to set for commands.
+    pub env: BTreeMap<String, String>,
     pub limits: Limits,
 }
 

@@ -9,20 +9,11 @@ use parking_lot::Mutex;
 
 use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
-use crate::fs::{FileSystem, Kind, beneath};
+use crate::fs::{FileSystem, Kind, Rule, beneath};
 use crate::text::PathGlob;
 
 /// How many working folders keep their resolved allow rules.
 const MAX_PINNED_FOLDERS: usize = 1024;
-
-/// Covers `base` and all beneath it; or, with a glob, what that matches relative to `base` and all beneath those.
-#[derive(Clone, Debug)]
-pub struct Rule {
-    pub base: PathBuf,
-    pub glob: Option<PathGlob>,
-    /// The glob also covers paths outside `base`. Deny rules such as `*.pem` and `**/.env` mean "anywhere".
-    pub is_anywhere: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
@@ -66,13 +57,6 @@ impl Rule {
     fn with_base(&self, base: PathBuf) -> Self {
         Self { base, ..self.clone() }
     }
-
-    pub fn covers(&self, path: &Path) -> bool {
-        let relative = beneath(path, &self.base);
-        let Some(glob) = &self.glob else { return relative.is_some() };
-        let relative = relative.or(self.is_anywhere.then_some(path));
-        relative.is_some_and(|path| path.ancestors().any(|part| part.file_name().is_some() && glob.is_match(part)))
-    }
 }
 
 /// The rules as the options gave them.
@@ -92,7 +76,7 @@ struct Pinned {
 }
 
 impl Rules {
-    pub fn new(options: &WorkspaceOptions, cwd: &Path, origin: Origin) -> Result<Self, String> {
+    pub fn new(options: &WorkspaceOptions, cwd: &Path, origin: &Origin) -> Result<Self, String> {
         let parse = |name: &str, entries: &[String], effect: Effect| -> Result<Vec<Rule>, String> {
             let parse_one = |entry: &String| {
                 let rule =
@@ -137,7 +121,14 @@ impl Rules {
             };
             rules.iter().flat_map(both).collect()
         });
-        Ok(Policy { cwd, allow_read, allow_write, deny_read, deny_write })
+        Ok(Policy {
+            cwd,
+            given_allow: [allow_read.clone(), allow_write.clone()],
+            allow_read,
+            allow_write,
+            deny_read,
+            deny_write,
+        })
     }
 
     fn pinned_folder(&self, fs: &dyn FileSystem, given: &Path) -> io::Result<PathBuf> {
@@ -162,6 +153,8 @@ pub struct Policy {
     cwd: PathBuf,
     pub allow_read: Arc<[Rule]>,
     pub allow_write: Arc<[Rule]>,
+    /// The two allow lists without the commands' own folders.
+    pub(super) given_allow: [Arc<[Rule]>; 2],
     pub deny_read: Vec<Rule>,
     pub deny_write: Vec<Rule>,
 }
@@ -173,6 +166,14 @@ pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
 impl Policy {
     pub fn cwd(&self) -> &Path {
         &self.cwd
+    }
+
+    pub(super) fn open_for_reading(&mut self, folder: &Path) {
+        self.allow_read = self.allow_read.iter().cloned().chain([Rule::tree(folder.into())]).collect();
+    }
+
+    pub(super) fn open_for_writing(&mut self, folder: &Path) {
+        self.allow_write = self.allow_write.iter().cloned().chain([Rule::tree(folder.into())]).collect();
     }
 
     pub fn can_read(&self, path: &Path) -> bool {

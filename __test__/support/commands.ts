@@ -1,0 +1,88 @@
+// Help for the tests of commands.
+
+import { onTestFinished } from 'bun:test';
+import { readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { project } from './project.ts';
+
+/** The `sandbox` option for each way of running a command. */
+export const MODES = { namespaces: { tier: 'namespaces' }, landlock: { tier: 'landlock' }, unconfined: false };
+
+/** A project with shorthands for `bash` and `job`. */
+export function shell(files = {}, options = {}) {
+  const base = project(files, options);
+  return {
+    ...base,
+    run: (command, more = {}) => base.ok('bash', { command, ...more }),
+    /** The standard output of a command that must exit with 0. */
+    async out(command) {
+      const { data, text } = await base.ok('bash', { command });
+      if (data.exitCode !== 0) throw new Error(`${command}\n${text}`);
+      return data.stdout;
+    },
+    start: async (command, more = {}) =>
+      (await base.ok('bash', { command, run_in_background: true, ...more })).data.jobId,
+    job: (action, id, more = {}) => base.ok('job', { action, id, ...more }),
+  };
+}
+
+let markers = 0;
+
+/** A long time for `sleep` that no other process has, by which the test finds its own. */
+export const marker = () => `9${process.pid}.${1000 + markers++}`;
+
+/** The live processes of this machine, as `{ pid, parent, commandLine }`. */
+export function processes() {
+  return readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .flatMap((pid) => {
+      try {
+        const [state, parent] = readFileSync(`/proc/${pid}/stat`, 'latin1').split(') ').pop().split(' ');
+        const commandLine = readFileSync(`/proc/${pid}/cmdline`, 'latin1').replaceAll('\0', ' ');
+        return state === 'Z' ? [] : [{ pid: Number(pid), parent: Number(parent), commandLine }];
+      } catch {
+        return [];
+      }
+    });
+}
+
+export const sleepers = (mark) => processes().filter(({ commandLine }) => commandLine.startsWith(`sleep ${mark}`));
+
+/** The supervisors that the process `host` has started. */
+export const supervisors = (host = process.pid) =>
+  processes().filter(({ parent, commandLine }) => parent === host && commandLine.includes('haft-supervisor'));
+
+/** Waits for something that another process does. */
+export async function eventually(condition) {
+  for (const deadline = Date.now() + 20_000; !(await condition()); await Bun.sleep(10)) {
+    if (Date.now() > deadline) throw new Error(`This never came true: ${condition}`);
+  }
+}
+
+/** Listens on loopback until the test ends, and gives the port. */
+export async function listen(server) {
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  onTestFinished(() => void server.close());
+  return server.address().port;
+}
+
+export async function freePort() {
+  const server = createServer();
+  const port = await listen(server);
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** Sets variables of the host until the test ends. */
+export function hostEnv(variables) {
+  for (const [name, value] of Object.entries(variables)) {
+    const before = process.env[name];
+    process.env[name] = value;
+    onTestFinished(() => {
+      if (before === undefined) delete process.env[name];
+      else process.env[name] = before;
+    });
+  }
+}
+
+export const GIT_IDENTITY = '-c user.name=test -c user.email=test@example.com';

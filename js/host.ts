@@ -1,0 +1,31 @@
+// What commands need of this process, and the options for them that only JavaScript can hold.
+
+import { types } from 'node:util';
+import { supervisorPath } from './native.js';
+import type { WorkspaceOptions } from './types.js';
+
+export function host(): object {
+  return { env: process.env, supervisor: supervisorPath() };
+}
+
+/** Replaces each RegExp by globs for the names that it matches now. */
+export function withoutRegExps(allowEnv: WorkspaceOptions['allowEnv']): unknown {
+  if (!Array.isArray(allowEnv)) return allowEnv;
+  const literal = (name: string): string => name.replace(/[*?[\]{}\\]/g, '\\$&');
+  // `search` ignores `lastIndex`, which would make a global RegExp skip names.
+  const matching = (pattern: RegExp): string[] => Object.keys(process.env).filter((name) => name.search(pattern) >= 0);
+  return allowEnv.flatMap((entry) => (types.isRegExp(entry) ? matching(entry).map(literal) : [entry]));
+}
+
+/** A listener that fails must not end the process or the job, so its error becomes a warning. */
+export function eventCallback(onEvent: WorkspaceOptions['onEvent']): ((json: string) => Promise<void>) | undefined {
+  if (onEvent === undefined) return undefined;
+  if (typeof onEvent !== 'function') throw new TypeError('@haft/tools: `onEvent` must be a function');
+  return async (json) => {
+    try {
+      await onEvent(JSON.parse(json));
+    } catch (error) {
+      process.emitWarning(`@haft/tools: \`onEvent\` threw: ${error instanceof Error ? error.message : 'no Error'}`);
+    }
+  };
+}

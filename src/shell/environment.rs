@@ -1,0 +1,134 @@
+//! The variables that commands get.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use globset::{Glob, GlobSetBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::sandbox::LOCATING_VARIABLES;
+
+/// Inherited without being asked for, with the [`LOCATING_VARIABLES`] and `LC_*`. None of them holds a secret.
+const SAFE: &[&str] = &[
+    "CARGO_HOME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_AUTHOR_NAME",
+    "GIT_COMMITTER_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_CONFIG_GLOBAL",
+    "GOPATH",
+    "HOME",
+    "LANG",
+    "LANGUAGE",
+    "LOGNAME",
+    "PATH",
+    "PYENV_VERSION",
+    "RUSTUP_TOOLCHAIN",
+    "SHELL",
+    "TZ",
+    "USER",
+    "XDG_CONFIG_HOME",
+];
+
+/// Nobody is there to answer a pager, an editor or a password prompt.
+const UNATTENDED: [(&str, &str); 11] = [
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("EDITOR", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("MANPAGER", "cat"),
+    ("PAGER", "cat"),
+    // A job's output should show when it is printed, and a terminal's should not be redrawn at each key.
+    ("PYTHONUNBUFFERED", "1"),
+    ("PYTHON_BASIC_REPL", "1"),
+    ("TERM", "dumb"),
+    ("VISUAL", "true"),
+];
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// What is inherited beyond the safe set.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(inline)]
+#[serde(untagged, expecting = "expected true, false, or a list of names, globs and RegExps")]
+pub enum Inherit {
+    All(bool),
+    Matching(Vec<String>),
+}
+
+impl Default for Inherit {
+    fn default() -> Self {
+        Self::All(false)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+pub struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    /// What commands inherit of this, the host's environment. Fails with the reason why a glob is none.
+    pub fn inherited(&self, inherit: &Inherit) -> Result<Self, String> {
+        let mut globs = GlobSetBuilder::new();
+        if let Inherit::Matching(patterns) = inherit {
+            for pattern in patterns {
+                globs.add(Glob::new(pattern).map_err(|error| error.to_string())?);
+            }
+        }
+        let globs = globs.build().map_err(|error| error.to_string())?;
+        let is_safe =
+            |name: &str| SAFE.contains(&name) || LOCATING_VARIABLES.contains(&name) || name.starts_with("LC_");
+        let mut inherited =
+            self.filtered(|name, _| matches!(inherit, Inherit::All(true)) || is_safe(name) || globs.is_match(name));
+        inherited.0.entry("PATH".into()).or_insert_with(|| DEFAULT_PATH.into());
+        inherited.extend(UNATTENDED);
+        Ok(inherited)
+    }
+
+    /// The variables that name a proxy, in either case.
+    pub fn proxies(&self) -> Self {
+        let is_proxy = |name: &str| {
+            ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].iter().any(|p| p.eq_ignore_ascii_case(name))
+        };
+        self.filtered(|name, _| is_proxy(name))
+    }
+
+    pub fn filtered(&self, keep: impl Fn(&str, &str) -> bool) -> Self {
+        Self(
+            self.iter()
+                .filter(|(name, value)| keep(name, value))
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
+    }
+
+    /// Names the first variable that no process could be given.
+    pub fn validate(&self) -> Result<(), String> {
+        let is_broken =
+            |(name, value): &(&str, &str)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
+        self.iter().find(is_broken).map_or(Ok(()), |(name, _)| Err(format!("{name:?} has a NUL, or `=` in its name")))
+    }
+
+    pub fn extend(&mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
+        self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// The variable's value, if that is an absolute path.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(PathBuf::from).filter(|path| path.is_absolute())
+    }
+
+    /// The absolute folders of `PATH`.
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        std::env::split_paths(self.get("PATH").unwrap_or(DEFAULT_PATH)).filter(|folder| folder.is_absolute())
+    }
+}

@@ -1,0 +1,23 @@
+//! Running commands.
+//!
+//! A [`Runner`] serves one folder and policy. For each command it makes a plan ([`sandbox`]) and has its
+//! [`supervisor`] start a keeper, which confines the command and owns all of its processes. An [`Execution`] follows
+//! that keeper and gathers the [`output`]. One that outlives its call is kept among the [`Jobs`].
+
+mod environment;
+mod execution;
+mod jobs;
+mod network;
+pub mod output;
+mod runner;
+pub mod sandbox;
+mod script;
+mod station;
+mod supervisor;
+
+pub use environment::{Environment, Inherit};
+pub use execution::{Ending, Event, Execution, Listener, State, Status};
+pub use haft_supervisor::{Input, Stream};
+pub use jobs::{Job, Jobs};
+pub use runner::{Launch, Runner, Started};
+pub use station::{Folders, Settings};

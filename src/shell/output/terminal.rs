@@ -1,0 +1,139 @@
+use encoding_rs::{Decoder, UTF_8};
+use vte::{Params, Parser, Perform};
+
+/// What a piece of output does to the text. Colours, titles and the like do nothing.
+#[derive(Clone, Copy, Debug)]
+pub enum Action<'a> {
+    /// Printable characters, tabs and line feeds.
+    Write(&'a str),
+    /// Counted from 0.
+    ToColumn(usize),
+    Left(usize),
+    Right(usize),
+    Up(usize),
+    Down(usize),
+    Delete(usize),
+    EraseToLineEnd,
+    EraseLine,
+    EraseBelow,
+    /// A move to a place on a full screen, which a log can only show as a fresh line.
+    Jump,
+}
+
+/// A move adds spaces, so its reach bounds how much text a few bytes can make.
+const MAX_MOVE: u16 = 240;
+
+/// Decodes one stream, in pieces that may be cut anywhere.
+pub struct Terminal {
+    decoder: Decoder,
+    parser: Parser,
+    saw_nul: bool,
+    saw_damage: bool,
+}
+
+impl Default for Terminal {
+    fn default() -> Self {
+        let decoder = UTF_8.new_decoder_without_bom_handling();
+        Self { decoder, parser: Parser::new(), saw_nul: false, saw_damage: false }
+    }
+}
+
+impl Terminal {
+    /// `None` is the end of the stream.
+    pub fn feed(&mut self, bytes: Option<&[u8]>, apply: impl FnMut(Action)) {
+        let piece = bytes.unwrap_or_default();
+        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(piece.len()).unwrap_or_default());
+        self.saw_damage |= self.decoder.decode_to_string(piece, &mut text, bytes.is_none()).2;
+
+        let mut performer = Performer { apply, printed: String::new() };
+        let mut rest = &text[..];
+        if is_plain(rest) {
+            // Once the parser prints, it is outside any sequence, and plain text can go around it.
+            while let Some(next) = rest.chars().next().filter(|_| performer.printed.is_empty()) {
+                let (first, others) = rest.split_at(next.len_utf8());
+                self.parser.advance(&mut performer, first.as_bytes());
+                rest = others;
+                if next.is_control() {
+                    performer.flush();
+                }
+            }
+            performer.act(Action::Write(rest));
+        } else {
+            self.saw_nul |= memchr::memchr(0, rest.as_bytes()).is_some();
+            self.parser.advance(&mut performer, rest.as_bytes());
+            performer.flush();
+        }
+    }
+
+    /// Lists with NUL between their items, and text in old encodings, each show only one of the two signs.
+    pub fn saw_binary(&self) -> bool {
+        self.saw_nul && self.saw_damage
+    }
+}
+
+/// Looks at every byte, with no early exit, so that it compiles to vector instructions.
+fn is_plain(text: &str) -> bool {
+    const STARTS_C1_CONTROLS: u8 = 0xc2;
+    let is_special = |byte: u8| (byte < b' ' && byte != b'\n' && byte != b'\t') | (byte == 0x7f);
+    !text.bytes().fold(false, |found, byte| found | is_special(byte) | (byte == STARTS_C1_CONTROLS))
+}
+
+struct Performer<F> {
+    apply: F,
+    printed: String,
+}
+
+impl<F: FnMut(Action)> Performer<F> {
+    fn flush(&mut self) {
+        if !self.printed.is_empty() {
+            (self.apply)(Action::Write(&self.printed));
+            self.printed.clear();
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        self.flush();
+        (self.apply)(action);
+    }
+}
+
+impl<F: FnMut(Action)> Perform for Performer<F> {
+    fn print(&mut self, character: char) {
+        if !character.is_control() {
+            self.printed.push(character);
+        }
+    }
+
+    fn execute(&mut self, byte: u8) {
+        match byte {
+            b'\n' | b'\t' => self.printed.push(byte.into()),
+            b'\r' => self.act(Action::ToColumn(0)),
+            0x08 => self.act(Action::Left(1)),
+            _ => {}
+        }
+    }
+
+    fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], malformed: bool, command: char) {
+        if malformed || !intermediates.is_empty() {
+            return;
+        }
+        let first = params.iter().next().and_then(|values| values.first().copied()).unwrap_or(0);
+        let count = usize::from(first.clamp(1, MAX_MOVE));
+        if matches!(command, 'E' | 'F') {
+            self.act(Action::ToColumn(0));
+        }
+        self.act(match (command, first) {
+            ('A' | 'F', _) => Action::Up(count),
+            ('B' | 'E', _) => Action::Down(count),
+            ('C', _) => Action::Right(count),
+            ('D', _) => Action::Left(count),
+            ('G', _) => Action::ToColumn(count - 1),
+            ('H' | 'f', _) => Action::Jump,
+            ('J', 0) => Action::EraseBelow,
+            ('K', 0) => Action::EraseToLineEnd,
+            ('K', 2) => Action::EraseLine,
+            ('P', _) => Action::Delete(count),
+            _ => return,
+        });
+    }
+}

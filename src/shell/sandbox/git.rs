@@ -1,0 +1,80 @@
+//! Finds the repository that a folder belongs to. Commands can write `.git` files, so one is believed only if the
+//! folder that it names points back at it.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::place::Place;
+
+/// In a git folder, these decide which programs git runs, for the user too and outside any sandbox.
+const SETTINGS: [&str; 5] = ["commondir", "config", "config.worktree", "gitdir", "hooks"];
+/// Bounds the search for submodules, whose folders commands can add to.
+const MAX_GIT_FOLDERS: usize = 500;
+
+pub struct Repository {
+    pub work_tree: PathBuf,
+    /// Holds the objects and the references.
+    pub common: Place,
+    /// The `.git` file of a worktree or a submodule.
+    pub pointer: Option<Place>,
+}
+
+impl Repository {
+    /// A repository of the whole home folder does not count, since home stays closed.
+    pub fn around(folder: &Path, home: Option<&Path>) -> Option<Self> {
+        let mut work_trees = folder.ancestors().take_while(|above| !home.is_some_and(|home| home.starts_with(above)));
+        Self::at(work_trees.find(|above| fs::symlink_metadata(above.join(".git")).is_ok())?)
+    }
+
+    pub fn at(work_tree: &Path) -> Option<Self> {
+        let dot_git = Place::at(work_tree.join(".git"))?;
+        if dot_git.is_folder {
+            return Some(Self { work_tree: work_tree.into(), common: dot_git, pointer: None });
+        }
+        let own = fs::canonicalize(work_tree.join(read_start(&dot_git.path)?.strip_prefix("gitdir:")?.trim())).ok()?;
+        let leads_to =
+            |written: &str, target: &Path| fs::canonicalize(own.join(written.trim())).is_ok_and(|p| p == target);
+        let common = match read_start(&own.join("gitdir")) {
+            Some(back) if leads_to(&back, &dot_git.path) && !own.starts_with(work_tree) => {
+                own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?
+            }
+            _ => {
+                let config = read_start(&own.join("config"))?;
+                let mut named = config.lines().filter_map(|line| line.trim().strip_prefix("worktree ="));
+                named.any(|written| leads_to(written, work_tree)).then_some(own.as_path())?
+            }
+        };
+        let common = Place::at(common.into()).filter(|common| common.path.join("objects").is_dir())?;
+        Some(Self { work_tree: work_tree.into(), common, pointer: Some(dot_git) })
+    }
+}
+
+/// The hooks and settings in the git folder `common`, and in those of its worktrees and submodules.
+pub fn settings_in(common: &Path) -> Vec<Place> {
+    let folders_in = |folder: PathBuf| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+    };
+    let mut places = Vec::new();
+    let mut folders = vec![common.to_owned()];
+    for index in 0..MAX_GIT_FOLDERS {
+        let Some(folder) = folders.get(index).cloned() else { break };
+        if index == 0 || folder.join("HEAD").exists() {
+            places.extend(SETTINGS.iter().filter_map(|name| Place::guarding(&folder.join(name))));
+            folders.extend(["worktrees", "modules"].into_iter().flat_map(|name| folders_in(folder.join(name))));
+        } else {
+            // A submodule's name may have slashes.
+            folders.extend(folders_in(folder));
+        }
+    }
+    places
+}
+
+/// Never waits, whatever a command has put at `path`.
+fn read_start(path: &Path) -> Option<String> {
+    let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path).ok()?;
+    let mut text = String::new();
+    file.take(64 << 10).read_to_string(&mut text).ok().map(|_| text)
+}

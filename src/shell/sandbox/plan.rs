@@ -1,0 +1,263 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use haft_supervisor::{ABI_NAMED_SOCKETS, Access};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::git::{self, Repository};
+use super::place::{Link, Place};
+use super::{Enforcement, PathRules, Tier, sockets, toolchains, unenforceable};
+use crate::base::{Cancel, Result};
+use crate::fs::Rule;
+use crate::shell::Environment;
+
+/// Why commands have access to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Policy,
+    System,
+    Toolchain,
+    Ancestor,
+    Git,
+    Temporary,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub place: Place,
+    pub access: Access,
+    pub purpose: Purpose,
+}
+
+impl Grant {
+    pub fn reads(&self) -> bool {
+        matches!(self.access, Access::Read | Access::Scratch)
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self.access, Access::Write | Access::Scratch)
+    }
+
+    /// A rule such as `*.pem` is about the user's files. It would break every TLS client if it took the system's.
+    fn is_subject_to(&self, rule: &Rule) -> bool {
+        !rule.is_anywhere || self.purpose == Purpose::Policy
+    }
+}
+
+/// All that a plan is made from.
+pub struct Scene<'a> {
+    pub enforcement: Enforcement,
+    pub rules: PathRules<'a>,
+    pub cwd: &'a Path,
+    pub environment: &'a Environment,
+    pub program: &'a Path,
+    pub scratch: [&'a Path; 2],
+    pub saved_output: &'a Path,
+}
+
+/// What one command may touch. Two equal plans need the very same mounts and rules.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub grants: Vec<Grant>,
+    /// By `denyRead`.
+    pub hidden: Vec<Place>,
+    /// By `denyWrite`.
+    pub read_only: Vec<Place>,
+    /// The system's secrets and the host's sockets.
+    pub withheld: Vec<Place>,
+    /// Git's hooks and settings, and saved output. A write grant at or beneath one of these wins over it.
+    pub protected: Vec<Place>,
+    pub links: Vec<Link>,
+    /// Folders that programs expect to exist.
+    pub folders: Vec<PathBuf>,
+}
+
+impl Plan {
+    pub fn new(scene: &Scene, cancel: &Cancel) -> Result<Self> {
+        let home = scene.environment.path("HOME").and_then(|home| Place::behind(&home));
+        let home_path = home.as_ref().map(|(place, _)| place.path.as_path());
+        let mut plan = Self::default();
+        plan.grant_policy(scene, cancel)?;
+        plan.grant_repository(scene, home_path);
+        plan.grant_built_in(scene, home_path);
+        plan.folders.push(scene.cwd.into());
+        if let Some((place, links)) = home {
+            plan.folders.push(place.path);
+            plan.links.extend(links);
+        }
+        plan.deny(scene, cancel)?;
+        plan.withhold(scene);
+
+        let Enforcement { tier, ready } = scene.enforcement;
+        if let Some(grant) = plan.write_only().filter(|_| tier == Tier::Namespaces && ready.landlock_abi == 0) {
+            return Err(unenforceable(tier, format!("writing {} without reading it", grant.place.path.display())));
+        }
+        Ok(plan)
+    }
+
+    pub fn can_read(&self, path: &Path) -> bool {
+        self.grants.iter().any(|grant| grant.reads() && grant.place.holds(path))
+    }
+
+    pub fn can_write(&self, path: &Path) -> bool {
+        self.grants.iter().any(|grant| grant.writes() && grant.place.holds(path))
+    }
+
+    /// The protected paths that would otherwise be writable, and that no write grant names.
+    pub fn kept_from_writing(&self) -> impl Iterator<Item = &Path> {
+        let is_named = |place: &Place| self.grants.iter().any(|grant| grant.writes() && grant.place == *place);
+        let kept = self.protected.iter().filter(move |place| self.can_write(&place.path) && !is_named(place));
+        kept.map(|place| place.path.as_path())
+    }
+
+    pub fn write_only(&self) -> Option<&Grant> {
+        self.grants.iter().find(|grant| grant.writes() && !self.can_read(&grant.place.path))
+    }
+
+    fn grant(&mut self, places: impl IntoIterator<Item = Place>, access: Access, purpose: Purpose) {
+        self.grants.extend(places.into_iter().map(|place| Grant { place, access, purpose }));
+    }
+
+    fn grant_policy(&mut self, scene: &Scene, cancel: &Cancel) -> Result<()> {
+        for (rules, access) in [(scene.rules.allow_read, Access::Read), (scene.rules.allow_write, Access::Write)] {
+            for rule in rules {
+                self.grant(rule.allowed(cancel)?, access, Purpose::Policy);
+            }
+        }
+        Ok(())
+    }
+
+    /// The git folder gets the access that the working folder has.
+    fn grant_repository(&mut self, scene: &Scene, home: Option<&Path>) {
+        let roots = self.grants.iter().filter(|grant| grant.writes() && grant.place.is_folder);
+        let roots: Vec<_> = roots.map(|grant| grant.place.path.clone()).filter(|root| root != scene.cwd).collect();
+        let own = Repository::at(scene.cwd).or_else(|| Repository::around(scene.cwd, home));
+
+        for repository in own.iter().filter(|repository| !repository.common.path.starts_with(scene.cwd)) {
+            let Enforcement { tier, ready } = scene.enforcement;
+            let can_list = tier != Tier::Namespaces || ready.landlock_abi > 0;
+            if !self.can_read(scene.cwd) || !(can_list || self.can_read(&repository.work_tree)) {
+                continue;
+            }
+            if !self.can_read(&repository.work_tree) {
+                // Git takes a file that it cannot see for deleted, and `git commit -a` would record that.
+                self.grant(Place::at(repository.work_tree.clone()), Access::List, Purpose::Git);
+            }
+            self.grant(repository.pointer.iter().chain([&repository.common]).cloned(), Access::Read, Purpose::Git);
+            if self.can_write(scene.cwd) {
+                self.grant([repository.common.clone()], Access::Write, Purpose::Git);
+            }
+        }
+        // A root that cannot be looked into may hold a repository, and `settings_in` then guards all of it.
+        self.protected.extend(roots.iter().flat_map(|root| git::settings_in(&root.join(".git"))));
+        for repository in own.into_iter().chain(roots.iter().filter_map(|root| Repository::at(root))) {
+            self.protected.extend(git::settings_in(&repository.common.path).into_iter().chain(repository.pointer));
+        }
+    }
+
+    fn grant_built_in(&mut self, scene: &Scene, home: Option<&Path>) {
+        for path in toolchains::SYSTEM {
+            self.grant_behind(Path::new(path), Purpose::System, None);
+        }
+        for path in toolchains::candidates(scene.environment).iter().map(PathBuf::as_path).chain([scene.program]) {
+            self.grant_behind(path, Purpose::Toolchain, home);
+        }
+        for path in toolchains::git_settings(scene.environment) {
+            self.grant_behind(&path, Purpose::Git, home);
+        }
+        // Links are not followed here, since anyone can put one into an ancestor such as /tmp.
+        let ancestors = scene.cwd.ancestors().skip(1);
+        let found =
+            ancestors.flat_map(|above| toolchains::IN_ANCESTORS.iter().filter_map(|name| Place::at(above.join(name))));
+        self.grant(found, Access::Read, Purpose::Ancestor);
+        self.grant(scene.scratch.into_iter().filter_map(Place::exactly_at), Access::Scratch, Purpose::Temporary);
+        self.grant(Place::at(scene.saved_output.into()), Access::Read, Purpose::Temporary);
+        // The host writes there, so no command may put a link in its place, even if the policy covers it.
+        self.protected.extend(Place::at(scene.saved_output.into()));
+    }
+
+    /// Grants reading where `path` leads, unless that opens all of `home`, or a command could have chosen it.
+    fn grant_behind(&mut self, path: &Path, purpose: Purpose, home: Option<&Path>) {
+        let Some((place, links)) = Place::behind(path) else { return };
+        let opens_home = place.path == Path::new("/") || home.is_some_and(|home| place.holds(home));
+        if opens_home || (purpose != Purpose::System && links.iter().any(|(link, _)| self.can_write(link))) {
+            return;
+        }
+        self.links.extend(links);
+        if !self.can_read(&place.path) {
+            self.grant([place], Access::Read, purpose);
+        }
+    }
+
+    fn deny(&mut self, scene: &Scene, cancel: &Cancel) -> Result<()> {
+        let PathRules { deny_read, deny_write, .. } = scene.rules;
+        let covered = |rules: &[Rule], grant: &Grant| {
+            rules.iter().any(|rule| grant.is_subject_to(rule) && rule.covers(&grant.place.path))
+        };
+        self.grants.retain(|grant| !(covered(deny_read, grant) || grant.writes() && covered(deny_write, grant)));
+
+        self.hidden = self.denied("denyRead", deny_read, scene, |_| true, cancel)?;
+        self.read_only = self.denied("denyWrite", deny_write, scene, Grant::writes, cancel)?;
+        Ok(())
+    }
+
+    fn denied(
+        &self,
+        option: &str,
+        rules: &[Rule],
+        scene: &Scene,
+        applies: fn(&Grant) -> bool,
+        cancel: &Cancel,
+    ) -> Result<Vec<Place>> {
+        let mut places = Vec::new();
+        for rule in rules {
+            let folders = self.grants.iter().filter(|grant| applies(grant) && grant.place.is_folder);
+            let reached =
+                folders.filter(|g| g.is_subject_to(rule) && (rule.is_anywhere || rule.reaches_into(&g.place.path)));
+            let mut reached: Vec<_> = reached.map(|grant| &grant.place).collect();
+            reached.sort_by_key(|place| &place.path);
+            reached.dedup_by(|inner, outer| outer.holds(&inner.path));
+            let Some(first) = reached.first() else { continue };
+            if scene.enforcement.tier == Tier::Landlock {
+                let what = format!("the {option} rule {rule} inside the allowed folder {}", first.path.display());
+                return Err(unenforceable(Tier::Landlock, what));
+            }
+            places.extend(rule.denied(&reached, cancel)?);
+        }
+        Ok(places)
+    }
+
+    /// Takes away what the built-in grants, or an old Landlock, would give by accident.
+    fn withhold(&mut self, scene: &Scene) {
+        let Enforcement { tier, ready } = scene.enforcement;
+        if rustix::process::geteuid().is_root() {
+            let secrets = toolchains::SYSTEM_SECRETS.iter().filter_map(|path| Place::guarding(Path::new(path)));
+            let is_allowed = |secret: &Place| scene.rules.allow_read.iter().any(|rule| rule.covers(&secret.path));
+            self.withheld.extend(secrets.filter(|secret| !is_allowed(secret)));
+        }
+        if tier == Tier::Landlock {
+            self.grant_around_withheld();
+        }
+        if tier == Tier::Namespaces && ready.unix_sockets && ready.landlock_abi < ABI_NAMED_SOCKETS {
+            let is_visible = |socket: &Place| self.grants.iter().any(|grant| grant.place.holds(&socket.path));
+            self.withheld.extend(sockets::of_host().into_iter().filter(is_visible).collect::<Vec<_>>());
+        }
+    }
+
+    /// Landlock can only allow, so a system folder that holds a secret gives way to its other entries.
+    fn grant_around_withheld(&mut self) {
+        let mut pending = std::mem::take(&mut self.grants);
+        while let Some(grant) = pending.pop() {
+            if grant.purpose != Purpose::System || !self.withheld.iter().any(|secret| grant.place.holds(&secret.path)) {
+                self.grants.push(grant);
+            } else if !self.withheld.contains(&grant.place) {
+                let entries = fs::read_dir(&grant.place.path).into_iter().flatten().flatten();
+                let entries = entries.filter_map(|entry| Place::at(entry.path()));
+                pending.extend(entries.map(|place| Grant { place, ..grant }));
+                self.grants.push(Grant { access: Access::List, ..grant });
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The kernel does not say which rule refused a command, so this guesses it from what the command printed.
+
+use std::path::Path;
+
+use super::place::Place;
+use super::{Enforcement, Plan, Reach, Tier};
+
+const MISSING: [&str; 4] = ["no such file", "enoent", "nonexistent", "cannot find"];
+const FORBIDDEN: [&str; 9] = [
+    "permission denied",
+    "not permitted",
+    "read-only file system",
+    "resource busy",
+    "cross-device",
+    "eacces",
+    "eperm",
+    "erofs",
+    "ebusy",
+];
+const OFFLINE: [&str; 10] = [
+    "could not resolve",
+    "couldn't resolve",
+    "name resolution",
+    "network is unreachable",
+    "failed to connect",
+    "couldn't connect",
+    "enotfound",
+    "eai_again",
+    "enetunreach",
+    "econnrefused",
+];
+/// The exit codes with which a silent `curl` says the same.
+const CURL_OFFLINE: [i32; 2] = [6, 7];
+const MAX_LINES: usize = 20;
+
+pub struct Failure<'a> {
+    pub script: &'a str,
+    pub exit_code: Option<i32>,
+    pub output: &'a str,
+    pub cwd: &'a Path,
+}
+
+pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: Reach) -> Option<String> {
+    if failure.exit_code == Some(0) {
+        return None;
+    }
+    let output = failure.output.to_lowercase();
+    let says = |text: &str, signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+    let lines = failure.output.lines().zip(output.lines());
+    let complaints = lines.filter(|(_, lower)| says(lower, &FORBIDDEN) || says(lower, &MISSING)).take(MAX_LINES);
+    let about_path = complaints.into_iter().find_map(|(line, lower)| {
+        paths_in(line).find_map(|written| rule_for(written, failure.cwd, plan, says(lower, &FORBIDDEN)))
+    });
+
+    let curl_failed = failure.script.contains("curl") && failure.exit_code.is_some_and(|c| CURL_OFFLINE.contains(&c));
+    let no_socket = says(&output, &["not permitted", "eperm"]) && says(&output, &["socket", "listen", "connect"]);
+    let about_network = match (reach, enforcement.tier) {
+        _ if !(curl_failed || no_socket || says(&output, &OFFLINE)) => None,
+        (Reach::Nothing, Tier::Namespaces) => Some("the network is off, and localhost is the sandbox's own"),
+        (Reach::Nothing, _) => {
+            Some("the network is off, and on this machine even localhost needs the network option on")
+        }
+        (Reach::Proxy(_), _) => Some("only HTTP and HTTPS through $HTTPS_PROXY can leave the sandbox"),
+        _ if no_socket && !enforcement.ready.unix_sockets => Some("Unix sockets cannot be used on this machine"),
+        _ => None,
+    };
+    about_path.or(about_network.map(str::to_owned))
+}
+
+/// What may be a path in a complaint, the likeliest first.
+fn paths_in(line: &str) -> impl Iterator<Item = &str> {
+    let quoted = line.split(['\'', '"', '‘', '’', '`']).skip(1).step_by(2);
+    // The first field names the program that complains.
+    let fields = line.split(": ").skip(1);
+    let last_words =
+        fields.clone().filter_map(|field| field.rsplit(' ').next()).filter(|word| word.contains(['/', '.']));
+    let bare = fields.filter(|field| !field.contains([' ', '\'']));
+    quoted
+        .chain(bare)
+        .chain(last_words.filter(|word| !word.contains('\'')))
+        .filter(|path| (1..300).contains(&path.len()))
+}
+
+fn rule_for(written: &str, cwd: &Path, plan: &Plan, was_forbidden: bool) -> Option<String> {
+    let whole = cwd.join(written);
+    let path =
+        whole.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(whole.strip_prefix(part).ok()?)))?;
+    let within = |places: &[Place]| places.iter().any(|place| place.holds(&path));
+    let holds_guarded = || {
+        let mut guarded = plan.hidden.iter().chain(&plan.read_only).chain(&plan.protected);
+        path != cwd && plan.can_write(&path) && guarded.any(|place| place.path.starts_with(&path))
+    };
+    let rule = match (plan.can_read(&path), plan.can_write(&path)) {
+        _ if path.starts_with("/dev") || path.starts_with("/proc") => return None,
+        _ if within(&plan.hidden) => "is in denyRead",
+        _ if within(&plan.withheld) => "is one of the host's secrets or sockets",
+        _ if was_forbidden && within(&plan.read_only) => "is in denyWrite",
+        _ if was_forbidden && within(&plan.protected) => {
+            "is among git's hooks and settings, which are write-protected unless allowWrite names them"
+        }
+        _ if was_forbidden && holds_guarded() => "holds a denied or protected path, so it cannot be moved or removed",
+        (false, false) if path.parent() == Some(Path::new("/tmp")) => {
+            "is outside allowRead and allowWrite; temporary files go in $TMPDIR"
+        }
+        (false, false) => "is outside allowRead and allowWrite",
+        (false, true) => "is outside allowRead",
+        (true, false) if was_forbidden => "is outside allowWrite",
+        _ => return None,
+    };
+    Some(format!("{written} {rule}"))
+}

@@ -1,0 +1,234 @@
+//! A running supervisor with all that is set up around it: the tier, the caches, the proxy and the exposed ports.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use haft_supervisor::{Confinement, Ready, Setup};
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+
+use super::Environment;
+use super::network::ports;
+use super::network::proxy::Proxy;
+use super::sandbox::caches::Caches;
+use super::sandbox::{Enforcement, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
+use super::supervisor::Supervisor;
+use crate::base::{Error, ErrorCode, Result, runtime};
+use crate::network::Network;
+
+/// What decides how a supervisor is set up, apart from the rules for paths.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Settings {
+    /// The supervisor's program.
+    pub program: PathBuf,
+    /// The host's folder for temporary files.
+    pub temporary: PathBuf,
+    /// `None` runs commands unconfined.
+    pub sandbox: Option<SandboxOptions>,
+    pub network: Network,
+    pub inherited: Environment,
+    /// The `env` option, which has the last word.
+    pub assigned: Environment,
+    pub host_proxies: Environment,
+}
+
+/// Real paths, which stay the same when a supervisor is started again.
+pub struct Folders {
+    private: PathBuf,
+    /// The commands' `TMPDIR`.
+    pub scratch: PathBuf,
+    pub saved_output: PathBuf,
+}
+
+impl Folders {
+    /// The supervisor makes the private folder, so that there is no moment at which nobody would remove it.
+    pub(super) fn name(settings: &Settings) -> Result<Self> {
+        let parent = fs::canonicalize(&settings.temporary).map_err(|error| broken(&settings.temporary, &error))?;
+        let private = parent.join(format!("haft-{}", unguessable()));
+        let kept = settings.sandbox.as_ref().and_then(|sandbox| sandbox.tmp_dir.clone());
+        Ok(Self { scratch: kept.unwrap_or_else(|| private.join("tmp")), saved_output: private.join("output"), private })
+    }
+
+    /// A command, or a cleaner of /tmp, may have removed them.
+    pub(super) fn ensure(&self) -> Result<()> {
+        use std::os::unix::fs::DirBuilderExt;
+        [&self.scratch, &self.saved_output].into_iter().filter(|folder| !folder.is_dir()).try_for_each(|folder| {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| broken(folder, &error))
+        })
+    }
+
+    /// For when the supervisor was killed before it could.
+    pub(super) fn remove(&self) {
+        let _ = fs::remove_dir_all(&self.private);
+    }
+}
+
+fn unguessable() -> String {
+    format!("{:012x}", RandomState::new().hash_one(std::process::id()) >> 16)
+}
+
+fn broken(folder: &Path, error: &io::Error) -> Error {
+    let cause = format!("Commands cannot use the temporary folder {}: {error}", folder.display());
+    Error::new(ErrorCode::Unavailable, cause, "Tell the user, who can free space or set TMPDIR")
+}
+
+pub struct Station {
+    pub supervisor: Arc<Supervisor>,
+    /// `None` when commands run unconfined.
+    pub enforcement: Option<Enforcement>,
+    /// Why each stronger tier was passed over.
+    pub passed_over: Vec<String>,
+    pub caches: PathBuf,
+    /// The host's variables and the user's, which say where toolchains are.
+    pub outside: Environment,
+    /// What a command gets.
+    pub environment: Environment,
+    pub proxy: Option<Arc<Proxy>>,
+    pub reach: Reach,
+    services: Mutex<JoinSet<()>>,
+}
+
+impl Station {
+    pub fn start(settings: &Settings, folders: &Folders, rules: PathRules) -> Result<Self> {
+        let mut outside = settings.inherited.clone();
+        outside.extend(settings.assigned.iter());
+        // A new folder each time, since commands may have left links in the last one.
+        let folder = folders.private.join(format!("cache-{}", unguessable()));
+        let caches = Caches::new(folder, &outside, rules, settings.network != Network::Off);
+        let mut passed_over = Vec::new();
+        let (supervisor, enforcement) = start_strongest(settings, folders, &caches, &mut passed_over)?;
+        let mut station = Self {
+            supervisor: Arc::new(supervisor),
+            enforcement,
+            passed_over,
+            caches: caches.folder().into(),
+            outside,
+            environment: settings.inherited.clone(),
+            proxy: None,
+            reach: if settings.network.is_open() { Reach::Everything } else { Reach::Nothing },
+            services: Mutex::default(),
+        };
+        station.furnish(settings, folders, &caches).inspect_err(|_| station.stop())?;
+        Ok(station)
+    }
+
+    fn furnish(&mut self, settings: &Settings, folders: &Folders, caches: &Caches) -> Result<()> {
+        let _runtime = runtime().enter();
+        folders.ensure()?;
+        self.environment.extend([("TMPDIR", folders.scratch.to_string_lossy())]);
+        if self.enforcement.is_none() || settings.network.is_open() {
+            // A proxy's password is a secret like any other.
+            self.environment.extend(settings.host_proxies.filtered(|_, url| !url.contains('@')).iter());
+        }
+        if let Some(Enforcement { tier, .. }) = self.enforcement {
+            let variables = caches.create().map_err(|error| broken(caches.folder(), &error))?;
+            self.environment.extend(variables.iter().map(|(name, path)| (*name, path.to_string_lossy())));
+            if self.check_network(settings).is_ok() {
+                self.open_network(settings, tier)?;
+            }
+        }
+        self.environment.extend(settings.assigned.iter());
+        Ok(())
+    }
+
+    /// Fails if the network options ask for more than this tier can do.
+    pub fn check_network(&self, settings: &Settings) -> Result<()> {
+        let Some(Enforcement { tier, .. }) = self.enforcement else { return Ok(()) };
+        if tier == Tier::Landlock && settings.network.filter().is_some() {
+            return Err(unenforceable(tier, "network.allowedDomains and network.deniedDomains"));
+        }
+        if tier != Tier::Namespaces && exposed_ports(settings).next().is_some() {
+            return Err(unenforceable(tier, "sandbox.exposePorts without opening the whole network"));
+        }
+        Ok(())
+    }
+
+    fn open_network(&mut self, settings: &Settings, tier: Tier) -> Result<()> {
+        let unusable = |what: String, error: io::Error| {
+            let cause = format!("Commands cannot run, because {what} cannot be opened: {error}");
+            Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing")
+        };
+        if let Some(rules) = settings.network.filter() {
+            let inside = (tier == Tier::Namespaces).then(|| self.supervisor.clone());
+            let listener = self.supervisor.socket(Ipv4Addr::LOCALHOST.into()).and_then(|socket| listen(socket, 0));
+            let bound = listener.and_then(|listener| Ok((listener.local_addr()?.port(), listener)));
+            let (port, listener) = bound.map_err(|error| unusable("the proxy's port".into(), error))?;
+            let proxy = Arc::new(Proxy::new(rules.clone(), &settings.host_proxies, inside));
+            self.environment.extend(proxy.variables(port));
+            self.services.get_mut().spawn(proxy.clone().serve(listener));
+            (self.proxy, self.reach) = (Some(proxy), Reach::Proxy(port));
+        }
+        for port in exposed_ports(settings) {
+            let listener = TcpSocket::new_v4().and_then(|socket| listen(socket, port));
+            let listener = listener.map_err(|error| unusable(format!("port {port} of sandbox.exposePorts"), error))?;
+            self.services.get_mut().spawn(ports::expose(listener, port, self.supervisor.clone()));
+        }
+        Ok(())
+    }
+
+    pub fn stop(&self) {
+        let mut services = std::mem::take(&mut *self.services.lock());
+        runtime().block_on(services.shutdown());
+        self.supervisor.stop();
+    }
+}
+
+/// On the host's own network, every port is reachable already.
+fn exposed_ports(settings: &Settings) -> impl Iterator<Item = u16> {
+    let sandbox = settings.sandbox.iter().filter(|_| !settings.network.is_open());
+    let ports = sandbox.flat_map(|sandbox| &sandbox.expose_ports).map(|port| port.get());
+    ports.collect::<std::collections::BTreeSet<_>>().into_iter()
+}
+
+fn listen(socket: TcpSocket, port: u16) -> io::Result<TcpListener> {
+    socket.set_reuseaddr(true)?;
+    socket.bind(SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
+    socket.listen(1024)
+}
+
+fn start_strongest(
+    settings: &Settings,
+    folders: &Folders,
+    caches: &Caches,
+    passed_over: &mut Vec<String>,
+) -> Result<(Supervisor, Option<Enforcement>)> {
+    let start = |confinement| -> Result<std::result::Result<(Supervisor, Ready), String>> {
+        let setup = Setup {
+            confinement,
+            host_network: settings.network.is_open(),
+            max_landlock_abi: settings.sandbox.as_ref().and_then(|s| s.max_landlock_abi).unwrap_or(u8::MAX),
+            folder: folders.private.clone().into(),
+            overlays: caches.overlays(),
+        };
+        Supervisor::start(&settings.program, &setup).map_err(|error| {
+            let cause = format!("Commands cannot run, because {} does not start: {error}", settings.program.display());
+            Error::new(ErrorCode::Unavailable, cause, "Tell the user, who may need to reinstall @haft/tools")
+        })
+    };
+    let Some(sandbox) = &settings.sandbox else {
+        let started = start(Confinement::None)?.map_err(|why| broken(&folders.private, &io::Error::other(why)))?;
+        return Ok((started.0, None));
+    };
+    for &tier in Tier::OF_THIS_SYSTEM.iter().filter(|&&tier| sandbox.tier.is_none_or(|wanted| wanted == tier)) {
+        let outcome = match tier {
+            Tier::Namespaces => start(Confinement::Namespaces)?,
+            Tier::Landlock => start(Confinement::Landlock)?,
+            Tier::Seatbelt if Path::new(seatbelt::PROGRAM).exists() => start(Confinement::None)?,
+            Tier::Seatbelt => Err(format!("{} is missing", seatbelt::PROGRAM)),
+        };
+        match outcome {
+            Ok((supervisor, ready)) => return Ok((supervisor, Some(Enforcement { tier, ready }))),
+            Err(why) => passed_over.push(format!("{}: {why}", tier.name())),
+        }
+    }
+    let why = if passed_over.is_empty() { "this system has no such tier".to_owned() } else { passed_over.join("; ") };
+    Err(Error::new(
+        ErrorCode::Unavailable,
+        format!("Commands cannot run, because no sandbox works here ({why})"),
+        "Tell the user, who can run commands unconfined with the option sandbox: false",
+    ))
+}

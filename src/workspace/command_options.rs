@@ -1,0 +1,117 @@
+//! The options that govern commands, as the program writes them.
+
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::WorkspaceOptions;
+use super::locate::expand_home;
+use crate::fs::FileSystem;
+use crate::network::{self, Network};
+use crate::shell::{Environment, Listener, Settings};
+
+/// What only the JavaScript side knows of the process.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Host {
+    /// `process.env`. Under Bun and in workers it differs from the environment that native code sees.
+    env: Environment,
+    supervisor: PathBuf,
+    #[serde(skip)]
+    pub listener: Option<Listener>,
+}
+
+/// An option that is off, on, or on with settings.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum Switch<T> {
+    Plain(bool),
+    With(T),
+}
+
+impl<T: Default + Clone> Switch<T> {
+    fn settings(&self) -> Option<T> {
+        match self {
+            Self::Plain(is_on) => is_on.then(T::default),
+            Self::With(settings) => Some(settings.clone()),
+        }
+    }
+}
+
+/// Written out, because the derived form of a union cannot say which of the settings is wrong.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+            type Value = Switch<T>;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str("true, false or an object")
+            }
+
+            fn visit_bool<E>(self, is_on: bool) -> Result<Switch<T>, E> {
+                Ok(Switch::Plain(is_on))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Switch<T>, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map)).map(Switch::With)
+            }
+        }
+        deserializer.deserialize_any(Either(PhantomData))
+    }
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct NetworkOptions {
+    /// The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address.
+    allowed_domains: Option<Vec<String>>,
+    /// Hosts that may not be reached, whatever `allowedDomains` says.
+    denied_domains: Vec<String>,
+    /// Whether a host that the domain lists allow may have a loopback, private or link-local address.
+    allow_private_network: bool,
+}
+
+impl NetworkOptions {
+    fn rules(self) -> Result<network::Rules, String> {
+        let parse = |name: &str, entries: Vec<String>| -> Result<Vec<_>, String> {
+            let parse_one =
+                |entry: &String| entry.parse().map_err(|why| format!("`network.{name}` cannot use {entry:?}: {why}"));
+            entries.iter().map(parse_one).collect()
+        };
+        Ok(network::Rules {
+            allowed_domains: self.allowed_domains.map(|entries| parse("allowedDomains", entries)).transpose()?,
+            denied_domains: parse("deniedDomains", self.denied_domains)?,
+            allow_private_network: self.allow_private_network,
+        })
+    }
+}
+
+/// Fails with a message that names the wrong option.
+pub fn settings(options: &WorkspaceOptions, host: &Host, fs: &dyn FileSystem, cwd: &Path) -> Result<Settings, String> {
+    let mut sandbox = options.sandbox.as_ref().unwrap_or(&Switch::Plain(true)).settings();
+    if let Some(folder) = sandbox.as_mut().and_then(|sandbox| sandbox.tmp_dir.as_mut()) {
+        if folder.as_os_str().is_empty() {
+            return Err("`sandbox.tmpDir` is empty".into());
+        }
+        let named = cwd.join(&*expand_home(&folder.to_string_lossy()));
+        *folder = fs.resolve(&named).map_err(|error| format!("`sandbox.tmpDir` cannot be used: {error}"))?;
+    }
+    let network = options.network.as_ref().and_then(Switch::settings).map(NetworkOptions::rules).transpose()?;
+    let mut assigned = Environment::default();
+    assigned.extend(&options.env);
+    assigned.validate().map_err(|why| format!("`env`: {why}"))?;
+    Ok(Settings {
+        program: host.supervisor.clone(),
+        temporary: host.env.path("TMPDIR").unwrap_or_else(|| "/tmp".into()),
+        sandbox,
+        network: network.map_or(Network::Off, Network::On),
+        inherited: host.env.inherited(&options.allow_env).map_err(|why| format!("`allowEnv`: {why}"))?,
+        assigned,
+        host_proxies: host.env.proxies(),
+    })
+}

@@ -1,0 +1,136 @@
+//! Confinement on Linux, in three steps.
+//!
+//! 1. [`Sandbox::enter`], once: the namespaces and the system-call filter that all commands share.
+//! 2. [`Sandbox::prepare`], in each keeper: the command's own root folder and Landlock rules.
+//! 3. [`Cell::lock`], in the command's process just before it starts: the rules take hold, and privileges go.
+
+mod mounts;
+mod namespaces;
+mod root;
+mod rules;
+mod seccomp;
+mod tree;
+mod write_log;
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::net::UnixStream;
+
+use haft_supervisor::{ABI_NAMED_SOCKETS, ABI_REFER, ABI_SCOPES, ABI_TRUNCATE, Confinement, Ready, Setup, View, frame};
+use rustix::process::{DumpableBehavior, Pid, WaitOptions};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::sys::{self, Context};
+pub use namespaces::remove_overlays;
+use rules::Rules;
+pub use tree::{Tree, adopt_orphans, kill_descendants_except};
+pub use write_log::WriteLog;
+
+pub struct Sandbox {
+    confinement: Confinement,
+    ready: Ready,
+}
+
+impl Sandbox {
+    pub fn enter(setup: &Setup) -> io::Result<Self> {
+        let confinement = setup.confinement;
+        let abi = rules::kernel_abi().min(setup.max_landlock_abi).min(ABI_NAMED_SOCKETS);
+        let ready = match confinement {
+            Confinement::None => return Ok(Self { confinement, ready: Ready { landlock_abi: 0, unix_sockets: true } }),
+            Confinement::Landlock if abi == 0 => return Err(io::Error::other("the kernel has no Landlock")),
+            Confinement::Landlock => Ready { landlock_abi: abi, unix_sockets: abi >= ABI_NAMED_SOCKETS },
+            Confinement::Namespaces => {
+                namespaces::enter(setup)?;
+                Ready {
+                    // The first ABI forbids every move between folders, and mounts alone confine better than that.
+                    landlock_abi: if abi >= ABI_REFER { abi } else { 0 },
+                    // Abstract sockets belong to the network, so no mount hides the host's.
+                    unix_sockets: !setup.host_network || abi >= ABI_SCOPES,
+                }
+            }
+        };
+        seccomp::apply_shared(setup, ready).context(|| "filtering system calls")?;
+        let sandbox = Self { confinement, ready };
+        sandbox.rehearse()?;
+        Ok(sandbox)
+    }
+
+    /// Some systems grant namespaces and then refuse what is done in them, so only a trial shows that a tier works.
+    fn rehearse(&self) -> io::Result<()> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let Some(keeper) = self.fork_keeper().context(|| "making a process namespace")? else {
+            sys::exit_with(|| {
+                let outcome = self.prepare(&View::default()).and_then(|mut cell| cell.lock());
+                frame::write(&theirs, &outcome.map_err(|error| error.to_string()))
+            })
+        };
+        drop(theirs);
+        let outcome = frame::read::<Result<(), String>>(&ours);
+        rustix::process::waitpid(Some(keeper), WaitOptions::empty())?;
+        outcome?.map_err(io::Error::other)
+    }
+
+    pub fn ready(&self) -> Ready {
+        self.ready
+    }
+
+    pub fn fork_keeper(&self) -> io::Result<Option<Pid>> {
+        if self.confinement == Confinement::Namespaces { namespaces::fork_as_init() } else { sys::fork() }
+    }
+
+    pub fn prepare(&self, view: &View) -> io::Result<Cell> {
+        match self.confinement {
+            Confinement::Namespaces => root::enter(view)?,
+            Confinement::Landlock | Confinement::None => adopt_orphans()?,
+        }
+        let abi = self.ready.landlock_abi;
+        let rules = (abi > 0).then(|| Rules::new(abi, self.confinement, &view.grants)).transpose()?;
+        // The keeper has privileges that its command lacks, so the command must not be able to take it over.
+        rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        Ok(Cell { confinement: self.confinement, abi, rules })
+    }
+}
+
+/// What remains to be done to confine one command.
+pub struct Cell {
+    confinement: Confinement,
+    abi: u8,
+    rules: Option<Rules>,
+}
+
+impl Cell {
+    pub fn allow_terminal(&mut self, terminal: BorrowedFd) -> io::Result<()> {
+        self.rules.as_mut().map_or(Ok(()), |rules| rules.allow_terminal(terminal))
+    }
+
+    /// How to find the command's processes, given the first.
+    pub fn tree(&self) -> fn(Pid) -> Tree {
+        if self.confinement == Confinement::Namespaces { |_| Tree::Namespace } else { |_| Tree::Descendants }
+    }
+
+    pub fn lock(&mut self) -> io::Result<()> {
+        if self.confinement == Confinement::None {
+            return Ok(());
+        }
+        if let Some(rules) = self.rules.take() {
+            rules.enforce()?;
+        }
+        if self.confinement == Confinement::Landlock && self.abi < ABI_TRUNCATE {
+            seccomp::forbid_truncation_by_name()?;
+        }
+        drop_capabilities()
+    }
+}
+
+/// Root keeps its rights over files, without which it could not work in a project that another user owns. The
+/// filter has set `no_new_privs`, so no program that is started can win back the rest.
+fn drop_capabilities() -> io::Result<()> {
+    let kept = if rustix::process::geteuid().is_root() {
+        let over_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+        rustix::thread::capabilities(None)?.permitted & over_files
+    } else {
+        CapabilitySet::empty()
+    };
+    let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
+    Ok(rustix::thread::set_capabilities(None, sets)?)
+}

@@ -1,0 +1,111 @@
+//! The namespaces that all commands of a supervisor share.
+
+use std::ffi::{CString, OsString};
+use std::fs;
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use haft_supervisor::{Confinement, Overlay, Setup};
+use rustix::mount::{MountFlags, UnmountFlags};
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::{Pid, WaitOptions};
+use rustix::thread::UnshareFlags;
+
+use crate::server::sys::{self, Context};
+
+pub fn enter(setup: &Setup) -> io::Result<()> {
+    enter_user_namespace().context(|| "making a user namespace")?;
+    unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC).context(|| "making a mount namespace")?;
+    if !setup.host_network {
+        unshare(UnshareFlags::NEWNET).and_then(|()| raise_loopback()).context(|| "making a network namespace")?;
+    }
+    for overlay in &setup.overlays {
+        // Where this fails the cache starts empty, which costs only downloads.
+        let _ = mount_overlay(overlay);
+    }
+    Ok(())
+}
+
+pub fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    // SAFETY: the call is unsafe only with the flag that unshares descriptors, which no caller passes.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+}
+
+/// Like `fork`, but the child is the first process of a new process namespace.
+pub fn fork_as_init() -> io::Result<Option<Pid>> {
+    let flags = libc::c_long::from(libc::CLONE_NEWPID | libc::SIGCHLD);
+    // SAFETY: with no new stack and nothing shared, this is a fork, and there is one thread.
+    let pid = sys::check(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
+    Ok(Pid::from_raw(pid as i32))
+}
+
+/// Every id keeps its number. Only a process that stays outside may map more than its own, so a child does it.
+fn enter_user_namespace() -> io::Result<()> {
+    let target = Path::new("/proc").join(fs::read_link("/proc/self")?);
+    let (mut reader, mut writer) = io::pipe()?;
+    let Some(mapper) = sys::fork()? else {
+        drop(writer);
+        sys::exit_with(|| {
+            reader.read_exact(&mut [0])?;
+            fs::write(target.join("setgroups"), "deny")?;
+            map_ids(&target, "uid_map", rustix::process::geteuid().as_raw())?;
+            map_ids(&target, "gid_map", rustix::process::getegid().as_raw())
+        })
+    };
+    let entered = unshare(UnshareFlags::NEWUSER).and_then(|()| writer.write_all(&[0]));
+    drop(writer);
+    let mapped = rustix::process::waitpid(Some(mapper), WaitOptions::empty())?;
+    entered?;
+    match mapped.and_then(|(_, status)| status.exit_status()) {
+        Some(0) => Ok(()),
+        _ => Err(io::Error::other("its ids may not be mapped")),
+    }
+}
+
+/// Maps every id if that is permitted, as it is to root, and else only `own`.
+fn map_ids(target: &Path, file: &str, own: u32) -> io::Result<()> {
+    let ranges = fs::read_to_string(Path::new("/proc/self").join(file))?;
+    let unchanged = |range: &str| {
+        let mut fields = range.split_whitespace();
+        fields.next().zip(fields.nth(1)).map(|(first, count)| format!("{first} {first} {count}\n"))
+    };
+    let all: String = ranges.lines().filter_map(unchanged).collect();
+    fs::write(target.join(file), all).or_else(|_| fs::write(target.join(file), format!("{own} {own} 1\n")))
+}
+
+fn raise_loopback() -> io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: all zeros is a valid `ifreq`.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
+    request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as libc::c_short;
+    // SAFETY: this request reads one `ifreq`, which outlives the call.
+    sys::check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })?;
+    Ok(())
+}
+
+fn mount_overlay(overlay: &Overlay) -> io::Result<()> {
+    let at = Path::new(&overlay.at);
+    let work = at.with_extension("work");
+    let mut options = OsString::from("userxattr");
+    for (key, folder) in [("lowerdir", Path::new(&overlay.existing)), ("upperdir", at), ("workdir", &work)] {
+        if folder.as_os_str().as_encoded_bytes().iter().any(|byte| b",:\\".contains(byte)) {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        options.extend([format!(",{key}=").as_ref(), folder.as_os_str()]);
+    }
+    fs::create_dir_all(at)?;
+    fs::create_dir_all(&work)?;
+    // Without this, every unmount would flush the whole disk for the sake of files that are about to be deleted.
+    options.push(",volatile");
+    let options = CString::new(options.into_vec())?;
+    Ok(rustix::mount::mount("overlay", at, "overlay", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())?)
+}
+
+pub fn remove_overlays(setup: &Setup) {
+    for overlay in setup.overlays.iter().filter(|_| setup.confinement == Confinement::Namespaces) {
+        let _ = rustix::mount::unmount(Path::new(&overlay.at), UnmountFlags::DETACH | UnmountFlags::NOFOLLOW);
+    }
+}
