@@ -55,12 +55,22 @@ interface JobLook {
     /** Holds the output that `output` leaves out. */
     outputFile?: string | undefined;
 }
+interface WebFetchInput {
+    url: string;
+    /** markdown: the main content (default). full: the whole page. raw: unconverted. */
+    format?: WebFetchFormat | undefined;
+    /** From the previous result, to read on. */
+    offset?: number | undefined;
+}
+type WebFetchFormat = "markdown" | "full" | "raw";
 interface NetworkPolicy {
     enabled: boolean;
     /** `null` allows every domain that is not denied. */
     allowedDomains: string[] | null;
     deniedDomains: string[];
     allowPrivateNetwork: boolean;
+    /** For the web tools. Empty when there is no such list. */
+    allowedUrls: string[];
 }
 /** What this machine's sandbox enforces for this workspace, and what it cannot. */
 interface Capabilities {
@@ -140,6 +150,18 @@ interface Limits {
     maxSavedOutputBytes?: number | undefined;
     /** Jobs that run at once. As many ended jobs are remembered. */
     maxJobs?: number | undefined;
+    /** A web request, with its redirects and its body, when neither the call nor the tool gives a timeout. */
+    webTimeout?: number | undefined;
+    /** The longest `timeout` of `http_request`. */
+    maxWebTimeout?: number | undefined;
+    /** The body of a response, after decompression. */
+    maxDownloadBytes?: number | undefined;
+    /** Redirects that one request follows. */
+    maxRedirects?: number | undefined;
+    /** The pages that a workspace keeps for reading on by `offset`. */
+    webCacheBytes?: number | undefined;
+    /** How long after its last use such a page may still be read on. */
+    webCacheTime?: number | undefined;
 }
 /** Why a call failed. Codes are stable. */
 type ErrorCode = "invalid-input" | "not-found" | "not-a-file" | "denied" | "too-large" | "binary" | "not-read" | "stale" | "no-match" | "ambiguous" | "overlap" | "encoding" | "conflict" | "corrupt" | "timeout" | "aborted" | "unavailable" | "unsupported" | "io" | "internal";
@@ -159,6 +181,7 @@ interface TextEdit {
     new_string: string;
     replace_all?: boolean | undefined;
 }
+type HttpMethod = "GET" | "POST" | "PUT" | "PATCH" | "DELETE" | "HEAD";
 /** What a workspace has read, as JSON. Store it as it is: its fields may change with `version`. */
 interface ReadState {
     version: number;
@@ -175,6 +198,8 @@ interface NetworkOptions {
     deniedDomains?: string[] | undefined;
     /** Whether a host that the domain lists allow may have a loopback, private or link-local address. */
     allowPrivateNetwork?: boolean | undefined;
+    /** The only URLs that the web tools may request, such as `https://example.com/docs/**`. An entry that names one host also allows that host's private addresses. It does not bind commands. */
+    allowedUrls?: string[] | undefined;
 }
 interface SandboxOptions {
     /** Ports on which the host's 127.0.0.1 reaches a server inside the sandbox. */
@@ -413,6 +438,54 @@ interface JobOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
+interface WebFetchData {
+    /** After redirects. */
+    url: string;
+    status: number;
+    contentType: string;
+    title?: string | undefined;
+    /** The part of the page that `text` shows. */
+    content: string;
+    /** The input that reads on, if there is more. */
+    next?: WebFetchInput | undefined;
+}
+interface WebFetchOptions {
+    /** For the whole download, in milliseconds. Default: `limits.webTimeout`. */
+    timeout?: number | undefined;
+    /** Characters of content in one result, which `limits.maxTextBytes` bounds too. */
+    maxContentLength?: number | undefined;
+    /** Default: `Haft/` and the version. */
+    userAgent?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
+interface HttpRequestInput {
+    method: HttpMethod;
+    url: string;
+    headers?: Record<string, string> | undefined;
+    body?: string | undefined;
+    /** In milliseconds. */
+    timeout?: number | undefined;
+}
+interface HttpRequestData {
+    /** After redirects. */
+    url: string;
+    status: number;
+    statusText: string;
+    /** Names are in lower case, and the values of a repeated header are joined by commas. */
+    headers: Record<string, string>;
+    /** All of it, or a description if it is binary. */
+    body: string;
+    binary: boolean;
+}
+interface HttpRequestOptions {
+    /** Sent to whichever host the model names, unless the call sets the same header. */
+    defaultHeaders?: Record<string, string> | undefined;
+    /** For a call that gives none, in milliseconds. Default: `limits.webTimeout`. */
+    timeout?: number | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
 type DescribeEnvInput = Record<string, unknown>;
 interface DescribeEnvData {
     cwd: string;
@@ -482,6 +555,16 @@ interface ToolTypes {
         data: JobData;
         options: JobOptions;
     };
+    web_fetch: {
+        input: WebFetchInput;
+        data: WebFetchData;
+        options: WebFetchOptions;
+    };
+    http_request: {
+        input: HttpRequestInput;
+        data: HttpRequestData;
+        options: HttpRequestOptions;
+    };
     describe_env: {
         input: DescribeEnvInput;
         data: DescribeEnvData;
@@ -499,6 +582,8 @@ interface ToolOptionsByKey {
     grep?: GrepOptions | false | undefined;
     bash?: BashOptions | false | undefined;
     job?: JobOptions | false | undefined;
+    webFetch?: WebFetchOptions | false | undefined;
+    httpRequest?: HttpRequestOptions | false | undefined;
     describeEnv?: DescribeEnvOptions | false | undefined;
 }
 type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep" | "bash" | "job";
@@ -657,10 +742,18 @@ declare const bash: HaftTool<'bash'>;
 declare function createJob<Context = unknown>(options?: FactoryOptions<'job', Context>): HaftTool<'job', Context>;
 /** The `job` tool, confined to the current folder. */
 declare const job: HaftTool<'job'>;
+/** Makes the `web_fetch` tool. Throws a `TypeError` that names a wrong option. */
+declare function createWebFetch<Context = unknown>(options?: FactoryOptions<'web_fetch', Context>): HaftTool<'web_fetch', Context>;
+/** The `web_fetch` tool, confined to the current folder. */
+declare const webFetch: HaftTool<'web_fetch'>;
+/** Makes the `http_request` tool. Throws a `TypeError` that names a wrong option. */
+declare function createHttpRequest<Context = unknown>(options?: FactoryOptions<'http_request', Context>): HaftTool<'http_request', Context>;
+/** The `http_request` tool, confined to the current folder. */
+declare const httpRequest: HaftTool<'http_request'>;
 /** Makes the `describe_env` tool. Throws a `TypeError` that names a wrong option. */
 declare function createDescribeEnv<Context = unknown>(options?: FactoryOptions<'describe_env', Context>): HaftTool<'describe_env', Context>;
 /** The `describe_env` tool, confined to the current folder. */
 declare const describeEnv: HaftTool<'describe_env'>;
 
-export { Workspace, bash, createBash, createDescribeEnv, createEdit, createGlob, createGrep, createJob, createLs, createMultiEdit, createRead, createWorkspace, createWrite, describeEnv, edit, glob, grep, job, ls, multiEdit, read, write };
-export type { BashData, BashInput, BashOptions, CallOptions, Capabilities, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { Workspace, bash, createBash, createDescribeEnv, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, edit, glob, grep, httpRequest, job, ls, multiEdit, read, webFetch, write };
+export type { BashData, BashInput, BashOptions, CallOptions, Capabilities, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

@@ -13,6 +13,7 @@ pub mod shell;
 pub mod text;
 pub mod tool;
 pub mod tools;
+pub mod web;
 pub mod workspace;
 
 #[cfg(test)]

@@ -70,4 +70,16 @@ limits! {
     max_saved_output_bytes: u64 = 32_000_000, at least 1;
     /// Jobs that run at once. As many ended jobs are remembered.
     max_jobs: usize = 32, at least 1;
+    /// A web request, with its redirects and its body, when neither the call nor the tool gives a timeout.
+    web_timeout: u64 = 30_000, at least 1;
+    /// The longest `timeout` of `http_request`.
+    max_web_timeout: u64 = 600_000, at least 1;
+    /// The body of a response, after decompression.
+    max_download_bytes: usize = 20_000_000, at least 1;
+    /// Redirects that one request follows.
+    max_redirects: usize = 10, at least 1;
+    /// The pages that a workspace keeps for reading on by `offset`.
+    web_cache_bytes: usize = 50_000_000, at least 1;
+    /// How long after its last use such a page may still be read on.
+    web_cache_time: u64 = 300_000, at least 1;
 }

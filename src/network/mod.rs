@@ -2,12 +2,14 @@
 
 mod address;
 mod domain;
+mod url_pattern;
 
 use std::fmt;
 use std::net::IpAddr;
 
 pub use address::is_public;
 pub use domain::{DomainPattern, Host};
+pub use url_pattern::UrlPattern;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Network {
@@ -81,6 +83,8 @@ impl fmt::Display for Refusal {
         }
     }
 }
+
+impl std::error::Error for Refusal {}
 
 #[cfg(test)]
 mod tests {

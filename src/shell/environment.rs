@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use globset::{Glob, GlobSetBuilder};
+use hyper_util::client::proxy::matcher::Matcher;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -92,6 +93,13 @@ impl Environment {
             ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].iter().any(|p| p.eq_ignore_ascii_case(name))
         };
         self.filtered(|name, _| is_proxy(name))
+    }
+
+    /// Tells which of those proxies, if any, serves a URL.
+    pub fn proxy_matcher(&self) -> Matcher {
+        let setting = |name: &str| self.get(name).or_else(|| self.get(&name.to_lowercase())).unwrap_or_default();
+        let matcher = Matcher::builder().all(setting("ALL_PROXY")).http(setting("HTTP_PROXY"));
+        matcher.https(setting("HTTPS_PROXY")).no(setting("NO_PROXY")).build()
     }
 
     pub fn filtered(&self, keep: impl Fn(&str, &str) -> bool) -> Self {

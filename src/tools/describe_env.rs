@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::command_wording::max_text_bytes;
 use super::wording::Rows;
 use crate::base::{Limits, Result, byte_size};
-use crate::network::Network;
+use crate::network::{Network, UrlPattern};
 use crate::shell::sandbox::{Capabilities, Grant, Plan, Purpose};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
@@ -44,6 +44,8 @@ struct NetworkPolicy {
     allowed_domains: Option<Vec<String>>,
     denied_domains: Vec<String>,
     allow_private_network: bool,
+    /// For the web tools. Empty when there is no such list.
+    allowed_urls: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -94,7 +96,7 @@ impl Tool for DescribeEnv {
             allow_write: strings(rules.allow_write),
             deny_read: strings(rules.deny_read),
             deny_write: strings(rules.deny_write),
-            network: NetworkPolicy::of(&settings.network),
+            network: NetworkPolicy::of(&settings.network, &call.workspace.web.access.allowed_urls),
             tmp_dir: call.runner().ok().filter(|_| sandbox.available).map(|r| r.folders().scratch.display().to_string()),
             env,
             grants: plan.as_deref().map(grants).unwrap_or_default(),
@@ -114,13 +116,14 @@ fn strings(items: &[impl ToString]) -> Vec<String> {
 }
 
 impl NetworkPolicy {
-    fn of(network: &Network) -> Self {
+    fn of(network: &Network, allowed_urls: &[UrlPattern]) -> Self {
         let Network::On(rules) = network else { return Self::default() };
         Self {
             enabled: true,
             allowed_domains: rules.allowed_domains.as_deref().map(strings),
             denied_domains: strings(&rules.denied_domains),
             allow_private_network: rules.allow_private_network,
+            allowed_urls: strings(allowed_urls),
         }
     }
 }
@@ -170,6 +173,9 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
             format!("Commands may also write: {}", granted("write")),
             format!("Write-protected: {}", all(&data.protected)),
         ]),
+    }
+    if !policy.allowed_urls.is_empty() {
+        lines.push(format!("The web tools may request: {}", all(&policy.allowed_urls)));
     }
     lines.extend(sandbox.unmet.iter().map(|unmet| unmet.text.to_owned()));
     lines.push(format!("Variables: {}", all(&data.env)));

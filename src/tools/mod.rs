@@ -25,5 +25,7 @@ registry! {
     grep::Grep,
     bash::Bash,
     job::Job,
+    web_fetch::WebFetch,
+    http_request::HttpRequest,
     describe_env::DescribeEnv,
 }

@@ -1,18 +1,20 @@
-//! The options that govern commands, as the program writes them.
+//! The options that govern commands and the network, as the program writes them.
 
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::WorkspaceOptions;
 use super::locate::expand_home;
+use super::{Origin, WorkspaceOptions};
 use crate::fs::FileSystem;
 use crate::network::{self, Network};
 use crate::shell::{Environment, Listener, Settings};
+use crate::web::{Access, Route, Web};
 
 /// What only the JavaScript side knows of the process.
 #[derive(Clone, Default, Deserialize)]
@@ -74,21 +76,36 @@ pub struct NetworkOptions {
     denied_domains: Vec<String>,
     /// Whether a host that the domain lists allow may have a loopback, private or link-local address.
     allow_private_network: bool,
+    /// The only URLs that the web tools may request, such as `https://example.com/docs/**`. An entry that names one
+    /// host also allows that host's private addresses. It does not bind commands.
+    allowed_urls: Vec<String>,
 }
 
 impl NetworkOptions {
     fn rules(self) -> Result<network::Rules, String> {
-        let parse = |name: &str, entries: Vec<String>| -> Result<Vec<_>, String> {
-            let parse_one =
-                |entry: &String| entry.parse().map_err(|why| format!("`network.{name}` cannot use {entry:?}: {why}"));
-            entries.iter().map(parse_one).collect()
-        };
         Ok(network::Rules {
             allowed_domains: self.allowed_domains.map(|entries| parse("allowedDomains", entries)).transpose()?,
             denied_domains: parse("deniedDomains", self.denied_domains)?,
             allow_private_network: self.allow_private_network,
         })
     }
+}
+
+fn parse<Pattern: FromStr<Err = &'static str>>(name: &str, entries: Vec<String>) -> Result<Vec<Pattern>, String> {
+    let parse_one =
+        |entry: &String| entry.parse().map_err(|why| format!("`network.{name}` cannot use {entry:?}: {why}"));
+    entries.iter().map(parse_one).collect()
+}
+
+/// Fails with a message that names the wrong option.
+pub fn web(options: &WorkspaceOptions, origin: &Origin) -> Result<Web, String> {
+    // Whoever makes a web tool by itself wants it to reach the web.
+    let network = options.network.as_ref().unwrap_or(&Switch::Plain(origin.is_standalone)).settings();
+    let allowed_urls = parse("allowedUrls", network.iter().flat_map(|network| network.allowed_urls.clone()).collect())?;
+    let network = network.map(NetworkOptions::rules).transpose()?.map_or(Network::Off, Network::On);
+    let env = &origin.host.env;
+    let extra_certificates = env.get("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
+    Ok(Web::new(Access { network, allowed_urls }, Route { proxies: env.proxy_matcher(), extra_certificates }))
 }
 
 /// Fails with a message that names the wrong option.

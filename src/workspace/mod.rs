@@ -36,6 +36,7 @@ use self::policy::Rules;
 use self::reads::Reads;
 use crate::base::{Cancel, Limits};
 use crate::fs::{FileSystem, LocalDisk};
+use crate::web::Web;
 
 /// How the JavaScript side made the workspace.
 #[derive(Clone, Default, serde::Deserialize)]
@@ -59,6 +60,7 @@ pub struct Workspace {
     /// `None` when no read is required.
     reads: Option<Mutex<Reads>>,
     pub commands: Commands,
+    pub web: Web,
     closing: Cancel,
     calls: TaskTracker,
 }
@@ -79,6 +81,7 @@ impl Workspace {
             locate::absolute_folder(options.cwd.as_deref().unwrap_or(".")).map_err(|why| format!("`cwd` {why}"))?;
         let rules = Rules::new(&options, &cwd, &origin)?;
         let commands = Commands::new(&options, &origin, &*fs, &cwd)?;
+        let web = command_options::web(&options, &origin)?;
         let reads = options.read_state.map(Reads::restore).transpose()?.unwrap_or_default();
         Ok(Self {
             id: if origin.is_standalone { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 },
@@ -88,6 +91,7 @@ impl Workspace {
             rules,
             reads: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Mutex::new(reads)),
             commands,
+            web,
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
@@ -116,6 +120,7 @@ impl Workspace {
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         self.closing.cancel();
         self.calls.close();
+        self.web.close();
         let (calls, commands) = (self.calls.clone(), self.commands.close());
         async move {
             calls.wait().await;

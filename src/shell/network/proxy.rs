@@ -58,12 +58,7 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn new(rules: Rules, host_proxies: &Environment, inside: Option<Arc<Supervisor>>) -> Self {
-        let setting = |name: &str| {
-            host_proxies.get(name).or_else(|| host_proxies.get(&name.to_lowercase())).unwrap_or_default().to_owned()
-        };
-        let upstream = Matcher::builder().all(setting("ALL_PROXY")).http(setting("HTTP_PROXY"));
-        let upstream = upstream.https(setting("HTTPS_PROXY")).no(setting("NO_PROXY")).build();
-        Self { rules, upstream, inside, refusals: Mutex::default() }
+        Self { rules, upstream: host_proxies.proxy_matcher(), inside, refusals: Mutex::default() }
     }
 
     /// The variables that send programs here. They reach the sandbox's localhost directly, unless the rules allow

@@ -1,0 +1,165 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use reqwest::header::HeaderMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::wording::THIRD_PARTY;
+use crate::base::{Error, Result, byte_size};
+use crate::text::clip;
+use crate::tool::{Output, Tool};
+use crate::web::{Body, Request, header_map, parse_url, shown_url};
+use crate::workspace::{Call, Order, Workspace};
+
+pub struct HttpRequest;
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+#[schemars(rename = "HttpMethod")]
+enum Method {
+    Get,
+    Post,
+    Put,
+    Patch,
+    Delete,
+    Head,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    method: Method,
+    url: String,
+    #[serde(default, deserialize_with = "header_texts")]
+    headers: Option<BTreeMap<String, String>>,
+    body: Option<String>,
+    /// In milliseconds.
+    timeout: Option<NonZeroU64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// Sent to whichever host the model names, unless the call sets the same header.
+    #[serde(default, deserialize_with = "sendable_headers")]
+    #[schemars(with = "Option<BTreeMap<String, String>>", skip_serializing_if = "Option::is_none")]
+    default_headers: Option<HeaderMap>,
+    /// For a call that gives none, in milliseconds. Default: `limits.webTimeout`.
+    timeout: Option<NonZeroU64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Data {
+    /// After redirects.
+    url: String,
+    status: u16,
+    status_text: &'static str,
+    /// Names are in lower case, and the values of a repeated header are joined by commas.
+    headers: BTreeMap<String, String>,
+    /// All of it, or a description if it is binary.
+    body: String,
+    binary: bool,
+}
+
+impl Tool for HttpRequest {
+    const NAME: &'static str = "http_request";
+    const LABEL: &'static str = "HTTP request";
+    const ORDER: Order = Order::Follows;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Send an HTTP request, and get the status, headers and unconverted body. Redirects are followed.".to_owned()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("{} {}", input.method.standard(), input.url)
+    }
+
+    fn is_read_only(input: &Input) -> bool {
+        input.method.standard().is_safe()
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let mut headers = options.default_headers.clone().unwrap_or_default();
+        let own = header_map(&input.headers.unwrap_or_default());
+        headers.extend(own.map_err(|why| Error::invalid_input(why, "Correct `headers`"))?);
+        let body = input.body.filter(|body| !body.is_empty()).map(Into::into);
+        let request = Request { method: input.method.standard(), url: parse_url(&input.url)?, headers, body };
+        let timeout = input.timeout.or(options.timeout).map_or(call.limits.web_timeout, NonZeroU64::get);
+        let timeout = timeout.min(call.limits.max_web_timeout);
+        let response = call.workspace.web.send(request, timeout, call.limits, call.cancel)?;
+
+        let (body, binary) = match response.body() {
+            Body::Html(text) | Body::Text(text) => (text.into_owned(), false),
+            Body::Binary(kind) => (format!("[Binary data: {kind}, {}]", byte_size(response.bytes.len() as u64)), true),
+        };
+        let data = Data {
+            url: response.url.to_string(),
+            status: response.status.as_u16(),
+            status_text: response.status.canonical_reason().unwrap_or_default(),
+            headers: joined(&response.headers),
+            body,
+            binary,
+        };
+        Ok(Output::new(word(&data, &shown_url(&response.url), call.limits.max_text_bytes), data))
+    }
+}
+
+fn word(data: &Data, url: &str, cap: usize) -> String {
+    let status = format!("{} {} from {url}\n", data.status, data.status_text);
+    let headers: String =
+        data.headers.iter().map(|(name, value)| format!("{name}: {}\n", clip(value, 1_000))).collect();
+    let answer = format!("{THIRD_PARTY}\n{headers}\n{}", clip(&data.body, cap));
+    if status.len() + answer.len() <= cap {
+        return status + answer.trim_end_matches('\n');
+    }
+    let size = byte_size(data.body.len() as u64);
+    let note = format!("[The body of {size} is cut off. Ask for less, or page through a GET with `web_fetch`.]\n");
+    [&status, &note, clip(&answer, cap.saturating_sub(status.len() + note.len()))].concat()
+}
+
+fn joined(headers: &HeaderMap) -> BTreeMap<String, String> {
+    let values = |name| headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    headers.keys().map(|name| (name.to_string(), values(name).collect::<Vec<_>>().join(", "))).collect()
+}
+
+impl Method {
+    fn standard(self) -> reqwest::Method {
+        match self {
+            Self::Get => reqwest::Method::GET,
+            Self::Post => reqwest::Method::POST,
+            Self::Put => reqwest::Method::PUT,
+            Self::Patch => reqwest::Method::PATCH,
+            Self::Delete => reqwest::Method::DELETE,
+            Self::Head => reqwest::Method::HEAD,
+        }
+    }
+}
+
+/// A number or a boolean plainly stands for its text.
+fn header_texts<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<BTreeMap<String, String>>, D::Error> {
+    let text = |(name, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some(Ok((name, text))),
+        Value::Bool(_) | Value::Number(_) => Some(Ok((name, value.to_string()))),
+        _ => Some(Err(serde::de::Error::custom(format!("the value of {name} must be a string")))),
+    };
+    BTreeMap::<String, Value>::deserialize(from)?
+        .into_iter()
+        .filter_map(text)
+        .collect::<std::result::Result<_, _>>()
+        .map(Some)
+}
+
+fn sendable_headers<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<HeaderMap>, D::Error> {
+    header_map(&BTreeMap::deserialize(from)?).map(Some).map_err(serde::de::Error::custom)
+}

@@ -1,0 +1,220 @@
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::sync::Arc;
+
+use reqwest::Method;
+use reqwest::header::{self, HeaderMap, HeaderValue};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use url::Url;
+
+use super::wording::THIRD_PARTY;
+use crate::base::{Error, ErrorCode, Result, byte_size};
+use crate::network::Network;
+use crate::text::clip;
+use crate::tool::{Output, Tool};
+use crate::web::html::Extent;
+use crate::web::{Content, Page, Request, parse_url, shown_url};
+use crate::workspace::{Call, Order, Workspace};
+
+pub struct WebFetch;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "WebFetchFormat")]
+enum Format {
+    #[default]
+    Markdown,
+    Full,
+    Raw,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "WebFetchInput")]
+pub struct Input {
+    url: String,
+    /// markdown: the main content (default). full: the whole page. raw: unconverted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<Format>,
+    /// From the previous result, to read on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// For the whole download, in milliseconds. Default: `limits.webTimeout`.
+    timeout: Option<NonZeroU64>,
+    /// Characters of content in one result, which `limits.maxTextBytes` bounds too.
+    max_content_length: Option<NonZeroUsize>,
+    /// Default: `Haft/` and the version.
+    #[serde(default, deserialize_with = "header_value")]
+    #[schemars(with = "Option<String>", skip_serializing_if = "Option::is_none")]
+    user_agent: Option<HeaderValue>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Data {
+    /// After redirects.
+    url: String,
+    status: u16,
+    content_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+    /// The part of the page that `text` shows.
+    content: String,
+    /// The input that reads on, if there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Input>,
+}
+
+impl Tool for WebFetch {
+    const NAME: &'static str = "web_fetch";
+    const LABEL: &'static str = "Fetch page";
+    // A page may come from a server that shows the files.
+    const ORDER: Order = Order::Follows;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Fetch an http(s) URL: a page as Markdown, or JSON, text, a PDF or an image. No scripts run.".to_owned()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Fetching {}", input.url)
+    }
+
+    fn is_read_only(_: &Input) -> bool {
+        true
+    }
+
+    fn is_default(workspace: &Workspace) -> bool {
+        workspace.web.access.network != Network::Off
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let (mut url, format) = (parse_url(&input.url)?, input.format.unwrap_or_default());
+        url.set_fragment(None);
+        let (cache, key) = (&call.workspace.web.pages, format!("{format:?} {url}"));
+        // A fetch from the start is always fresh.
+        let offset = input.offset.unwrap_or_default();
+        let kept = if offset > 0 { cache.get(&key, call.limits) } else { None };
+        let is_new = kept.is_none();
+        let page = kept.map_or_else(|| download(call, options, url, format).map(Arc::new), Ok)?;
+        let reading = Reading { call, options, input: &input, page: &page, is_downloaded_again: is_new && offset > 0 };
+        let output = match &page.content {
+            Content::Text(text) => reading.text(text, offset)?,
+            Content::Binary { kind, bytes } => reading.binary(kind, bytes)?,
+        };
+        if is_new {
+            cache.put(key, page, call.limits);
+        }
+        Ok(output)
+    }
+}
+
+fn download(call: &Call<'_>, options: &Options, url: Url, format: Format) -> Result<Page> {
+    let (accept, extent) = match format {
+        Format::Markdown => ("text/markdown, text/html;q=0.9, */*;q=0.8", Some(Extent::Main)),
+        Format::Full => ("text/html, */*;q=0.8", Some(Extent::Whole)),
+        Format::Raw => ("*/*", None),
+    };
+    let mut headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
+    headers.extend(options.user_agent.clone().map(|agent| (header::USER_AGENT, agent)));
+    let timeout = options.timeout.map_or(call.limits.web_timeout, NonZeroU64::get);
+    let request = Request { method: Method::GET, url, headers, body: None };
+    Page::new(call.workspace.web.send(request, timeout, call.limits, call.cancel)?, extent)
+}
+
+struct Reading<'a> {
+    call: &'a Call<'a>,
+    options: &'a Options,
+    input: &'a Input,
+    page: &'a Page,
+    is_downloaded_again: bool,
+}
+
+impl Reading<'_> {
+    fn text(&self, text: &str, offset: usize) -> Result<Output<Data>> {
+        if offset >= text.len().max(1) {
+            let cause = format!("`offset` {offset} is past the end: the content has {} bytes", text.len());
+            return Err(Error::invalid_input(cause, "Use the `offset` of the previous result, or none"));
+        }
+        if text.is_empty() {
+            let note = "There is no text. If scripts draw the page, `format` \"raw\" may show their data.";
+            return Ok(self.output(self.head(note), "", None));
+        }
+        let start = text.floor_char_boundary(offset);
+        let title = self.page.title.as_deref().filter(|_| start == 0);
+        let title = title.map(|title| format!("Title: {}\n\n", clip(title, 100))).unwrap_or_default();
+        let head = |end: usize| {
+            let shown = format!("Bytes {start} to {end} of {}. {}", text.len(), self.continuation(end));
+            format!("{}\n{THIRD_PARTY}\n{title}", self.head(if end == text.len() { "" } else { &shown }))
+        };
+        let room = self.call.limits.max_text_bytes.saturating_sub(head(usize::MAX).len());
+        let piece = first_piece(&text[start..], room, self.options.max_content_length);
+        let end = start + piece.len();
+        Ok(self.output(head(end), piece, (end < text.len()).then_some(end)))
+    }
+
+    fn binary(&self, kind: &str, bytes: &[u8]) -> Result<Output<Data>> {
+        let Page { url, status, .. } = self.page;
+        let size = byte_size(bytes.len() as u64);
+        let cause = format!("{} ({status}) is binary: {kind}, {size}", shown_url(url));
+        Err(Error::new(ErrorCode::Binary, cause, "Download it with a command, and use a program that knows its format"))
+    }
+
+    /// All of our own words come before the page's, so that a page cannot imitate them.
+    fn head(&self, note: &str) -> String {
+        let Page { url, status, media_type, .. } = self.page;
+        let reason = status.canonical_reason().unwrap_or_default();
+        let (url, media_type) = (shown_url(url), if media_type.is_empty() { "no type" } else { media_type });
+        let url = clip(&url, self.call.limits.max_text_bytes / 8);
+        let mut head = format!("{} {reason} from {url} ({})", status.as_str(), clip(media_type, 50));
+        let again = if self.is_downloaded_again { "Downloaded anew, so offsets may have moved." } else { "" };
+        head.extend([again, note].iter().filter(|note| !note.is_empty()).map(|note| format!("\n[{note}]")));
+        head
+    }
+
+    fn continuation(&self, offset: usize) -> String {
+        match self.input.url.len() < self.call.limits.max_text_bytes / 16 {
+            true => format!("Continue with {}", serde_json::json!(self.next(offset))),
+            false => format!("Continue with `offset` {offset}"),
+        }
+    }
+
+    fn next(&self, offset: usize) -> Input {
+        Input { offset: Some(offset), ..self.input.clone() }
+    }
+
+    fn output(&self, head: String, content: &str, next: Option<usize>) -> Output<Data> {
+        let Page { url, status, content_type, title, .. } = self.page;
+        let data = Data {
+            url: url.to_string(),
+            status: status.as_u16(),
+            content_type: content_type.clone(),
+            title: title.clone(),
+            content: content.to_owned(),
+            next: next.map(|offset| self.next(offset)),
+        };
+        Output::new(head + content, data)
+    }
+}
+
+/// The longest start of `text` that fits, ended at a line break if one is near. It is never empty.
+fn first_piece(text: &str, max_bytes: usize, max_chars: Option<NonZeroUsize>) -> &str {
+    let mut piece = clip(text, max_bytes.max(char::MAX.len_utf8()));
+    if let Some((end, _)) = max_chars.and_then(|count| piece.char_indices().nth(count.get())) {
+        piece = &piece[..end];
+    }
+    let line_end = piece.rfind('\n').filter(|at| piece.len() < text.len() && *at > piece.len() / 4 * 3);
+    line_end.map_or(piece, |at| &piece[..=at])
+}
+
+fn header_value<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<HeaderValue>, D::Error> {
+    let wrong = |_| serde::de::Error::custom("a header cannot hold a line break or another control character");
+    HeaderValue::try_from(String::deserialize(from)?).map(Some).map_err(wrong)
+}

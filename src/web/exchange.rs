@@ -1,0 +1,128 @@
+//! One request, through its redirects, to the end of its body.
+
+use std::error::Error as _;
+use std::iter::successors;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use reqwest::header::{self, HeaderValue};
+use reqwest::{Client, Method};
+use url::Url;
+
+use super::access::refused;
+use super::{Access, Cache, Request, Response, Route, shown_url};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, runtime};
+use crate::network::Refusal;
+
+const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("Haft/", env!("CARGO_PKG_VERSION")));
+
+/// A workspace's way to the web.
+pub struct Web {
+    pub access: Access,
+    pub pages: Cache,
+    route: Route,
+    /// Keeps the pooled clients that it has used, and so their connections.
+    clients: Mutex<Vec<Arc<Client>>>,
+}
+
+impl Web {
+    pub fn new(access: Access, route: Route) -> Self {
+        Self { access, pages: Cache::default(), route, clients: Mutex::default() }
+    }
+
+    pub fn close(&self) {
+        self.clients.lock().clear();
+        self.pages.clear();
+    }
+
+    /// Blocks. `timeout` is in milliseconds, for all of it.
+    pub fn send(&self, request: Request, timeout: u64, limits: &Limits, cancel: &Cancel) -> Result<Response> {
+        let next = match request.method.is_safe() {
+            true => "Try again later, or use another source",
+            false => "The server may have acted on the request: check before repeating it",
+        };
+        let cause = format!("The request to {} timed out after {timeout} ms", shown_url(&request.url));
+        runtime().block_on(async {
+            tokio::select! {
+                response = self.follow(request, limits) => response,
+                () = tokio::time::sleep(Duration::from_millis(timeout)) => Err(Error::new(ErrorCode::Timeout, cause, next)),
+                () = cancel.cancelled() => Err(Error::new(ErrorCode::Aborted, "The call was aborted", next)),
+            }
+        })
+    }
+
+    async fn follow(&self, mut request: Request, limits: &Limits) -> Result<Response> {
+        request.headers.entry(header::USER_AGENT).or_insert(USER_AGENT);
+        let mut client = self.client(&request.url)?;
+        for _ in 0..=limits.max_redirects {
+            let Request { method, url, headers, body } = &request;
+            let mut builder = client.request(method.clone(), url.clone()).headers(headers.clone());
+            match body {
+                Some(body) => builder = builder.body(body.clone()),
+                // Some servers refuse these methods without a length.
+                None if matches!(*method, Method::POST | Method::PUT | Method::PATCH) => {
+                    builder = builder.header(header::CONTENT_LENGTH, 0);
+                }
+                None => {}
+            }
+            let response = builder.send().await.map_err(|error| failure(&error, url))?;
+            let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+            let Some(location) = response.headers().get(header::LOCATION).filter(|_| is_redirect) else {
+                return receive(response, url, limits.max_download_bytes).await;
+            };
+            let source = shown_url(url);
+            let moved = request.redirect(response.status(), &String::from_utf8_lossy(location.as_bytes()));
+            client = moved
+                .and_then(|()| self.client(&request.url))
+                .map_err(|error| error.within(format!("{source} redirects")))?;
+        }
+        let cause = format!("After {} redirects, {} leads on", limits.max_redirects, shown_url(&request.url));
+        Err(Error::new(ErrorCode::Io, cause, "It is a loop, or needs a login: use another source"))
+    }
+
+    fn client(&self, url: &Url) -> Result<Arc<Client>> {
+        let client = self.route.client(url, self.access.rules_for(url)?)?;
+        let mut kept = self.clients.lock();
+        if !kept.iter().any(|known| Arc::ptr_eq(known, &client)) {
+            kept.push(client.clone());
+        }
+        Ok(client)
+    }
+}
+
+/// The limit counts bytes after decompression.
+async fn receive(mut response: reqwest::Response, url: &Url, limit: usize) -> Result<Response> {
+    let too_large = || {
+        let cause = format!("The body of {} is over the limit of {}", shown_url(url), byte_size(limit as u64));
+        Error::new(ErrorCode::TooLarge, cause, "Ask for less, or download it with a command")
+    };
+    let announced = response.content_length().unwrap_or_default();
+    if announced > limit as u64 {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(announced as usize);
+    while let Some(chunk) = response.chunk().await.map_err(|error| failure(&error, url))? {
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    let headers = std::mem::take(response.headers_mut());
+    Ok(Response { url: response.url().clone(), status: response.status(), headers, bytes })
+}
+
+fn failure(error: &reqwest::Error, url: &Url) -> Error {
+    let causes = || successors(error.source(), |cause| (*cause).source());
+    if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
+        return refused(refusal);
+    }
+    let reason = causes().last().map_or_else(|| "it failed".to_owned(), ToString::to_string);
+    let next = match error.is_connect() {
+        true if reason.contains("certificate") => "Tell the user, who can trust an issuer through NODE_EXTRA_CA_CERTS",
+        true => "Check `url`, and that the server is running",
+        false => "Try again, unless the request may have changed something",
+    };
+    let what = if error.is_connect() { "Cannot connect to" } else { "No whole answer came from" };
+    Error::new(ErrorCode::Io, format!("{what} {}: {reason}", shown_url(url)), next)
+}

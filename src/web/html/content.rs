@@ -1,0 +1,235 @@
+//! Tells a page's content from what surrounds it.
+//!
+//! It goes by what the page declares, and guesses from names only with care: a stray menu costs a few tokens, but a
+//! lost paragraph misleads.
+
+use html5ever::{LocalName, local_name};
+
+use super::tree::{Id, PerNode, Tree};
+
+const CONTENT_NAMES: &[&str] =
+    &["article", "content", "entry-content", "main", "main-content", "maincontent", "markdown-body", "post-content"];
+/// Words of a class or an id.
+const SURROUNDING_WORDS: &[&str] = &[
+    "ads",
+    "advert",
+    "breadcrumb",
+    "breadcrumbs",
+    "consent",
+    "cookie",
+    "editsection",
+    "footer",
+    "masthead",
+    "menu",
+    "nav",
+    "navbar",
+    "navbox",
+    "navfooter",
+    "navheader",
+    "navigation",
+    "newsletter",
+    "pagination",
+    "share",
+    "sidebar",
+    "social",
+];
+const SURROUNDING_ROLES: &[&str] =
+    &["alertdialog", "banner", "complementary", "contentinfo", "dialog", "menu", "menubar", "navigation", "search"];
+/// Permalinks beside headings, and line numbers beside code.
+const ORNAMENT_CLASSES: &[&str] =
+    &["gutter", "hash-link", "headerlink", "line-number", "linenumber", "lineno", "linenos", "ln", "lnt"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Main,
+    Whole,
+}
+
+/// What a node holds, itself included.
+#[derive(Clone, Copy, Default)]
+pub struct Measure {
+    text_bytes: u32,
+    link_bytes: u32,
+    has_title: bool,
+    pub has_code_block: bool,
+    /// A table or a heading, which no cell of a data table holds.
+    pub has_structure: bool,
+    is_left_out: bool,
+}
+
+pub struct Content<'a> {
+    pub tree: &'a Tree,
+    pub root: Id,
+    measures: PerNode<Measure>,
+}
+
+impl<'a> Content<'a> {
+    pub fn choose(tree: &'a Tree, extent: Extent) -> Self {
+        let mut content = Self { tree, root: Tree::ROOT, measures: tree.per_node() };
+        let elements = content.measure();
+        let page_bytes = content.text_bytes(Tree::ROOT);
+        for &id in &elements {
+            // A page that hides all of itself means to show it by script.
+            let is_all = content.text_bytes(id) > page_bytes / 10 * 9;
+            content.measures[id].is_left_out |= is_ornament(tree, id) || (is_hidden(tree, id) && !is_all);
+        }
+        if extent == Extent::Main {
+            content.narrow();
+        }
+        content
+    }
+
+    pub fn shows(&self, id: Id) -> bool {
+        !self.measures[id].is_left_out
+    }
+
+    pub fn measure_of(&self, id: Id) -> Measure {
+        self.measures[id]
+    }
+
+    pub fn children(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.tree.children(id).filter(|child| self.shows(*child))
+    }
+
+    pub fn walk(&self, root: Id) -> impl Iterator<Item = Id> {
+        self.tree.walk(root, |id| self.shows(id)).filter(|id| self.shows(*id))
+    }
+
+    pub fn text_bytes(&self, id: Id) -> u32 {
+        self.measures[id].text_bytes
+    }
+
+    /// Gives the elements, in the order of the document.
+    fn measure(&mut self) -> Vec<Id> {
+        let tree = self.tree;
+        let mut nodes: Vec<_> = tree.walk(Tree::ROOT, |id| !tree.name(id).is_some_and(is_never_shown)).collect();
+        for &id in nodes.iter().rev() {
+            let own = &mut self.measures[id];
+            match tree.name(id) {
+                None => own.text_bytes += tree.text(id).map_or(0, |text| text.trim_ascii().len() as u32),
+                Some(&local_name!("a")) => own.link_bytes = own.text_bytes,
+                Some(&local_name!("pre")) => own.has_code_block = true,
+                Some(&local_name!("h1")) => (own.has_title, own.has_structure) = (true, true),
+                Some(&local_name!("table") | &local_name!("h2") | &local_name!("h3")) => own.has_structure = true,
+                Some(name) => own.is_left_out = is_never_shown(name),
+            }
+            let own = *own;
+            let Some(parent) = tree.parent(id).map(|parent| &mut self.measures[parent]) else { continue };
+            parent.text_bytes += own.text_bytes;
+            parent.link_bytes += own.link_bytes;
+            parent.has_title |= own.has_title;
+            parent.has_code_block |= own.has_code_block;
+            parent.has_structure |= own.has_structure;
+        }
+        nodes.retain(|id| tree.name(*id).is_some());
+        nodes
+    }
+
+    fn narrow(&mut self) {
+        let tree = self.tree;
+        let prose = |id: Id| self.text_bytes(id) - self.measures[id].link_bytes;
+        let elements: Vec<_> = self.walk(Tree::ROOT).filter(|id| tree.name(*id).is_some()).collect();
+        let is_main = |id: &Id| tree.is(*id, local_name!("main")) || role(tree, *id) == "main";
+        let declared = elements.iter().copied().filter(is_main).max_by_key(|id| self.text_bytes(*id));
+        let declared = declared.filter(|id| self.text_bytes(*id) > prose(Tree::ROOT) / 20);
+        // The last is the innermost, and it must not leave the page's heading behind.
+        let is_most = |id: &Id| {
+            prose(*id) > prose(Tree::ROOT) / 4 * 3
+                && self.measures[*id].has_title == self.measures[Tree::ROOT].has_title
+        };
+        let named = || elements.iter().copied().filter(is_most).rfind(|id| is_named_content(tree, *id));
+        self.root = declared.or_else(named).unwrap_or(Tree::ROOT);
+        let surroundings: Vec<_> = self.walk(self.root).skip(1).filter(|id| self.is_surrounding(*id)).collect();
+        surroundings.into_iter().for_each(|id| self.measures[id].is_left_out = true);
+    }
+
+    fn is_surrounding(&self, id: Id) -> bool {
+        let Self { tree, root, .. } = *self;
+        let Some(name) = tree.name(id) else { return false };
+        let Measure { text_bytes, link_bytes, has_title, has_code_block, .. } = self.measures[id];
+        let is_mostly_links = link_bytes > text_bytes / 2;
+        // An unclosed `<nav>` holds the rest of the page.
+        if has_code_block || (!is_mostly_links && (has_title || text_bytes > self.text_bytes(root) / 2)) {
+            return false;
+        }
+        let is_suspect = || is_mostly_links || (root == Tree::ROOT && !is_in_article(tree, id));
+        match *name {
+            _ if SURROUNDING_ROLES.contains(&role(tree, id)) => true,
+            local_name!("nav") | local_name!("dialog") | local_name!("search") => true,
+            local_name!("button") => !tree.parent(id).and_then(|id| tree.name(id)).is_some_and(is_heading),
+            local_name!("header") => !has_title && is_suspect(),
+            local_name!("aside") => root == Tree::ROOT && !is_in_article(tree, id),
+            local_name!("footer") => is_suspect(),
+            local_name!("div") | local_name!("ol") | local_name!("table") | local_name!("td") | local_name!("ul") => {
+                // Older documentation makes the id of a section from its heading.
+                let is_section = tree.classes(id).any(|class| class == "section");
+                !has_title && !is_section && has_surrounding_name(tree, id) && is_suspect()
+            }
+            _ => false,
+        }
+    }
+}
+
+fn is_never_shown(name: &LocalName) -> bool {
+    matches!(
+        *name,
+        local_name!("datalist")
+            | local_name!("head")
+            | local_name!("iframe")
+            | local_name!("noembed")
+            | local_name!("noframes")
+            | local_name!("script")
+            | local_name!("select")
+            | local_name!("style")
+            | local_name!("svg")
+            | local_name!("template")
+            | local_name!("title")
+    )
+}
+
+fn is_heading(name: &LocalName) -> bool {
+    matches!(name.as_bytes(), [b'h', b'1'..=b'6'])
+}
+
+fn role(tree: &Tree, id: Id) -> &str {
+    tree.attribute(id, local_name!("role")).unwrap_or_default()
+}
+
+fn is_ornament(tree: &Tree, id: Id) -> bool {
+    tree.classes(id).any(|class| ORNAMENT_CLASSES.contains(&class))
+}
+
+fn is_hidden(tree: &Tree, id: Id) -> bool {
+    let is_styled_away = |style: &str| {
+        let mut declarations = style.split(';').filter_map(|declaration| declaration.split_once(':'));
+        declarations.any(|(property, value)| property.trim() == "display" && value.trim().starts_with("none"))
+    };
+    let is_hidden = tree.attribute(id, local_name!("hidden")).is_some_and(|how| how != "until-found")
+        || tree.attribute(id, local_name!("aria-hidden")) == Some("true")
+        || tree.attribute(id, local_name!("style")).is_some_and(is_styled_away);
+    // The other tabs of an example are a click away, and React streams late content in hidden parts named `S:1`.
+    is_hidden
+        && role(tree, id) != "tabpanel"
+        && !tree.attribute(id, local_name!("id")).is_some_and(|name| name.starts_with("S:"))
+}
+
+fn names(tree: &Tree, id: Id) -> impl Iterator<Item = &str> {
+    tree.classes(id).chain(tree.attribute(id, local_name!("id")))
+}
+
+fn is_among(known: &[&str], name: &str) -> bool {
+    known.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+fn is_named_content(tree: &Tree, id: Id) -> bool {
+    tree.is(id, local_name!("article")) || names(tree, id).any(|name| is_among(CONTENT_NAMES, name))
+}
+
+fn has_surrounding_name(tree: &Tree, id: Id) -> bool {
+    names(tree, id).flat_map(|name| name.split(['-', '_'])).any(|word| is_among(SURROUNDING_WORDS, word))
+}
+
+fn is_in_article(tree: &Tree, id: Id) -> bool {
+    let mut ancestors = std::iter::successors(tree.parent(id), |id| tree.parent(*id));
+    ancestors.any(|id| tree.is(id, local_name!("article")) || tree.is(id, local_name!("section")))
+}

@@ -1,0 +1,147 @@
+use super::*;
+
+fn convert(html: &str, extent: Extent) -> Result<Converted> {
+    to_markdown(html, &Url::parse("http://localhost/docs/page.html").unwrap(), extent)
+}
+
+#[track_caller]
+fn check(cases: &[(&str, &str)]) {
+    for (html, markdown) in cases {
+        assert_eq!(convert(html, Extent::Main).unwrap().markdown, *markdown, "{html}");
+    }
+}
+
+#[test]
+fn white_space_collapses_and_stays_outside_of_marks() {
+    check(&[
+        ("<p>  a\r\n  b<b> c </b>d<i></i> <em>e<i>f</i></em></p><p>&nbsp;</p>g", "a b **c** d *ef*\n\ng"),
+        ("a<br>b<br> <br>c<hr>d", "a\nb\n\nc\n\n---\n\nd"),
+        ("snake_case&nbsp;&amp; hy&shy;phen &lt;T&gt; &copy &#x1F600; &#150;", "snake_case & hyphen <T> © 😀 –"),
+        ("2<sup>8</sup> H<sub>2</sub>O <ruby>漢<rp>(<rt>kan<rp>)</ruby>", "2<sup>8</sup> H<sub>2</sub>O 漢(kan)"),
+        ("<p># no heading<p>```<p>#tag", "\\# no heading\n\n\\```\n\n#tag"),
+        ("<math><mi>x</mi><annotation>x^2</annotation></math>", "$x^2$"),
+    ]);
+}
+
+#[test]
+fn links_and_images_are_absolute() {
+    check(&[
+        ("<a href='../a b(1).html#x'>A</a>", "[A](http://localhost/a%20b%281%29.html#x)"),
+        ("<base href=/v2/><A HREF=b>B</A>", "[B](http://localhost/v2/b)"),
+        ("<a href='javascript:go()'>go</a><a href=x></a>", "go"),
+        ("<a href=/c><h2>T</h2><p>U</p></a>", "## [T](http://localhost/c)\n\n[U](http://localhost/c)"),
+        ("<h2><a href=#t>T</a><a href=#t>¶</a></h2>", "## T"),
+        ("<img alt=A src='data:,' data-src=a.png><img alt='' src=b.png>", "![A](http://localhost/docs/a.png)"),
+        ("<img alt=Chart src='data:image/png;base64,AAAA'>", "Chart"),
+    ]);
+}
+
+#[test]
+fn lists_and_quotes_nest() {
+    check(&[
+        (
+            "x<ul><li><p>a<li>b<ol start=9><li>c<li>d<br>e</ol><li></ul>y",
+            "x\n\n- a\n- b\n  9. c\n  10. d\n      e\n\ny",
+        ),
+        ("<ul><li>a</li><ul><li>b</ul><li>c</ul>", "- a\n  - b\n- c"),
+        ("a<blockquote><p>b<p>c<blockquote>d</blockquote></blockquote>e", "a\n\n> b\n>\n> c\n>\n> > d\n\ne"),
+        ("<ul><li><input type=checkbox checked>done</ul>", "- [x] done"),
+        ("<ol><li>run<pre>a\n  b</pre></ol>", "1. run\n\n   ```\n   a\n     b\n   ```"),
+    ]);
+}
+
+#[test]
+fn code_keeps_its_text_under_every_highlighter() {
+    check(&[
+        ("<pre><code class=language-rs>a &lt; b\n\n\tc\n</code></pre>", "```rs\na < b\n\n\tc\n```"),
+        ("<div class=highlight-c><div><pre><span class=linenos>1</span>x</pre></div></div>", "```c\nx\n```"),
+        ("<pre data-lang=js><div>a</div><div>&nbsp;b</div><button>Copy</button></pre>", "```js\na\n b\n```"),
+        ("<pre><span>a<br></span><span>b<br></span></pre>", "```\na\nb\n```"),
+        ("<table><tr><td class=gutter><pre>1</pre><td><pre>x</pre></table>", "```\nx\n```"),
+        ("<b><pre>```\nx</pre></b>", "````\n```\nx\n````"),
+        ("a<code> `b` </code>c <code>d  e</code>", "a `` `b` `` c `d  e`"),
+        ("<dl><dt class=sig>f(<em>*args</em>)<dd>Does.</dl>", "`f(*args)`\n\nDoes."),
+    ]);
+}
+
+#[test]
+fn tables_keep_each_cell_in_its_column() {
+    check(&[
+        (
+            "<table><caption>C<tr><th>a<th>b<tr><td>x|y<td><p>1<p><code>2</code></table>",
+            "C\n\n| a | b |\n| --- | --- |\n| x\\|y | 1<br>`2` |",
+        ),
+        (
+            "<table><tr><th colspan=2>a<tr><td rowspan=2>b<td>c<td rowspan=2>d<tr><td>e</table>",
+            "| a |  |  |\n| --- | --- | --- |\n| b | c | d |\n| b | e | d |",
+        ),
+        ("<table><tr><td>k<td>v</table>", "|  |  |\n| --- | --- |\n| k | v |"),
+        ("<table><tr><td><h2>Layout</h2><td>text</table>", "## Layout\n\ntext"),
+    ]);
+}
+
+#[test]
+fn tag_soup_is_read_as_a_browser_reads_it() {
+    check(&[
+        ("<b>a<p>b</b>c", "**a**\n\n**b**c"),
+        ("<table>stray<tr><td>cell", "stray\n\ncell"),
+        ("<script>if (a<b) x('</p>')</script><!-- <p>no --><style>p{}</style>a < b", "a < b"),
+        ("<?xml version='1.0'?><title/><script src='a.js'/><p>XHTML</p>", "XHTML"),
+        ("<svg><title>icon</title><style/></svg>a\0b<noscript><p>c</p></noscript>", "ab\n\nc"),
+    ]);
+}
+
+#[test]
+fn the_main_content_is_found_with_or_without_landmarks() {
+    let text = "The words that the reader came for, at some length.";
+    let menu = "<a href=/>Home</a>";
+    for html in [
+        format!("<header>Site</header><main><nav>{menu}</nav><p>{text}</main><p>Imprint"),
+        format!("<div>{menu}</div><article>{text}</article><div>Imprint</div>"),
+        format!("<div>{menu}</div><div id=content>{text}</div>"),
+        format!("<ul class=top-nav><li>{menu}</ul><div class=has-sidebar>{text}</div><footer>Imprint</footer>"),
+        format!("<main></main><div class=cookie-note>Cookies</div><p>{text}<p hidden>Secret words here"),
+        format!("<nav><p>{text}"),
+        format!("<body style='display: none'>{text}"),
+    ] {
+        check(&[(&html, text)]);
+    }
+    check(&[
+        ("<main>The text<aside>Note</aside><div role=tabpanel hidden>Tab</div></main>", "The text\n\nNote\n\nTab"),
+        ("<nav><a href=/>Only</a></nav>", "[Only](http://localhost/)"),
+    ]);
+    let whole = convert("<title> A\n page </title><nav>Menu</nav><main>Text</main>", Extent::Whole).unwrap();
+    assert_eq!((whole.title.as_deref(), &*whole.markdown), (Some("A page"), "Menu\n\nText"));
+}
+
+#[test]
+fn unclosed_wrappers_do_not_cost_the_structure_after_them() {
+    check(&[(&format!("{}<h2>T</h2><pre>a\n b</pre>", "<div><font>".repeat(1_000)), "## T\n\n```\na\n b\n```")]);
+}
+
+#[test]
+fn markup_that_multiplies_is_refused() {
+    let reopened: String = (0..50).map(|index| format!("<b class={index}>")).collect();
+    for html in [
+        format!("<p>{reopened}{}", "<p>x".repeat(10_000)),
+        format!("<p><a href={}>{}", "a".repeat(4_000), "<p>x".repeat(10_000)),
+        format!("<table><tr>{}", "<td colspan=1000>x".repeat(10_000)),
+    ] {
+        assert_eq!(convert(&html, Extent::Main).err().map(|error| error.code), Some(ErrorCode::TooLarge));
+    }
+}
+
+#[test]
+fn no_word_is_lost_in_random_tag_soup() {
+    let names = "a b blockquote br code dd div dt em form h1 h2 li ol p pre span sup table td th tr ul caption";
+    let names: Vec<_> = names.split(' ').collect();
+    for seed in 0..500 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let tag =
+            |index| format!("<{}{}> w{index}w ", ["", "", "/"][random.usize(..3)], names[random.usize(..names.len())]);
+        let html: String = (0..60).map(tag).collect();
+        let markdown = convert(&html, Extent::Whole).unwrap().markdown;
+        let lost = (0..60).find(|index| !markdown.contains(&format!("w{index}w")));
+        assert_eq!(lost, None, "{html}\n{markdown}");
+    }
+}
