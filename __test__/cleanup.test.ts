@@ -159,7 +159,7 @@ test('a cwd that keeps moving does not pile up supervisors', async () => {
 
 test('commands in a row leak no descriptor, process or memory', () => {
   const source = `
-    const { usage } = await import(${JSON.stringify(`${repository}/bench/usage.mjs`)});
+    const { usage } = await import(${JSON.stringify(`${repository}/bench/commands/usage.mjs`)});
     const workspace = haft.createWorkspace();
     const after = async (count) => {
       for (let n = 0; n < count; n++) await workspace.call('bash', { command: 'printf %20000s' });

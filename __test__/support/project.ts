@@ -47,6 +47,7 @@ export function tree(root, prefix = '') {
     const stat = lstatSync(path);
     if (stat.isSymbolicLink()) entries[prefix + name] = `-> ${readlinkSync(path)}`;
     else if (stat.isDirectory()) Object.assign(entries, { [`${prefix + name}/`]: '' }, tree(path, `${prefix + name}/`));
+    else if (!stat.isFile()) entries[prefix + name] = 'special';
     else entries[prefix + name] = `${(stat.mode & 0o7777).toString(8)} ${readFileSync(path, 'latin1')}`;
   }
   return entries;

@@ -14,7 +14,6 @@ use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, watch};
 
 use super::output::Output;
-use super::script::Script;
 use crate::base::{Cancel, Error, ErrorCode, Result, byte_size, runtime};
 
 const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(100);
@@ -106,12 +105,13 @@ pub struct Execution {
 
 impl Execution {
     /// Takes over a keeper that has reported `Started`. `grace` is the time between SIGTERM and SIGKILL.
+    /// `afterwards` runs before the end is made known, with the channel if its keeper can take another command.
     pub(super) fn follow(
         channel: std::os::unix::net::UnixStream,
-        script: Script,
         output: Output,
         input: Input,
         grace: Duration,
+        afterwards: impl FnOnce(Option<std::os::unix::net::UnixStream>) + Send + 'static,
     ) -> io::Result<Self> {
         let _runtime = runtime().enter();
         channel.set_nonblocking(true)?;
@@ -131,11 +131,13 @@ impl Execution {
         let followed = shared.clone();
         runtime().spawn(async move {
             let (reader, writer) = channel.split();
+            let mut is_untouched = input != Input::Terminal;
             let outcome = tokio::select! {
                 outcome = followed.receive(reader) => outcome,
-                never = send(writer, queue) => match never {},
+                never = send(writer, queue, &mut is_untouched) => match never {},
             };
-            drop((channel, script));
+            let reusable = (outcome.is_ok() && is_untouched).then(|| channel.into_std().ok()).flatten();
+            afterwards(reusable.filter(|channel| channel.set_nonblocking(false).is_ok()));
             followed.finish(outcome);
         });
         Ok(Self { shared, orders, input: Mutex::new(input), started_at: now, grace })
@@ -226,10 +228,16 @@ impl Execution {
 }
 
 /// Closing this half is what tells the keeper that the execution was dropped.
-async fn send(mut writer: WriteHalf<'_>, mut queue: mpsc::UnboundedReceiver<Order>) -> std::convert::Infallible {
+async fn send(
+    mut writer: WriteHalf<'_>,
+    mut queue: mpsc::UnboundedReceiver<Order>,
+    is_untouched: &mut bool,
+) -> std::convert::Infallible {
     while let Some(order) = queue.recv().await {
+        *is_untouched = false;
         let _ = writer.write_all(&frame::encode(&order)).await;
     }
+    *is_untouched = false;
     let _ = writer.shutdown().await;
     std::future::pending().await
 }

@@ -1,12 +1,13 @@
 //! Running commands.
 //!
-//! A [`Runner`] serves one folder and policy. For each command it makes a plan ([`sandbox`]) and has its
-//! [`supervisor`] start a keeper, which confines the command and owns all of its processes. An [`Execution`] follows
+//! A [`Runner`] serves one folder and policy. For each command it makes a plan ([`sandbox`]) and takes one
+//! of its [`supervisor`]'s [`keepers`], which confines the command and owns all of its processes. An [`Execution`] follows
 //! that keeper and gathers the [`output`]. One that outlives its call is kept among the [`Jobs`].
 
 mod environment;
 mod execution;
 mod jobs;
+mod keepers;
 mod network;
 pub mod output;
 mod runner;

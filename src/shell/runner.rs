@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use haft_supervisor::{Command, Input, Order, Report, View, frame};
+use haft_supervisor::{Command, Input, Order, Report, frame};
 use parking_lot::Mutex;
 
+use super::keepers::Fit;
 use super::output::{Archive, Budget, Output};
 use super::sandbox::refusal::{self, Failure};
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
@@ -19,8 +20,6 @@ use crate::text::clip;
 
 /// A start fails when a planned file has just gone, or the supervisor has just died, and then works at once.
 const ATTEMPTS: usize = 3;
-/// A waiting keeper does not see what the host has mounted since.
-const MAX_SPARE_AGE: Duration = Duration::from_secs(30);
 const SCRIPT_BYTES_KEPT: usize = 1_000;
 
 /// Where, and under which rules, a command would run.
@@ -39,15 +38,6 @@ pub struct Runner {
     folders: Arc<Folders>,
     archive: Arc<Archive>,
     station: Mutex<Option<Arc<Station>>>,
-    spare: Mutex<Option<Keeper>>,
-}
-
-/// Building a command's root takes longer than running a small command, so a keeper does it ahead of time. It is
-/// used only if the next command's plan is the same to the last inode.
-struct Keeper {
-    channel: UnixStream,
-    plan: Option<Arc<Plan>>,
-    made_at: Instant,
 }
 
 /// A command that is under way, or was.
@@ -57,7 +47,8 @@ pub struct Started {
     /// The start of its text.
     pub script: String,
     pub cwd: PathBuf,
-    asked_at: Instant,
+    /// The proxy's refusals up to this time have been told.
+    told_until: Arc<Mutex<Instant>>,
     plan: Option<Arc<Plan>>,
     station: Arc<Station>,
 }
@@ -66,7 +57,7 @@ impl Runner {
     pub fn new(settings: Settings) -> Result<Self> {
         let folders = Arc::new(Folders::name(&settings)?);
         let archive = Arc::new(Archive::new(folders.saved_output.clone()));
-        Ok(Self { settings, folders, archive, station: Mutex::default(), spare: Mutex::default() })
+        Ok(Self { settings, folders, archive, station: Mutex::default() })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -79,16 +70,17 @@ impl Runner {
 
     /// With `is_announced`, output is kept for events from its first byte.
     pub fn start(&self, launch: Launch, text: &str, input: Input, is_announced: bool) -> Result<Started> {
-        let asked_at = Instant::now();
+        let told_until = Arc::new(Mutex::new(Instant::now()));
         let mut failure = String::new();
         for _ in 0..ATTEMPTS {
             let (station, shell, plan) = self.prepare(launch)?;
             let script =
                 Script::new(text, &self.archive).map_err(|error| Error::io(&error, "a file for the script"))?;
             let command = command(&station, plan.as_deref(), shell, &script, launch.cwd, input);
-            let channel = match self.hand_over(&station, &plan, command)? {
-                Ok(channel) => channel,
+            let (channel, fit) = match hand_over(&station, &plan, command)? {
+                Ok(keeper) => keeper,
                 Err(why) => {
+                    station.keepers.dismiss();
                     failure = why;
                     continue;
                 }
@@ -100,10 +92,14 @@ impl Runner {
                 output.take_announced();
             }
             let grace = Duration::from_millis(launch.limits.kill_grace);
-            let execution = Arc::new(Execution::follow(channel, script, output, input, grace).map_err(lost)?);
-            self.keep_spare(&station, &plan);
+            let home = station.clone();
+            let afterwards = move |reusable: Option<UnixStream>| {
+                drop(script);
+                reusable.into_iter().for_each(|channel| home.keepers.put_back(channel, &fit));
+            };
+            let execution = Arc::new(Execution::follow(channel, output, input, grace, afterwards).map_err(lost)?);
             let script = clip(text, SCRIPT_BYTES_KEPT).to_owned();
-            return Ok(Started { execution, script, asked_at, cwd: launch.cwd.into(), plan, station });
+            return Ok(Started { execution, script, told_until, cwd: launch.cwd.into(), plan, station });
         }
         let cause = format!("The command could not be started ({failure})");
         Err(Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing"))
@@ -111,17 +107,19 @@ impl Runner {
 
     /// Gets ready for a command, and tells what would confine it.
     pub fn warm(&self, launch: Launch) -> (Capabilities, Option<Arc<Plan>>) {
-        let describe = |station: &Station| Capabilities {
+        let describe = |station: &Station, plan: Option<&Plan>| Capabilities {
             fallback_reason: (!station.passed_over.is_empty()).then(|| station.passed_over.join("; ")),
-            ..Capabilities::of(station.enforcement, &self.settings.network)
+            ..Capabilities::of(station.enforcement, &self.settings.network, plan)
         };
         match self.prepare(launch) {
             Ok((station, _, plan)) => {
-                self.keep_spare(&station, &plan);
-                (describe(&station), plan)
+                if let Ok((channel, fit)) = station.keepers.take(&plan) {
+                    station.keepers.put_back(channel, &fit);
+                }
+                (describe(&station, plan.as_deref()), plan)
             }
             Err(error) => {
-                let known = self.station.lock().as_deref().map(describe).unwrap_or_default();
+                let known = self.station.lock().as_deref().map(|station| describe(station, None)).unwrap_or_default();
                 (Capabilities { available: false, problem: Some(error.to_string()), ..known }, None)
             }
         }
@@ -155,46 +153,13 @@ impl Runner {
             return Ok(station.clone());
         }
         if let Some(dead) = current.take() {
-            self.spare.lock().take();
             dead.stop();
         }
         Ok(current.insert(Arc::new(Station::start(&self.settings, &self.folders, rules)?)).clone())
     }
 
-    /// The inner error means that the command has certainly not run.
-    fn hand_over(
-        &self,
-        station: &Station,
-        plan: &Option<Arc<Plan>>,
-        command: Command,
-    ) -> Result<std::result::Result<UnixStream, String>> {
-        let spare =
-            self.spare.lock().take().filter(|spare| spare.plan == *plan && spare.made_at.elapsed() < MAX_SPARE_AGE);
-        let keeper = spare.map_or_else(|| Keeper::new(station, plan), Ok);
-        let channel =
-            match keeper.and_then(|keeper| frame::write(&keeper.channel, &Order::Start(command)).map(|()| keeper)) {
-                Ok(keeper) => keeper.channel,
-                Err(error) => return Ok(Err(error.to_string())),
-            };
-        match frame::read_into(&channel, &mut Vec::new()) {
-            Ok(Report::Started) => Ok(Ok(channel)),
-            Ok(Report::Failed(why)) => Ok(Err(why)),
-            // A reset means that the order was never read.
-            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => Ok(Err(error.to_string())),
-            Err(error) => Err(lost(error)),
-            Ok(_) => Err(lost(io::ErrorKind::InvalidData.into())),
-        }
-    }
-
-    fn keep_spare(&self, station: &Station, plan: &Option<Arc<Plan>>) {
-        if let Some(mut spare) = self.spare.try_lock().filter(|spare| spare.is_none()) {
-            *spare = Keeper::new(station, plan).ok();
-        }
-    }
-
     /// The work that ends the supervisor and removes its folder. It blocks.
     fn dismantle(&mut self) -> impl FnOnce() + use<> {
-        self.spare.get_mut().take();
         let (station, folders) = (self.station.get_mut().take(), self.folders.clone());
         move || {
             station.inspect(|station| station.stop());
@@ -217,12 +182,25 @@ impl Drop for Runner {
     }
 }
 
-impl Keeper {
-    fn new(station: &Station, plan: &Option<Arc<Plan>>) -> io::Result<Self> {
-        let view = plan.as_ref().zip(station.enforcement).map_or_else(View::default, |(plan, by)| plan.view(by.tier));
-        let channel = station.supervisor.keeper()?;
-        frame::write(&channel, &Order::Prepare(view))?;
-        Ok(Self { channel, plan: plan.clone(), made_at: Instant::now() })
+/// The inner error means that the command has certainly not run.
+fn hand_over(
+    station: &Station,
+    plan: &Option<Arc<Plan>>,
+    command: Command,
+) -> Result<std::result::Result<(UnixStream, Fit), String>> {
+    let ordered =
+        station.keepers.take(plan).and_then(|keeper| frame::write(&keeper.0, &Order::Start(command)).map(|()| keeper));
+    let (channel, fit) = match ordered {
+        Ok(keeper) => keeper,
+        Err(error) => return Ok(Err(error.to_string())),
+    };
+    match frame::read_into(&channel, &mut Vec::new()) {
+        Ok(Report::Started) => Ok(Ok((channel, fit))),
+        Ok(Report::Failed(why)) => Ok(Err(why)),
+        // A reset means that the order was never read.
+        Err(error) if error.kind() == io::ErrorKind::ConnectionReset => Ok(Err(error.to_string())),
+        Err(error) => Err(lost(error)),
+        Ok(_) => Err(lost(io::ErrorKind::InvalidData.into())),
     }
 }
 
@@ -254,14 +232,15 @@ fn lost(error: io::Error) -> Error {
 
 impl Started {
     /// Which rule the command probably met, going by `output`.
-    pub fn refusal(&self, output: &str) -> Option<String> {
+    pub fn refusal(&self, output: &str, rules: PathRules) -> Option<String> {
         let (plan, enforcement) = self.plan.as_ref().zip(self.station.enforcement)?;
-        let refused = self.station.proxy.as_ref().map(|proxy| proxy.refusals_since(self.asked_at)).unwrap_or_default();
+        let since = std::mem::replace(&mut *self.told_until.lock(), Instant::now());
+        let refused = self.station.proxy.as_ref().map(|proxy| proxy.refusals_since(since)).unwrap_or_default();
         if !refused.is_empty() {
             return Some(listed(refused.iter().take(3)));
         }
         let exit_code = self.execution.status().exit_code();
-        let failure = Failure { script: &self.script, exit_code, output, cwd: &self.cwd };
+        let failure = Failure { script: &self.script, exit_code, output, cwd: &self.cwd, rules };
         refusal::explain(&failure, plan, enforcement, self.station.reach)
     }
 }

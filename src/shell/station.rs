@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use super::Environment;
+use super::keepers::Keepers;
 use super::network::ports;
 use super::network::proxy::Proxy;
 use super::sandbox::caches::Caches;
@@ -78,6 +79,7 @@ fn broken(folder: &Path, error: &io::Error) -> Error {
 
 pub struct Station {
     pub supervisor: Arc<Supervisor>,
+    pub keepers: Keepers,
     /// `None` when commands run unconfined.
     pub enforcement: Option<Enforcement>,
     /// Why each stronger tier was passed over.
@@ -101,8 +103,10 @@ impl Station {
         let caches = Caches::new(folder, &outside, rules, settings.network != Network::Off);
         let mut passed_over = Vec::new();
         let (supervisor, enforcement) = start_strongest(settings, folders, &caches, &mut passed_over)?;
+        let supervisor = Arc::new(supervisor);
         let mut station = Self {
-            supervisor: Arc::new(supervisor),
+            keepers: Keepers::new(supervisor.clone(), enforcement.map(|enforcement| enforcement.tier)),
+            supervisor,
             enforcement,
             passed_over,
             caches: caches.folder().into(),
@@ -173,6 +177,7 @@ impl Station {
     pub fn stop(&self) {
         let mut services = std::mem::take(&mut *self.services.lock());
         runtime().block_on(services.shutdown());
+        self.keepers.close();
         self.supervisor.stop();
     }
 }

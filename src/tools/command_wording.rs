@@ -62,7 +62,7 @@ impl Look {
         if is_binary && !fresh.is_empty() {
             notes.push("The output is binary. Send it to a file, or through `xxd`.".into());
         }
-        if let Some(rule) = started.refusal(&fresh.render(whole)) {
+        if let Some(rule) = started.refusal(&fresh.render(whole), call.launch(None).rules) {
             notes.push(format!("The sandbox probably refused this: {rule}. Work within its rules, or ask the user."));
         }
         let below = |notes: &[String]| notes.iter().map(|note| format!("\n[{note}]")).collect::<String>();

@@ -90,6 +90,7 @@ pub enum MountKind {
 }
 
 /// From the addon to a keeper: `Prepare`, which may come long before it is needed, then `Start`, then the rest.
+/// After `Done`, another `Start` may follow if the last command was sent nothing else and had no terminal.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     Prepare(View),

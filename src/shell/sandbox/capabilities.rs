@@ -1,8 +1,8 @@
-use haft_supervisor::{ABI_NAMED_SOCKETS, ABI_REFER, ABI_SCOPES};
+use haft_supervisor::{ABI_NAMED_SOCKETS, ABI_REFER, ABI_SCOPES, ABI_TRUNCATE};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Enforcement, Tier};
+use super::{Enforcement, Plan, Tier};
 use crate::base::Error;
 use crate::network::Network;
 
@@ -45,7 +45,7 @@ impl Capabilities {
     }
 
     /// `None` is no sandbox.
-    pub fn of(enforcement: Option<Enforcement>, network: &Network) -> Self {
+    pub fn of(enforcement: Option<Enforcement>, network: &Network, plan: Option<&Plan>) -> Self {
         let Some(Enforcement { tier, ready }) = enforcement else {
             let text =
                 "The sandbox is off: commands can do whatever the host can, and no path or network rule binds them.";
@@ -61,6 +61,11 @@ impl Capabilities {
             (!namespaces, "shared-memory", "Commands can open the host's POSIX shared memory by name."),
             (landlock, "own-terminals", "Commands cannot open terminals of their own, though `tty` works."),
             (landlock && abi < ABI_SCOPES, "signals", "Commands can signal the user's other processes."),
+            (
+                landlock && abi < ABI_TRUNCATE,
+                "truncation",
+                "Commands can truncate a file only by opening it for writing.",
+            ),
             (landlock && abi < ABI_REFER, "moves", "Commands cannot rename or link a file into another folder."),
             (
                 !namespaces && !network.is_open(),
@@ -78,6 +83,11 @@ impl Capabilities {
                 namespaces && abi == 0,
                 "enclosing-repository",
                 "Git does not find a repository that starts above the readable folders.",
+            ),
+            (
+                plan.is_some_and(|plan| plan.denies_inside),
+                "later-paths",
+                "A deny rule binds a command only for the paths that exist when it starts.",
             ),
             (seatbelt, "process-tree", "A process that leaves its process group is not ended with its command."),
         ];

@@ -1,8 +1,9 @@
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::fs::beneath;
 
@@ -49,29 +50,48 @@ impl Place {
         }
     }
 
-    /// Where the absolute `path` leads, and the links on the way.
-    pub fn behind(path: &Path) -> Option<(Self, Vec<Link>)> {
-        let found = fs::metadata(path).ok().filter(|_| path.is_absolute())?;
-        let last_first = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-        let (mut pending, mut real, mut links) = (last_first(path), PathBuf::new(), Vec::new());
-        while let Some(name) = pending.pop().filter(|_| links.len() <= MAX_LINKS) {
-            if name == ".." {
-                real.pop();
-            } else if name == "/" {
-                real = name.into();
-            } else if name != "." {
-                real.push(name);
-                if let Ok(target) = fs::read_link(&real) {
-                    pending.extend(last_first(&target));
-                    links.push((real.clone(), target));
-                    real.pop();
-                }
-            }
-        }
-        Self::new(real, &found).filter(|_| links.len() <= MAX_LINKS).map(|place| (place, links))
-    }
-
     pub fn holds(&self, path: &Path) -> bool {
         beneath(path, &self.path).is_some()
+    }
+}
+
+/// Follows many paths that share their folders, and looks at each name once.
+#[derive(Default)]
+pub struct Tracer {
+    folders: HashMap<OsString, Option<(Place, Vec<Link>)>>,
+}
+
+impl Tracer {
+    /// Where the absolute `path` leads, and the links on the way.
+    pub fn follow(&mut self, path: &Path) -> Option<(Place, Vec<Link>)> {
+        self.follow_within(path, MAX_LINKS)
+    }
+
+    fn follow_within(&mut self, path: &Path, links_left: usize) -> Option<(Place, Vec<Link>)> {
+        let mut parts = path.components();
+        let last = parts.next_back()?;
+        if last == Component::RootDir {
+            return Some((Place::at("/".into())?, Vec::new()));
+        }
+        let parent = parts.as_path().as_os_str();
+        if !self.folders.contains_key(parent) {
+            let found = self.follow_within(parent.as_ref(), links_left);
+            self.folders.insert(parent.into(), found);
+        }
+        let (folder, links) = self.folders.get(parent)?.as_ref()?;
+        let next = match last {
+            Component::ParentDir => folder.path.parent().unwrap_or(&folder.path).to_owned(),
+            name => folder.path.join(name),
+        };
+        let found = fs::symlink_metadata(&next).ok()?;
+        if !found.is_symlink() {
+            return Some((Place::new(next, &found)?, links.clone()));
+        }
+        let target = fs::read_link(&next).ok()?;
+        let (onward, mut links) = (folder.path.join(&target), links.clone());
+        let (place, further) = self.follow_within(&onward, links_left.checked_sub(1)?)?;
+        links.push((next, target));
+        links.extend(further);
+        Some((place, links))
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::git::{self, Repository};
-use super::place::{Link, Place};
+use super::place::{Link, Place, Tracer};
 use super::{Enforcement, PathRules, Tier, sockets, toolchains, unenforceable};
 use crate::base::{Cancel, Result};
 use crate::fs::Rule;
@@ -65,6 +65,8 @@ pub struct Plan {
     pub hidden: Vec<Place>,
     /// By `denyWrite`.
     pub read_only: Vec<Place>,
+    /// Whether a deny rule reaches into a granted folder, whether or not it matches anything yet.
+    pub denies_inside: bool,
     /// The system's secrets and the host's sockets.
     pub withheld: Vec<Place>,
     /// Git's hooks and settings, and saved output. A write grant at or beneath one of these wins over it.
@@ -76,19 +78,20 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(scene: &Scene, cancel: &Cancel) -> Result<Self> {
-        let home = scene.environment.path("HOME").and_then(|home| Place::behind(&home));
+        let mut tracer = Tracer::default();
+        let home = scene.environment.path("HOME").and_then(|home| tracer.follow(&home));
         let home_path = home.as_ref().map(|(place, _)| place.path.as_path());
         let mut plan = Self::default();
         plan.grant_policy(scene, cancel)?;
         plan.grant_repository(scene, home_path);
-        plan.grant_built_in(scene, home_path);
+        plan.grant_built_in(scene, home_path, &mut tracer);
         plan.folders.push(scene.cwd.into());
         if let Some((place, links)) = home {
             plan.folders.push(place.path);
             plan.links.extend(links);
         }
         plan.deny(scene, cancel)?;
-        plan.withhold(scene);
+        plan.withhold(scene, &mut tracer);
 
         let Enforcement { tier, ready } = scene.enforcement;
         if let Some(grant) = plan.write_only().filter(|_| tier == Tier::Namespaces && ready.landlock_abi == 0) {
@@ -157,15 +160,15 @@ impl Plan {
         }
     }
 
-    fn grant_built_in(&mut self, scene: &Scene, home: Option<&Path>) {
+    fn grant_built_in(&mut self, scene: &Scene, home: Option<&Path>, tracer: &mut Tracer) {
         for path in toolchains::SYSTEM {
-            self.grant_behind(Path::new(path), Purpose::System, None);
+            self.grant_behind(tracer.follow(Path::new(path)), Purpose::System, None);
         }
         for path in toolchains::candidates(scene.environment).iter().map(PathBuf::as_path).chain([scene.program]) {
-            self.grant_behind(path, Purpose::Toolchain, home);
+            self.grant_behind(tracer.follow(path), Purpose::Toolchain, home);
         }
         for path in toolchains::git_settings(scene.environment) {
-            self.grant_behind(&path, Purpose::Git, home);
+            self.grant_behind(tracer.follow(&path), Purpose::Git, home);
         }
         // Links are not followed here, since anyone can put one into an ancestor such as /tmp.
         let ancestors = scene.cwd.ancestors().skip(1);
@@ -178,9 +181,9 @@ impl Plan {
         self.protected.extend(Place::at(scene.saved_output.into()));
     }
 
-    /// Grants reading where `path` leads, unless that opens all of `home`, or a command could have chosen it.
-    fn grant_behind(&mut self, path: &Path, purpose: Purpose, home: Option<&Path>) {
-        let Some((place, links)) = Place::behind(path) else { return };
+    /// Grants reading where a path leads, unless that opens all of `home`, or a command could have chosen it.
+    fn grant_behind(&mut self, found: Option<(Place, Vec<Link>)>, purpose: Purpose, home: Option<&Path>) {
+        let Some((place, links)) = found else { return };
         let opens_home = place.path == Path::new("/") || home.is_some_and(|home| place.holds(home));
         if opens_home || (purpose != Purpose::System && links.iter().any(|(link, _)| self.can_write(link))) {
             return;
@@ -198,11 +201,14 @@ impl Plan {
         };
         self.grants.retain(|grant| !(covered(deny_read, grant) || grant.writes() && covered(deny_write, grant)));
 
-        self.hidden = self.denied("denyRead", deny_read, scene, |_| true, cancel)?;
-        self.read_only = self.denied("denyWrite", deny_write, scene, Grant::writes, cancel)?;
+        let hidden = self.denied("denyRead", deny_read, scene, |_| true, cancel)?;
+        let read_only = self.denied("denyWrite", deny_write, scene, Grant::writes, cancel)?;
+        self.denies_inside = hidden.is_some() || read_only.is_some();
+        (self.hidden, self.read_only) = (hidden.unwrap_or_default(), read_only.unwrap_or_default());
         Ok(())
     }
 
+    /// `None` if no rule reaches into a granted folder.
     fn denied(
         &self,
         option: &str,
@@ -210,9 +216,10 @@ impl Plan {
         scene: &Scene,
         applies: fn(&Grant) -> bool,
         cancel: &Cancel,
-    ) -> Result<Vec<Place>> {
-        let mut places = Vec::new();
-        for rule in rules {
+    ) -> Result<Option<Vec<Place>>> {
+        let mut places: Option<Vec<_>> = None;
+        // Such a rule comes with a twin that has the real path.
+        for rule in rules.iter().filter(|rule| !rule.base.iter().any(|name| name == "..")) {
             let folders = self.grants.iter().filter(|grant| applies(grant) && grant.place.is_folder);
             let reached =
                 folders.filter(|g| g.is_subject_to(rule) && (rule.is_anywhere || rule.reaches_into(&g.place.path)));
@@ -224,16 +231,16 @@ impl Plan {
                 let what = format!("the {option} rule {rule} inside the allowed folder {}", first.path.display());
                 return Err(unenforceable(Tier::Landlock, what));
             }
-            places.extend(rule.denied(&reached, cancel)?);
+            places.get_or_insert_default().extend(rule.denied(&reached, cancel)?);
         }
         Ok(places)
     }
 
     /// Takes away what the built-in grants, or an old Landlock, would give by accident.
-    fn withhold(&mut self, scene: &Scene) {
+    fn withhold(&mut self, scene: &Scene, tracer: &mut Tracer) {
         let Enforcement { tier, ready } = scene.enforcement;
         if rustix::process::geteuid().is_root() {
-            let secrets = toolchains::SYSTEM_SECRETS.iter().filter_map(|path| Place::guarding(Path::new(path)));
+            let secrets = toolchains::SYSTEM_SECRETS.iter().filter_map(|path| Some(tracer.follow(Path::new(path))?.0));
             let is_allowed = |secret: &Place| scene.rules.allow_read.iter().any(|rule| rule.covers(&secret.path));
             self.withheld.extend(secrets.filter(|secret| !is_allowed(secret)));
         }
@@ -241,7 +248,9 @@ impl Plan {
             self.grant_around_withheld();
         }
         if tier == Tier::Namespaces && ready.unix_sockets && ready.landlock_abi < ABI_NAMED_SOCKETS {
-            let is_visible = |socket: &Place| self.grants.iter().any(|grant| grant.place.holds(&socket.path));
+            let is_visible = |socket: &Place| {
+                self.grants.iter().any(|grant| grant.access != Access::Scratch && grant.place.holds(&socket.path))
+            };
             self.withheld.extend(sockets::of_host().into_iter().filter(is_visible).collect::<Vec<_>>());
         }
     }

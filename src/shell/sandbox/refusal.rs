@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::place::Place;
-use super::{Enforcement, Plan, Reach, Tier};
+use super::{Enforcement, PathRules, Plan, Reach, Tier};
 
 const MISSING: [&str; 4] = ["no such file", "enoent", "nonexistent", "cannot find"];
 const FORBIDDEN: [&str; 9] = [
@@ -38,6 +38,7 @@ pub struct Failure<'a> {
     pub exit_code: Option<i32>,
     pub output: &'a str,
     pub cwd: &'a Path,
+    pub rules: PathRules<'a>,
 }
 
 pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: Reach) -> Option<String> {
@@ -49,7 +50,7 @@ pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: 
     let lines = failure.output.lines().zip(output.lines());
     let complaints = lines.filter(|(_, lower)| says(lower, &FORBIDDEN) || says(lower, &MISSING)).take(MAX_LINES);
     let about_path = complaints.into_iter().find_map(|(line, lower)| {
-        paths_in(line).find_map(|written| rule_for(written, failure.cwd, plan, says(lower, &FORBIDDEN)))
+        paths_in(line).find_map(|written| rule_for(written, failure, plan, says(lower, &FORBIDDEN)))
     });
 
     let curl_failed = failure.script.contains("curl") && failure.exit_code.is_some_and(|c| CURL_OFFLINE.contains(&c));
@@ -64,7 +65,12 @@ pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: 
         _ if no_socket && !enforcement.ready.unix_sockets => Some("Unix sockets cannot be used on this machine"),
         _ => None,
     };
-    about_path.or(about_network.map(str::to_owned))
+    let kills =
+        failure.script.split(|c: char| !c.is_alphanumeric()).any(|word| ["kill", "pkill", "killall"].contains(&word));
+    let missed = says(&output, &["no such process", "no process found", "not permitted"]) || output.is_empty();
+    let about_processes = (kills && missed && failure.exit_code == Some(1))
+        .then_some("a command can signal only the processes that it started; stop a job with `job`");
+    about_processes.map(str::to_owned).or(about_path).or(about_network.map(str::to_owned))
 }
 
 /// What may be a path in a complaint, the likeliest first.
@@ -81,7 +87,8 @@ fn paths_in(line: &str) -> impl Iterator<Item = &str> {
         .filter(|path| (1..300).contains(&path.len()))
 }
 
-fn rule_for(written: &str, cwd: &Path, plan: &Plan, was_forbidden: bool) -> Option<String> {
+fn rule_for(written: &str, failure: &Failure, plan: &Plan, was_forbidden: bool) -> Option<String> {
+    let Failure { cwd, rules, .. } = *failure;
     let whole = cwd.join(written);
     let path =
         whole.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(whole.strip_prefix(part).ok()?)))?;
@@ -99,6 +106,11 @@ fn rule_for(written: &str, cwd: &Path, plan: &Plan, was_forbidden: bool) -> Opti
             "is among git's hooks and settings, which are write-protected unless allowWrite names them"
         }
         _ if was_forbidden && holds_guarded() => "holds a denied or protected path, so it cannot be moved or removed",
+        (_, false) if was_forbidden && rules.deny_write.iter().any(|rule| rule.covers(&path)) => "is in denyWrite",
+        (false, _) if rules.deny_read.iter().any(|rule| rule.covers(&path)) => "is in denyRead",
+        (_, false) if was_forbidden && rules.allow_write.iter().any(|rule| rule.covers(&path)) => {
+            "is in allowWrite, but commands get only those of its paths that exist; make it with `write` first"
+        }
         (false, false) if path.parent() == Some(Path::new("/tmp")) => {
             "is outside allowRead and allowWrite; temporary files go in $TMPDIR"
         }

@@ -91,3 +91,116 @@ impl Profile {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use haft_supervisor::Ready;
+
+    use super::*;
+    use crate::base::Cancel;
+    use crate::fs::Rule;
+    use crate::shell::Environment;
+    use crate::shell::sandbox::{Enforcement, PathRules, Scene, Tier};
+    use crate::testing::Tree;
+
+    const APP: &str = "app \") (allow default) (\"";
+
+    fn profile_of(tree: &Tree, allow_write: &[&str], reach: Reach) -> Vec<String> {
+        let rules = |names: &[&str]| -> Vec<_> {
+            let base = |name| tree.path(APP).join(name).components().collect();
+            names.iter().map(|name| Rule { base: base(name), glob: None, is_anywhere: false }).collect()
+        };
+        let (allow_read, deny_read, deny_write) = (rules(&[""]), rules(&["config/.env"]), rules(&["vendor"]));
+        let scene = Scene {
+            enforcement: Enforcement { tier: Tier::Seatbelt, ready: Ready { landlock_abi: 0, unix_sockets: true } },
+            rules: PathRules {
+                allow_read: &allow_read,
+                allow_write: &rules(allow_write),
+                deny_read: &deny_read,
+                deny_write: &deny_write,
+            },
+            cwd: &tree.path(APP),
+            environment: &Environment::default(),
+            program: Path::new("/bin/sh"),
+            scratch: [&tree.path("tmp"), &tree.path("cache")],
+            saved_output: &tree.path("output"),
+        };
+        let plan = Plan::new(&scene, &Cancel::default()).unwrap();
+        arguments(&plan, reach).into_iter().map(|argument| argument.into_string().unwrap()).collect()
+    }
+
+    fn project() -> Tree {
+        let inside =
+            ["file", "config/.env", "vendor/a", ".git/config", ".git/hooks/a"].map(|name| format!("{APP}/{name}"));
+        let names = inside.iter().map(String::as_str).chain(["outside/a", "tmp/a", "output/a"]);
+        Tree::new(&names.map(|name| (name, "")).collect::<Vec<_>>())
+    }
+
+    /// Reads the rules for paths as Seatbelt does: the last one that matches decides.
+    fn allows(arguments: &[String], operation: &str, path: &Path) -> bool {
+        let matches = |line: &&str| {
+            let is_operation = |word: &str| {
+                word == operation || word.strip_suffix('*').is_some_and(|stem| operation.starts_with(stem))
+            };
+            let mut parameters = arguments.iter().filter_map(|argument| argument.strip_prefix("-D")?.split_once('='));
+            line.split(' ').any(is_operation)
+                && parameters.any(|(name, value)| {
+                    (line.contains(&format!("(subpath (param \"{name}\"))")) && path.starts_with(value))
+                        || (line.contains(&format!("(literal (param \"{name}\"))")) && path == value)
+                })
+        };
+        arguments[1].lines().rfind(matches).is_some_and(|line| line.starts_with("(allow"))
+    }
+
+    #[test]
+    fn the_profile_gives_what_the_policy_does() {
+        let tree = project();
+        let profile = profile_of(&tree, &[""], Reach::Nothing);
+        for (name, expected) in [
+            ("file", [true, true, true]),
+            ("config/.env", [false, false, false]),
+            ("config", [true, true, false]),
+            ("vendor/a", [true, false, false]),
+            (".git/hooks/a", [true, false, false]),
+            (".git/index", [true, true, true]),
+            ("/outside/a", [false, false, false]),
+            ("/tmp/a", [true, true, true]),
+            ("/output/a", [true, false, false]),
+        ] {
+            let path = name.strip_prefix('/').map_or_else(|| tree.path(APP).join(name), |name| tree.path(name));
+            let found =
+                ["file-read-data", "file-write-data", "file-write-unlink"].map(|it| allows(&profile, it, &path));
+            assert_eq!(found, expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn naming_the_hooks_opens_them_and_not_the_config() {
+        let tree = project();
+        let profile = profile_of(&tree, &["", ".git/hooks"], Reach::Nothing);
+        let writable =
+            [".git/hooks/a", ".git/config"].map(|name| allows(&profile, "file-write-data", &tree.path(APP).join(name)));
+        assert_eq!(writable, [true, false]);
+    }
+
+    #[test]
+    fn no_path_is_part_of_the_text_and_no_rule_lacks_its_filter() {
+        let profile = profile_of(&project(), &[], Reach::Nothing);
+        let text = &profile[1];
+        assert!(text.starts_with("(version 1)\n(deny default)\n") && !text.contains("allow default"));
+        assert_eq!(text.matches('(').count(), text.matches(')').count());
+        assert!(text[BASE.len()..].lines().all(|rule| rule.contains("(param ")));
+    }
+
+    #[test]
+    fn addresses_are_reachable_only_as_far_as_the_network_option_says() {
+        let tree = project();
+        let remotes = |reach| {
+            let text = profile_of(&tree, &[""], reach).swap_remove(1);
+            text.split("(remote ").skip(1).map(|rest| rest[..rest.find(')').unwrap()].to_owned()).collect::<Vec<_>>()
+        };
+        assert_eq!(remotes(Reach::Nothing), [""; 0]);
+        assert_eq!(remotes(Reach::Proxy(8123)), ["tcp \"localhost:8123\""]);
+        assert_eq!(remotes(Reach::Everything), ["ip \"*:*\""]);
+    }
+}

@@ -1,4 +1,4 @@
-//! A keeper runs one command, passes its input and output along, and stays until its last descendant has gone.
+//! A keeper runs a command, passes its input and output along, and follows it until its last descendant has gone.
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -25,14 +25,15 @@ const MAX_LEFT_IN_PIPES: usize = 2 << 20;
 pub fn run(channel: &UnixStream, sandbox: &Sandbox) -> io::Result<()> {
     let Ok(Order::Prepare(view)) = frame::read(channel) else { return Ok(()) };
     let cell = sandbox.prepare(&view);
-    let Ok(Order::Start(command)) = frame::read(channel) else { return Ok(()) };
-    match cell.and_then(|cell| Keeper::start(channel, cell, &command)) {
-        Ok(keeper) => keeper.watch(),
-        Err(error) => {
-            refuse(channel, &error);
-            Ok(())
+    let children = ChildSignal::install()?;
+    while let Ok(Order::Start(command)) = frame::read(channel) {
+        let cell = cell.as_ref().map_err(|error| io::Error::other(error.to_string())).and_then(Cell::try_clone);
+        match cell.and_then(|cell| Keeper::start(channel, &children, cell, &command)) {
+            Ok(keeper) => keeper.watch()?,
+            Err(error) => refuse(channel, &error),
         }
     }
+    Ok(())
 }
 
 pub fn refuse(channel: &UnixStream, error: &io::Error) {
@@ -45,15 +46,19 @@ struct Keeper<'a> {
     frames: Vec<u8>,
     shell: Pid,
     tree: Tree,
-    children: ChildSignal,
+    children: &'a ChildSignal,
     feed: Feed,
     outputs: Outputs,
     kill_at: Option<Instant>,
 }
 
 impl<'a> Keeper<'a> {
-    fn start(channel: &'a UnixStream, mut cell: Cell, command: &Command) -> io::Result<Self> {
-        let children = ChildSignal::install()?;
+    fn start(
+        channel: &'a UnixStream,
+        children: &'a ChildSignal,
+        mut cell: Cell,
+        command: &Command,
+    ) -> io::Result<Self> {
         let ([stdin, stdout, stderr], feed, outputs) = stdio::open(command.input)?;
         let has_terminal = command.input == Input::Terminal;
         if has_terminal {
@@ -109,7 +114,7 @@ impl<'a> Keeper<'a> {
 
     /// Tells whether there is an order, and whether a child has ended.
     fn wait(&self) -> io::Result<(bool, bool)> {
-        let mut sources = vec![PollFd::new(&self.children, PollFlags::IN)];
+        let mut sources = vec![PollFd::new(self.children, PollFlags::IN)];
         sources.extend(self.channel.map(|channel| PollFd::new(channel, PollFlags::IN)));
         sources.extend(self.outputs.sources().map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)));
         sources.extend(self.feed.blocked_on().map(|writer| PollFd::from_borrowed_fd(writer, PollFlags::OUT)));

@@ -30,6 +30,10 @@ impl Sandbox {
 pub struct Cell;
 
 impl Cell {
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self)
+    }
+
     pub fn allow_terminal(&mut self, _: BorrowedFd) -> io::Result<()> {
         Ok(())
     }

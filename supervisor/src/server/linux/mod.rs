@@ -1,7 +1,7 @@
 //! Confinement on Linux, in three steps.
 //!
 //! 1. [`Sandbox::enter`], once: the namespaces and the system-call filter that all commands share.
-//! 2. [`Sandbox::prepare`], in each keeper: the command's own root folder and Landlock rules.
+//! 2. [`Sandbox::prepare`], in each keeper: its own root folder and Landlock rules.
 //! 3. [`Cell::lock`], in the command's process just before it starts: the rules take hold, and privileges go.
 
 mod mounts;
@@ -99,6 +99,10 @@ pub struct Cell {
 }
 
 impl Cell {
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { rules: self.rules.as_ref().map(Rules::try_clone).transpose()?, ..*self })
+    }
+
     pub fn allow_terminal(&mut self, terminal: BorrowedFd) -> io::Result<()> {
         self.rules.as_mut().map_or(Ok(()), |rules| rules.allow_terminal(terminal))
     }

@@ -68,6 +68,10 @@ impl Rules {
         Ok(rules)
     }
 
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { ruleset: self.ruleset.try_clone()?, ..*self })
+    }
+
     pub fn allow_terminal(&mut self, terminal: BorrowedFd) -> io::Result<()> {
         self.allow(terminal, DEVICE)
     }

@@ -1,4 +1,4 @@
-//! System calls that would lead around the other layers. Each fails with `EPERM`.
+//! System calls that would lead around the other layers. They fail with `EPERM`.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -46,6 +46,11 @@ pub fn apply_shared(setup: &Setup, ready: Ready) -> io::Result<()> {
     let has_namespaces = setup.confinement == Confinement::Namespaces;
     let mut filter = Filter::default();
     filter.forbid(NEVER);
+    // In a mount namespace of its own, a command could move or remove the paths that are masked in this one.
+    let new_user = SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64);
+    for call in [libc::SYS_clone, libc::SYS_unshare] {
+        filter.forbid_when(call, [(0, new_user.clone(), libc::CLONE_NEWUSER)])?;
+    }
     // These type into a terminal on behalf of its user.
     for request in [libc::TIOCSTI, libc::TIOCLINUX] {
         filter.forbid_when(libc::SYS_ioctl, [(1, SeccompCmpOp::Eq, request as c_int)])?;
@@ -118,17 +123,19 @@ impl Filter {
         let refusal = SeccompAction::Errno(libc::EPERM as u32);
         let filter = SeccompFilter::new(self.0, SeccompAction::Allow, refusal, architecture);
         let program = filter.and_then(BpfProgram::try_from).map_err(io::Error::other)?;
-        seccompiler::apply_filter(&[refuse_x32(), program].concat()).map_err(io::Error::other)
+        seccompiler::apply_filter(&[deny_existence(), program].concat()).map_err(io::Error::other)
     }
 }
 
-/// The x32 calls pass for the same architecture under other numbers, which no rule above would match.
-fn refuse_x32() -> BpfProgram {
+/// Two things would slip past the rules, so they seem not to exist: `clone3`, whose flags lie in memory and for which
+/// programs then use `clone`, and the x32 calls, which pass for the same architecture under other numbers.
+fn deny_existence() -> BpfProgram {
     const FIRST_X32_CALL: u32 = 0x4000_0000;
-    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     vec![
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, FIRST_X32_CALL, 1),
-        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_clone3 as u32, 1, 0),
+        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, FIRST_X32_CALL, 0, 1),
+        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0),
     ]
 }

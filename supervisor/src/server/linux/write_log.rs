@@ -37,7 +37,10 @@ impl WriteLog {
                 check(libc::fcntl(pipe, F_SETSIG, signal)).ok()?;
                 check(libc::fcntl(pipe, libc::F_SETFL, libc::O_ASYNC | libc::O_NONBLOCK)).ok()?;
             }
-            Some(Self { signals, stderr: pipes[1].as_raw_fd() })
+            let log = Self { signals, stderr: pipes[1].as_raw_fd() };
+            // The keeper's last command may have left some.
+            log.drain(&mut Vec::new());
+            Some(log)
         }
     }
 

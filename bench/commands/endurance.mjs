@@ -1,0 +1,17 @@
+// Prints what is held after 2,000 commands in a row, and after 10,000 more.
+
+import { strictEqual } from 'node:assert';
+import { createWorkspace } from '../../dist/index.mjs';
+import { ok } from '../harness.mjs';
+import { usage } from './usage.mjs';
+
+const workspace = createWorkspace();
+
+/** @param {number} count */
+async function after(count) {
+  for (let n = 0; n < count; n++) strictEqual(ok(await workspace.call('bash', { command: `echo ${n}` })).text, `${n}`);
+  return usage();
+}
+
+console.log(JSON.stringify([await after(2_000), await after(10_000)]));
+await workspace.close();
