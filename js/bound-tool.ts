@@ -45,11 +45,11 @@ export class BoundTool<Name extends ToolName, Context> {
     return repaired === null ? input : JSON.parse(repaired);
   }
 
-  run(input: unknown, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
+  run(input: unknown, options?: ExecuteOptions<Context>, mode: 'call' | 'preview' = 'call'): ToolRun<ToolData<Name>> {
     const json = inputJson(input);
     const signal = options?.abortSignal;
     const request = json === undefined ? { refusal: NOT_JSON } : this.#request(options ?? {});
-    const [call, pending] = this.#native.start(json ?? 'null', optionsJson(request));
+    const [call, pending] = this.#native.start(json ?? 'null', optionsJson({ ...request, isPreview: mode === 'preview' }));
     const abort = (): void => call.cancel();
     signal?.addEventListener?.('abort', abort, { once: true });
     const result = pending.then((text): FinalResult<ToolData<Name>> => {

@@ -1,16 +1,35 @@
 // What the model is sent of a result.
 
-import type { ToolResult } from './types.js';
+import type { Media } from './generated/types.js';
+import type { ExecuteOptions, ToolResult } from './types.js';
 
-type ModelOutput = { type: 'text' | 'error-text'; value: string };
+type ModelOutput = { type: 'text' | 'error-text'; value: string } | { type: 'content'; value: object[] };
 
-/** It also gets results replayed from storage, whatever has become of them, and must never throw. */
-export function toModelOutput(argument: unknown): ModelOutput {
-  // AI SDK 5 passes the result; later versions pass `{ toolCallId, input, output }`.
-  const isWrapped = isRecord(argument) && 'toolCallId' in argument;
-  const result = isWrapped ? argument.output : argument;
-  if (!isResult(result)) return { type: 'text', value: typeof result === 'string' ? result : 'The result was lost.' };
-  return { type: result.status === 'error' ? 'error-text' : 'text', value: result.text };
+/** Notes whether the caller is AI SDK 7, which only `execute` can tell, and shapes media for it. */
+export class OutputShaper {
+  // Until a call shows otherwise, as when a stored result is replayed, 6's shapes serve: 7 takes them with a warning.
+  #isVersion7 = false;
+
+  observe(options: ExecuteOptions | undefined): void {
+    if (options?.toolCallId !== undefined) this.#isVersion7 = 'context' in options;
+  }
+
+  /** It also gets results replayed from storage, whatever has become of them, and must never throw. */
+  shape(argument: unknown): ModelOutput {
+    // AI SDK 5 passes the result; later versions pass `{ toolCallId, input, output }`.
+    const isWrapped = isRecord(argument) && 'toolCallId' in argument;
+    const result = isWrapped ? argument.output : argument;
+    if (!isResult(result)) return { type: 'text', value: typeof result === 'string' ? result : 'The result was lost.' };
+    if (result.status === 'error') return { type: 'error-text', value: result.text };
+    const media = 'media' in result && Array.isArray(result.media) ? result.media.filter(isMedia) : [];
+    if (media.length === 0) return { type: 'text', value: result.text };
+    const part = ({ mediaType, data }: Media): object => {
+      if (!isWrapped) return { type: 'media', mediaType, data };
+      if (this.#isVersion7) return { type: 'file', mediaType, data: { type: 'data', data } };
+      return { type: mediaType.startsWith('image/') ? 'image-data' : 'file-data', mediaType, data };
+    };
+    return { type: 'content', value: [{ type: 'text', text: result.text }, ...media.map(part)] };
+  }
 }
 
 function isRecord(value: unknown): value is Record<string, unknown> {
@@ -19,4 +38,8 @@ function isRecord(value: unknown): value is Record<string, unknown> {
 
 function isResult(value: unknown): value is ToolResult<unknown> {
   return isRecord(value) && typeof value.text === 'string';
+}
+
+function isMedia(value: unknown): value is Media {
+  return isRecord(value) && typeof value.mediaType === 'string' && typeof value.data === 'string';
 }

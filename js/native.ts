@@ -21,6 +21,7 @@ export interface NativeTool {
 export interface NativeWorkspace {
   defaultNames(): string[];
   tool(name: string, overrides: string): NativeTool;
+  undo(): NativeTool;
   forgetReads(): void;
   readState(): string;
   close(): Promise<unknown>;

@@ -1,7 +1,7 @@
 // A bound tool in the shapes that frameworks take.
 
 import type { BoundTool } from './bound-tool.js';
-import { toModelOutput } from './model-output.js';
+import { OutputShaper } from './model-output.js';
 import type { HaftTool, ToolDefinition, ToolName } from './types.js';
 
 /** `bound` is asked only when the tool is used, so that the ready instances cost nothing to import. */
@@ -19,6 +19,7 @@ export function sdkTool<Name extends ToolName, Context>(
     // Wrong input passes too: the tool's own error tells the model more than the SDK's would.
     validate: (value: unknown) => ({ success: true, value: bound().repair(value) }),
   };
+  const shaper = new OutputShaper();
   let description: string | undefined;
   return {
     get description() {
@@ -29,8 +30,12 @@ export function sdkTool<Name extends ToolName, Context>(
     },
     inputSchema: inputSchema as unknown as HaftTool<Name>['inputSchema'],
     strict: false,
-    execute: (input, options) => bound().run(input, options),
-    toModelOutput,
+    execute(input, options) {
+      shaper.observe(options);
+      return bound().run(input, options);
+    },
+    // The SDK's type is that of one version, and the shaper serves three.
+    toModelOutput: (output) => shaper.shape(output) as ReturnType<HaftTool<Name>['toModelOutput']>,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
 import type {
   ErrorCode,
-  Limits,
+  Limits, Media,
   PlainWorkspaceOptions,
   ToolOptionsByKey,
   ToolTypes,
@@ -18,6 +18,8 @@ export interface OkResult<Data> {
   text: string;
   /** For the program. */
   data: Data;
+  /** For the model: images, or an attached file. */
+  media?: Media[];
 }
 
 export interface ErrorResult {

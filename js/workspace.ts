@@ -1,5 +1,5 @@
 import { BoundTool } from './bound-tool.js';
-import type { Capabilities, DefaultToolName, ReadState } from './generated/types.js';
+import type { Capabilities, Changes, DefaultToolName, ReadState } from './generated/types.js';
 import { messageOf, openSession, type Session } from './session.js';
 import { plainDefinition, sdkTool } from './shapes.js';
 import type {
@@ -13,6 +13,7 @@ import type {
   ToolRun,
   WorkspaceOptions,
 } from './types.js';
+import { undo } from './undo.js';
 
 // Early releases of Node 20 lack the symbol. Node and the compilers agree on this stand-in.
 (Symbol as { asyncDispose: symbol }).asyncDispose ??= Symbol.for('nodejs.asyncDispose');
@@ -50,16 +51,30 @@ export class Workspace<Context = unknown> {
     input: ToolInput<Name>,
     options?: CallOptions<Context>,
   ): ToolRun<ToolData<Name>> {
-    try {
-      return this.#tool(name).run(input, options);
-    } catch (error) {
-      // The name may come from a model, and a call never throws.
-      return settled({
-        status: 'error',
-        code: 'invalid-input',
-        text: `Error [call:invalid-input]: ${messageOf(error)}.`,
-      });
-    }
+    return this.#run(name, input, options, 'call');
+  }
+
+  /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
+  preview<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>> {
+    return this.#run(name, input, options, 'preview');
+  }
+
+  /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
+  checkpoint(): Promise<string> {
+    return undo(this.#session.native, 'checkpoint');
+  }
+
+  /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
+  changes(mark: string): Promise<Changes> {
+    return undo(this.#session.native, 'changes', mark);
+  }
+
+  /**
+   * Takes back what the file tools have changed since `mark`, and gives the changes that this took. Rejects with an
+   * `UndoError`, and touches nothing, if someone else has changed one of those files.
+   */
+  restore(mark: string): Promise<Changes> {
+    return undo(this.#session.native, 'restore', mark);
   }
 
   /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
@@ -91,6 +106,19 @@ export class Workspace<Context = unknown> {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #run<Name extends ToolName>(name: Name, input: unknown, options: CallOptions<Context> | undefined, mode: 'call' | 'preview'): ToolRun<ToolData<Name>> {
+    try {
+      return this.#tool(name).run(input, options, mode);
+    } catch (error) {
+      // The name may come from a model, and a call never throws.
+      return settled({
+        status: 'error',
+        code: 'invalid-input',
+        text: `Error [call:invalid-input]: ${messageOf(error)}.`,
+      });
+    }
   }
 
   #named<Names extends ToolName>(names: readonly Names[] | undefined): [Names, BoundTool<Names, Context>][] {

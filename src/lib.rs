@@ -7,6 +7,7 @@ pub mod base;
 pub mod edit;
 pub mod fs;
 pub mod network;
+pub mod media;
 mod node;
 pub mod search;
 pub mod shell;

@@ -42,6 +42,24 @@ limits! {
     max_change_bytes: usize = 256_000_000, at least 1;
     /// Edits in one `multi_edit`.
     max_edits: usize = 1_000, at least 1;
+    /// Places that one call replaces.
+    max_replacements: usize = 1_000_000, at least 1;
+    /// Files in one patch.
+    max_patch_files: usize = 1_000, at least 1;
+    /// The content kept for undo. Past it the oldest checkpoints are given up.
+    max_journal_bytes: usize = 128_000_000, at least 1;
+    /// An image file.
+    max_image_bytes: usize = 20_000_000, at least 1;
+    /// An image's width times its height, checked before it is decoded.
+    max_image_pixels: u64 = 120_000_000, at least 1;
+    /// Images in one page of a notebook.
+    images_per_result: usize = 6, at least 1;
+    /// A PDF file.
+    max_pdf_bytes: usize = 100_000_000, at least 1;
+    /// The wait for the text of a PDF.
+    pdf_timeout: u64 = 60_000, at least 1;
+    /// A binary file that `read` attaches.
+    max_attachment_bytes: usize = 10_000_000, at least 1;
     /// The wait for a file that another process is changing.
     lock_timeout: u64 = 10_000, at least 1;
     /// Entries in a listing of a folder.

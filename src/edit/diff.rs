@@ -7,9 +7,11 @@ use std::ops::Range;
 use similar::{DiffOp, DiffTag, group_diff_ops};
 
 use crate::fs::Content;
-use crate::text::{Charset, Format, common_ends, count_newlines, line_ops, line_start};
+use crate::text::{Charset, Format, common_ends, count_newlines, line_ops, line_start, window};
 
 const CONTEXT: usize = 3;
+const EXCERPT_LINES: usize = 12;
+const EXCERPT_LINE_CHARS: usize = 200;
 
 /// Two texts compared line by line. Only the stretch that differs is split, so a small edit of a large file is cheap.
 pub struct LineDiff<'a> {
@@ -62,6 +64,20 @@ impl<'a> LineDiff<'a> {
             old_lines: &self.old[op.old_range()],
             new_lines: &self.new[op.new_range()],
         })
+    }
+
+    /// The first few changed lines of the new text with their neighbours, numbered, each after a line break.
+    pub fn excerpt(&self) -> String {
+        let around = self.ops.iter().filter(|op| op.tag() != DiffTag::Equal).map(DiffOp::new_range);
+        let mut indexes: Vec<_> = around.flat_map(|lines| lines.start.saturating_sub(1)..self.new.len().min(lines.end + 1)).collect();
+        indexes.dedup();
+        let mut excerpt = String::new();
+        for &index in indexes.iter().take(EXCERPT_LINES) {
+            let line = self.new[index].trim_end_matches('\n');
+            let focus = self.old.get(index).map_or(0, |old| common_ends(old, line).0);
+            let _ = write!(excerpt, "\n{}\t{}", self.skipped + index + 1, window(line, focus, EXCERPT_LINE_CHARS));
+        }
+        if indexes.len() > EXCERPT_LINES { excerpt + "\n…" } else { excerpt }
     }
 
     /// Appends the `@@` hunks.

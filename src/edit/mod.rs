@@ -1,14 +1,22 @@
 //! Changes to files.
 //!
-//! [`replace`] works out what to change in a text, a [`Transaction`] makes changes to any number of files all or
-//! nothing, and [`diff`] says what changed. `workspace::Pipeline` puts the policy and the read state around them.
+//! [`replace`] and [`patch`] work out what to change in a text, a [`Transaction`] makes changes to any number of files
+//! all or nothing, and [`diff`] says what changed. `workspace::Pipeline` puts the policy and the read state around them.
 
 pub mod diff;
+mod fold;
+mod indent;
+mod last_line;
+mod nearest;
+pub mod patch;
+pub mod placeholder;
 pub mod replace;
 mod summary;
 mod target;
+mod tolerant;
 mod transaction;
 
+use last_line::{terminated, within_unterminated};
 pub use summary::{Action, Summary};
 pub use target::Target;
 pub use transaction::{FileChange, Transaction};

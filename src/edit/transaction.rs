@@ -102,9 +102,10 @@ impl<'a> Transaction<'a> {
     /// Writes all new content before any of it is seen, so that a full disk stops the change while it is still unmade.
     fn land<'t>(&'t self, landing: &mut Landing<'t>) -> Result<()> {
         let (removals, writes): (Vec<_>, Vec<_>) = self.changed().partition(|slot| slot.change.after.is_none());
+        let folders: HashSet<_> = writes.iter().flat_map(|slot| slot.change.target.real.ancestors()).collect();
         // Removals come last, so that a crash in a move leaves two copies. Only a file that a folder replaces cannot wait.
         let is_in_the_way =
-            |slot: &&Slot| writes.iter().any(|new| new.change.target.real.starts_with(&slot.change.target.real));
+            |slot: &&Slot| folders.contains(&*slot.change.target.real);
         let (in_the_way, removals): (Vec<_>, Vec<_>) = removals.into_iter().partition(is_in_the_way);
         for slots in [in_the_way, [writes, removals].concat()] {
             slots.into_iter().try_for_each(|slot| landing.stage(slot, self.heir_of(slot)))?;

@@ -34,6 +34,11 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
+    pub fn undo(&self) -> Result<NativeTool> {
+        Ok(NativeTool::new(self.toolbox.workspace.clone(), Toolbox::undo().map_err(Error::from_reason)?))
+    }
+
+    #[napi(catch_unwind)]
     pub fn forget_reads(&self) {
         self.toolbox.workspace.forget_reads();
     }

@@ -135,7 +135,8 @@ fn narrowed<'s>(old: &str, base: usize, new: &'s str) -> impl Iterator<Item = Sp
     differences(old, new).into_iter().map(splice)
 }
 
-fn spliced(text: &str, splices: &[Splice<'_>]) -> String {
+/// `text` after `splices`, which are in order and apart.
+pub fn spliced(text: &str, splices: &[Splice<'_>]) -> String {
     let mut out = String::with_capacity(text.len());
     let mut copied = 0;
     for splice in splices {

@@ -123,6 +123,8 @@ fn is_binary(head: &[u8]) -> bool {
         // A PDF can be all ASCII, but its offsets break under any edit.
         _ if head.starts_with(b"%PDF-") => true,
         None => !is_utf8(head) && !is_rare && odd > 1,
+        // An image can start with pages of metadata in plain text.
+        Some(_) if infer::is_image(head) => true,
         Some(first) => !(head[..first].contains(&b'\n') && (is_rare || odd == 1)),
     }
 }

@@ -13,7 +13,7 @@ mod rewrite;
 mod truncate;
 
 pub use charset::Charset;
-pub use document::{Document, Splice};
+pub use document::{Document, Splice, spliced};
 pub use format::Format;
 pub use glob::PathGlob;
 pub use plain::{plain_form, plain_punctuation};

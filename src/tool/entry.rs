@@ -38,6 +38,7 @@ impl Entry {
 pub trait Configured: Send + Sync {
     fn name(&self) -> &'static str;
     fn order(&self) -> Order;
+    fn has_preview(&self) -> bool;
     fn is_default(&self, workspace: &Workspace) -> bool;
     fn max_text_bytes(&self, limits: &Limits) -> usize;
     fn definition(&self, workspace: &Workspace) -> Value;
@@ -106,6 +107,10 @@ impl<T: Tool> Configured for WithOptions<T> {
 
     fn order(&self) -> Order {
         T::ORDER
+    }
+
+    fn has_preview(&self) -> bool {
+        T::HAS_PREVIEW
     }
 
     fn is_default(&self, workspace: &Workspace) -> bool {

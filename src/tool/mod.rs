@@ -29,6 +29,8 @@ pub trait Tool: 'static {
     const ORDER: Order;
     /// Whether it reports progress.
     const STREAMS: bool = false;
+    /// Whether all that it changes goes through the pipeline, which can then stop short of the disk.
+    const HAS_PREVIEW: bool = matches!(Self::ORDER, Order::Changes);
     /// Other spellings of input fields, each with the field that it stands for. `None` is accepted and ignored.
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[];
 

@@ -3,18 +3,21 @@
 use serde::Serialize;
 
 use crate::base::{Error, ErrorCode};
+use crate::media::Media;
 use crate::text::clip;
 
-/// A successful call: `text` for the model, `data` for the program.
+/// A successful call: `text` and `media` for the model, `data` for the program.
 #[derive(Serialize)]
 pub struct Output<Data> {
     pub text: String,
     pub data: Data,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
 }
 
 impl<Data> Output<Data> {
     pub fn new(text: String, data: Data) -> Self {
-        Self { text, data }
+        Self { text, data, media: Vec::new() }
     }
 }
 

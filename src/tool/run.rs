@@ -19,6 +19,8 @@ pub struct Request {
     pub cwd: Option<String>,
     pub limits: Option<Map<String, Value>>,
     pub is_aborted: bool,
+    /// Work out the result, and change nothing.
+    pub is_preview: bool,
     /// The JavaScript side found that the call cannot be made.
     pub refusal: Option<Error>,
 }
@@ -52,7 +54,7 @@ pub fn start(
 ) -> Running {
     let (sender, progress) = watch::channel(String::new());
     let progress = Arc::new(Mutex::new(progress));
-    let admission = match admit(workspace, &input, request) {
+    let admission = match admit(workspace, &*tool, &input, request) {
         Ok(admission) => admission,
         Err(error) => {
             let cap = tool.max_text_bytes(workspace.limits());
@@ -80,13 +82,16 @@ pub fn start(
     running
 }
 
-fn admit(workspace: &Arc<Workspace>, input: &str, request: Request) -> Result<Admission> {
+fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &str, request: Request) -> Result<Admission> {
     if let Some(refusal) = request.refusal {
         return Err(refusal);
     }
-    let limits =
-        request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
-    let admission = workspace.admit(request.cwd.as_deref(), limits)?;
+    if request.is_preview && !tool.has_preview() {
+        return Err(Error::new(ErrorCode::Unsupported, "Only the tools that change files have a preview", "Call it instead"));
+    }
+    let limits = request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
+    let mut admission = workspace.admit(request.cwd.as_deref(), limits)?;
+    admission.is_preview = request.is_preview;
     if request.is_aborted {
         admission.cancel.cancel();
     }

@@ -2,10 +2,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::if_reads_required;
-use crate::base::{Result, counted};
-use crate::edit::replace::{self, Replacement};
-use crate::text::Document;
-use crate::tool::{NoOptions, Output, Tool};
+use crate::base::{Error, ErrorCode, Result, counted, listed};
+use crate::edit::diff::LineDiff;
+use crate::edit::replace::{Matcher, Plan, Planner, Replacement};
+use crate::edit::{Target, placeholder};
+use crate::media::notebook::Notebook;
+use crate::text::{Document, spliced};
+use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
 
 pub struct Edit;
@@ -17,7 +20,7 @@ pub struct Input {
     /// The text to replace, without line numbers.
     old_string: String,
     new_string: String,
-    /// Replace every occurrence.
+    /// Replace every exact occurrence.
     replace_all: Option<bool>,
 }
 
@@ -25,9 +28,32 @@ pub struct Input {
 pub struct Data {
     path: String,
     replacements: usize,
-    r#match: &'static str,
+    /// `exact`, or the loosest tolerance that was needed.
+    r#match: Matcher,
     /// In git's format.
     diff: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// The ways of matching to allow. An exact match is always tried first. Default: all.
+    matchers: Option<Vec<Matcher>>,
+}
+
+impl Options {
+    fn matchers(&self) -> &[Matcher] {
+        self.matchers.as_deref().unwrap_or(&Matcher::ALL)
+    }
+
+    /// A sentence for a description.
+    pub fn tolerance(&self) -> String {
+        let overlooked: Vec<_> = self.matchers().iter().filter_map(|matcher| matcher.overlooks()).collect();
+        match overlooked[..] {
+            [] => "It must match exactly.".to_owned(),
+            _ => format!("If nothing matches exactly, one place that differs only in these is used: {}.", listed(overlooked)),
+        }
+    }
 }
 
 impl Tool for Edit {
@@ -36,31 +62,85 @@ impl Tool for Edit {
     const ORDER: Order = Order::Changes;
     type Input = Input;
     type Data = Data;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+    fn description(options: &Options, workspace: &Workspace) -> String {
         let rule = if_reads_required(workspace, " Read the file first; your own changes need no new read.");
-        format!("Replace text in a file. `old_string` must match one place: add nearby lines to make it unique.{rule}")
+        format!("Replace text in a file. Add nearby lines to make `old_string` unique. {}{rule}", options.tolerance())
     }
 
     fn activity(input: &Input) -> String {
         format!("Editing {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { file_path, old_string, new_string, replace_all } = &input;
-        apply(call, file_path, &[Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() }])
+        apply(call, options, file_path, &[Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() }])
     }
 }
 
-pub fn apply(call: &Call<'_>, file_path: &str, replacements: &[Replacement<'_>]) -> Result<Output<Data>> {
+pub fn apply(call: &Call<'_>, options: &Options, file_path: &str, replacements: &[Replacement<'_>]) -> Result<Output<Data>> {
     let target = call.locate_writable(file_path)?;
     let mut pipeline = Pipeline::begin(call, &[&target])?;
     let bytes = pipeline.existing(&target)?;
     let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
-    let splices = replace::plan(document.text(), &target.shown, replacements)?;
-    pipeline.update(&target, document.apply(&splices)?)?;
+    let editor = Editor { call, target: &target, matchers: options.matchers(), replacements };
+    let (plan, excerpt, bytes) = editor.edit(&document)?;
+    pipeline.update(&target, bytes)?;
     let Report { summary, notes } = pipeline.finish()?;
-    let text = format!("Edited {}: {}.{notes}", target.shown, counted(splices.len(), "replacement"));
-    Ok(Output::new(text, Data { path: target.shown, replacements: splices.len(), r#match: "exact", diff: summary.diff }))
+
+    let mut tolerances: Vec<_> = plan.matchers.iter().copied().filter(|matcher| *matcher != Matcher::Exact).collect();
+    tolerances.sort();
+    tolerances.dedup();
+    let how = match tolerances[..] {
+        [] => String::new(),
+        _ => format!(", matched apart from {} and written in the file's own style", listed(tolerances.iter().filter_map(|matcher| matcher.overlooks()))),
+    };
+    let (path, replacements) = (target.shown.clone(), plan.splices.len());
+    let text = match summary.files[..] {
+        [] => format!("{path} is unchanged: the new text is what it already has."),
+        _ => format!("Edited {path}: {}{how}.{excerpt}{notes}", counted(replacements, "replacement")),
+    };
+    let r#match = tolerances.pop().unwrap_or(Matcher::Exact);
+    Ok(Output::new(text, Data { path, replacements, r#match, diff: summary.diff }))
+}
+
+struct Editor<'a> {
+    call: &'a Call<'a>,
+    target: &'a Target,
+    matchers: &'a [Matcher],
+    replacements: &'a [Replacement<'a>],
+}
+
+impl<'a> Editor<'a> {
+    /// The plan, the changed lines and the file's new bytes.
+    fn edit(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {
+        let Some(notebook) = Notebook::parse(&self.target.real, document.text()) else { return self.edit_text(document) };
+        let sources = notebook.sources();
+        match self.plan(&sources.text) {
+            Ok((plan, excerpt)) => {
+                let bytes = document.apply(&notebook.rewrite(&sources, &plan.splices)?)?;
+                Ok((plan, excerpt, bytes))
+            }
+            // The text may have been copied from the JSON, as `grep` shows it.
+            Err(error) if error.code == ErrorCode::NoMatch => {
+                self.edit_text(document).map_err(|other: Error| if other.code == ErrorCode::NoMatch { error } else { other })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn edit_text(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {
+        let (plan, excerpt) = self.plan(document.text())?;
+        let bytes = document.apply(&plan.splices)?;
+        Ok((plan, excerpt, bytes))
+    }
+
+    fn plan(&self, text: &str) -> Result<(Plan<'a>, String)> {
+        let plan = Planner::new(text, self.target, self.matchers, self.call.limits).plan(self.replacements, self.call.cancel)?;
+        let edited = spliced(text, &plan.splices);
+        let change = LineDiff::new(text, &edited);
+        placeholder::ensure_none(&change, text)?;
+        Ok((plan, change.excerpt()))
+    }
 }

@@ -2,6 +2,7 @@
 
 mod command_wording;
 mod toolbox;
+mod undo;
 mod wording;
 
 pub use toolbox::{Toolbox, catalogue};
@@ -20,6 +21,8 @@ registry! {
     write::Write,
     edit::Edit,
     multi_edit::MultiEdit,
+    apply_patch::ApplyPatch,
+    diff::Diff,
     ls::Ls,
     glob::Glob,
     grep::Grep,

@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::edit::{Data, apply};
+use super::edit::{Data, Options, apply};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::replace::Replacement;
-use crate::tool::{NoOptions, Output, Tool};
+use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
 pub struct MultiEdit;
@@ -30,9 +30,9 @@ impl Tool for MultiEdit {
     const ORDER: Order = Order::Changes;
     type Input = Input;
     type Data = Data;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn description(_: &NoOptions, _: &Workspace) -> String {
+    fn description(_: &Options, _: &Workspace) -> String {
         "Make several edits to one file, all or none, under the rules of `edit`. Each is matched against the file as it \
          is now, not against the result of the others, and they must not overlap."
             .into()
@@ -42,7 +42,7 @@ impl Tool for MultiEdit {
         format!("Editing {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         if input.edits.is_empty() {
             return Err(Error::invalid_input("`edits` is empty", "Give at least one edit"));
         }
@@ -55,6 +55,6 @@ impl Tool for MultiEdit {
             new: &edit.new_string,
             all: edit.replace_all.unwrap_or_default(),
         });
-        apply(call, &input.file_path, &replacements.collect::<Vec<_>>())
+        apply(call, options, &input.file_path, &replacements.collect::<Vec<_>>())
     }
 }

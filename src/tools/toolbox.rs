@@ -6,7 +6,10 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::REGISTRY;
+use super::undo::Undo;
 use crate::base::{ErrorCode, listed, quoted};
+use crate::edit::Summary;
+use crate::media::Media;
 use crate::shell::Event;
 use crate::tool::{Configured, Entry, full_schema};
 use crate::workspace::{Origin, Workspace, WorkspaceOptions, parse_options};
@@ -26,6 +29,12 @@ struct Slot {
 
 impl Toolbox {
     pub fn new(mut options: Map<String, Value>, origin: Origin) -> Result<Self, String> {
+        // The two share their rules, so a choice made for `edit` alone must not leave `multi_edit` tolerant.
+        if let Some(matchers) = options.get("edit").and_then(|edit| edit.get("matchers")).cloned()
+            && let Value::Object(multi_edit) = options.entry("multiEdit").or_insert_with(|| json!({}))
+        {
+            multi_edit.entry("matchers").or_insert(matchers);
+        }
         let take_slot = |entry: &Entry| {
             let key = entry.option_key();
             let (options, is_wanted) = match options.remove(&key) {
@@ -55,6 +64,10 @@ impl Toolbox {
         (REGISTRY[index].configure)(slot.options.clone().into_iter().chain(overrides).collect())
     }
 
+    pub fn undo() -> Result<Arc<dyn Configured>, String> {
+        (Entry::of::<Undo>().configure)(Map::new())
+    }
+
     /// Which of a factory's options are the tool's own.
     pub fn option_names(name: &str) -> Result<Vec<String>, String> {
         Ok((REGISTRY[position(name)?].option_names)())
@@ -77,6 +90,8 @@ pub fn catalogue() -> Value {
     let options = full_schema::<WorkspaceOptions>(&mut incoming);
     outgoing.subschema_for::<ErrorCode>();
     outgoing.subschema_for::<Event>();
+    outgoing.subschema_for::<Media>();
+    outgoing.subschema_for::<Summary>();
     let mut named = outgoing.take_definitions(true);
     named.extend(incoming.take_definitions(true));
     json!({ "tools": tools, "options": options, "named": named })

@@ -6,7 +6,8 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Order, Policy, Turn, Workspace, locate};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result};
-use crate::fs::{FileSystem, Kind};
+use crate::edit::Target;
+use crate::fs::{FileSystem, Kind, OpenFile};
 use crate::text::page::Position;
 
 /// The latest progress of a call. A slow listener skips values, and never holds the work up.
@@ -18,6 +19,7 @@ pub struct Admission {
     cwd: PathBuf,
     pub limits: Arc<Limits>,
     pub cancel: Cancel,
+    pub is_preview: bool,
     _counted: TaskTrackerToken,
 }
 
@@ -35,6 +37,7 @@ impl Workspace {
             cwd: cwd.unwrap_or_else(|| self.cwd.clone()),
             limits: limits.map_or_else(|| self.limits.clone(), Arc::new),
             cancel: self.closing.child(),
+            is_preview: false,
             _counted: counted,
         })
     }
@@ -57,7 +60,7 @@ impl Admission {
         let mut policy =
             workspace.rules.policy(&*workspace.fs, cwd).map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
         workspace.commands.open_folders_in(&mut policy);
-        Ok(Call { workspace, fs: &*workspace.fs, policy, limits, cancel, given_cwd: cwd, progress })
+        Ok(Call { workspace, fs: &*workspace.fs, policy, limits, cancel, is_preview: self.is_preview, given_cwd: cwd, progress })
     }
 }
 
@@ -68,6 +71,7 @@ pub struct Call<'a> {
     pub policy: Policy,
     pub limits: &'a Limits,
     pub cancel: &'a Cancel,
+    pub(super) is_preview: bool,
     /// The working folder as the program spelled it, links and all.
     pub(super) given_cwd: &'a Path,
     progress: &'a Progress,
@@ -87,6 +91,15 @@ impl Call<'_> {
                 Err(Error::new(ErrorCode::NotFound, cause, "Ask the user to restore it, then try again"))
             }
         }
+    }
+
+    /// A located file, open, and its size. `kind` is what was found there: opening a device can itself do harm.
+    pub fn open_file(&self, target: &Target, kind: Kind) -> Result<(Box<dyn OpenFile>, u64)> {
+        let ensure_file = |kind: Kind| (kind == Kind::File).then_some(()).ok_or_else(|| kind.is_no_file(&target.shown));
+        ensure_file(kind)?;
+        let opened = self.fs.open(&target.real).and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.map_err(|error| Error::io(&error, &target.shown))?;
+        ensure_file(metadata.kind).map(|()| (file, metadata.size))
     }
 
     /// Replaces what the caller sees while the call runs. Only a tool with `STREAMS` has a listener.

@@ -7,6 +7,7 @@ mod call;
 mod command_options;
 mod commands;
 mod explore;
+mod journal;
 mod locate;
 mod options;
 mod order;
@@ -14,6 +15,7 @@ mod pipeline;
 mod policy;
 mod reads;
 mod suggest;
+mod undo;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,17 +28,20 @@ pub use call::{Admission, Call, Progress, misconfigured};
 pub use explore::Selection;
 pub use options::{WorkspaceOptions, parse_options};
 pub use order::{Order, Turn};
-pub use pipeline::{Knowledge, Pipeline, Report};
+pub use pipeline::{Pipeline, Report};
 pub use policy::Policy;
 pub use reads::SavedReads;
+pub use undo::Restored;
 
 use self::command_options::Host;
 use self::commands::Commands;
+use self::journal::Journal;
 use self::policy::Rules;
 use self::reads::Reads;
 use crate::base::{Cancel, Limits};
 use crate::fs::{FileSystem, LocalDisk};
 use crate::web::Web;
+use crate::media::MediaMode;
 
 /// How the JavaScript side made the workspace.
 #[derive(Clone, Default, serde::Deserialize)]
@@ -59,6 +64,8 @@ pub struct Workspace {
     rules: Rules,
     /// `None` when no read is required.
     reads: Option<Mutex<Reads>>,
+    journal: Mutex<Journal>,
+    media_mode: MediaMode,
     pub commands: Commands,
     pub web: Web,
     closing: Cancel,
@@ -90,6 +97,8 @@ impl Workspace {
             fs,
             rules,
             reads: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Mutex::new(reads)),
+            journal: Mutex::default(),
+            media_mode: options.media,
             commands,
             web,
             closing: Cancel::default(),
@@ -100,6 +109,10 @@ impl Workspace {
     /// The limits of a call that brings none of its own.
     pub fn limits(&self) -> &Arc<Limits> {
         &self.limits
+    }
+
+    pub fn media_mode(&self) -> MediaMode {
+        self.media_mode
     }
 
     pub fn requires_reads(&self) -> bool {

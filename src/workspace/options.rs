@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::SavedReads;
 use super::command_options::{NetworkOptions, Switch};
 use crate::base::Limits;
+use crate::media::MediaMode;
 use crate::shell::Inherit;
 use crate::shell::sandbox::SandboxOptions;
 
@@ -38,6 +39,8 @@ pub struct WorkspaceOptions {
     pub allow_env: Inherit,
     /// Variables to set for commands.
     pub env: BTreeMap<String, String>,
+    /// `'describe'` sends text in place of images, for providers that would get base64 as text. Default: `'native'`.
+    pub media: MediaMode,
     pub limits: Limits,
 }
 

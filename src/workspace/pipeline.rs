@@ -1,29 +1,43 @@
 //! The one way in which a tool changes files: lock, check what the model knows, stage, commit, record.
 
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Call;
+use super::journal::Entry;
 use super::reads::{Seen, fingerprint};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::diff::LineDiff;
-use crate::edit::{FileChange, Summary, Target, Transaction};
+use crate::edit::{FileChange, Summary, Target, Transaction, placeholder};
 use crate::fs::Content;
+use crate::media::notebook::{Notebook, is_notebook_name};
 use crate::text::Document;
 
 /// How much of a file the model must have read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Knowledge {
+enum Knowledge {
+    /// Enough to move or delete it. A binary file cannot be read, so it needs none.
+    IfText,
     /// Enough to edit it.
     Some,
     /// Enough to replace it.
     All,
 }
 
+/// What the model knows of a file's new content.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Authorship {
+    Whole,
+    /// The program changed it, and the model has not heard.
+    None,
+}
+
 pub struct Pipeline<'a> {
     call: &'a Call<'a>,
     transaction: Transaction<'a>,
-    /// The files whose whole new content the model wrote.
-    authored: Vec<Target>,
+    /// A changed file that is not here was edited.
+    authorship: HashMap<PathBuf, Authorship>,
 }
 
 pub struct Report {
@@ -33,45 +47,41 @@ pub struct Report {
 }
 
 impl<'a> Pipeline<'a> {
+    /// Every other method takes only these targets.
     pub fn begin(call: &'a Call<'a>, targets: &[&Target]) -> Result<Self> {
         let transaction = Transaction::begin(call.fs, targets, call.limits, call.cancel)?;
-        Ok(Self { call, transaction, authored: Vec::new() })
+        Ok(Self { call, transaction, authorship: HashMap::new() })
     }
 
-    /// What the path holds at this point of the change, once the model is found to know enough of it.
-    pub fn known(&self, target: &Target, needed: Knowledge) -> Result<Option<Content>> {
-        let FileChange { before, after, .. } = self.transaction.get(target);
-        if let (Some(Content::File { bytes, .. }), Some(_)) = (before, after) {
-            self.ensure_known(target, bytes, needed)?;
-        }
-        Ok(after.clone())
+    /// What the path holds at this point of the change.
+    pub fn content(&self, target: &Target) -> Option<&Content> {
+        self.transaction.get(target).after.as_ref()
     }
 
     /// The bytes of a file that is to be edited.
     pub fn existing(&self, target: &Target) -> Result<Arc<Vec<u8>>> {
-        if !self.call.policy.can_read(&target.real) {
-            return Err(self.call.unreadable(&target.shown, &target.real));
-        }
-        match self.known(target, Knowledge::Some)? {
-            Some(Content::File { bytes, .. }) => Ok(bytes),
+        match self.readable(target, Knowledge::Some)? {
+            Content::File { bytes, .. } => Ok(bytes),
             // The path was resolved a moment ago, so the link is new.
-            Some(Content::Link { .. }) => Err(target.stale()),
-            None => Err(self.call.not_found(target)),
+            Content::Link { .. } => Err(target.stale()),
         }
     }
 
     /// Gives a file all new content, in its own encoding and line endings if it has any. Returns the size.
     pub fn write(&mut self, target: &Target, content: &str) -> Result<usize> {
-        let before = self.known(target, Knowledge::All)?;
-        let bytes = match &before {
+        let bytes = match self.known(target, Knowledge::All)? {
             Some(Content::Link { .. }) => return Err(target.stale()),
-            Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| document.replace_all(content)),
+            Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| {
+                let bytes = document.replace_all(content)?;
+                placeholder::ensure_none(&LineDiff::new(document.text(), &content.replace("\r\n", "\n")), document.text())?;
+                Ok(bytes)
+            }),
             None => None,
         };
         let bytes = bytes.unwrap_or_else(|| Ok(content.into()))?;
         let size = bytes.len();
         self.update(target, bytes)?;
-        self.authored.push(target.clone());
+        self.authorship.insert(target.real.clone(), Authorship::Whole);
         Ok(size)
     }
 
@@ -80,30 +90,76 @@ impl<'a> Pipeline<'a> {
             return Err(target.too_large_to_change(self.call.limits.max_edit_bytes));
         }
         let FileChange { before, after, origin, .. } = self.transaction.get(target);
+        if let Some(current) = after {
+            ensure_still_json(target, current.bytes(), &bytes)?;
+        }
         let mode = after.as_ref().or(before.as_ref()).and_then(Content::mode);
         self.transaction.set(target, Some(Content::File { bytes: Arc::new(bytes), mode }), origin.clone());
         Ok(())
     }
 
+    pub fn remove(&mut self, target: &Target) -> Result<()> {
+        self.readable(target, Knowledge::IfText)?;
+        self.transaction.set(target, None, None);
+        Ok(())
+    }
+
+    pub fn rename(&mut self, source: &Target, destination: &Target) -> Result<()> {
+        let content = self.readable(source, Knowledge::IfText)?;
+        self.known(destination, Knowledge::All)?;
+        let FileChange { before, origin, .. } = self.transaction.get(source);
+        let origin = origin.clone().or(before.as_ref().map(|_| source.real.clone())).filter(|origin| *origin != destination.real);
+        self.transaction.set(destination, Some(content), origin);
+        self.transaction.set(source, None, None);
+        match self.authorship.remove(&source.real) {
+            Some(authorship) => self.authorship.insert(destination.real.clone(), authorship),
+            None => self.authorship.remove(&destination.real),
+        };
+        Ok(())
+    }
+
+    /// Takes back a change. It is for the program, so nothing is asked of what the model knows.
+    pub fn put_back(&mut self, change: &FileChange) {
+        self.transaction.set(&change.target, change.before.clone(), None);
+        self.authorship.insert(change.target.real.clone(), Authorship::None);
+    }
+
+    /// Makes the change, or in a preview only reports it.
     pub fn finish(self) -> Result<Report> {
-        self.transaction.ensure_writable()?;
-        let changes = self.transaction.changes();
-        let summary = Summary::of(&changes, |real| self.call.policy.can_read(real));
-        let linked = self.transaction.hard_linked();
-        let mut notes: String = linked
-            .map(|target| format!("\n{} had other hard links, which keep the old content.", target.shown))
-            .collect();
+        let Self { call, transaction, .. } = &self;
+        transaction.ensure_writable()?;
+        let changes = transaction.changes();
+        let summary = Summary::of(&changes, |real| call.policy.can_read(real));
+        let note = |target: &Target| format!("\n{} had other hard links, which keep the old content.", target.shown);
+        let mut notes: String = transaction.hard_linked().map(note).collect();
         // The last moment at which an abort counts: from here on the result must say what happened.
-        self.call.cancel.check()?;
-        let landed = self.transaction.commit()?;
-        self.record_knowledge(&changes);
-        notes.extend(
-            landed
-                .in_place
-                .iter()
-                .map(|shown| format!("\n{shown} could not be renamed over, so it was written in place.")),
-        );
+        call.cancel.check()?;
+        if !call.is_preview {
+            let landed = transaction.commit()?;
+            notes.extend(landed.in_place.iter().map(|shown| format!("\n{shown} could not be renamed over, so it was written in place.")));
+            self.record_knowledge(&changes);
+            self.record_in_journal(changes, landed.created_folders);
+        }
         Ok(Report { summary, notes })
+    }
+
+    /// The content of a file that must exist. A move or a diff would show it, so it must be readable too.
+    fn readable(&self, target: &Target, needed: Knowledge) -> Result<Content> {
+        if !self.call.policy.can_read(&target.real) {
+            return Err(self.call.unreadable(&target.shown, &target.real));
+        }
+        self.known(target, needed)?.cloned().ok_or_else(|| self.call.not_found(target))
+    }
+
+    /// [`Self::content`], once the model is found to know enough of it.
+    fn known(&self, target: &Target, needed: Knowledge) -> Result<Option<&Content>> {
+        let FileChange { before, after, origin, .. } = self.transaction.get(target);
+        if let (Some(Content::File { bytes, .. }), Some(_), None) = (before, after, origin)
+            && !self.authorship.contains_key(&target.real)
+        {
+            self.ensure_known(target, bytes, needed)?;
+        }
+        Ok(after.as_ref())
     }
 
     fn ensure_known(&self, target: &Target, bytes: &[u8], needed: Knowledge) -> Result<()> {
@@ -112,42 +168,68 @@ impl<'a> Pipeline<'a> {
         let shown = &target.shown;
         match seen {
             None if !self.call.policy.can_read(&target.real) => Err(self.call.unreadable(shown, &target.real)),
-            None if Document::decode(bytes).is_none() => Err(target.binary()),
-            None => {
-                Err(Error::new(ErrorCode::NotRead, format!("{shown} has not been read"), "Call `read` on it first"))
-            }
+            None if Document::decode(bytes).is_none() => (needed == Knowledge::IfText).then_some(()).ok_or_else(|| target.binary()),
+            None => Err(Error::new(ErrorCode::NotRead, format!("{shown} has not been read"), "Call `read` on it first")),
             Some(seen) if seen.fingerprint != fingerprint(bytes) => Err(target.stale()),
-            Some(seen) => match seen.first_unseen().filter(|_| needed == Knowledge::All) {
-                None => Ok(()),
-                Some(unseen) => {
-                    let column =
-                        if unseen.column > 1 { format!(" and `column` {}", unseen.column) } else { String::new() };
-                    let next = format!("Call `read` with `offset` {}{column} for the rest, or use `edit`", unseen.line);
-                    Err(Error::new(ErrorCode::NotRead, format!("Only a part of {shown} has been read"), next))
-                }
-            },
+            Some(seen) => seen.first_unseen().filter(|_| needed == Knowledge::All).map_or(Ok(()), |unseen| {
+                let column = if unseen.column > 1 { format!(" and `column` {}", unseen.column) } else { String::new() };
+                let next = format!("Call `read` with `offset` {}{column} for the rest, or use `edit`", unseen.line);
+                Err(Error::new(ErrorCode::NotRead, format!("Only a part of {shown} has been read"), next))
+            }),
         }
     }
 
     /// The model's own changes never make a file stale.
     fn record_knowledge(&self, changes: &[FileChange]) {
         let Some(reads) = &self.call.workspace.reads else { return };
+        let by_path: HashMap<&Path, _> = changes.iter().map(|change| (&*change.target.real, change)).collect();
         let knowledge = |change: &FileChange| {
             let Some(Content::File { bytes, .. }) = &change.after else { return None };
-            if self.authored.contains(&change.target) {
+            if self.authorship.contains_key(&change.target.real) {
                 return Some(Seen::whole(fingerprint(bytes)));
             }
-            let source =
-                changes.iter().find(|other| Some(&other.target.real) == change.origin.as_ref()).unwrap_or(change);
+            let source = change.origin.as_deref().and_then(|origin| by_path.get(origin).copied()).unwrap_or(change);
             let seen = reads.lock().get(&source.target.real).cloned()?;
             if seen.first_unseen().is_none() {
                 return Some(Seen::whole(fingerprint(bytes)));
             }
-            let (old, new) = (Document::decode(source.before.as_ref()?.bytes())?, Document::decode(bytes)?);
-            Some(seen.after(&LineDiff::new(old.text(), new.text()), fingerprint(bytes)))
+            let [old, new] = [source.before.as_ref()?.bytes(), bytes].map(|bytes| text_as_read(&change.target.real, bytes));
+            Some(seen.after(&LineDiff::new(&old?, &new?), fingerprint(bytes)))
         };
-        let known: Vec<_> = changes.iter().map(|change| (&change.target.real, knowledge(change))).collect();
+        let heard = changes.iter().filter(|change| self.authorship.get(&change.target.real) != Some(&Authorship::None));
+        let known: Vec<_> = heard.map(|change| (&change.target.real, knowledge(change))).collect();
         let mut reads = reads.lock();
         known.into_iter().for_each(|(real, seen)| reads.set(real, seen));
     }
+
+    fn record_in_journal(&self, changes: Vec<FileChange>, created_folders: Vec<PathBuf>) {
+        let Call { workspace, fs, policy, limits, .. } = self.call;
+        if !workspace.journal.lock().is_recording() {
+            return;
+        }
+        let entry = |mut change: FileChange| {
+            if let Some(Content::File { mode: mode @ None, .. }) = &mut change.after {
+                *mode = fs.metadata(&change.target.real).ok().map(|metadata| metadata.mode);
+            }
+            Entry { is_readable: policy.can_read(&change.target.real), is_interrupted: false, change }
+        };
+        let entries = changes.into_iter().map(entry).collect();
+        workspace.journal.lock().record(entries, created_folders, limits.max_journal_bytes);
+    }
+}
+
+/// The lines that `read` numbers.
+fn text_as_read(path: &Path, bytes: &[u8]) -> Option<String> {
+    let document = Document::decode(bytes)?;
+    Some(Notebook::parse(path, document.text()).map_or_else(|| document.text().to_owned(), |notebook| notebook.view().text))
+}
+
+/// The model sees a notebook as cells, and may write those, or half of its JSON, over it.
+fn ensure_still_json(target: &Target, old: &[u8], new: &[u8]) -> Result<()> {
+    let is_json = |bytes| Document::decode(bytes).is_some_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text.text()).is_ok());
+    if is_notebook_name(&target.real) && is_json(old) && !is_json(new) {
+        let cause = format!("{} is a notebook, and would no longer be valid JSON", target.shown);
+        return Err(Error::invalid_input(cause, "Use `edit` on the source of a cell, as `read` shows it"));
+    }
+    Ok(())
 }

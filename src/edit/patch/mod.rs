@@ -1,0 +1,38 @@
+//! The Codex patch format: [`parse`] reads a patch, and [`splices`] finds where its chunks go in a file.
+
+mod locate;
+mod parse;
+
+pub use locate::splices;
+pub use parse::parse;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Operation<'a> {
+    Add { path: &'a str, content: String },
+    Delete { path: &'a str },
+    Update { path: &'a str, move_to: Option<&'a str>, chunks: Vec<Chunk<'a>> },
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Chunk<'a> {
+    /// The lines after `@@`, each to be found below the one before.
+    pub anchors: Vec<&'a str>,
+    pub lines: Vec<(Role, &'a str)>,
+    /// The chunk must end at the file's last line.
+    pub is_at_end: bool,
+    /// What `\ No newline at end of file` asks for.
+    pub final_newline: Option<FinalNewline>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Context,
+    Removed,
+    Added,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FinalNewline {
+    Present,
+    Absent,
+}

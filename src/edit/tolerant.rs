@@ -1,0 +1,156 @@
+//! Finds text that differs from the model's only in ways that a [`Folding`] overlooks, and rewrites the model's
+//! replacement so that whatever it did not mean to change keeps the file's form.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+use similar::DiffTag;
+
+use super::fold::{BLANKS, Folded, Folding, Parts};
+use super::indent::Reindent;
+use crate::text::{differences, line_ops};
+
+/// Candidates that may overlap one another. Later ones are skipped whole, which keeps the search linear.
+const CAREFUL_CANDIDATES: usize = 64;
+/// Enough to call a match ambiguous and to list its lines.
+pub const MAX_PLACES: usize = 21;
+
+pub struct Search<'a> {
+    /// It ends with a line break.
+    pub text: &'a str,
+    pub folded: &'a Folded,
+    pub folding: Folding,
+    pub old: &'a str,
+    pub new: &'a str,
+}
+
+impl Search<'_> {
+    /// The ranges of the text that match, up to [`MAX_PLACES`].
+    pub fn places(&self) -> Vec<Range<usize>> {
+        let needle = self.folding.fold(self.old).text;
+        let mut places = Vec::new();
+        if needle.trim().is_empty() {
+            return places;
+        }
+        let finder = Finder::new(&needle);
+        let (mut from, mut tried) = (0, 0);
+        while let Some(at) = finder.find(&self.folded.text.as_bytes()[from..]).filter(|_| places.len() < MAX_PLACES) {
+            let found = self.folded.original(from + at..from + at + needle.len()).and_then(|range| self.widen(range));
+            places.extend(found.filter(|place| !self.folding.indentation || self.reindent(place, "").is_some()));
+            tried += 1;
+            from += at + if tried < CAREFUL_CANDIDATES { 1 } else { needle.len() };
+        }
+        places
+    }
+
+    /// What to put in `place`.
+    pub fn replacement(&self, place: &Range<usize>) -> String {
+        let [old, new, own] = [self.old, self.new, &self.text[place.clone()]].map(|text| self.lines(text));
+        let [old_bodies, new_bodies, own_bodies] = [&old, &new, &own].map(|lines| lines.iter().map(|line| line.body).collect::<Vec<_>>());
+        let bodies = self.keep_forms(&old_bodies.join("\n"), &new_bodies.join("\n"), &own_bodies.join("\n"));
+        let partners = partners(&old_bodies, &new_bodies);
+        let reindent = self.reindent(place, self.new).filter(|_| self.folding.indentation);
+        let lead = self.indent_before(place.start).filter(|_| old[0].indent.is_empty()).unwrap_or_default();
+
+        let line = |(index, (line, body)): (usize, (&Parts<'_>, &str))| {
+            let partner = partners[index].map(|partner| (partner, old[partner], own[partner]));
+            let is_last = index + 1 == new.len();
+            let indent = match (partner, &reindent) {
+                // The file's first line has its indentation already, before the place.
+                (_, Some(reindent)) if index == 0 && old[0].indent.is_empty() => match line.indent {
+                    "" => String::new(),
+                    typed => reindent.apply(typed).strip_prefix(lead).unwrap_or(typed).to_owned(),
+                },
+                (Some((at, old, own)), _) if old.indent == line.indent && (at > 0 || !old.indent.is_empty()) && old.body.is_empty() == body.is_empty() => {
+                    own.indent.to_owned()
+                }
+                (_, Some(reindent)) if !body.is_empty() || (!is_last && !line.indent.is_empty()) => reindent.apply(line.indent),
+                _ => line.indent.to_owned(),
+            };
+            let trail = partner.filter(|(_, old, _)| old.trail == line.trail).map_or(line.trail, |(_, _, own)| own.trail);
+            indent + body + trail
+        };
+        new.iter().zip(bodies.split('\n')).enumerate().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    fn lines<'t>(&self, text: &'t str) -> Vec<Parts<'t>> {
+        text.split('\n').map(|line| self.folding.split(line)).collect()
+    }
+
+    /// Takes in the blanks that folding took from the two ends of `old`. `foo ` must not match inside `foobar`.
+    fn widen(&self, Range { mut start, mut end }: Range<usize>) -> Option<Range<usize>> {
+        let first = self.folding.split(self.old.split('\n').next()?);
+        if !first.indent.is_empty() {
+            start -= self.indent_before(start)?.len();
+        }
+        let last = self.folding.split(self.old.rsplit('\n').next()?);
+        let missing = if last.body.is_empty() && last.trail.is_empty() { last.indent } else { last.trail };
+        if !missing.is_empty() {
+            let rest = &self.text[end..];
+            let blanks = rest.len() - rest.trim_start_matches(BLANKS).len();
+            let is_indentation = last.body.is_empty() && self.folding.indentation;
+            end += if is_indentation || rest[blanks..].starts_with('\n') { blanks } else { rest.starts_with(missing).then_some(missing.len())? };
+        }
+        Some(start..end)
+    }
+
+    /// The blanks between the start of the line and `offset`, if there is nothing else.
+    fn indent_before(&self, offset: usize) -> Option<&str> {
+        let before = self.text[..offset].trim_end_matches(BLANKS);
+        (before.is_empty() || before.ends_with('\n')).then(|| &self.text[before.len()..offset])
+    }
+
+    fn reindent(&self, place: &Range<usize>, new: &str) -> Option<Reindent<'_>> {
+        let (old, own) = (self.lines(self.old), self.lines(&self.text[place.clone()]));
+        let lines = old.iter().zip(&own).enumerate().filter(|(at, (old, _))| !old.body.is_empty() && (*at > 0 || !old.indent.is_empty()));
+        let mut pairs: Vec<_> = lines.map(|(_, (old, own))| (old.indent, own.indent)).collect();
+        let learn = |pairs: &[_]| Reindent::learn(pairs, self.lines(new).iter().filter(|line| !line.body.is_empty()).map(|line| line.indent), self.text);
+        // A first line with no indentation is at the margin of a block that was shifted there; or its indentation was
+        // just left off, and the other lines show their true depth.
+        if let Some(lead) = self.indent_before(place.start).filter(|_| old[0].indent.is_empty() && !old[0].body.is_empty()) {
+            pairs.push(("", lead));
+            if let Some(reindent) = learn(&pairs) {
+                return Some(reindent);
+            }
+            pairs.pop();
+            if lead.is_empty() || pairs.iter().any(|(model, _)| model.is_empty()) {
+                return None;
+            }
+        }
+        learn(&pairs)
+    }
+
+    /// `new`, with the file's `own` form of each character that it has in common with `old`.
+    fn keep_forms(&self, old: &str, new: &str, own: &str) -> String {
+        if old == own {
+            return new.to_owned();
+        }
+        let edits = differences(old, new);
+        let mut merged = String::new();
+        let mut copied = 0;
+        for form in differences(old, own) {
+            let passed = edits.partition_point(|edit| edit.old.end <= form.old.start);
+            if edits.get(passed).is_some_and(|edit| edit.old.start < form.old.end) {
+                continue;
+            }
+            let start = edits[..passed].last().map_or(form.old.start, |edit| edit.new.end + form.old.start - edit.old.end);
+            merged.extend([&new[copied..start], &own[form.new]]);
+            copied = start + form.old.len();
+        }
+        merged.push_str(&new[copied..]);
+        // Two comparisons can line a run of like characters up differently. The meaning matters more than the form.
+        let plain = |text: &str| Folding { unicode: true, ..Folding::default() }.fold(text).text;
+        if plain(&merged) == plain(new) { merged } else { new.to_owned() }
+    }
+}
+
+/// For each new line, the old line that it repeats or rewrites.
+fn partners(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
+    let mut partners = vec![None; new.len()];
+    for (tag, old, new) in line_ops(old, new).iter().map(|op| op.as_tag_tuple()) {
+        if tag == DiffTag::Equal || old.len() == new.len() {
+            new.zip(old).for_each(|(new, old)| partners[new] = Some(old));
+        }
+    }
+    partners
+}

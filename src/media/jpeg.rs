@@ -1,0 +1,77 @@
+//! JPEG, which gets a road of its own because photos are large and can be decoded straight to a fraction of their size.
+
+use image::RgbImage;
+use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, JpegScale};
+
+const QUALITY: u8 = 80;
+
+pub struct Jpeg<'a> {
+    decoder: JpegDecoder<ZCursor<&'a [u8]>>,
+}
+
+impl<'a> Jpeg<'a> {
+    /// Reads the headers. Fails with the reason.
+    pub fn open(bytes: &'a [u8]) -> Result<Self, String> {
+        if !is_complete(bytes) {
+            return Err("it is cut off".into());
+        }
+        let options = DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
+        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options.jpeg_set_out_colorspace(ColorSpace::RGB));
+        decoder.decode_headers().map_err(|error| error.to_string())?;
+        Ok(Self { decoder })
+    }
+
+    pub fn dimensions(&self) -> (u32, u32) {
+        self.decoder.dimensions().map_or((0, 0), |(width, height)| (width as u32, height as u32))
+    }
+
+    pub fn exif(&self) -> Option<&[u8]> {
+        self.decoder.exif().map(Vec::as_slice)
+    }
+
+    /// Whether every provider reads it: it is not CMYK, and decodes without a fault.
+    pub fn is_ordinary(bytes: &[u8]) -> bool {
+        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), DecoderOptions::default().set_strict_mode(true));
+        decoder.decode().is_ok() && matches!(decoder.input_colorspace(), Some(ColorSpace::YCbCr | ColorSpace::Luma))
+    }
+
+    /// The pixels, at no less than `scale` of their size.
+    pub fn decode(mut self, scale: f64) -> Result<RgbImage, String> {
+        let fractions = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::Half];
+        let fraction = fractions.into_iter().find(|fraction| 1.0 / fraction.denominator() as f64 >= scale);
+        let fraction = fraction.filter(|fraction| self.decoder.scaled_dimensions(*fraction).is_some());
+        self.decoder.set_options(self.decoder.options().jpeg_set_scale(fraction));
+        let pixels = self.decoder.decode().map_err(|error| error.to_string())?;
+        let (width, height) = self.decoder.output_dimensions().unwrap_or_default();
+        RgbImage::from_raw(width as u32, height as u32, pixels).ok_or_else(|| "its pixels do not fill it".into())
+    }
+}
+
+pub fn encode(image: &RgbImage) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let mut encoder = Encoder::new(&mut bytes, QUALITY);
+    encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
+    encoder.encode(image, image.width() as u16, image.height() as u16, ColorType::Rgb).map_err(|error| error.to_string())?;
+    Ok(bytes)
+}
+
+/// Decoders fill the missing part of a cut-off file with grey, and say nothing. This follows the segments, past any
+/// thumbnail inside them, to the marker that ends the image.
+fn is_complete(bytes: &[u8]) -> bool {
+    let mut at = 2;
+    while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr(0xFF, rest)) {
+        at += offset + 1;
+        match bytes[at..] {
+            [0xD9, ..] => return true,
+            // An escaped byte, padding, and the markers that have no length.
+            [0x00 | 0x01 | 0xFF | 0xD0..=0xD8, ..] => {}
+            [_, high, low, ..] => at += 1 + usize::from(u16::from_be_bytes([high, low])),
+            _ => break,
+        }
+    }
+    false
+}

@@ -1,0 +1,103 @@
+//! Images, PDFs and other binary files.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::{BinaryMode, Data, Details, Input, Reading, Source, continuation};
+use crate::base::{Error, ErrorCode, Result, byte_size, quoted};
+use crate::media::image::{self, Part, Prepared};
+use crate::media::{Media, MediaMode, pdf};
+use crate::tool::Output;
+use crate::tools::wording::Rows;
+
+impl Reading<'_> {
+    pub fn image(&self, source: Source) -> Result<Output<Data>> {
+        let Self { call, target, input } = self;
+        image::ensure_within_limit(&target.shown, source.size, call.limits)?;
+        let tile = *self.pages()?.start();
+        let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
+            image::prepare(&self.load(source)?, &target.shown, Part::Tile(tile), call.limits)?;
+        let details = Details::Image { media_type, width, height, tiles };
+        let text = format!("{} is an image ({media_type}, {width}×{height})", target.shown);
+        if call.workspace.media_mode() == MediaMode::Describe {
+            return Ok(self.output(format!("{text}. Images cannot be shown here; ask the user what it shows."), details, None));
+        }
+        let next = (tile < tiles).then(|| Input { pages: Some((tile + 1).to_string()), ..Input::clone(input) });
+        let text = match (&next, format!("Tile {tile} of {tiles}, shown at {}×{}.", sent.0, sent.1)) {
+            (Some(next), tile) => format!("{text}.\n\n[{}]", continuation(&tile, next)),
+            (None, tile) if tiles > 1 => format!("{text}.\n\n[{tile}]"),
+            _ if sent == (width, height) => format!("{text}."),
+            _ => format!("{text}, shown at {}×{}.", sent.0, sent.1),
+        };
+        Ok(Output { media: vec![media], ..self.output(text, details, next) })
+    }
+
+    pub fn pdf(&self, source: Source) -> Result<Output<Data>> {
+        let Self { call, target, input } = self;
+        pdf::ensure_within_limit(&target.shown, source.size, call.limits)?;
+        let wanted = self.pages()?;
+        let extract = pdf::extract(Arc::new(self.load(source)?), &target.shown, wanted.clone(), call.limits, call.cancel)?;
+        let skip = input.offset.map_or(0, |offset| (offset.max(1) - 1) as usize);
+        let (rows, rest) = pdf_rows(Rows::new(call), &extract, skip);
+
+        let last = extract.page_count.min(*wanted.end());
+        let next = rest.filter(|(page, _)| *page <= last).map(|(page, line)| Input {
+            pages: Some(format!("{page}-{last}")),
+            offset: (line > 0).then_some(line as i64 + 1),
+            ..Input::clone(input)
+        });
+        let is_blank = extract.pages.iter().all(|(_, lines)| lines.is_empty());
+        let blank = is_blank.then(|| "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those.".to_owned());
+        let notes = blank.into_iter().chain(next.as_ref().map(|next| continuation("There is more.", next)));
+        Ok(self.output(rows.finish("", notes), Details::Pdf { total_pages: extract.page_count }, next))
+    }
+
+    pub fn binary(&self, source: Source, media_type: Option<&'static str>, mode: BinaryMode) -> Result<Output<Data>> {
+        let Self { call, target, .. } = self;
+        let text = format!("{} is a binary file ({}, {})", target.shown, media_type.unwrap_or("unknown type"), byte_size(source.size));
+        let next = "Look into it with a program that knows its format, through `bash`";
+        if mode == BinaryMode::Error || call.workspace.media_mode() == MediaMode::Describe {
+            return Err(Error::new(ErrorCode::Binary, text, next));
+        }
+        if source.size > call.limits.max_attachment_bytes as u64 {
+            let cause = format!("{text}, over the limit of {}", byte_size(call.limits.max_attachment_bytes as u64));
+            return Err(Error::new(ErrorCode::TooLarge, cause, next));
+        }
+        // Sent as an image, a type such as HEIC would make providers reject every later request.
+        let media_type = media_type.filter(|kind| !kind.starts_with("image/")).unwrap_or("application/octet-stream");
+        let media = vec![Media::new(media_type, &self.load(source)?)];
+        Ok(Output { media, ..self.output(format!("{text}, attached."), Details::Binary { media_type }, None) })
+    }
+
+    fn load(&self, Source { file, size, whole }: Source) -> Result<Vec<u8>> {
+        whole.map_or_else(|| file.read_range(0, size as usize).map_err(|error| self.failed(&error)), Ok)
+    }
+
+    fn pages(&self) -> Result<RangeInclusive<u32>> {
+        let Some(pages) = &self.input.pages else { return Ok(1..=u32::MAX) };
+        let (first, last) = pages.split_once('-').unwrap_or((pages, pages));
+        let last = if last.trim().is_empty() { Ok(u32::MAX) } else { last.trim().parse() };
+        match (first.trim().parse(), last) {
+            (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+            _ => Err(Error::invalid_input(format!("`pages` cannot be {}", quoted(pages)), "Give one page or one range, such as \"3\" or \"10-20\"")),
+        }
+    }
+}
+
+/// Whole pages while they fit, or some lines of a first page that does not. Also gives the page and line to go on from.
+pub fn pdf_rows(rows: Rows, extract: &pdf::Extract, skip: usize) -> (Rows, Option<(u32, usize)>) {
+    let title = |number: u32, lines: &[String]| format!("[Page {number} of {}{}]", extract.page_count, if lines.is_empty() { ": no text" } else { "" });
+    let Some(((first, lines), others)) = extract.pages.split_first() else { return (rows, None) };
+    let shown = lines.get(skip..).unwrap_or_default();
+    // The title and the first line are one row, so that a page always moves on.
+    let head = [title(*first, lines)].into_iter().chain(shown.first().cloned()).collect::<Vec<_>>().join("\n");
+    let rows = rows.fill([&head].into_iter().chain(shown.iter().skip(1)));
+    if rows.count < shown.len() {
+        let line = skip + rows.count;
+        return (rows, Some((*first, line)));
+    }
+    let before = rows.count;
+    let rows = rows.fill(others.iter().map(|(number, lines)| format!("\n{}\n{}", title(*number, lines), lines.join("\n")).trim_end().to_owned()));
+    let next = first + 1 + (rows.count - before) as u32;
+    (rows, Some((next, 0)))
+}

@@ -1,0 +1,182 @@
+//! `read`: finds out what is at a path, and hands it to the part that shows that kind of thing.
+
+mod folder;
+mod media;
+mod text;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::ls::FolderEntry;
+use crate::base::{Error, Result};
+use crate::edit::Target;
+use crate::fs::{Kind, OpenFile};
+use crate::media::{MediaMode, Sniffed};
+use crate::text::Format;
+use crate::tool::{Output, Tool};
+use crate::workspace::{Call, Order, Workspace};
+
+/// How much of a file that is too large to edit shows what it is.
+const SAMPLE_BYTES: usize = 65_536;
+
+pub struct Read;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "ReadInput")]
+pub struct Input {
+    /// Absolute, or relative to the working folder.
+    file_path: String,
+    /// First line, from 1. Negative counts from the end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<i64>,
+    /// Number of lines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+    /// First character, inside a very long line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<u64>,
+    /// Pages of a PDF, such as "3" or "10-20".
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "text_or_number")]
+    pages: Option<String>,
+}
+
+fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Option<String>, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    Ok(Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned)).filter(|pages| !pages.is_empty()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// What to do with a binary file that is no image or PDF: refuse it (the default), or send it as a file part.
+    #[serde(default)]
+    binary: BinaryMode,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum BinaryMode {
+    #[default]
+    Error,
+    Attach,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Data {
+    path: String,
+    #[serde(flatten)]
+    details: Details,
+    /// The input that reads on, if there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Input>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
+enum Details {
+    Text {
+        encoding: &'static str,
+        /// Absent for a file that is too large to edit.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        total_lines: Option<u64>,
+    },
+    Folder {
+        entries: Vec<FolderEntry>,
+    },
+    Image {
+        /// Of the file, which may not be that of what is sent.
+        media_type: &'static str,
+        /// Of the file, upright.
+        width: u32,
+        height: u32,
+        /// More than 1 for a very long image. `pages` picks one.
+        tiles: u32,
+    },
+    Pdf {
+        total_pages: u32,
+    },
+    Notebook {
+        cells: usize,
+    },
+    /// Under `binary: 'attach'`.
+    Binary {
+        media_type: &'static str,
+    },
+}
+
+impl Tool for Read {
+    const NAME: &'static str = "read";
+    const LABEL: &'static str = "Read file";
+    const ORDER: Order = Order::Reads;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, workspace: &Workspace) -> String {
+        format!(
+            "Read a text file, {}PDF or notebook, or list a folder. Each line of text comes as its number, a tab and the \
+             line, up to {} at a time. If there is more, the result ends with the input that continues.",
+            if workspace.media_mode() == MediaMode::Native { "image, " } else { "" },
+            workspace.limits().read_lines
+        )
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Reading {}", input.file_path)
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let (target, metadata) = call.locate_readable(&input.file_path)?;
+        let reading = Reading { call, target: &target, input: &input };
+        if metadata.kind == Kind::Folder {
+            return reading.folder();
+        }
+        let (file, size) = call.open_file(&target, metadata.kind)?;
+        // A file that can be edited is taken in one piece, so that what is shown and what is hashed are the same.
+        let whole = file.read_all(size, call.limits.max_edit_bytes).map_err(|error| reading.failed(&error))?;
+        let sniffed = match &whole {
+            Some(bytes) => Sniffed::of(bytes, Format::detect(bytes)),
+            None => {
+                let sample = file.read_range(0, SAMPLE_BYTES).map_err(|error| reading.failed(&error))?;
+                Sniffed::of(&sample, Format::detect_from_start(&sample))
+            }
+        };
+        let source = Source { file, size, whole };
+        match sniffed {
+            Sniffed::Text(format) => reading.text(&source, format),
+            Sniffed::Image => reading.image(source),
+            Sniffed::Pdf => reading.pdf(source),
+            Sniffed::Binary(media_type) => reading.binary(source, media_type, options.binary),
+        }
+    }
+}
+
+struct Source {
+    file: Box<dyn OpenFile>,
+    size: u64,
+    /// The bytes, unless the file is too large to edit.
+    whole: Option<Vec<u8>>,
+}
+
+struct Reading<'a> {
+    call: &'a Call<'a>,
+    target: &'a Target,
+    input: &'a Input,
+}
+
+impl Reading<'_> {
+    fn output(&self, text: String, details: Details, next: Option<Input>) -> Output<Data> {
+        Output::new(text, Data { path: self.target.shown.clone(), details, next })
+    }
+
+    fn failed(&self, error: &std::io::Error) -> Error {
+        Error::io(error, &self.target.shown)
+    }
+}
+
+fn continuation(shown: &str, next: &Input) -> String {
+    format!("{shown} Continue with {}", serde_json::json!(next))
+}

@@ -1,0 +1,128 @@
+//! Text files and notebooks, a page of numbered lines at a time.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::{Data, Details, Input, Reading, Source, continuation};
+use crate::base::{Error, ErrorCode, Result, byte_size, counted};
+use crate::fs::ReadAt;
+use crate::media::notebook::{Notebook, is_notebook_name};
+use crate::media::{MediaMode, image};
+use crate::text::page::{Outcome, Page, Pager, Position, Request};
+use crate::text::{Document, Format};
+use crate::tool::Output;
+
+/// Room for the note on each image of a notebook's page.
+const IMAGE_NOTE_BYTES: usize = 150;
+
+impl Reading<'_> {
+    pub fn text(&self, source: &Source, format: Format) -> Result<Output<Data>> {
+        let whole = source.whole.as_deref();
+        if is_notebook_name(&self.target.real) {
+            let bytes = whole.ok_or_else(|| self.notebook_too_large())?;
+            if let Some(notebook) = Notebook::parse(&self.target.real, Document::with_format(bytes, format).text()) {
+                return self.notebook(&notebook, bytes);
+            }
+        }
+        let (source, size): (&dyn ReadAt, _) = match &whole {
+            Some(bytes) => (bytes, bytes.len() as u64),
+            None => (&*source.file, source.size),
+        };
+        let pager = Pager { source, size, format, is_partly_sampled: whole.is_none(), cancel: self.call.cancel };
+        let total_lines = whole.map(|_| pager.count_lines()).transpose().map_err(|error| self.failed(&error))?;
+        let page = self.page(&pager, &self.request(total_lines), whole)?;
+        let details = Details::Text { encoding: page.charset.name(), total_lines };
+        Ok(self.worded(page, total_lines, details, ""))
+    }
+
+    fn notebook(&self, notebook: &Notebook<'_>, bytes: &[u8]) -> Result<Output<Data>> {
+        let Self { call, .. } = self;
+        let view = notebook.view();
+        let text = view.text.as_bytes();
+        let pager = Pager { source: &text, size: text.len() as u64, format: Format::PLAIN, is_partly_sampled: false, cancel: call.cancel };
+        let total_lines = Some(pager.count_lines().map_err(|error| self.failed(&error))?);
+        let mut request = self.request(total_lines);
+        let first = request.start.line as usize;
+        let images = &view.images[view.images.partition_point(|(line, _)| *line < first)..];
+        if let Some((line, _)) = images.get(call.limits.images_per_result) {
+            request.max_lines = request.max_lines.min(line - first);
+        }
+        let notes_room = images.len().min(call.limits.images_per_result) * IMAGE_NOTE_BYTES;
+        request.max_bytes = request.max_bytes.saturating_sub(notes_room).max(100);
+        let page = self.page(&pager, &request, Some(bytes))?;
+
+        let (mut media, mut notes) = (Vec::new(), String::new());
+        let numbers = view.images.len() - images.len() + 1..;
+        for ((_, data), number) in images.iter().take_while(|(line, _)| *line as i64 <= page.last_line).zip(numbers) {
+            call.cancel.check()?;
+            let name = format!("Image {number}");
+            match image::prepare(&BASE64_STANDARD.decode(data).unwrap_or_default(), &name, image::Part::Whole, call.limits) {
+                Ok(prepared) if call.workspace.media_mode() == MediaMode::Native => media.push(prepared.media),
+                Ok(image::Prepared { original: (_, (width, height)), .. }) => notes += &format!("\n[{name} is {width}×{height}, and cannot be shown.]"),
+                Err(error) => notes += &format!("\n[{}.]", crate::text::clip(&error.cause, IMAGE_NOTE_BYTES - 10)),
+            }
+        }
+        Ok(Output { media, ..self.worded(page, total_lines, Details::Notebook { cells: notebook.cell_count() }, &notes) })
+    }
+
+    fn request(&self, total_lines: Option<u64>) -> Request {
+        let Self { call, input, .. } = self;
+        let line = match (input.offset.unwrap_or(1), total_lines) {
+            (0, _) | (_, Some(0)) => 1,
+            (offset @ ..0, Some(total)) => (total as i64 + offset + 1).max(1),
+            (offset, _) => offset,
+        };
+        let longest_note = continuation("", &self.next(Position { line: i64::MIN, column: u64::MAX })).len() + 100;
+        Request {
+            start: Position { line, column: input.column.filter(|_| total_lines != Some(0)).unwrap_or(1).max(1) },
+            max_lines: input.limit.unwrap_or(call.limits.read_lines),
+            max_bytes: call.limits.max_text_bytes.saturating_sub(longest_note).max(100),
+        }
+    }
+
+    /// Reads a page, and records it as seen of the file that holds `bytes`.
+    fn page(&self, pager: &Pager<'_>, request: &Request, bytes: Option<&[u8]>) -> Result<Page> {
+        let Self { call, target, .. } = self;
+        let start = request.start;
+        let outcome = pager.read(request);
+        call.cancel.check()?;
+        let page = match outcome.map_err(|error| self.failed(&error))? {
+            Outcome::Page(page) => page,
+            Outcome::PastLastLine(0) => Page { text: "[The file is empty.]".into(), start, last_line: 0, next: None, charset: pager.format.charset },
+            Outcome::PastLastLine(lines) => {
+                let cause = format!("`offset` {} is past the end: {} has {}", start.line, target.shown, counted(lines as usize, "line"));
+                return Err(Error::invalid_input(cause, "Use a smaller `offset`, or a negative one for the last lines"));
+            }
+            Outcome::PastLastColumn(length) => {
+                let cause = format!("`column` is past the end: line {} has {}", start.line, counted(length as usize, "character"));
+                return Err(Error::invalid_input(cause, "Use a smaller `column`, or none"));
+            }
+        };
+        if let Some(bytes) = bytes {
+            call.record_read(&target.real, bytes, start, page.next);
+        }
+        Ok(page)
+    }
+
+    fn worded(&self, page: Page, total_lines: Option<u64>, details: Details, notes: &str) -> Output<Data> {
+        let mut text = page.text + notes;
+        let Some(position) = page.next else { return self.output(text, details, None) };
+        let of_total = total_lines.map(|total| format!(" of {total}")).unwrap_or_default();
+        let shown = match position.column {
+            1 => format!("Lines {} to {}{of_total}.", page.start.line, page.last_line),
+            column => format!("Line {}{of_total} is cut after character {}.", position.line, column - 1),
+        };
+        let next = self.next(position);
+        text.extend(["\n\n[", &continuation(&shown, &next), "]"]);
+        self.output(text, details, Some(next))
+    }
+
+    fn next(&self, position: Position) -> Input {
+        Input { offset: Some(position.line), column: Some(position.column).filter(|column| *column > 1), ..self.input.clone() }
+    }
+
+    fn notebook_too_large(&self) -> Error {
+        let cause = format!("{} is a notebook of over {}", self.target.shown, byte_size(self.call.limits.max_edit_bytes as u64));
+        Error::new(ErrorCode::TooLarge, cause, "Search it with `grep`, or convert it to a script through `bash`")
+    }
+}
