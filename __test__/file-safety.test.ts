@@ -110,16 +110,18 @@ test('a process killed during writes, 200 times, always leaves the old or the ne
       const writer = startNode(
         `${CALL}const contents = ['a'.repeat(300000), 'b'.repeat(400000)];
          for (let n = 0; n < 100000; n += 4) {
+           const start = performance.now();
            const writes = [0, 1, 2, 3].map((k) => call('write', { file_path: '${file_path}', content: contents[k % 2] }));
            if ((await writes[0]).status !== 'ok') process.exit(1);
-           if (n === 0) console.log();
+           await writes[1];
+           if (n === 0) console.log(performance.now() - start);
            await writes[3];
          }`,
         { cwd: root },
       );
       const closed = once(writer, 'close');
-      await Promise.race([once(writer.stdout, 'data'), closed]);
-      await Bun.sleep(below(25));
+      const [cycle] = await Promise.race([once(writer.stdout, 'data'), closed]);
+      await Bun.sleep((Number(String(cycle)) * below(300)) / 100);
       writer.kill('SIGKILL');
       expect(await closed).toEqual([null, 'SIGKILL']);
       seen.add(contents.indexOf(text(file_path)));

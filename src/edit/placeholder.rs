@@ -30,15 +30,15 @@ pub fn ensure_none(change: &LineDiff<'_>, old_text: &str) -> Result<()> {
     let (removed, added) = change.blocks().fold((0, 0), |sums, block| (sums.0 + filled(block.old_lines), sums.1 + filled(block.new_lines)));
     for block in change.blocks() {
         let dropped = filled(block.old_lines);
-        // A comparison may split the loss over several blocks, at lines such as `}`.
-        if dropped <= filled(block.new_lines) && (dropped == 0 || removed <= added + 1) {
+        // A comparison may set the note apart from the loss, at a line such as `}`.
+        if dropped <= filled(block.new_lines) && removed <= added + 1 {
             continue;
         }
         let is_placeholder = |line: &&str| {
             line.len() <= MAX_LINE_BYTES && PLACEHOLDER.is_match(&line.to_lowercase()) && !old_text.contains(line)
         };
         if let Some(line) = block.new_lines.iter().map(|line| line.trim()).find(is_placeholder) {
-            let cause = format!("The placeholder {} would replace {} of the file", quoted(line), counted(dropped, "line"));
+            let cause = format!("The placeholder {} stands where {} of the file would be lost", quoted(line), counted(removed, "line"));
             return Err(Error::invalid_input(cause, "Write the lines out in full, or use `edit` on just the part that changes"));
         }
     }

@@ -215,5 +215,8 @@ fn without_line_numbers(text: &str) -> Option<String> {
 
 /// A replacement for numbered lines has numbers on some of its own, in any order.
 fn strip_any_line_numbers(text: &str) -> String {
+    if !text.lines().any(|line| line.contains('\t') && numbered(line).is_some()) {
+        return text.to_owned();
+    }
     text.split('\n').map(|line| numbered(line).map_or(line, |(_, text)| text)).collect::<Vec<_>>().join("\n")
 }

@@ -50,21 +50,20 @@ impl Search<'_> {
         let bodies = self.keep_forms(&old_bodies.join("\n"), &new_bodies.join("\n"), &own_bodies.join("\n"));
         let partners = partners(&old_bodies, &new_bodies);
         let reindent = self.reindent(place, self.new).filter(|_| self.folding.indentation);
-        let lead = self.indent_before(place.start).filter(|_| old[0].indent.is_empty()).unwrap_or_default();
+        let starts_line = self.indent_before(place.start).is_some() && !old[0].body.is_empty();
 
         let line = |(index, (line, body)): (usize, (&Parts<'_>, &str))| {
             let partner = partners[index].map(|partner| (partner, old[partner], own[partner]));
-            let is_last = index + 1 == new.len();
-            let indent = match (partner, &reindent) {
-                // The file's first line has its indentation already, before the place.
-                (_, Some(reindent)) if index == 0 && old[0].indent.is_empty() => match line.indent {
-                    "" => String::new(),
-                    typed => reindent.apply(typed).strip_prefix(lead).unwrap_or(typed).to_owned(),
-                },
-                (Some((at, old, own)), _) if old.indent == line.indent && (at > 0 || !old.indent.is_empty()) && old.body.is_empty() == body.is_empty() => {
-                    own.indent.to_owned()
-                }
-                (_, Some(reindent)) if !body.is_empty() || (!is_last && !line.indent.is_empty()) => reindent.apply(line.indent),
+            let is_alike = |&(at, old, _): &(usize, Parts<'_>, _)| {
+                old.indent == line.indent && old.body.is_empty() == body.is_empty() && (at > 0 || starts_line)
+            };
+            let is_blank = body.is_empty() && line.indent.is_empty();
+            let indent = match (partner.filter(is_alike), &reindent) {
+                _ if index == 0 && !starts_line => line.indent.to_owned(),
+                (Some((_, _, own)), _) => own.indent.to_owned(),
+                // Whether the first line's indentation was shifted or left off, it stays.
+                _ if index == 0 && line.indent == old[0].indent && !is_blank => own[0].indent.to_owned(),
+                (_, Some(reindent)) if !is_blank => reindent.apply(line.indent),
                 _ => line.indent.to_owned(),
             };
             let trail = partner.filter(|(_, old, _)| old.trail == line.trail).map_or(line.trail, |(_, _, own)| own.trail);
@@ -80,8 +79,8 @@ impl Search<'_> {
     /// Takes in the blanks that folding took from the two ends of `old`. `foo ` must not match inside `foobar`.
     fn widen(&self, Range { mut start, mut end }: Range<usize>) -> Option<Range<usize>> {
         let first = self.folding.split(self.old.split('\n').next()?);
-        if !first.indent.is_empty() {
-            start -= self.indent_before(start)?.len();
+        if self.folding.indentation && !(first.body.is_empty() && first.indent.is_empty()) {
+            start -= self.indent_before(start).or(first.indent.is_empty().then_some(""))?.len();
         }
         let last = self.folding.split(self.old.rsplit('\n').next()?);
         let missing = if last.body.is_empty() && last.trail.is_empty() { last.indent } else { last.trail };
@@ -107,7 +106,8 @@ impl Search<'_> {
         let learn = |pairs: &[_]| Reindent::learn(pairs, self.lines(new).iter().filter(|line| !line.body.is_empty()).map(|line| line.indent), self.text);
         // A first line with no indentation is at the margin of a block that was shifted there; or its indentation was
         // just left off, and the other lines show their true depth.
-        if let Some(lead) = self.indent_before(place.start).filter(|_| old[0].indent.is_empty() && !old[0].body.is_empty()) {
+        if self.indent_before(place.start).is_some() && old[0].indent.is_empty() && !old[0].body.is_empty() {
+            let lead = own[0].indent;
             pairs.push(("", lead));
             if let Some(reindent) = learn(&pairs) {
                 return Some(reindent);
