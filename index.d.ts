@@ -19,7 +19,19 @@ interface ReadInput {
     limit?: number | undefined;
     /** First character, inside a very long line. */
     column?: number | undefined;
+    /** Pages of a PDF, such as "3" or "10-20". */
+    pages?: string | undefined;
 }
+/** How text was matched: exactly, or overlooking trailing whitespace, Unicode forms and punctuation, indentation, or line numbers pasted from `read`. */
+type Matcher = "exact" | "whitespace" | "unicode" | "indentation" | "line-numbers";
+interface ChangedFile {
+    /** For a move, the new path. */
+    path: string;
+    action: FileAction;
+    /** For a move, the old path. */
+    from?: string | undefined;
+}
+type FileAction = "add" | "update" | "move" | "delete";
 interface FoundLine {
     path: string;
     line: number;
@@ -122,6 +134,24 @@ interface Limits {
     maxChangeBytes?: number | undefined;
     /** Edits in one `multi_edit`. */
     maxEdits?: number | undefined;
+    /** Places that one call replaces. */
+    maxReplacements?: number | undefined;
+    /** Files in one patch. */
+    maxPatchFiles?: number | undefined;
+    /** The content kept for undo. Past it the oldest checkpoints are given up. */
+    maxJournalBytes?: number | undefined;
+    /** An image file. */
+    maxImageBytes?: number | undefined;
+    /** An image's width times its height, checked before it is decoded. */
+    maxImagePixels?: number | undefined;
+    /** Images in one page of a notebook. */
+    imagesPerResult?: number | undefined;
+    /** A PDF file. */
+    maxPdfBytes?: number | undefined;
+    /** The wait for the text of a PDF. */
+    pdfTimeout?: number | undefined;
+    /** A binary file that `read` attaches. */
+    maxAttachmentBytes?: number | undefined;
     /** The wait for a file that another process is changing. */
     lockTimeout?: number | undefined;
     /** Entries in a listing of a folder. */
@@ -176,6 +206,18 @@ type WorkspaceEvent = {
     exitCode: number | null;
     signal: string | null;
 };
+/** An image or a file for the model. */
+interface Media {
+    mediaType: string;
+    /** In base64. */
+    data: string;
+}
+/** What a change did to the files. */
+interface Changes {
+    files: ChangedFile[];
+    /** One diff of all the files, in git's format. */
+    diff: string;
+}
 interface TextEdit {
     old_string: string;
     new_string: string;
@@ -211,6 +253,8 @@ interface SandboxOptions {
     /** Use no newer Landlock than this, to see how the sandbox behaves on an older kernel. */
     maxLandlockAbi?: number | undefined;
 }
+/** Whether images and files are sent as such, or only described. */
+type MediaMode = "native" | "describe";
 /** The options that belong to no one tool. */
 interface PlainWorkspaceOptions {
     /** The folder that relative paths start from. Default: `process.cwd()`. */
@@ -235,6 +279,8 @@ interface PlainWorkspaceOptions {
     allowEnv?: boolean | string[] | undefined;
     /** Variables to set for commands. */
     env?: Record<string, string> | undefined;
+    /** `'describe'` sends text in place of images, for providers that would get base64 as text. Default: `'native'`. */
+    media?: MediaMode | undefined;
     limits?: Limits | undefined;
 }
 type ReadData = {
@@ -251,8 +297,40 @@ type ReadData = {
     next?: ReadInput | undefined;
     kind: "folder";
     entries: FolderEntry[];
+} | {
+    path: string;
+    /** The input that reads on, if there is more. */
+    next?: ReadInput | undefined;
+    kind: "image";
+    /** Of the file, which may not be that of what is sent. */
+    mediaType: string;
+    /** Of the file, upright. */
+    width: number;
+    height: number;
+    /** More than 1 for a very long image. `pages` picks one. */
+    tiles: number;
+} | {
+    path: string;
+    /** The input that reads on, if there is more. */
+    next?: ReadInput | undefined;
+    kind: "pdf";
+    totalPages: number;
+} | {
+    path: string;
+    /** The input that reads on, if there is more. */
+    next?: ReadInput | undefined;
+    kind: "notebook";
+    cells: number;
+} | {
+    path: string;
+    /** The input that reads on, if there is more. */
+    next?: ReadInput | undefined;
+    kind: "binary";
+    mediaType: string;
 };
 interface ReadOptions {
+    /** What to do with a binary file that is no image or PDF: refuse it (the default), or send it as a file part. */
+    binary?: "error" | "attach" | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
@@ -278,17 +356,20 @@ interface EditInput {
     /** The text to replace, without line numbers. */
     old_string: string;
     new_string: string;
-    /** Replace every occurrence. */
+    /** Replace every exact occurrence. */
     replace_all?: boolean | undefined;
 }
 interface EditData {
     path: string;
     replacements: number;
-    match: string;
+    /** `exact`, or the loosest tolerance that was needed. */
+    match: Matcher;
     /** In git's format. */
     diff: string;
 }
 interface EditOptions {
+    /** The ways of matching to allow. An exact match is always tried first. Default: all. */
+    matchers?: Matcher[] | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
@@ -299,11 +380,46 @@ interface MultiEditInput {
 interface MultiEditData {
     path: string;
     replacements: number;
-    match: string;
+    /** `exact`, or the loosest tolerance that was needed. */
+    match: Matcher;
     /** In git's format. */
     diff: string;
 }
 interface MultiEditOptions {
+    /** The ways of matching to allow. An exact match is always tried first. Default: all. */
+    matchers?: Matcher[] | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
+interface ApplyPatchInput {
+    /** The whole patch, from `*** Begin Patch` to `*** End Patch`. */
+    patch: string;
+}
+/** What a change did to the files. */
+interface ApplyPatchData {
+    files: ChangedFile[];
+    /** One diff of all the files, in git's format. */
+    diff: string;
+}
+interface ApplyPatchOptions {
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
+interface DiffInput {
+    /** The old side; or the new side, if `old_content` is given. */
+    file_path?: string | undefined;
+    /** The new side. */
+    other_file_path?: string | undefined;
+    /** The old side, as text. */
+    old_content?: string | undefined;
+    /** The new side, as text. */
+    new_content?: string | undefined;
+}
+interface DiffData {
+    /** A unified diff, which `git apply` takes; empty if the two sides are the same. */
+    diff: string;
+}
+interface DiffOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
@@ -530,6 +646,16 @@ interface ToolTypes {
         data: MultiEditData;
         options: MultiEditOptions;
     };
+    apply_patch: {
+        input: ApplyPatchInput;
+        data: ApplyPatchData;
+        options: ApplyPatchOptions;
+    };
+    diff: {
+        input: DiffInput;
+        data: DiffData;
+        options: DiffOptions;
+    };
     ls: {
         input: LsInput;
         data: LsData;
@@ -577,6 +703,8 @@ interface ToolOptionsByKey {
     write?: WriteOptions | false | undefined;
     edit?: EditOptions | false | undefined;
     multiEdit?: MultiEditOptions | false | undefined;
+    applyPatch?: ApplyPatchOptions | false | undefined;
+    diff?: DiffOptions | false | undefined;
     ls?: LsOptions | false | undefined;
     glob?: GlobOptions | false | undefined;
     grep?: GrepOptions | false | undefined;
@@ -597,6 +725,8 @@ interface OkResult<Data> {
     text: string;
     /** For the program. */
     data: Data;
+    /** For the model: images, or an attached file. */
+    media?: Media[];
 }
 interface ErrorResult {
     status: 'error';
@@ -684,6 +814,17 @@ declare class Workspace<Context = unknown> {
     definitions<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): ToolDefinition<Names, Context>[];
     /** Runs a tool with no SDK. */
     call<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+    /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
+    preview<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+    /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
+    checkpoint(): Promise<string>;
+    /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
+    changes(mark: string): Promise<Changes>;
+    /**
+     * Takes back what the file tools have changed since `mark`, and gives the changes that this took. Rejects with an
+     * `UndoError`, and touches nothing, if someone else has changed one of those files.
+     */
+    restore(mark: string): Promise<Changes>;
     /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
     capabilities(options?: CallOptions<Context>): Promise<Capabilities>;
     /** Starts the pooled parts now, so that the first call need not wait for them. */
@@ -722,6 +863,14 @@ declare const edit: HaftTool<'edit'>;
 declare function createMultiEdit<Context = unknown>(options?: FactoryOptions<'multi_edit', Context>): HaftTool<'multi_edit', Context>;
 /** The `multi_edit` tool, confined to the current folder. */
 declare const multiEdit: HaftTool<'multi_edit'>;
+/** Makes the `apply_patch` tool. Throws a `TypeError` that names a wrong option. */
+declare function createApplyPatch<Context = unknown>(options?: FactoryOptions<'apply_patch', Context>): HaftTool<'apply_patch', Context>;
+/** The `apply_patch` tool, confined to the current folder. */
+declare const applyPatch: HaftTool<'apply_patch'>;
+/** Makes the `diff` tool. Throws a `TypeError` that names a wrong option. */
+declare function createDiff<Context = unknown>(options?: FactoryOptions<'diff', Context>): HaftTool<'diff', Context>;
+/** The `diff` tool, confined to the current folder. */
+declare const diff: HaftTool<'diff'>;
 /** Makes the `ls` tool. Throws a `TypeError` that names a wrong option. */
 declare function createLs<Context = unknown>(options?: FactoryOptions<'ls', Context>): HaftTool<'ls', Context>;
 /** The `ls` tool, confined to the current folder. */
@@ -755,5 +904,14 @@ declare function createDescribeEnv<Context = unknown>(options?: FactoryOptions<'
 /** The `describe_env` tool, confined to the current folder. */
 declare const describeEnv: HaftTool<'describe_env'>;
 
-export { Workspace, bash, createBash, createDescribeEnv, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, edit, glob, grep, httpRequest, job, ls, multiEdit, read, webFetch, write };
-export type { BashData, BashInput, BashOptions, CallOptions, Capabilities, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+/** Why `checkpoint()`, `changes()` or `restore()` failed. */
+declare class UndoError extends Error {
+    name: string;
+    readonly code: ErrorCode;
+    /** For `conflict`: the files that someone else has changed. */
+    readonly files: string[];
+    constructor(message: string, code: ErrorCode, files?: string[]);
+}
+
+export { UndoError, Workspace, applyPatch, bash, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, multiEdit, read, webFetch, write };
+export type { ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

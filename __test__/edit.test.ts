@@ -32,8 +32,12 @@ describe('an exact edit', () => {
   });
 
   test('of a binary file, or past a limit, is refused', async () => {
-    const { fails } = project({ bin: 'a\0\0b', big: 'a'.repeat(2000), f: 'a'.repeat(900), g: 'b'.repeat(20) }, { readBeforeWrite: false, limits: { maxEditBytes: 1000, maxReplacements: 10 } });
-    const edit = (code, file_path, old_string, new_string) => fails(code, 'edit', { file_path, old_string, new_string, replace_all: true });
+    const { fails } = project(
+      { bin: 'a\0\0b', big: 'a'.repeat(2000), f: 'a'.repeat(900), g: 'b'.repeat(20) },
+      { readBeforeWrite: false, limits: { maxEditBytes: 1000, maxReplacements: 10 } },
+    );
+    const edit = (code, file_path, old_string, new_string) =>
+      fails(code, 'edit', { file_path, old_string, new_string, replace_all: true });
     await edit('binary', 'bin', 'a', 'b');
     await edit('too-large', 'big', 'a', 'b');
     await edit('too-large', 'f', 'a'.repeat(300), 'b'.repeat(400));
@@ -78,7 +82,11 @@ describe('encodings', () => {
     expect(bytes('f')).toEqual(file('1', 'zwei'));
   });
 
-  test.each([['win1252', '漢'], ['shiftjis', '😀'], ['shiftjis', '¥']])('%s cannot take %s', async (encoding, character) => {
+  test.each([
+    ['win1252', '漢'],
+    ['shiftjis', '😀'],
+    ['shiftjis', '¥'],
+  ])('%s cannot take %s', async (encoding, character) => {
     const before = encode(`${SAMPLES[encoding][1]} WORD`, encoding);
     const { editFails, fails, bytes } = await opened(before);
     expect(await editFails('encoding', 'WORD', character)).toContain(character);
@@ -88,18 +96,25 @@ describe('encodings', () => {
 });
 
 describe('multi_edit', () => {
-  const edits = (...pairs) => ({ file_path: 'f', edits: pairs.map(([old_string, new_string, replace_all]) => ({ old_string, new_string, replace_all })) });
+  const edits = (...pairs) => ({
+    file_path: 'f',
+    edits: pairs.map(([old_string, new_string, replace_all]) => ({ old_string, new_string, replace_all })),
+  });
 
   test('matches each edit against the original', async () => {
     const { ok, text } = await opened('left right x x\n');
-    expect((await ok('multi_edit', edits(['right', 'left'], ['left', 'right'], ['x', 'y', true]))).data.replacements).toBe(4);
+    expect(
+      (await ok('multi_edit', edits(['right', 'left'], ['left', 'right'], ['x', 'y', true]))).data.replacements,
+    ).toBe(4);
     expect(text('f')).toBe('right left y y\n');
   });
 
   test('is all or nothing, and names the edit that failed', async () => {
     const { fails, text } = await opened('one two three\n');
     expect(await fails('no-match', 'multi_edit', edits(['one', '1'], ['four', '4']))).toContain('Edit 2 of 2');
-    expect(await fails('overlap', 'multi_edit', edits(['two three', 'x'], ['one two', 'y']))).toContain('Edits 1 and 2');
+    expect(await fails('overlap', 'multi_edit', edits(['two three', 'x'], ['one two', 'y']))).toContain(
+      'Edits 1 and 2',
+    );
     await fails('invalid-input', 'multi_edit', edits());
     expect(text('f')).toBe('one two three\n');
   });
@@ -109,7 +124,8 @@ test('twenty edits of one file in one step all land in order, however they spell
   const { workspace, ok, path, text } = project({ a: '<0>', alias: link('a') });
   const spellings = ['a', './a', path('a'), 'alias'];
   const calls = [ok('read', { file_path: 'a' })];
-  for (let n = 0; n < 20; n++) calls.push(ok('edit', { file_path: spellings[n % 4], old_string: `<${n}>`, new_string: `${n},<${n + 1}>` }));
+  for (let n = 0; n < 20; n++)
+    calls.push(ok('edit', { file_path: spellings[n % 4], old_string: `<${n}>`, new_string: `${n},<${n + 1}>` }));
   const seen = workspace.call('grep', { pattern: '<20>' });
   await Promise.all(calls);
   expect(text('a')).toBe(`${[...Array(20).keys()]},<20>`);

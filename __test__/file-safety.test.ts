@@ -27,7 +27,10 @@ describe('an edit keeps', () => {
   });
 
   test('a symbolic link', async () => {
-    const { ok, path, text } = project({ real: 'old', alias: link('real'), dangling: link('later') }, { readBeforeWrite: false });
+    const { ok, path, text } = project(
+      { real: 'old', alias: link('real'), dangling: link('later') },
+      { readBeforeWrite: false },
+    );
     await ok('edit', { file_path: 'alias', old_string: 'old', new_string: 'new' });
     await ok('write', { file_path: 'dangling', content: 'made' });
     expect([text('real'), text('later')]).toEqual(['new', 'made']);
@@ -87,16 +90,25 @@ test('a full disk is an io error, with every file intact and nothing left behind
     { cwd: root },
   );
   for (const { code, text } of results) expect([code, text]).toEqual(['io', expect.stringContaining('No space left')]);
-  expect(files).toEqual([['f', 'old\n'], ['g', 'old\n']]);
+  expect(files).toEqual([
+    ['f', 'old\n'],
+    ['g', 'old\n'],
+  ]);
 });
 
 test('a patch whose last step fails, after others were made, is rolled back', () => {
   const { root, tree } = project({ a: 'old\n', gone: 'x\n', moved: 'm\n', z: '', busy: 'z\n' });
   const before = tree();
   const { ino } = statSync(`${root}/a`);
-  const patch = patchOf('*** Update File: a\n-old\n+new\n*** Add File: d/e/new\n+x\n*** Delete File: gone\n*** Add File: gone/under\n+x\n*** Update File: moved\n*** Move to: d/to\n*** Delete File: z');
+  const patch = patchOf(
+    '*** Update File: a\n-old\n+new\n*** Add File: d/e/new\n+x\n*** Delete File: gone\n*** Add File: gone/under\n+x\n*** Update File: moved\n*** Move to: d/to\n*** Delete File: z',
+  );
   // A mount point cannot be removed, and nothing tells before the attempt.
-  const result = runNodeWithMounts('mount --bind busy z', `${CALL}print(await call('apply_patch', ${JSON.stringify(patch)}))`, { cwd: root });
+  const result = runNodeWithMounts(
+    'mount --bind busy z',
+    `${CALL}print(await call('apply_patch', ${JSON.stringify(patch)}))`,
+    { cwd: root },
+  );
   expect([result.code, result.text]).toEqual(['io', expect.stringContaining('Cannot use z')]);
   expect([tree(), statSync(`${root}/a`).ino]).toEqual([before, ino]);
 });
@@ -159,11 +171,18 @@ test('two processes that edit one file lose no update: the slower is told stale'
 });
 
 test('a file that another program keeps locked is a conflict, and the wait can be aborted', async () => {
-  const { editFails, edit, path, fails } = await opened('old', { limits: (patient) => ({ lockTimeout: patient ? 600_000 : 30 }) });
+  const { editFails, edit, path, fails } = await opened('old', {
+    limits: (patient) => ({ lockTimeout: patient ? 600_000 : 30 }),
+  });
   const holder = Bun.spawn(['flock', path('f'), 'sh', '-c', 'echo; cat'], { stdin: 'pipe' });
   await holder.stdout.getReader().read();
   await editFails('conflict', 'old', 'new');
-  await fails('aborted', 'write', { file_path: 'f', content: 'x' }, { context: true, abortSignal: AbortSignal.timeout(30) });
+  await fails(
+    'aborted',
+    'write',
+    { file_path: 'f', content: 'x' },
+    { context: true, abortSignal: AbortSignal.timeout(30) },
+  );
   holder.stdin.end();
   await holder.exited;
   await edit('old', 'new');

@@ -89,8 +89,12 @@ describe('pages', () => {
       const limits = { maxTextBytes: 500 + below(900), ...(chance(50) && { maxEditBytes: 1 }) };
       const { ok } = project({ f: encode(chance(50) ? content.trimEnd() : content, encoding) }, { limits });
       const tail = 1 + below(lines.length);
-      expect(await readOn(ok, { file_path: 'f', limit: 1 + below(9) }, limits.maxTextBytes), `seed ${seed}`).toBe(`${lines.join('\n')}\n`);
-      expect(await readOn(ok, { file_path: 'f', offset: -tail }, limits.maxTextBytes), `seed ${seed}`).toBe(`${lines.slice(-tail).join('\n')}\n`);
+      expect(await readOn(ok, { file_path: 'f', limit: 1 + below(9) }, limits.maxTextBytes), `seed ${seed}`).toBe(
+        `${lines.join('\n')}\n`,
+      );
+      expect(await readOn(ok, { file_path: 'f', offset: -tail }, limits.maxTextBytes), `seed ${seed}`).toBe(
+        `${lines.slice(-tail).join('\n')}\n`,
+      );
     }
   });
 
@@ -126,11 +130,19 @@ describe('other things', () => {
     const first = await ok('read', { file_path: 'd', limit: 2 });
     expect(first.text).toStartWith('d/a (1 byte)\nd/b/\n\n[');
     expect(first.data.kind).toBe('folder');
-    expect((await ok('read', first.data.next)).data).toEqual({ path: 'd', kind: 'folder', entries: [{ path: 'd/c', kind: 'file', size: 0 }] });
+    expect((await ok('read', first.data.next)).data).toEqual({
+      path: 'd',
+      kind: 'folder',
+      entries: [{ path: 'd/c', kind: 'file', size: 0 }],
+    });
   });
 
   test('a binary file is named as such', async () => {
-    const { fails } = project({ 'a.txt': Bun.gzipSync('hello'), b: Buffer.from([0, 1, 2, 3, 200]), c: Buffer.from('a\0b\0\0\0') });
+    const { fails } = project({
+      'a.txt': Bun.gzipSync('hello'),
+      b: Buffer.from([0, 1, 2, 3, 200]),
+      c: Buffer.from('a\0b\0\0\0'),
+    });
     expect(await fails('binary', 'read', { file_path: 'a.txt' })).toContain('application/gzip');
     for (const file_path of ['b', 'c']) expect(await fails('binary', 'read', { file_path })).toContain('unknown type');
   });
@@ -176,12 +188,16 @@ describe('names', () => {
 
   test('~ is the home folder', () => {
     const { root } = project({ 'notes/x': 'home' });
-    const result = runNode(`console.log(JSON.stringify(await haft.createWorkspace({ cwd: '~' }).call('read', { file_path: '~/notes/x' })))`, { env: { ...process.env, HOME: root } });
+    const result = runNode(
+      `console.log(JSON.stringify(await haft.createWorkspace({ cwd: '~' }).call('read', { file_path: '~/notes/x' })))`,
+      { env: { ...process.env, HOME: root } },
+    );
     expect([result.text, result.data.path]).toEqual(['1\thome', 'notes/x']);
   });
 
   test('one that cannot be a path is refused', async () => {
     const { fails } = project();
-    for (const file_path of ['', 'a\0b', 'x'.repeat(5000), 'half \ud83d']) await fails('invalid-input', 'read', { file_path });
+    for (const file_path of ['', 'a\0b', 'x'.repeat(5000), 'half \ud83d'])
+      await fails('invalid-input', 'read', { file_path });
   });
 });

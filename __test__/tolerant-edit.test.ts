@@ -11,7 +11,13 @@ const CASES = {
     ['no last line break', 'a\nlast', 'last\n', 'one\ntwo\n', 'a\none\ntwo'],
   ],
   unicode: [
-    ['quotes and dashes', '漢 say “it’s” — twice\n', `say "it's" - twice`, `say "it's" - thrice`, '漢 say “it’s” — thrice\n'],
+    [
+      'quotes and dashes',
+      '漢 say “it’s” — twice\n',
+      `say "it's" - twice`,
+      `say "it's" - thrice`,
+      '漢 say “it’s” — thrice\n',
+    ],
     ['a no-break space', 'a\u00a0b = 1\n', 'a b = 1', '// note\na b = 2', '// note\na\u00a0b = 2\n'],
     ['NFD in the file', 'cafe\u0301 one e\u0301\n', 'caf\u00e9 one', 'caf\u00e9 two', 'cafe\u0301 two e\u0301\n'],
     ['NFD from the model', 'caf\u00e9 one\n', 'cafe\u0301 one', 'cafe\u0301 two', 'caf\u00e9 two\n'],
@@ -21,17 +27,59 @@ const CASES = {
     ['curly from the model', 'x = "a";\n', 'x = “a”;', 'x = “b”;', 'x = "b";\n'],
   ],
   indentation: [
-    ['spaces for tabs', 'f {\n\tif a {\n\t\tb\n\t}\n}\n', '    if a {\n        b\n    }', '    if a {\n        if c {\n            b\n        }\n    }', 'f {\n\tif a {\n\t\tif c {\n\t\t\tb\n\t\t}\n\t}\n}\n'],
+    [
+      'spaces for tabs',
+      'f {\n\tif a {\n\t\tb\n\t}\n}\n',
+      '    if a {\n        b\n    }',
+      '    if a {\n        if c {\n            b\n        }\n    }',
+      'f {\n\tif a {\n\t\tif c {\n\t\t\tb\n\t\t}\n\t}\n}\n',
+    ],
     ['two spaces for tabs', 'f {\n\ta\n}\n', '  a\n}', '  if b {\n    a\n  }\n}', 'f {\n\tif b {\n\t\ta\n\t}\n}\n'],
-    ['tabs for spaces', 'def f():\n  if a:\n    b\n', '\tif a:\n\t\tb', '\tif a:\n\t\tfor c:\n\t\t\tb', 'def f():\n  if a:\n    for c:\n      b\n'],
-    ['a block at the margin', 'class A:\n    def f():\n        a\n', 'def f():\n    a\n', 'def f():\n    b\n\ndef g():\n    c\n', 'class A:\n    def f():\n        b\n\n    def g():\n        c\n'],
-    ['a block too deep', 'if a:\n    b\nz\n', '    if a:\n        b', '    if a:\n        c\n    d', 'if a:\n    c\nd\nz\n'],
+    [
+      'tabs for spaces',
+      'def f():\n  if a:\n    b\n',
+      '\tif a:\n\t\tb',
+      '\tif a:\n\t\tfor c:\n\t\t\tb',
+      'def f():\n  if a:\n    for c:\n      b\n',
+    ],
+    [
+      'a block at the margin',
+      'class A:\n    def f():\n        a\n',
+      'def f():\n    a\n',
+      'def f():\n    b\n\ndef g():\n    c\n',
+      'class A:\n    def f():\n        b\n\n    def g():\n        c\n',
+    ],
+    [
+      'a block too deep',
+      'if a:\n    b\nz\n',
+      '    if a:\n        b',
+      '    if a:\n        c\n    d',
+      'if a:\n    c\nd\nz\n',
+    ],
     ['the first indentation left off', 'f {\n\ta\n\tb\n}\n', 'a\n    b', 'a\n    b\n    c', 'f {\n\ta\n\tb\n\tc\n}\n'],
-    ['from the middle of a line', '\tx = f(\n\t\ta,\n\t)\n', 'f(\n        a,\n    )', 'f(\n        a,\n        b,\n    )', '\tx = f(\n\t\ta,\n\t\tb,\n\t)\n'],
-    ['lines that are only indented further', 'f {\n\ta\n\tb\n}\n', '    a\n    b', '        a\n        b', 'f {\n\t\ta\n\t\tb\n}\n'],
+    [
+      'from the middle of a line',
+      '\tx = f(\n\t\ta,\n\t)\n',
+      'f(\n        a,\n    )',
+      'f(\n        a,\n        b,\n    )',
+      '\tx = f(\n\t\ta,\n\t\tb,\n\t)\n',
+    ],
+    [
+      'lines that are only indented further',
+      'f {\n\ta\n\tb\n}\n',
+      '    a\n    b',
+      '        a\n        b',
+      'f {\n\t\ta\n\t\tb\n}\n',
+    ],
     ['a line put above', 'f {\n\ta\n\tb\n}\n', 'a\nb', 'z\na\nb', 'f {\n\tz\n\ta\n\tb\n}\n'],
     ['lines that are deleted', 'f {\n\ta\n\tb\n\tc\n}\n', 'a\nb\n', '', 'f {\n\tc\n}\n'],
-    ['CRLF and curly quotes too', '{\r\n\t“a” \r\n\tb\r\n}\r\n', '  "a"\n  b', '  "a"\n  c\n  d', '{\r\n\t“a” \r\n\tc\r\n\td\r\n}\r\n'],
+    [
+      'CRLF and curly quotes too',
+      '{\r\n\t“a” \r\n\tb\r\n}\r\n',
+      '  "a"\n  b',
+      '  "a"\n  c\n  d',
+      '{\r\n\t“a” \r\n\tc\r\n\td\r\n}\r\n',
+    ],
   ],
   'line-numbers': [
     ['on both sides', 'a\n\n\tc\n', '1\ta\n2\t\n3\t\tc', '1\ta\n2\t\n3\t\td\n4\t\te', 'a\n\n\td\n\te\n'],
@@ -72,7 +120,8 @@ test('an exact match wins over tolerant ones', async () => {
 
 test('several tolerant matches are ambiguous, with their lines, even for replace_all', async () => {
   const { editFails } = await opened('a \nb\n-\na\t\nb\n');
-  for (const replace_all of [false, true]) expect(await editFails('ambiguous', 'a\nb', 'x', { replace_all })).toContain('lines 1, 4');
+  for (const replace_all of [false, true])
+    expect(await editFails('ambiguous', 'a\nb', 'x', { replace_all })).toContain('lines 1, 4');
 });
 
 test.each([
@@ -88,13 +137,21 @@ test.each([
 });
 
 test('a similar block is never changed, and the error shows it so that the next try succeeds', async () => {
-  const block = (name, limit) => `function ${name}(items) {\n  if (items.length > ${limit}) return null;\n  return items;\n}`;
+  const block = (name, limit) =>
+    `function ${name}(items) {\n  if (items.length > ${limit}) return null;\n  return items;\n}`;
   const content = `// top\n${block('trim', 10)}\n\nlet unrelated = true;\n${block('clampItems', 250)}\n`;
   const { editFails, edit, text } = await opened(content);
   const error = await editFails('no-match', block('clampItems', 25), 'gone');
   expect(text('f')).toBe(content);
   expect(error).toContain('first differ at line 9:\n8\tfunction clampItems(items) {\n9\t  if (items.length > 250)');
-  await edit(error.split('\n').slice(2).join('\n').replace(/^\d+\t/gm, ''), 'gone');
+  await edit(
+    error
+      .split('\n')
+      .slice(2)
+      .join('\n')
+      .replace(/^\d+\t/gm, ''),
+    'gone',
+  );
   expect(text('f')).toEndWith('true;\ngone\n');
 });
 

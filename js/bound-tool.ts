@@ -49,7 +49,10 @@ export class BoundTool<Name extends ToolName, Context> {
     const json = inputJson(input);
     const signal = options?.abortSignal;
     const request = json === undefined ? { refusal: NOT_JSON } : this.#request(options ?? {});
-    const [call, pending] = this.#native.start(json ?? 'null', optionsJson({ ...request, isPreview: mode === 'preview' }));
+    const [call, pending] = this.#native.start(
+      json ?? 'null',
+      optionsJson({ ...request, isPreview: mode === 'preview' }),
+    );
     const abort = (): void => call.cancel();
     signal?.addEventListener?.('abort', abort, { once: true });
     const result = pending.then((text): FinalResult<ToolData<Name>> => {

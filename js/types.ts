@@ -1,7 +1,8 @@
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
 import type {
   ErrorCode,
-  Limits, Media,
+  Limits,
+  Media,
   PlainWorkspaceOptions,
   ToolOptionsByKey,
   ToolTypes,

@@ -55,7 +55,11 @@ export class Workspace<Context = unknown> {
   }
 
   /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
-  preview<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>> {
+  preview<Name extends ToolName>(
+    name: Name,
+    input: ToolInput<Name>,
+    options?: CallOptions<Context>,
+  ): ToolRun<ToolData<Name>> {
     return this.#run(name, input, options, 'preview');
   }
 
@@ -108,7 +112,12 @@ export class Workspace<Context = unknown> {
     return this.close();
   }
 
-  #run<Name extends ToolName>(name: Name, input: unknown, options: CallOptions<Context> | undefined, mode: 'call' | 'preview'): ToolRun<ToolData<Name>> {
+  #run<Name extends ToolName>(
+    name: Name,
+    input: unknown,
+    options: CallOptions<Context> | undefined,
+    mode: 'call' | 'preview',
+  ): ToolRun<ToolData<Name>> {
     try {
       return this.#tool(name).run(input, options, mode);
     } catch (error) {

@@ -6,8 +6,8 @@
 pub mod base;
 pub mod edit;
 pub mod fs;
-pub mod network;
 pub mod media;
+pub mod network;
 mod node;
 pub mod search;
 pub mod shell;

@@ -7,7 +7,8 @@ export async function opened(content, options = {}) {
   return {
     ...made,
     edit: (old_string, new_string, more = {}) => made.ok('edit', { file_path: 'f', old_string, new_string, ...more }),
-    editFails: (code, old_string, new_string, more = {}) => made.fails(code, 'edit', { file_path: 'f', old_string, new_string, ...more }),
+    editFails: (code, old_string, new_string, more = {}) =>
+      made.fails(code, 'edit', { file_path: 'f', old_string, new_string, ...more }),
   };
 }
 

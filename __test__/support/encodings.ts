@@ -19,4 +19,5 @@ export const SAMPLES = {
 export const encode = (text, encoding) => iconv.encode(text, encoding);
 
 /** The BOMs that a file in the encoding may start with. */
-export const marksOf = (encoding) => (encoding === 'utf32le' ? ['\uFEFF'] : encoding.startsWith('utf') ? ['', '\uFEFF'] : ['']);
+export const marksOf = (encoding) =>
+  encoding === 'utf32le' ? ['\uFEFF'] : encoding.startsWith('utf') ? ['', '\uFEFF'] : [''];

@@ -69,7 +69,8 @@ impl<'a> LineDiff<'a> {
     /// The first few changed lines of the new text with their neighbours, numbered, each after a line break.
     pub fn excerpt(&self) -> String {
         let around = self.ops.iter().filter(|op| op.tag() != DiffTag::Equal).map(DiffOp::new_range);
-        let mut indexes: Vec<_> = around.flat_map(|lines| lines.start.saturating_sub(1)..self.new.len().min(lines.end + 1)).collect();
+        let mut indexes: Vec<_> =
+            around.flat_map(|lines| lines.start.saturating_sub(1)..self.new.len().min(lines.end + 1)).collect();
         indexes.dedup();
         let mut excerpt = String::new();
         for &index in indexes.iter().take(EXCERPT_LINES) {

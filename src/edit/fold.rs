@@ -27,8 +27,10 @@ pub struct Parts<'a> {
 
 impl Folding {
     pub fn split(self, line: &str) -> Parts<'_> {
-        let (rest, trail) = line.split_at(if self.trailing_space { line.trim_end_matches(BLANKS).len() } else { line.len() });
-        let (indent, body) = rest.split_at(if self.indentation { rest.len() - rest.trim_start_matches(BLANKS).len() } else { 0 });
+        let (rest, trail) =
+            line.split_at(if self.trailing_space { line.trim_end_matches(BLANKS).len() } else { line.len() });
+        let (indent, body) =
+            rest.split_at(if self.indentation { rest.len() - rest.trim_start_matches(BLANKS).len() } else { 0 });
         Parts { indent, body, trail }
     }
 
@@ -42,7 +44,11 @@ impl Folding {
             }
             folded.substitute(at..at + indent.len(), "");
             at += indent.len();
-            if self.unicode && !body.is_ascii() { folded.push_plain(body, at) } else { folded.text.push_str(body) }
+            if self.unicode && !body.is_ascii() {
+                folded.push_plain(body, at)
+            } else {
+                folded.text.push_str(body)
+            }
             at += body.len();
             folded.substitute(at..at + trail.len(), "");
             at += trail.len() + 1;
@@ -87,7 +93,8 @@ impl Folded {
         let mut plain = String::new();
         let mut rest = body;
         while !rest.is_empty() {
-            let length = rest.char_indices().skip(1).find(|(_, c)| !is_combining_mark(*c)).map_or(rest.len(), |(at, _)| at);
+            let length =
+                rest.char_indices().skip(1).find(|(_, c)| !is_combining_mark(*c)).map_or(rest.len(), |(at, _)| at);
             let cluster;
             (cluster, rest) = rest.split_at(length);
             plain.clear();
@@ -97,7 +104,11 @@ impl Folded {
                 _ if length == 1 => plain.push_str(cluster),
                 _ => plain.extend(cluster.nfd().map(plain_punctuation)),
             }
-            if plain == cluster && plain.chars().nth(1).is_none() { self.text.push_str(cluster) } else { self.substitute(at..at + length, &plain) }
+            if plain == cluster && plain.chars().nth(1).is_none() {
+                self.text.push_str(cluster)
+            } else {
+                self.substitute(at..at + length, &plain)
+            }
             at += length;
         }
     }

@@ -31,7 +31,8 @@ impl<'a> Reindent<'a> {
             return None;
         }
         let (file_has_tabs, file_level) = style(file);
-        let uses_tabs = known.values().rev().find(|own| !own.is_empty()).map_or(file_has_tabs, |own| own.starts_with('\t'));
+        let uses_tabs =
+            known.values().rev().find(|own| !own.is_empty()).map_or(file_has_tabs, |own| own.starts_with('\t'));
         let file_level = if uses_tabs { TAB } else { file_level };
         let mut widths: Vec<_> = typed.map(width).chain(known.keys().copied()).collect();
         widths.sort_unstable();

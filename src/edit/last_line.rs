@@ -12,7 +12,10 @@ pub fn terminated(text: &str) -> Cow<'_, str> {
 pub fn within_unterminated(text: &str, splices: &mut Vec<Splice<'_>>) {
     let Some(mut last) = splices.pop_if(|last| last.range.end > text.len()) else { return };
     while let Some(earlier) = splices.pop_if(|earlier| earlier.range.end == last.range.start) {
-        last = Splice { range: earlier.range.start..last.range.end, text: (earlier.text.into_owned() + &last.text).into() };
+        last = Splice {
+            range: earlier.range.start..last.range.end,
+            text: (earlier.text.into_owned() + &last.text).into(),
+        };
     }
     let (mut start, mut new) = (last.range.start, last.text.into_owned());
     if start > text.len() {

@@ -19,9 +19,11 @@ pub fn closest_lines(text: &str, wanted: &str) -> String {
         Some(at) => format!("The closest lines, which first differ at line {}:", first + at + 1),
         None => "The closest lines:".to_owned(),
     };
-    let skipped = differing.unwrap_or(0).saturating_sub(MAX_SHOWN_LINES / 2).min(lines.len().saturating_sub(MAX_SHOWN_LINES));
+    let skipped =
+        differing.unwrap_or(0).saturating_sub(MAX_SHOWN_LINES / 2).min(lines.len().saturating_sub(MAX_SHOWN_LINES));
     for (at, line) in lines.iter().enumerate().skip(skipped).take(MAX_SHOWN_LINES) {
-        let focus = wanted[at].split_whitespace().filter_map(|word| Some((word.len(), line.find(word)?))).take(20).max();
+        let focus =
+            wanted[at].split_whitespace().filter_map(|word| Some((word.len(), line.find(word)?))).take(20).max();
         let _ = write!(shown, "\n{}\t{}", first + at + 1, window(line, focus.map_or(0, |(_, at)| at), MAX_LINE_CHARS));
     }
     shown

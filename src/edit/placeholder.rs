@@ -13,7 +13,8 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let lead = r"^(?://|#|/\*|\*|<!--|--|;|%|\{/\*|\(|\[|<|\.\.\.|…)";
     let dots = r"(?:\.\.\.|…)";
     let kept = r"(?:unchanged|the same|same as before|as before|omitted|goes here|not shown)";
-    let code = r"(?:code|file|contents?|functions?|methods?|class|imports?|implementation|everything else|lines|tests|rest)";
+    let code =
+        r"(?:code|file|contents?|functions?|methods?|class|imports?|implementation|everything else|lines|tests|rest)";
     let phrases = [
         format!(r"[^a-z]*(?:the )?(?:rest|remainder) of (?:the |this |your )?(?:existing )?{code}[^a-z]*$"),
         format!(r".*\b(?:rest|remainder) of\b.*(?:{kept}|\bhere\b|{dots})"),
@@ -27,7 +28,9 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 /// Refuses a change that drops lines and puts such a note, new to the file, in their place.
 pub fn ensure_none(change: &LineDiff<'_>, old_text: &str) -> Result<()> {
     let filled = |lines: &[&str]| lines.iter().filter(|line| !line.trim().is_empty()).count();
-    let (removed, added) = change.blocks().fold((0, 0), |sums, block| (sums.0 + filled(block.old_lines), sums.1 + filled(block.new_lines)));
+    let (removed, added) = change
+        .blocks()
+        .fold((0, 0), |sums, block| (sums.0 + filled(block.old_lines), sums.1 + filled(block.new_lines)));
     for block in change.blocks() {
         let dropped = filled(block.old_lines);
         // A comparison may set the note apart from the loss, at a line such as `}`.
@@ -38,8 +41,15 @@ pub fn ensure_none(change: &LineDiff<'_>, old_text: &str) -> Result<()> {
             line.len() <= MAX_LINE_BYTES && PLACEHOLDER.is_match(&line.to_lowercase()) && !old_text.contains(line)
         };
         if let Some(line) = block.new_lines.iter().map(|line| line.trim()).find(is_placeholder) {
-            let cause = format!("The placeholder {} stands where {} of the file would be lost", quoted(line), counted(removed, "line"));
-            return Err(Error::invalid_input(cause, "Write the lines out in full, or use `edit` on just the part that changes"));
+            let cause = format!(
+                "The placeholder {} stands where {} of the file would be lost",
+                quoted(line),
+                counted(removed, "line")
+            );
+            return Err(Error::invalid_input(
+                cause,
+                "Write the lines out in full, or use `edit` on just the part that changes",
+            ));
         }
     }
     Ok(())

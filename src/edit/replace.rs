@@ -91,13 +91,19 @@ impl<'a> Planner<'a> {
             }
             if splices.len() + places.len() > self.limits.max_replacements {
                 let cause = format!("That is more than {} replacements", self.limits.max_replacements);
-                return Err(Error::new(ErrorCode::TooLarge, cause, "Use a streaming command such as sed, through `bash`"));
+                return Err(Error::new(
+                    ErrorCode::TooLarge,
+                    cause,
+                    "Use a streaming command such as sed, through `bash`",
+                ));
             }
             splices.extend(places.into_iter().map(|range| (index, Splice { range, text: text.clone() })));
             matchers.push(matcher);
         }
         splices.sort_by_key(|(_, splice)| splice.range.start);
-        if let Some([(first, _), (second, later)]) = splices.windows(2).find(|pair| pair[0].1.range.end > pair[1].1.range.start) {
+        if let Some([(first, _), (second, later)]) =
+            splices.windows(2).find(|pair| pair[0].1.range.end > pair[1].1.range.start)
+        {
             let (first, second) = (first.min(second) + 1, first.max(second) + 1);
             let cause = format!("Edits {first} and {second} overlap at line {}", self.line_at(later.range.start));
             return Err(Error::new(ErrorCode::Overlap, cause, "Merge them into one edit"));
@@ -108,7 +114,10 @@ impl<'a> Planner<'a> {
     fn locate<'r>(&self, replacement: &Replacement<'r>) -> Result<Found<'r>> {
         let (old, new) = (with_line_feeds(replacement.old), with_line_feeds(replacement.new));
         if old.is_empty() {
-            return Err(Error::invalid_input("`old_string` is empty", "Give the text to replace, or use `write` for a whole file"));
+            return Err(Error::invalid_input(
+                "`old_string` is empty",
+                "Give the text to replace, or use `write` for a whole file",
+            ));
         }
         if old == new {
             let cause = "`old_string` and `new_string` are identical, line endings aside";
@@ -128,23 +137,39 @@ impl<'a> Planner<'a> {
 
     fn find<'r>(&self, old: &str, new: Cow<'r, str>, all: bool) -> Result<Option<Found<'r>>> {
         let bytes = self.text.as_bytes();
-        let mut starts: Vec<_> = memmem::find_iter(bytes, old).take(self.limits.max_replacements.saturating_add(1)).collect();
+        let mut starts: Vec<_> =
+            memmem::find_iter(bytes, old).take(self.limits.max_replacements.saturating_add(1)).collect();
         if let (&[only], false) = (&starts[..], all) {
             starts.extend(memmem::find(&bytes[only + 1..], old.as_bytes()).map(|overlapping| only + 1 + overlapping));
         }
         if starts.len() > 1 && !all {
-            let cause = format!("`old_string` appears {} times in {}, {}", starts.len(), self.target.shown, self.lines(&starts));
-            return Err(Error::new(ErrorCode::Ambiguous, cause, "Add nearby lines to make it unique, or set `replace_all`"));
+            let cause = format!(
+                "`old_string` appears {} times in {}, {}",
+                starts.len(),
+                self.target.shown,
+                self.lines(&starts)
+            );
+            return Err(Error::new(
+                ErrorCode::Ambiguous,
+                cause,
+                "Add nearby lines to make it unique, or set `replace_all`",
+            ));
         }
         if starts.is_empty() {
             return self.find_tolerantly(old, &new);
         }
-        Ok(Some(Found { places: starts.into_iter().map(|at| at..at + old.len()).collect(), text: new, matcher: Matcher::Exact }))
+        Ok(Some(Found {
+            places: starts.into_iter().map(|at| at..at + old.len()).collect(),
+            text: new,
+            matcher: Matcher::Exact,
+        }))
     }
 
     fn find_tolerantly<'r>(&self, old: &str, new: &str) -> Result<Option<Found<'r>>> {
         let mut folding = Folding::default();
-        for (matcher, folded) in [Matcher::Whitespace, Matcher::Unicode, Matcher::Indentation].into_iter().zip(&self.folded) {
+        for (matcher, folded) in
+            [Matcher::Whitespace, Matcher::Unicode, Matcher::Indentation].into_iter().zip(&self.folded)
+        {
             match matcher {
                 _ if !self.matchers.contains(&matcher) => continue,
                 Matcher::Whitespace => folding.trailing_space = true,
@@ -158,12 +183,18 @@ impl<'a> Planner<'a> {
                 [place] => {
                     let mut splices = vec![Splice { range: place.clone(), text: search.replacement(place).into() }];
                     within_unterminated(self.text, &mut splices);
-                    return Ok(splices.pop().map(|Splice { range, text }| Found { places: vec![range], text, matcher }));
+                    return Ok(splices.pop().map(|Splice { range, text }| Found {
+                        places: vec![range],
+                        text,
+                        matcher,
+                    }));
                 }
                 places => {
                     let (shown, overlooked) = (&self.target.shown, matcher.overlooks().unwrap_or_default());
                     let lines = self.lines(&places.iter().map(|place| place.start).collect::<Vec<_>>());
-                    let cause = format!("`old_string` is not in {shown} exactly, and apart from {overlooked} it is not unique: it fits {lines}");
+                    let cause = format!(
+                        "`old_string` is not in {shown} exactly, and apart from {overlooked} it is not unique: it fits {lines}"
+                    );
                     return Err(Error::new(ErrorCode::Ambiguous, cause, "Copy the text exactly, or add nearby lines"));
                 }
             }
@@ -174,15 +205,26 @@ impl<'a> Planner<'a> {
     fn no_match(&self, old: &str, new: &str) -> Error {
         let closest = nearest::closest_lines(self.text, old);
         let done = self.text.find(new).filter(|_| new.trim().len() >= 8 && !old.contains(new));
-        let done = done.map(|at| format!(", but `new_string` is already at line {}", self.line_at(at))).unwrap_or_default();
-        let next = if closest.is_empty() { "Call `read` or `grep` to see what is there" } else { "Copy it exactly from the lines below" };
-        Error::new(ErrorCode::NoMatch, format!("`old_string` was not found in {}{done}", self.target.shown), next).with_detail(closest)
+        let done =
+            done.map(|at| format!(", but `new_string` is already at line {}", self.line_at(at))).unwrap_or_default();
+        let next = if closest.is_empty() {
+            "Call `read` or `grep` to see what is there"
+        } else {
+            "Copy it exactly from the lines below"
+        };
+        Error::new(ErrorCode::NoMatch, format!("`old_string` was not found in {}{done}", self.target.shown), next)
+            .with_detail(closest)
     }
 
     fn lines(&self, starts: &[usize]) -> String {
         let mut lines: Vec<_> = starts.iter().take(MAX_PLACES - 1).map(|&at| self.line_at(at)).collect();
         lines.dedup();
-        format!("at line{} {}{}", if lines.len() > 1 { "s" } else { "" }, listed(lines), if starts.len() >= MAX_PLACES { " and more" } else { "" })
+        format!(
+            "at line{} {}{}",
+            if lines.len() > 1 { "s" } else { "" },
+            listed(lines),
+            if starts.len() >= MAX_PLACES { " and more" } else { "" }
+        )
     }
 
     fn line_at(&self, offset: usize) -> usize {

@@ -46,7 +46,8 @@ impl Search<'_> {
     /// What to put in `place`.
     pub fn replacement(&self, place: &Range<usize>) -> String {
         let [old, new, own] = [self.old, self.new, &self.text[place.clone()]].map(|text| self.lines(text));
-        let [old_bodies, new_bodies, own_bodies] = [&old, &new, &own].map(|lines| lines.iter().map(|line| line.body).collect::<Vec<_>>());
+        let [old_bodies, new_bodies, own_bodies] =
+            [&old, &new, &own].map(|lines| lines.iter().map(|line| line.body).collect::<Vec<_>>());
         let bodies = self.keep_forms(&old_bodies.join("\n"), &new_bodies.join("\n"), &own_bodies.join("\n"));
         let partners = partners(&old_bodies, &new_bodies);
         let reindent = self.reindent(place, self.new).filter(|_| self.folding.indentation);
@@ -66,7 +67,8 @@ impl Search<'_> {
                 (_, Some(reindent)) if !is_blank => reindent.apply(line.indent),
                 _ => line.indent.to_owned(),
             };
-            let trail = partner.filter(|(_, old, _)| old.trail == line.trail).map_or(line.trail, |(_, _, own)| own.trail);
+            let trail =
+                partner.filter(|(_, old, _)| old.trail == line.trail).map_or(line.trail, |(_, _, own)| own.trail);
             indent + body + trail
         };
         new.iter().zip(bodies.split('\n')).enumerate().map(line).collect::<Vec<_>>().join("\n")
@@ -88,7 +90,11 @@ impl Search<'_> {
             let rest = &self.text[end..];
             let blanks = rest.len() - rest.trim_start_matches(BLANKS).len();
             let is_indentation = last.body.is_empty() && self.folding.indentation;
-            end += if is_indentation || rest[blanks..].starts_with('\n') { blanks } else { rest.starts_with(missing).then_some(missing.len())? };
+            end += if is_indentation || rest[blanks..].starts_with('\n') {
+                blanks
+            } else {
+                rest.starts_with(missing).then_some(missing.len())?
+            };
         }
         Some(start..end)
     }
@@ -101,9 +107,19 @@ impl Search<'_> {
 
     fn reindent(&self, place: &Range<usize>, new: &str) -> Option<Reindent<'_>> {
         let (old, own) = (self.lines(self.old), self.lines(&self.text[place.clone()]));
-        let lines = old.iter().zip(&own).enumerate().filter(|(at, (old, _))| !old.body.is_empty() && (*at > 0 || !old.indent.is_empty()));
+        let lines = old
+            .iter()
+            .zip(&own)
+            .enumerate()
+            .filter(|(at, (old, _))| !old.body.is_empty() && (*at > 0 || !old.indent.is_empty()));
         let mut pairs: Vec<_> = lines.map(|(_, (old, own))| (old.indent, own.indent)).collect();
-        let learn = |pairs: &[_]| Reindent::learn(pairs, self.lines(new).iter().filter(|line| !line.body.is_empty()).map(|line| line.indent), self.text);
+        let learn = |pairs: &[_]| {
+            Reindent::learn(
+                pairs,
+                self.lines(new).iter().filter(|line| !line.body.is_empty()).map(|line| line.indent),
+                self.text,
+            )
+        };
         // A first line with no indentation is at the margin of a block that was shifted there; or its indentation was
         // just left off, and the other lines show their true depth.
         if self.indent_before(place.start).is_some() && old[0].indent.is_empty() && !old[0].body.is_empty() {
@@ -133,7 +149,8 @@ impl Search<'_> {
             if edits.get(passed).is_some_and(|edit| edit.old.start < form.old.end) {
                 continue;
             }
-            let start = edits[..passed].last().map_or(form.old.start, |edit| edit.new.end + form.old.start - edit.old.end);
+            let start =
+                edits[..passed].last().map_or(form.old.start, |edit| edit.new.end + form.old.start - edit.old.end);
             merged.extend([&new[copied..start], &own[form.new]]);
             copied = start + form.old.len();
         }

@@ -104,8 +104,7 @@ impl<'a> Transaction<'a> {
         let (removals, writes): (Vec<_>, Vec<_>) = self.changed().partition(|slot| slot.change.after.is_none());
         let folders: HashSet<_> = writes.iter().flat_map(|slot| slot.change.target.real.ancestors()).collect();
         // Removals come last, so that a crash in a move leaves two copies. Only a file that a folder replaces cannot wait.
-        let is_in_the_way =
-            |slot: &&Slot| folders.contains(&*slot.change.target.real);
+        let is_in_the_way = |slot: &&Slot| folders.contains(&*slot.change.target.real);
         let (in_the_way, removals): (Vec<_>, Vec<_>) = removals.into_iter().partition(is_in_the_way);
         for slots in [in_the_way, [writes, removals].concat()] {
             slots.into_iter().try_for_each(|slot| landing.stage(slot, self.heir_of(slot)))?;

@@ -45,14 +45,20 @@ pub struct Prepared {
 pub fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
     use ImageFormat::*;
     let has_bmp_header = matches!(bytes.get(14..18), Some([12 | 40 | 52 | 56 | 64 | 108 | 124, 0, 0, 0]));
-    image::guess_format(bytes).ok().filter(|format| matches!(format, Png | Jpeg | WebP | Gif | Tiff) || (*format == Bmp && has_bmp_header))
+    image::guess_format(bytes)
+        .ok()
+        .filter(|format| matches!(format, Png | Jpeg | WebP | Gif | Tiff) || (*format == Bmp && has_bmp_header))
 }
 
 pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()> {
     if size <= limits.max_image_bytes as u64 {
         return Ok(());
     }
-    let cause = format!("{name} is an image of {}, over the limit of {}", byte_size(size), byte_size(limits.max_image_bytes as u64));
+    let cause = format!(
+        "{name} is an image of {}, over the limit of {}",
+        byte_size(size),
+        byte_size(limits.max_image_bytes as u64)
+    );
     Err(too_large(cause))
 }
 
@@ -60,10 +66,20 @@ pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()>
 pub fn prepare(bytes: &[u8], name: &str, part: Part, limits: &Limits) -> Result<Prepared> {
     static LARGE: Mutex<()> = Mutex::new(());
     ensure_within_limit(name, bytes.len() as u64, limits)?;
-    let corrupt = |why: String| Error::new(ErrorCode::Corrupt, format!("{name} is a broken image: {}", why.trim_end_matches(['.', '\n'])), "Make or fetch it again");
+    let corrupt = |why: String| {
+        Error::new(
+            ErrorCode::Corrupt,
+            format!("{name} is a broken image: {}", why.trim_end_matches(['.', '\n'])),
+            "Make or fetch it again",
+        )
+    };
     let format = format_of(bytes).ok_or_else(|| corrupt("its type is unknown".into()))?;
     let failed = |error: ImageError| match error {
-        ImageError::Unsupported(why) => Error::new(ErrorCode::Unsupported, format!("{name} cannot be decoded: {why}"), "Convert it to PNG, through `bash`"),
+        ImageError::Unsupported(why) => Error::new(
+            ErrorCode::Unsupported,
+            format!("{name} cannot be decoded: {why}"),
+            "Convert it to PNG, through `bash`",
+        ),
         ImageError::Limits(_) => too_large(format!("{name} needs too much memory to decode")),
         other => corrupt(other.to_string()),
     };
@@ -73,7 +89,10 @@ pub fn prepare(bytes: &[u8], name: &str, part: Part, limits: &Limits) -> Result<
     let size = turned(source.dimensions(), orientation);
     let pixels = u64::from(size.0) * u64::from(size.1);
     if pixels > limits.max_image_pixels {
-        return Err(too_large(format!("{name} is {}×{}, over the limit of {} pixels", size.0, size.1, limits.max_image_pixels)));
+        return Err(too_large(format!(
+            "{name} is {}×{}, over the limit of {} pixels",
+            size.0, size.1, limits.max_image_pixels
+        )));
     }
     if pixels == 0 {
         return Err(corrupt("it has no pixels".into()));
@@ -81,20 +100,29 @@ pub fn prepare(bytes: &[u8], name: &str, part: Part, limits: &Limits) -> Result<
     let layout = Layout::of(size, part);
     let tile = if let Part::Tile(tile) = part { tile } else { 1 };
     if !(1..=layout.tiles).contains(&tile) {
-        return Err(Error::invalid_input(format!("{name} has no tile {tile}"), format!("Give `pages` from 1 to {}", layout.tiles)));
+        return Err(Error::invalid_input(
+            format!("{name} has no tile {tile}"),
+            format!("Give `pages` from 1 to {}", layout.tiles),
+        ));
     }
 
     let _alone = (pixels > LARGE_PIXELS).then(|| LARGE.lock());
     let (image, was_opaque) = source.decode(layout.scale).map_err(failed)?;
     let original = (format.to_mime_type(), size);
-    let is_as_wanted = layout.scaled == size && layout.tiles == 1 && orientation == Orientation::NoTransforms && was_opaque;
+    let is_as_wanted =
+        layout.scaled == size && layout.tiles == 1 && orientation == Orientation::NoTransforms && was_opaque;
     if is_as_wanted && is_sendable(bytes, format) {
         return Ok(Prepared { media: Media::new(original.0, bytes), original, sent: size, tiles: 1 });
     }
     let mut image = DynamicImage::from(resized(image, turned(layout.scaled, orientation)).map_err(corrupt)?);
     image.apply_orientation(orientation);
     let image = layout.cut(image, tile).into_rgb8();
-    Ok(Prepared { media: encode(&image, format).map_err(corrupt)?, original, sent: image.dimensions(), tiles: layout.tiles })
+    Ok(Prepared {
+        media: encode(&image, format).map_err(corrupt)?,
+        original,
+        sent: image.dimensions(),
+        tiles: layout.tiles,
+    })
 }
 
 fn too_large(cause: String) -> Error {
@@ -144,8 +172,10 @@ impl<'a> Source<'a> {
         }
         let image = image.into_rgba8();
         let on_white = |value: u8, alpha: u8| 255 - ((u16::from(255 - value) * u16::from(alpha) + 127) / 255) as u8;
-        let flat = image.pixels().flat_map(|pixel| [0, 1, 2].map(|channel| on_white(pixel[channel], pixel[3]))).collect();
-        let flat = RgbImage::from_raw(image.width(), image.height(), flat).expect("there are three bytes for each pixel");
+        let flat =
+            image.pixels().flat_map(|pixel| [0, 1, 2].map(|channel| on_white(pixel[channel], pixel[3]))).collect();
+        let flat =
+            RgbImage::from_raw(image.width(), image.height(), flat).expect("there are three bytes for each pixel");
         Ok((flat, image.pixels().all(|pixel| pixel[3] == 255)))
     }
 }
@@ -156,7 +186,11 @@ fn broken(why: String) -> ImageError {
 
 fn turned((width, height): Size, orientation: Orientation) -> Size {
     use Orientation::*;
-    if matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) { (height, width) } else { (width, height) }
+    if matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) {
+        (height, width)
+    } else {
+        (width, height)
+    }
 }
 
 /// How an upright image is scaled and cut.
@@ -175,7 +209,11 @@ impl Layout {
         let scale = if part != Part::Whole && long > short * 3.0 && whole < across * 0.6 { across } else { whole };
         let side = |length: u32| ((f64::from(length) * scale).round() as u32).max(1);
         let scaled = (side(width), side(height));
-        Self { scale, scaled, tiles: 1 + scaled.0.max(scaled.1).saturating_sub(LONG_SIDE).div_ceil(LONG_SIDE - TILE_OVERLAP) }
+        Self {
+            scale,
+            scaled,
+            tiles: 1 + scaled.0.max(scaled.1).saturating_sub(LONG_SIDE).div_ceil(LONG_SIDE - TILE_OVERLAP),
+        }
     }
 
     fn cut(&self, image: DynamicImage, tile: u32) -> DynamicImage {
@@ -192,7 +230,8 @@ fn resized(image: RgbImage, (width, height): Size) -> std::result::Result<RgbIma
     if image.dimensions() == (width, height) {
         return Ok(image);
     }
-    let source = ImageRef::new(image.width(), image.height(), &image, PixelType::U8x3).map_err(|error| error.to_string())?;
+    let source =
+        ImageRef::new(image.width(), image.height(), &image, PixelType::U8x3).map_err(|error| error.to_string())?;
     let mut smaller = Image::new(width, height, PixelType::U8x3);
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Lanczos3));
     Resizer::new().resize(&source, &mut smaller, &options).map_err(|error| error.to_string())?;
@@ -201,12 +240,18 @@ fn resized(image: RgbImage, (width, height): Size) -> std::result::Result<RgbIma
 
 /// Whether bytes that have decoded can go as they are. Providers are stricter than decoders, and refuse animations.
 fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
-    let is_whole_webp = || bytes[4..8].try_into().is_ok_and(|size| u32::from_le_bytes(size) as usize + 8 == bytes.len());
+    let is_whole_webp =
+        || bytes[4..8].try_into().is_ok_and(|size| u32::from_le_bytes(size) as usize + 8 == bytes.len());
     bytes.len() <= MAX_SENT_BYTES
         && match format {
             ImageFormat::Jpeg => Jpeg::is_ordinary(bytes),
-            ImageFormat::Png => bytes.ends_with(b"IEND\xAE\x42\x60\x82") && memchr::memmem::find(bytes, b"\0\0\0\x08acTL").is_none(),
-            ImageFormat::WebP => is_whole_webp() && !matches!(bytes.get(12..21), Some([b'V', b'P', b'8', b'X', .., flags]) if flags & 2 != 0),
+            ImageFormat::Png => {
+                bytes.ends_with(b"IEND\xAE\x42\x60\x82") && memchr::memmem::find(bytes, b"\0\0\0\x08acTL").is_none()
+            }
+            ImageFormat::WebP => {
+                is_whole_webp()
+                    && !matches!(bytes.get(12..21), Some([b'V', b'P', b'8', b'X', .., flags]) if flags & 2 != 0)
+            }
             _ => false,
         }
 }

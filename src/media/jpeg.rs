@@ -19,8 +19,10 @@ impl<'a> Jpeg<'a> {
         if !is_complete(bytes) {
             return Err("it is cut off".into());
         }
-        let options = DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
-        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options.jpeg_set_out_colorspace(ColorSpace::RGB));
+        let options =
+            DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
+        let mut decoder =
+            JpegDecoder::new_with_options(ZCursor::new(bytes), options.jpeg_set_out_colorspace(ColorSpace::RGB));
         decoder.decode_headers().map_err(|error| error.to_string())?;
         Ok(Self { decoder })
     }
@@ -35,7 +37,8 @@ impl<'a> Jpeg<'a> {
 
     /// Whether every provider reads it: it is not CMYK, and decodes without a fault.
     pub fn is_ordinary(bytes: &[u8]) -> bool {
-        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), DecoderOptions::default().set_strict_mode(true));
+        let mut decoder =
+            JpegDecoder::new_with_options(ZCursor::new(bytes), DecoderOptions::default().set_strict_mode(true));
         decoder.decode().is_ok() && matches!(decoder.input_colorspace(), Some(ColorSpace::YCbCr | ColorSpace::Luma))
     }
 
@@ -55,7 +58,9 @@ pub fn encode(image: &RgbImage) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let mut encoder = Encoder::new(&mut bytes, QUALITY);
     encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
-    encoder.encode(image, image.width() as u16, image.height() as u16, ColorType::Rgb).map_err(|error| error.to_string())?;
+    encoder
+        .encode(image, image.width() as u16, image.height() as u16, ColorType::Rgb)
+        .map_err(|error| error.to_string())?;
     Ok(bytes)
 }
 

@@ -53,7 +53,12 @@ impl Sniffed {
             Some(format) => Self::Text(format),
             None if image::format_of(bytes).is_some() => Self::Image,
             // Readers allow a little junk before the header.
-            None if memchr::memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-").is_some() && !infer::archive::is_zip(bytes) && !infer::archive::is_tar(bytes) => Self::Pdf,
+            None if memchr::memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-").is_some()
+                && !infer::archive::is_zip(bytes)
+                && !infer::archive::is_tar(bytes) =>
+            {
+                Self::Pdf
+            }
             None => Self::Binary(infer::get(bytes).map(|kind| kind.mime_type())),
         }
     }

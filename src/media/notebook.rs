@@ -103,19 +103,29 @@ impl<'a> Notebook<'a> {
         let mut rewritten = Vec::new();
         for (cell, range) in self.cells.iter().zip(&sources.ranges) {
             // A cell's last line is shown with an ending that it does not have.
-            let is_inside = |splice: &&Splice<'_>| splice.range.start >= range.start && splice.range.end <= range.end + 1;
+            let is_inside =
+                |splice: &&Splice<'_>| splice.range.start >= range.start && splice.range.end <= range.end + 1;
             let own = splices.split_off(..splices.iter().take_while(is_inside).count()).unwrap_or_default();
             if own.is_empty() {
                 continue;
             }
-            let shift = |splice: &Splice<'_>| Splice { range: splice.range.start - range.start..splice.range.end - range.start, text: splice.text.to_string().into() };
+            let shift = |splice: &Splice<'_>| Splice {
+                range: splice.range.start - range.start..splice.range.end - range.start,
+                text: splice.text.to_string().into(),
+            };
             let source = spliced(&sources.text[range.start..=range.end], &own.iter().map(shift).collect::<Vec<_>>());
             let raw = cell.source.get();
             let start = raw.as_ptr() as usize - self.json.as_ptr() as usize;
-            rewritten.push(Splice { range: start..start + raw.len(), text: cell.spell(source.strip_suffix('\n').unwrap_or(&source)).into() });
+            rewritten.push(Splice {
+                range: start..start + raw.len(),
+                text: cell.spell(source.strip_suffix('\n').unwrap_or(&source)).into(),
+            });
         }
         if !splices.is_empty() {
-            return Err(Error::invalid_input("`old_string` reaches outside the source of one cell", "Edit each cell by itself, without its [Cell] line"));
+            return Err(Error::invalid_input(
+                "`old_string` reaches outside the source of one cell",
+                "Edit each cell by itself, without its [Cell] line",
+            ));
         }
         Ok(rewritten)
     }
@@ -137,13 +147,21 @@ impl Cell<'_> {
     /// `source` as JSON, laid out as the cell's old source was, with unchanged lines spelled as they were.
     fn spell(&self, source: &str) -> String {
         let raw = self.source.get();
-        let source = if self.stored_source().contains("\r\n") { source.replace('\n', "\r\n") } else { source.to_owned() };
+        let source =
+            if self.stored_source().contains("\r\n") { source.replace('\n', "\r\n") } else { source.to_owned() };
         let Ok(old) = serde_json::from_str::<Vec<&RawValue>>(raw) else { return Value::from(source).to_string() };
-        let spellings: BTreeMap<String, &str> = old.iter().filter_map(|line| Some((serde_json::from_str(line.get()).ok()?, line.get()))).collect();
-        let lines = source.split_inclusive('\n').map(|line| spellings.get(line).map_or_else(|| Value::from(line).to_string(), |known| (*known).to_owned()));
+        let spellings: BTreeMap<String, &str> =
+            old.iter().filter_map(|line| Some((serde_json::from_str(line.get()).ok()?, line.get()))).collect();
+        let lines = source
+            .split_inclusive('\n')
+            .map(|line| spellings.get(line).map_or_else(|| Value::from(line).to_string(), |known| (*known).to_owned()));
         let inner = &raw[1..raw.len() - 1];
         let (lead, tail) = (&inner[..inner.len() - inner.trim_start().len()], &inner[inner.trim_end().len()..]);
-        if source.is_empty() { "[]".to_owned() } else { format!("[{lead}{}{tail}]", lines.collect::<Vec<_>>().join(&format!(",{lead}"))) }
+        if source.is_empty() {
+            "[]".to_owned()
+        } else {
+            format!("[{lead}{}{tail}]", lines.collect::<Vec<_>>().join(&format!(",{lead}")))
+        }
     }
 
     fn show_outputs(&self, view: &mut View) {
@@ -153,7 +171,10 @@ impl Cell<'_> {
                 Some("stream") => view.push_output("[Output]", &joined(&output["text"])),
                 Some("error") => {
                     let trace: Vec<_> = output["traceback"].as_array().into_iter().flatten().map(joined).collect();
-                    view.push_output(&format!("[Error: {}: {}]", joined(&output["ename"]), joined(&output["evalue"])), &trace.join("\n"));
+                    view.push_output(
+                        &format!("[Error: {}: {}]", joined(&output["ename"]), joined(&output["evalue"])),
+                        &trace.join("\n"),
+                    );
                 }
                 _ => view.push_bundle(&output["data"]),
             }
@@ -163,16 +184,21 @@ impl Cell<'_> {
 
 impl View {
     fn push(&mut self, text: &str) {
-        static INLINE_DATA: LazyLock<Regex> = LazyLock::new(|| Regex::new(";base64,[A-Za-z0-9+/=]{64,}").expect("the pattern is fixed"));
+        static INLINE_DATA: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(";base64,[A-Za-z0-9+/=]{64,}").expect("the pattern is fixed"));
         self.text.extend([&INLINE_DATA.replace_all(text, ";base64,…"), "\n"]);
         self.lines += text.split('\n').count();
     }
 
     fn push_output(&mut self, title: &str, text: &str) {
-        static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is fixed"));
+        static COLOUR: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is fixed"));
         self.push(title);
         // A progress bar redraws its line after each carriage return.
-        COLOUR.replace_all(text, "").lines().for_each(|line| self.push(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default()));
+        COLOUR
+            .replace_all(text, "")
+            .lines()
+            .for_each(|line| self.push(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default()));
     }
 
     /// One result in several types, of which the most useful is shown.

@@ -26,14 +26,22 @@ pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()>
     if size <= limits.max_pdf_bytes as u64 {
         return Ok(());
     }
-    let cause = format!("{name} is a PDF of {}, over the limit of {}", byte_size(size), byte_size(limits.max_pdf_bytes as u64));
+    let cause =
+        format!("{name} is a PDF of {}, over the limit of {}", byte_size(size), byte_size(limits.max_pdf_bytes as u64));
     Err(Error::new(ErrorCode::TooLarge, cause, "Split it, or use pdftotext, through `bash`"))
 }
 
 /// The first of the `wanted` pages, which count from 1. `name` is for errors.
-pub fn extract(bytes: Arc<Vec<u8>>, name: &str, wanted: RangeInclusive<u32>, limits: &Limits, cancel: &Cancel) -> Result<Extract> {
+pub fn extract(
+    bytes: Arc<Vec<u8>>,
+    name: &str,
+    wanted: RangeInclusive<u32>,
+    limits: &Limits,
+    cancel: &Cancel,
+) -> Result<Extract> {
     ensure_within_limit(name, bytes.len() as u64, limits)?;
-    let corrupt = |why: &str| Error::new(ErrorCode::Corrupt, format!("{name} is a broken PDF: {why}"), "Make or fetch it again");
+    let corrupt =
+        |why: &str| Error::new(ErrorCode::Corrupt, format!("{name} is a broken PDF: {why}"), "Make or fetch it again");
     // The parser would rebuild what it can, and the model would take a part for the whole.
     if memchr::memmem::rfind(&bytes[bytes.len().saturating_sub(1 << 16)..], b"%%EOF").is_none() {
         return Err(corrupt("it is cut off"));
@@ -57,9 +65,11 @@ pub fn extract(bytes: Arc<Vec<u8>>, name: &str, wanted: RangeInclusive<u32>, lim
             Err(Error::invalid_input(cause, "Ask for other `pages`"))
         }
         Some(Ok(Ok(extract))) => Ok(extract),
-        Some(Ok(Err(PdfError::Encrypted))) => {
-            Err(Error::new(ErrorCode::Unsupported, format!("{name} is encrypted, and needs a password"), "Ask the user for a decrypted copy"))
-        }
+        Some(Ok(Err(PdfError::Encrypted))) => Err(Error::new(
+            ErrorCode::Unsupported,
+            format!("{name} is encrypted, and needs a password"),
+            "Ask the user for a decrypted copy",
+        )),
         Some(Ok(Err(error))) => Err(corrupt(&error.to_string())),
         Some(Err(_)) => Err(corrupt("the parser gave up")),
         None => Err(Error::new(ErrorCode::Timeout, format!("{name} took too long to read"), "Ask for fewer `pages`")),
@@ -70,7 +80,8 @@ fn parse(bytes: &[u8], wanted: RangeInclusive<u32>) -> std::result::Result<Extra
     let page_count = pdf_inspector::classify_pdf_mem(bytes)?.page_count;
     let numbers = *wanted.start()..=page_count.min(*wanted.end()).min(wanted.start().saturating_add(PAGES_AT_ONCE - 1));
     let filter: HashSet<_> = numbers.clone().collect();
-    let mut items = pdf_inspector::extract_text_with_positions_mem_in_frame(bytes, Some(&filter), PositionFrame::Display)?;
+    let mut items =
+        pdf_inspector::extract_text_with_positions_mem_in_frame(bytes, Some(&filter), PositionFrame::Display)?;
     items.retain(|item: &TextItem| matches!(item.item_type, ItemType::Text | ItemType::FormField));
     let lines = group_into_lines_preserving_all_text(items);
     let page = |number: u32| {

@@ -87,9 +87,14 @@ fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &str, request
         return Err(refusal);
     }
     if request.is_preview && !tool.has_preview() {
-        return Err(Error::new(ErrorCode::Unsupported, "Only the tools that change files have a preview", "Call it instead"));
+        return Err(Error::new(
+            ErrorCode::Unsupported,
+            "Only the tools that change files have a preview",
+            "Call it instead",
+        ));
     }
-    let limits = request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
+    let limits =
+        request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
     let mut admission = workspace.admit(request.cwd.as_deref(), limits)?;
     admission.is_preview = request.is_preview;
     if request.is_aborted {

@@ -60,7 +60,16 @@ impl Admission {
         let mut policy =
             workspace.rules.policy(&*workspace.fs, cwd).map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
         workspace.commands.open_folders_in(&mut policy);
-        Ok(Call { workspace, fs: &*workspace.fs, policy, limits, cancel, is_preview: self.is_preview, given_cwd: cwd, progress })
+        Ok(Call {
+            workspace,
+            fs: &*workspace.fs,
+            policy,
+            limits,
+            cancel,
+            is_preview: self.is_preview,
+            given_cwd: cwd,
+            progress,
+        })
     }
 }
 

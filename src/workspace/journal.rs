@@ -38,7 +38,13 @@ pub struct Entry {
 
 impl Entry {
     fn bytes(&self) -> usize {
-        ENTRY_BYTES + [&self.change.before, &self.change.after].into_iter().flatten().map(Content::bytes).map(<[u8]>::len).sum::<usize>()
+        ENTRY_BYTES
+            + [&self.change.before, &self.change.after]
+                .into_iter()
+                .flatten()
+                .map(Content::bytes)
+                .map(<[u8]>::len)
+                .sum::<usize>()
     }
 }
 
@@ -98,7 +104,10 @@ impl Journal {
     pub fn since(&self, mark: &str) -> Result<Span> {
         let number = mark.strip_prefix(&format!("{:x}-", self.id)).and_then(|number| number.parse::<u64>().ok());
         let Some(number) = number.filter(|number| *number < self.first + self.spans.len() as u64) else {
-            return Err(Error::invalid_input(format!("{} is no checkpoint of this workspace", quoted(mark)), "Pass what `checkpoint()` gave"));
+            return Err(Error::invalid_input(
+                format!("{} is no checkpoint of this workspace", quoted(mark)),
+                "Pass what `checkpoint()` gave",
+            ));
         };
         let Some(skipped) = number.checked_sub(self.first) else {
             let cause = "The checkpoint has been given up, since the changes after it outgrew `limits.maxJournalBytes`";

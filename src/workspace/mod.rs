@@ -40,8 +40,8 @@ use self::policy::Rules;
 use self::reads::Reads;
 use crate::base::{Cancel, Limits};
 use crate::fs::{FileSystem, LocalDisk};
-use crate::web::Web;
 use crate::media::MediaMode;
+use crate::web::Web;
 
 /// How the JavaScript side made the workspace.
 #[derive(Clone, Default, serde::Deserialize)]

@@ -73,7 +73,10 @@ impl<'a> Pipeline<'a> {
             Some(Content::Link { .. }) => return Err(target.stale()),
             Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| {
                 let bytes = document.replace_all(content)?;
-                placeholder::ensure_none(&LineDiff::new(document.text(), &content.replace("\r\n", "\n")), document.text())?;
+                placeholder::ensure_none(
+                    &LineDiff::new(document.text(), &content.replace("\r\n", "\n")),
+                    document.text(),
+                )?;
                 Ok(bytes)
             }),
             None => None,
@@ -108,7 +111,10 @@ impl<'a> Pipeline<'a> {
         let content = self.readable(source, Knowledge::IfText)?;
         self.known(destination, Knowledge::All)?;
         let FileChange { before, origin, .. } = self.transaction.get(source);
-        let origin = origin.clone().or(before.as_ref().map(|_| source.real.clone())).filter(|origin| *origin != destination.real);
+        let origin = origin
+            .clone()
+            .or(before.as_ref().map(|_| source.real.clone()))
+            .filter(|origin| *origin != destination.real);
         self.transaction.set(destination, Some(content), origin);
         self.transaction.set(source, None, None);
         match self.authorship.remove(&source.real) {
@@ -136,7 +142,12 @@ impl<'a> Pipeline<'a> {
         call.cancel.check()?;
         if !call.is_preview {
             let landed = transaction.commit()?;
-            notes.extend(landed.in_place.iter().map(|shown| format!("\n{shown} could not be renamed over, so it was written in place.")));
+            notes.extend(
+                landed
+                    .in_place
+                    .iter()
+                    .map(|shown| format!("\n{shown} could not be renamed over, so it was written in place.")),
+            );
             self.record_knowledge(&changes);
             self.record_in_journal(changes, landed.created_folders);
         }
@@ -168,8 +179,12 @@ impl<'a> Pipeline<'a> {
         let shown = &target.shown;
         match seen {
             None if !self.call.policy.can_read(&target.real) => Err(self.call.unreadable(shown, &target.real)),
-            None if Document::decode(bytes).is_none() => (needed == Knowledge::IfText).then_some(()).ok_or_else(|| target.binary()),
-            None => Err(Error::new(ErrorCode::NotRead, format!("{shown} has not been read"), "Call `read` on it first")),
+            None if Document::decode(bytes).is_none() => {
+                (needed == Knowledge::IfText).then_some(()).ok_or_else(|| target.binary())
+            }
+            None => {
+                Err(Error::new(ErrorCode::NotRead, format!("{shown} has not been read"), "Call `read` on it first"))
+            }
             Some(seen) if seen.fingerprint != fingerprint(bytes) => Err(target.stale()),
             Some(seen) => seen.first_unseen().filter(|_| needed == Knowledge::All).map_or(Ok(()), |unseen| {
                 let column = if unseen.column > 1 { format!(" and `column` {}", unseen.column) } else { String::new() };
@@ -193,7 +208,8 @@ impl<'a> Pipeline<'a> {
             if seen.first_unseen().is_none() {
                 return Some(Seen::whole(fingerprint(bytes)));
             }
-            let [old, new] = [source.before.as_ref()?.bytes(), bytes].map(|bytes| text_as_read(&change.target.real, bytes));
+            let [old, new] =
+                [source.before.as_ref()?.bytes(), bytes].map(|bytes| text_as_read(&change.target.real, bytes));
             Some(seen.after(&LineDiff::new(&old?, &new?), fingerprint(bytes)))
         };
         let heard = changes.iter().filter(|change| self.authorship.get(&change.target.real) != Some(&Authorship::None));
@@ -221,12 +237,17 @@ impl<'a> Pipeline<'a> {
 /// The lines that `read` numbers.
 fn text_as_read(path: &Path, bytes: &[u8]) -> Option<String> {
     let document = Document::decode(bytes)?;
-    Some(Notebook::parse(path, document.text()).map_or_else(|| document.text().to_owned(), |notebook| notebook.view().text))
+    Some(
+        Notebook::parse(path, document.text())
+            .map_or_else(|| document.text().to_owned(), |notebook| notebook.view().text),
+    )
 }
 
 /// The model sees a notebook as cells, and may write those, or half of its JSON, over it.
 fn ensure_still_json(target: &Target, old: &[u8], new: &[u8]) -> Result<()> {
-    let is_json = |bytes| Document::decode(bytes).is_some_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text.text()).is_ok());
+    let is_json = |bytes| {
+        Document::decode(bytes).is_some_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text.text()).is_ok())
+    };
     if is_notebook_name(&target.real) && is_json(old) && !is_json(new) {
         let cause = format!("{} is a notebook, and would no longer be valid JSON", target.shown);
         return Err(Error::invalid_input(cause, "Use `edit` on the source of a cell, as `read` shows it"));

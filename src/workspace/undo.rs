@@ -28,8 +28,10 @@ impl Call<'_> {
     /// Restoring is a change like any other, so later checkpoints stay valid and lead forward again.
     pub fn restore(&self, mark: &str) -> Result<Restored> {
         let span = self.workspace.journal.lock().since(mark)?;
-        let (covered, entries): (Vec<_>, Vec<_>) = span.files.values().partition(|entry| self.is_folder(&entry.change.target.real));
-        let mut pipeline = Pipeline::begin(self, &entries.iter().map(|entry| &entry.change.target).collect::<Vec<_>>())?;
+        let (covered, entries): (Vec<_>, Vec<_>) =
+            span.files.values().partition(|entry| self.is_folder(&entry.change.target.real));
+        let mut pipeline =
+            Pipeline::begin(self, &entries.iter().map(|entry| &entry.change.target).collect::<Vec<_>>())?;
 
         let is_foreign = |entry: &&&Entry| {
             let FileChange { target, before, after, .. } = &entry.change;
@@ -50,7 +52,8 @@ impl Call<'_> {
             let _ = self.fs.remove_empty_folder(folder);
         }
         // A file that a folder replaced can come back only now.
-        let mut pipeline = Pipeline::begin(self, &covered.iter().map(|entry| &entry.change.target).collect::<Vec<_>>())?;
+        let mut pipeline =
+            Pipeline::begin(self, &covered.iter().map(|entry| &entry.change.target).collect::<Vec<_>>())?;
         covered.iter().for_each(|entry| pipeline.put_back(&entry.change));
         let rest = pipeline.finish()?.summary;
         summary.files.extend(rest.files);

@@ -18,14 +18,25 @@ const PASSES: [fn(&str) -> Cow<'_, str>; 4] = [
 ];
 
 /// The splices that make the chunks' changes. Lines of context are never rewritten, however loosely they matched.
-pub fn splices(document: &Document<'_>, shown: &str, chunks: &[Chunk<'_>], cancel: &Cancel) -> Result<Vec<Splice<'static>>> {
+pub fn splices(
+    document: &Document<'_>,
+    shown: &str,
+    chunks: &[Chunk<'_>],
+    cancel: &Cancel,
+) -> Result<Vec<Splice<'static>>> {
     let text = terminated(document.text());
-    let file = File { lines: text.split_terminator('\n').collect(), views: Default::default(), has_bom: document.format().bom > 0 };
+    let file = File {
+        lines: text.split_terminator('\n').collect(),
+        views: Default::default(),
+        has_bom: document.format().bom > 0,
+    };
     let mut splices = Vec::new();
     let mut cursor = 0;
     for (index, chunk) in chunks.iter().enumerate() {
         cancel.check()?;
-        let place = file.place(chunk, &mut cursor).map_err(|missing| missing.word(&text, cursor).within(format!("Chunk {} of {shown}", index + 1)))?;
+        let place = file
+            .place(chunk, &mut cursor)
+            .map_err(|missing| missing.word(&text, cursor).within(format!("Chunk {} of {shown}", index + 1)))?;
         file.splice(place, &mut splices);
     }
     splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
@@ -100,10 +111,15 @@ impl File<'_> {
         }
         let bare = |line: &'c str| if self.has_bom { line.strip_prefix('\u{FEFF}').unwrap_or(line) } else { line };
         let mut lines: Vec<_> = chunk.lines.iter().map(|&(role, line)| (role, bare(line))).collect();
-        let old = |lines: &[(Role, &'c str)]| lines.iter().filter(|(role, _)| *role != Role::Added).map(|(_, line)| *line).collect::<Vec<_>>();
+        let old = |lines: &[(Role, &'c str)]| {
+            lines.iter().filter(|(role, _)| *role != Role::Added).map(|(_, line)| *line).collect::<Vec<_>>()
+        };
         let wanted = old(&lines);
         if wanted.is_empty() {
-            return Ok(Place { start: if is_anchored && !chunk.is_at_end { *cursor } else { self.lines.len() }, lines });
+            return Ok(Place {
+                start: if is_anchored && !chunk.is_at_end { *cursor } else { self.lines.len() },
+                lines,
+            });
         }
         let seek = |old: &[&str]| {
             let from = if chunk.is_at_end { self.lines.len().saturating_sub(old.len()).max(*cursor) } else { *cursor };
@@ -131,7 +147,11 @@ impl File<'_> {
 
     /// `@@ def main` for the line `def main(argv):`, if no other line could be meant.
     fn only_line_starting_with(&self, anchor: &str, from: usize) -> Option<usize> {
-        let is_meant = |line: &str| line.trim_start().strip_prefix(anchor.trim()).is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
+        let is_meant = |line: &str| {
+            line.trim_start()
+                .strip_prefix(anchor.trim())
+                .is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        };
         let mut found = (from..self.lines.len()).filter(|&index| is_meant(self.lines[index]));
         found.next().filter(|_| found.next().is_none())
     }
@@ -168,7 +188,9 @@ fn drop_last_empty_lines(lines: &mut Vec<(Role, &str)>) {
 }
 
 fn is_unified_header(anchor: &str) -> bool {
-    let is_span = |word: &str, sign: char| word.strip_prefix(sign).is_some_and(|span| span.split(',').all(|number| number.parse::<u64>().is_ok()));
+    let is_span = |word: &str, sign: char| {
+        word.strip_prefix(sign).is_some_and(|span| span.split(',').all(|number| number.parse::<u64>().is_ok()))
+    };
     matches!(anchor.split(' ').collect::<Vec<_>>()[..], [old, new, "@@", ..] if is_span(old, '-') && is_span(new, '+'))
 }
 

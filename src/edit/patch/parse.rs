@@ -26,10 +26,16 @@ pub fn parse(patch: &str) -> Result<Vec<Operation<'_>>> {
                 Some(Operation::Update { move_to, chunks, .. }) => update_line(line, move_to, chunks).map_err(wrong)?,
                 Some(Operation::Add { content, .. }) if line.starts_with('+') => content.extend([&line[1..], "\n"]),
                 Some(Operation::Add { content, .. }) if marker == NO_NEWLINE => drop(content.pop()),
-                Some(Operation::Add { .. }) => return Err(wrong("Start every line of a new file with `+`, empty ones too")),
+                Some(Operation::Add { .. }) => {
+                    return Err(wrong("Start every line of a new file with `+`, empty ones too"));
+                }
                 None if marker.starts_with("*** Environment ID:") => {}
                 _ if marker.is_empty() => {}
-                _ => return Err(wrong("Start each file with `*** Add File: `, `*** Update File: ` or `*** Delete File: `")),
+                _ => {
+                    return Err(wrong(
+                        "Start each file with `*** Add File: `, `*** Update File: ` or `*** Delete File: `",
+                    ));
+                }
             }
         }
     }
@@ -51,7 +57,10 @@ fn body(patch: &str) -> Result<impl Iterator<Item = (usize, &str)>> {
         lines.remove(0);
     }
     if lines.first().is_none_or(|(line, _)| line.trim() != BEGIN) {
-        return Err(Error::invalid_input(format!("The patch does not start with `{BEGIN}`"), "Use the format in the description"));
+        return Err(Error::invalid_input(
+            format!("The patch does not start with `{BEGIN}`"),
+            "Use the format in the description",
+        ));
     }
     if lines.pop().is_none_or(|(line, _)| line.trim() != END) {
         return Err(Error::invalid_input(format!("The patch does not end with `{END}`"), "Send the whole patch"));
@@ -70,7 +79,11 @@ fn header(line: &str) -> Option<Operation<'_>> {
 }
 
 /// Fails with what was expected instead.
-fn update_line<'a>(line: &'a str, move_to: &mut Option<&'a str>, chunks: &mut Vec<Chunk<'a>>) -> std::result::Result<(), &'static str> {
+fn update_line<'a>(
+    line: &'a str,
+    move_to: &mut Option<&'a str>,
+    chunks: &mut Vec<Chunk<'a>>,
+) -> std::result::Result<(), &'static str> {
     let marker = line.trim_end();
     if let Some(path) = marker.strip_prefix("*** Move to: ").filter(|_| chunks.is_empty() && move_to.is_none()) {
         *move_to = Some(path);
@@ -111,7 +124,10 @@ fn update_line<'a>(line: &'a str, move_to: &mut Option<&'a str>, chunks: &mut Ve
 fn ensure_complete(operation: &Operation<'_>) -> Result<()> {
     let Operation::Update { path, move_to, chunks } = operation else { return Ok(()) };
     if (chunks.is_empty() && move_to.is_none()) || chunks.iter().any(|chunk| chunk.lines.is_empty()) {
-        return Err(Error::invalid_input(format!("The update of {path} has an empty chunk"), "Give lines that start with `-` or `+`"));
+        return Err(Error::invalid_input(
+            format!("The update of {path} has an empty chunk"),
+            "Give lines that start with `-` or `+`",
+        ));
     }
     Ok(())
 }

@@ -16,7 +16,8 @@ pub fn inherit(heir: &File, original: &File) -> io::Result<()> {
     }
     let (has, wants) = (extended(heir)?, extended(original)?);
     // The folder's default access list must not open up a file that had none.
-    for name in has.keys().filter(|name| name.as_encoded_bytes().starts_with(b"system.") && !wants.contains_key(*name)) {
+    for name in has.keys().filter(|name| name.as_encoded_bytes().starts_with(b"system.") && !wants.contains_key(*name))
+    {
         heir.remove_xattr(name)?;
     }
     for (name, value) in wants.iter().filter(|(name, value)| has.get(*name) != Some(value)) {
