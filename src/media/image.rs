@@ -240,20 +240,31 @@ fn resized(image: RgbImage, (width, height): Size) -> std::result::Result<RgbIma
 
 /// Whether bytes that have decoded can go as they are. Providers are stricter than decoders, and refuse animations.
 fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
-    let is_whole_webp =
-        || bytes[4..8].try_into().is_ok_and(|size| u32::from_le_bytes(size) as usize + 8 == bytes.len());
     bytes.len() <= MAX_SENT_BYTES
         && match format {
             ImageFormat::Jpeg => Jpeg::is_ordinary(bytes),
             ImageFormat::Png => {
                 bytes.ends_with(b"IEND\xAE\x42\x60\x82") && memchr::memmem::find(bytes, b"\0\0\0\x08acTL").is_none()
             }
-            ImageFormat::WebP => {
-                is_whole_webp()
-                    && !matches!(bytes.get(12..21), Some([b'V', b'P', b'8', b'X', .., flags]) if flags & 2 != 0)
-            }
+            ImageFormat::WebP => is_plain_webp(bytes),
             _ => false,
         }
+}
+
+/// One still picture, in chunks whose sizes add up. A lossy frame must also be marked as one to show.
+fn is_plain_webp(bytes: &[u8]) -> bool {
+    let size_at = |at: usize| {
+        bytes.get(at..at + 4).and_then(|size| size.try_into().ok()).map(|size| u32::from_le_bytes(size) as usize)
+    };
+    let mut at = 12;
+    while let Some(size) = size_at(at + 4) {
+        match (&bytes[at..at + 4], bytes.get(at + 8)) {
+            (b"VP8X", Some(flags)) if flags & 0b1100_0011 != 0 || size != 10 => return false,
+            (b"VP8 ", Some(tag)) if tag & 0b1_1001 != 0b1_0000 => return false,
+            _ => at += 8 + size.next_multiple_of(2),
+        }
+    }
+    at == bytes.len() && size_at(4) == Some(at - 8)
 }
 
 /// Drawings and screenshots stay lossless where that is small, since JPEG blurs their text.

@@ -138,8 +138,7 @@ impl<T: Tool> Configured for WithOptions<T> {
         let first_line = activity.lines().next().unwrap_or_default();
         json!({
             "readOnly": is_read_only,
-            // Changes to files take their turns, so they are safe to start together.
-            "concurrencySafe": is_read_only || T::ORDER == Order::Changes,
+            "concurrencySafe": is_read_only,
             "activity": crate::text::window(first_line, 0, 120),
         })
     }

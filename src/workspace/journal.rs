@@ -1,6 +1,6 @@
 //! What the file tools have changed since each checkpoint. Nothing is kept before the first.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
 use crate::base::{Error, ErrorCode, Result, quoted};
@@ -23,8 +23,15 @@ pub struct Journal {
 #[derive(Default)]
 pub struct Span {
     pub files: BTreeMap<PathBuf, Entry>,
-    pub created_folders: BTreeSet<PathBuf>,
+    /// The folders that were made or removed, as each was first found.
+    pub folders: BTreeMap<PathBuf, Was>,
     bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Was {
+    Absent,
+    Present,
 }
 
 #[derive(Clone)]
@@ -49,7 +56,7 @@ impl Entry {
 }
 
 impl Span {
-    fn absorb(&mut self, mut later: Vec<Entry>, folders: impl IntoIterator<Item = PathBuf>) {
+    fn absorb(&mut self, mut later: Vec<Entry>, folders: impl IntoIterator<Item = (PathBuf, Was)>) {
         // A file that is moved twice comes from where it was first.
         for Entry { change, .. } in &mut later {
             let earlier = self.files.get(change.origin.as_ref().unwrap_or(&change.target.real));
@@ -66,7 +73,10 @@ impl Span {
             self.bytes += entry.bytes();
             self.files.insert(entry.change.target.real.clone(), entry);
         }
-        self.created_folders.extend(folders);
+        for (folder, was) in folders {
+            self.bytes += ENTRY_BYTES;
+            self.folders.entry(folder).or_insert(was);
+        }
     }
 }
 
@@ -82,14 +92,14 @@ impl Journal {
     }
 
     pub fn checkpoint(&mut self) -> String {
-        if self.spans.back().is_none_or(|span| !span.files.is_empty()) {
+        if self.spans.back().is_none_or(|span| span.bytes > 0) {
             self.spans.push_back(Span::default());
         }
         format!("{:x}-{}", self.id, self.first + self.spans.len() as u64 - 1)
     }
 
     /// Gives up the oldest checkpoints to stay within `max_bytes`.
-    pub fn record(&mut self, entries: Vec<Entry>, folders: Vec<PathBuf>, max_bytes: usize) {
+    pub fn record(&mut self, entries: Vec<Entry>, folders: Vec<(PathBuf, Was)>, max_bytes: usize) {
         let Some(span) = self.spans.back_mut() else { return };
         span.absorb(entries, folders);
         let mut bytes: usize = self.spans.iter().map(|span| span.bytes).sum();
@@ -115,7 +125,7 @@ impl Journal {
         };
         let mut all = Span::default();
         for span in self.spans.iter().skip(skipped as usize) {
-            all.absorb(span.files.values().cloned().collect(), span.created_folders.iter().cloned());
+            all.absorb(span.files.values().cloned().collect(), span.folders.clone());
         }
         all.files.retain(|_, entry| entry.change.before != entry.change.after);
         Ok(all)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Call;
-use super::journal::Entry;
+use super::journal::{Entry, Was};
 use super::reads::{Seen, fingerprint};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::diff::LineDiff;
@@ -230,7 +230,8 @@ impl<'a> Pipeline<'a> {
             Entry { is_readable: policy.can_read(&change.target.real), is_interrupted: false, change }
         };
         let entries = changes.into_iter().map(entry).collect();
-        workspace.journal.lock().record(entries, created_folders, limits.max_journal_bytes);
+        let folders = created_folders.into_iter().map(|folder| (folder, Was::Absent)).collect();
+        workspace.journal.lock().record(entries, folders, limits.max_journal_bytes);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::journal::{Entry, Span};
+use super::journal::{Entry, Span, Was};
 use super::{Call, Pipeline};
 use crate::base::Result;
 use crate::edit::{FileChange, Summary};
@@ -47,10 +47,7 @@ impl Call<'_> {
 
         entries.iter().for_each(|entry| pipeline.put_back(&entry.change));
         let mut summary = pipeline.finish()?.summary;
-        for folder in span.created_folders.iter().rev() {
-            // One that someone else has put a file in stays.
-            let _ = self.fs.remove_empty_folder(folder);
-        }
+        self.restore_folders(&span);
         // A file that a folder replaced can come back only now.
         let mut pipeline =
             Pipeline::begin(self, &covered.iter().map(|entry| &entry.change.target).collect::<Vec<_>>())?;
@@ -59,6 +56,16 @@ impl Call<'_> {
         summary.files.extend(rest.files);
         summary.diff.push_str(&rest.diff);
         Ok(Restored::Done(summary))
+    }
+
+    /// A folder that someone else has put a file in stays.
+    fn restore_folders(&self, span: &Span) {
+        let that = |wanted: Was| span.folders.iter().filter(move |(_, was)| **was == wanted).map(|(folder, _)| folder);
+        let removed = that(Was::Absent).rev().filter(|folder| self.fs.remove_empty_folder(folder).is_ok());
+        let mut changed: Vec<_> = removed.map(|folder| (folder.clone(), Was::Present)).collect();
+        let made = that(Was::Present).filter(|folder| self.fs.create_folder(folder).is_ok());
+        changed.extend(made.map(|folder| (folder.clone(), Was::Absent)));
+        self.workspace.journal.lock().record(Vec::new(), changed, self.limits.max_journal_bytes);
     }
 
     fn is_folder(&self, real: &Path) -> bool {
@@ -72,6 +79,6 @@ impl Call<'_> {
             (path, _) => span.files.contains_key(&path),
         };
         let entries = self.fs.open_folder(folder).and_then(|folder| folder.entries());
-        span.created_folders.contains(folder) && entries.is_ok_and(|entries| entries.iter().all(is_own))
+        span.folders.get(folder) == Some(&Was::Absent) && entries.is_ok_and(|entries| entries.iter().all(is_own))
     }
 }

@@ -1,0 +1,50 @@
+// Compiled, never run, against each version of `ai`. An unused @ts-expect-error fails too.
+
+import { createEdit, createWorkspace, type ErrorCode, type ReadInput } from '@haft/tools';
+import { createMultiEdit, multiEdit } from '@haft/tools/multi-edit';
+import { generateText, type LanguageModel, streamText } from 'ai';
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+declare function exactly<Expected>(): <Actual>(
+  value: Actual,
+  ...proof: Same<Actual, Expected> extends true ? [] : [never]
+) => void;
+declare const model: LanguageModel;
+
+await using workspace = createWorkspace({ cwd: '.', edit: { matchers: ['exact'] }, limits: { readLines: 5 } });
+const { toolResults } = await generateText({ model, tools: workspace.tools(), prompt: '' });
+for (const result of toolResults) {
+  if (result.dynamic) continue;
+  if (result.output.status === 'error') exactly<ErrorCode>()(result.output.code);
+  if (result.toolName === 'read' && result.output.status === 'ok') {
+    exactly<ReadInput>()(result.input);
+    exactly<ReadInput | undefined>()(result.output.data.next);
+    if (result.output.data.kind === 'image') exactly<number>()(result.output.data.width);
+    // @ts-expect-error: that is edit's.
+    result.output.data.replacements;
+  }
+  if (result.toolName === 'grep' && result.output.status === 'ok')
+    exactly<string[] | undefined>()(result.output.data.files);
+  // @ts-expect-error: it is not in the default set.
+  if (result.toolName === 'apply_patch') break;
+}
+
+streamText({ model, tools: { multiEdit, mine: createMultiEdit({ workspace }) }, prompt: '' });
+exactly<'diff' | 'ls'>()('' as keyof ReturnType<typeof workspace.tools<'diff' | 'ls'>>);
+
+const written = await workspace.call('write', { file_path: 'a', content: '' });
+exactly<'ok' | 'error'>()(written.status);
+if (written.status === 'ok') exactly<boolean>()(written.data.created);
+for await (const update of workspace.call('bash', { command: '' }))
+  exactly<'ok' | 'error' | 'running'>()(update.status);
+
+const moving = createWorkspace({ cwd: (context: { folder: string }) => context.folder });
+moving.call('ls', {}, { context: { folder: '.' } });
+// @ts-expect-error: the context has another shape.
+moving.call('ls', {}, { context: 5 });
+// @ts-expect-error: a field is missing.
+workspace.call('write', { file_path: 'a' });
+// @ts-expect-error: there is no such tool.
+workspace.tools(['reed']);
+// @ts-expect-error: there is no such option.
+createEdit({ matcher: [] });

@@ -1,0 +1,113 @@
+// Turns the differences between two releases of a package into patches, one for each file, and replays them through
+// `apply_patch` and through the codex binary. Run it with `npm run replay`.
+
+import { execFileSync, spawnSync } from 'node:child_process';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createWorkspace } from '../dist/index.mjs';
+import { scratchFolder } from './harness.mjs';
+
+const PAIRS = [
+  ['webpack@5.70.0', 'webpack@5.99.0'],
+  ['eslint@8.57.0', 'eslint@9.25.0'],
+];
+const NO_NEWLINE = '\\ No newline at end of file';
+
+const vendor = fileURLToPath(
+  new URL(`../__test__/node_modules/@openai/codex-${process.platform}-${process.arch}/vendor`, import.meta.url),
+);
+const codex = join(vendor, readdirSync(vendor)[0], 'bin/codex');
+
+/** @param {string} release */
+function download(release) {
+  const cwd = scratchFolder();
+  execFileSync('tar', ['xf', execFileSync('npm', ['pack', '--silent', release], { cwd, encoding: 'utf8' }).trim()], {
+    cwd,
+  });
+  return join(cwd, 'package');
+}
+
+/** @param {string} root */
+const filesOf = (root) =>
+  readdirSync(root, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(root, join(entry.parentPath, entry.name)));
+
+/** @param {string} path */
+const content = (path) => (existsSync(path) ? readFileSync(path, 'latin1') : undefined);
+
+/**
+ * The format has no line numbers, so the context grows until each chunk is first found where it belongs.
+ * @param {string} from
+ * @param {string} to
+ */
+function chunks(from, to) {
+  const lines = readFileSync(from, 'utf8').split('\n');
+  for (let context = 3; ; context *= 2) {
+    const { stdout } = spawnSync('diff', [`-U${context}`, from, to], { encoding: 'utf8', maxBuffer: 1 << 28 });
+    let cursor = 0;
+    const isFoundFirst = (hunk) => {
+      const old = hunk
+        .split('\n')
+        .filter((line) => /^[ -]/.test(line))
+        .map((line) => line.slice(1));
+      const found = lines.findIndex(
+        (_, at) => at >= cursor && old.every((line, offset) => lines[at + offset] === line),
+      );
+      cursor = found + old.length;
+      return old.length === 0 || found === Number(hunk.match(/^\d+/)) - 1;
+    };
+    const hunks = stdout.split(/^@@ -/m).slice(1);
+    if (hunks.every(isFoundFirst) || context > lines.length)
+      return hunks.map((hunk) => hunk.replace(/^.*/, '@@')).join('');
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {string} from
+ * @param {string} to
+ */
+function patchFor(name, from, to) {
+  const added = () =>
+    readFileSync(to, 'utf8')
+      .split(/(?<=\n)/)
+      .filter(Boolean)
+      .map((line) => (line.endsWith('\n') ? `+${line}` : `+${line}\n${NO_NEWLINE}\n`))
+      .join('');
+  if (!existsSync(to)) return `*** Delete File: ${name}\n`;
+  return existsSync(from) ? `*** Update File: ${name}\n${chunks(from, to)}` : `*** Add File: ${name}\n${added()}`;
+}
+
+console.log(
+  '| Releases | Added | Updated | Deleted | Haft reaches the target | codex does | codex differs only in the last line break |',
+);
+console.log(`|${' --- |'.repeat(7)}`);
+for (const releases of PAIRS) {
+  const [from, to] = releases.map(download);
+  const [ours, theirs] = [scratchFolder(), scratchFolder()];
+  for (const copy of [ours, theirs]) cpSync(from, copy, { recursive: true });
+  const workspace = createWorkspace({ cwd: ours, readBeforeWrite: false });
+  const names = [...new Set([from, to].flatMap(filesOf))].filter(
+    (name) => content(join(from, name)) !== content(join(to, name)),
+  );
+  const counts = { Add: 0, Update: 0, Delete: 0 };
+  for (const name of names) {
+    const patch = `*** Begin Patch\n${patchFor(name, join(from, name), join(to, name))}*** End Patch\n`;
+    counts[patch.match(/(\w+) File/)[1]]++;
+    const result = await workspace.call('apply_patch', { patch });
+    if (result.status === 'error') console.error(result.text);
+    // Under this name it reads the patch from its input, where size is no object. It knows no marker for a last line.
+    spawnSync(codex, [], { argv0: 'apply_patch', cwd: theirs, input: patch.replaceAll(`\n${NO_NEWLINE}\n`, '\n') });
+  }
+  const count = (root, suffix = '') =>
+    names.filter(
+      (name) => content(join(root, name)) === (suffix ? content(join(to, name)) + suffix : content(join(to, name))),
+    ).length;
+  console.log(
+    `| ${[releases.join(' → '), ...Object.values(counts), `${count(ours)} of ${names.length}`, count(theirs), count(theirs, '\n')].join(' | ')} |`,
+  );
+  if (count(ours) !== names.length) process.exitCode = 1;
+  await workspace.close();
+}
