@@ -44,9 +44,9 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
     await job('input', 'job-1', { text: '\u0004' });
     expect((await job('wait', 'job-1')).data.exitCode).toBe(0);
 
-    const script = 'read -rs -p "Password: " word </dev/tty; echo "$word" | wc -c; sleep 60';
+    const script = 'read -rs -p "Password: " word </dev/tty; echo "got $word"; while :; do :; done';
     expect((await run(script, { tty: true })).data.stdout).toBe('Password: ');
-    expect((await job('input', 'job-2', { text: 'secret\n', until: '7\\n' })).data.output).toBe('7\n');
+    expect((await job('input', 'job-2', { text: 'secret\n', until: 'got .*\\n' })).data.output).toBe('got secret\n');
     await job('input', 'job-2', { text: '\u0003' });
     expect((await job('wait', 'job-2')).data).toMatchObject({ running: false, signal: 'SIGINT' });
   });

@@ -61,6 +61,14 @@ describe.each(['namespaces', 'landlock'])('%s', (tier) => {
     expect(tree(other)).toEqual(before);
   });
 
+  test("a command cannot widen the next one through a file that git's settings include", async () => {
+    const HOME = folder({ secret: 'secret' });
+    const { run, out, root } = shell({}, { sandbox, env: { HOME } });
+    writeFileSync(join(HOME, '.gitconfig'), `[core]\nhooksPath = /dev/null\n[include]\npath = ${root}/shared\n`);
+    await out(`echo 'path = ~/secret' > shared`);
+    expect((await run('cat ~/secret')).data).toMatchObject({ exitCode: 1, stdout: '' });
+  });
+
   test("the system's secrets are closed even to root", async () => {
     const { run } = shell({}, { sandbox });
     expect((await run('head -c 1 /etc/passwd')).data.exitCode).toBe(0);

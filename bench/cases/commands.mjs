@@ -23,12 +23,17 @@ async function apart(name, ...args) {
   return JSON.parse((await run(process.execPath, ['--expose-gc', program, ...args], { cwd })).stdout);
 }
 
-const starts = await apart('starts');
-for (const { work, haft, peer, isPromised } of starts) {
-  report({ work, haft, peerName: 'unconfined `execFile`', peer, goal: isPromised ? 1 : undefined });
+const { usual, paused, landlock, largeHeap } = await apart('starts');
+for (const [work, { haft, withShell, bare }, goal] of [
+  ['`true`', usual, 1],
+  ['`true`, after a pause', paused, 1],
+  ['`true`, landlock tier', landlock, undefined],
+  ['`true`, 1 GB heap', largeHeap, 1],
+]) {
+  report({ work, haft, peerName: '`execFile` of `bash -c true`', peer: withShell, goal });
+  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare });
 }
-const [small, large] = [starts[0], starts.at(-1)];
-report({ work: 'the same, against itself', haft: large.haft, peerName: 'small heap', peer: small.haft, goal: 0.8 });
+report({ work: '`true`, 1 GB heap', haft: largeHeap.haft, peerName: 'small heap', peer: usual.haft, goal: 0.8 });
 
 await SandboxManager.initialize({
   network: { allowedDomains: [], deniedDomains: [] },

@@ -1,4 +1,4 @@
-// Prints the time to run `true`, for Haft and for `execFile`. The first row is the default, and the last a large heap.
+// Prints the times to run `true`: by Haft, by `execFile` through the same shell, and by `execFile` with no shell.
 
 import { strictEqual } from 'node:assert';
 import { execFile } from 'node:child_process';
@@ -7,22 +7,22 @@ import { promisify } from 'node:util';
 import { createWorkspace } from '../../dist/index.mjs';
 import { median, ok } from '../harness.mjs';
 
-const ROUNDS = 10;
-const RUNS = 30;
+const RUNS = 10;
 
 /**
- * The two take turns in batches, so that the work that each leaves for after its result falls on itself.
+ * The contenders take turns in batches, so that the work that each leaves for after its result falls on itself.
  * @param {object} options
- * @param {number} pause Milliseconds before each command. An agent's calls are seconds apart.
+ * @param {{ rounds?: number, pause?: number }} pace `pause` is the milliseconds before each command.
  */
-async function compare(options, pause) {
+async function compare(options, { rounds = 50, pause = 0 } = {}) {
   const workspace = createWorkspace(options);
   const contenders = [
     async () => strictEqual(ok(await workspace.call('bash', { command: 'true' })).data.exitCode, 0),
-    () => promisify(execFile)('true'),
+    () => promisify(execFile)('/bin/bash', ['--norc', '-c', 'true']),
+    () => promisify(execFile)('/bin/true'),
   ];
-  const times = [[], []];
-  for (let round = 0; round < ROUNDS; round++) {
+  const times = contenders.map(() => []);
+  for (let round = 0; round < rounds; round++) {
     for (const [index, contender] of contenders.entries()) {
       for (let count = 0; count < RUNS; count++) {
         if (pause > 0) await setTimeout(pause);
@@ -33,17 +33,13 @@ async function compare(options, pause) {
     }
   }
   await workspace.close();
-  return { haft: median(times[0]), peer: median(times[1]) };
+  const [haft, withShell, bare] = times.map(median);
+  return { haft, withShell, bare };
 }
 
-const landlock = { sandbox: { tier: 'landlock' } };
-const rows = [
-  { work: '`true`, back to back', isPromised: true, ...(await compare({}, 0)) },
-  { work: '`true`, after a pause', isPromised: true, ...(await compare({}, 10)) },
-  { work: '`true`, back to back, landlock tier', ...(await compare(landlock, 0)) },
-  { work: '`true`, back to back, unconfined', ...(await compare({ sandbox: false }, 0)) },
-];
+const usual = await compare({});
+const paused = await compare({}, { rounds: 20, pause: 10 });
+const landlock = await compare({ sandbox: { tier: 'landlock' } });
 // V8 keeps its own pages out of a fork, so it is buffers that make one slow.
 globalThis.heap = Array.from({ length: 1000 }, () => Buffer.alloc(1e6, 1));
-rows.push({ work: '`true`, back to back, with a 1 GB heap', isPromised: true, ...(await compare({}, 0)) });
-console.log(JSON.stringify(rows));
+console.log(JSON.stringify({ usual, paused, landlock, largeHeap: await compare({}, { rounds: 20 }) }));

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
@@ -105,7 +106,7 @@ pub enum Order {
 pub struct Command {
     pub program: OsString,
     pub args: Vec<OsString>,
-    pub env: Vec<(OsString, OsString)>,
+    pub env: BTreeMap<OsString, OsString>,
     pub cwd: OsString,
     pub input: Input,
 }

@@ -6,6 +6,8 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::OFlags;
+
 use super::place::Place;
 
 /// In a git folder, these decide which programs git runs, for the user too and outside any sandbox.
@@ -72,9 +74,10 @@ pub fn settings_in(common: &Path) -> Vec<Place> {
     places
 }
 
-/// Never waits, whatever a command has put at `path`.
+/// Never waits and never opens a device, whatever a command has put at `path`.
 fn read_start(path: &Path) -> Option<String> {
-    let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path).ok()?;
+    let file =
+        File::options().read(true).custom_flags((OFlags::NONBLOCK | OFlags::NOFOLLOW).bits() as i32).open(path).ok()?;
     let mut text = String::new();
     file.take(64 << 10).read_to_string(&mut text).ok().map(|_| text)
 }

@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::fs::beneath;
 
-/// The kernel's own bound on the links in one path.
-const MAX_LINKS: usize = 40;
+/// Bounds the names and links that are followed within one another, and with them the stack.
+const MAX_DEPTH: usize = 256;
 
 /// A file or folder that exists, at a path with no link in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,10 +64,11 @@ pub struct Tracer {
 impl Tracer {
     /// Where the absolute `path` leads, and the links on the way.
     pub fn follow(&mut self, path: &Path) -> Option<(Place, Vec<Link>)> {
-        self.follow_within(path, MAX_LINKS)
+        self.follow_within(path, MAX_DEPTH)
     }
 
-    fn follow_within(&mut self, path: &Path, links_left: usize) -> Option<(Place, Vec<Link>)> {
+    fn follow_within(&mut self, path: &Path, depth_left: usize) -> Option<(Place, Vec<Link>)> {
+        let depth_left = depth_left.checked_sub(1)?;
         let mut parts = path.components();
         let last = parts.next_back()?;
         if last == Component::RootDir {
@@ -75,7 +76,7 @@ impl Tracer {
         }
         let parent = parts.as_path().as_os_str();
         if !self.folders.contains_key(parent) {
-            let found = self.follow_within(parent.as_ref(), links_left);
+            let found = self.follow_within(parent.as_ref(), depth_left);
             self.folders.insert(parent.into(), found);
         }
         let (folder, links) = self.folders.get(parent)?.as_ref()?;
@@ -89,9 +90,35 @@ impl Tracer {
         }
         let target = fs::read_link(&next).ok()?;
         let (onward, mut links) = (folder.path.join(&target), links.clone());
-        let (place, further) = self.follow_within(&onward, links_left.checked_sub(1)?)?;
+        let (place, further) = self.follow_within(&onward, depth_left)?;
         links.push((next, target));
         links.extend(further);
-        Some((place, links))
+        (links.len() <= MAX_DEPTH).then_some((place, links))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::testing::Tree;
+
+    #[test]
+    fn a_path_is_followed_as_the_kernel_would_with_its_links_noted() {
+        let tree = Tree::new(&[("real/inner/file", ""), ("real/beside", "")]);
+        symlink("real/inner", tree.path("link")).unwrap();
+        let (place, links) = Tracer::default().follow(&tree.path("link/../beside")).unwrap();
+        assert_eq!((place.path, links), (tree.path("real/beside"), vec![(tree.path("link"), "real/inner".into())]));
+        assert_eq!(Tracer::default().follow(&tree.path("link/missing")), None);
+    }
+
+    #[test]
+    fn links_that_loop_or_multiply_lead_nowhere() {
+        let tree = Tree::new(&[]);
+        symlink(format!("deep{}", "/a".repeat(2_000)), tree.path("deep")).unwrap();
+        symlink(".", tree.path("0")).unwrap();
+        (1..60).for_each(|n| symlink(format!("{0}/{0}", n - 1), tree.path(&n.to_string())).unwrap());
+        assert_eq!(["deep", "59"].map(|name| Tracer::default().follow(&tree.path(name))), [None, None]);
     }
 }

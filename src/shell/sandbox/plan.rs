@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -94,7 +95,10 @@ impl Plan {
         plan.withhold(scene, &mut tracer);
 
         let Enforcement { tier, ready } = scene.enforcement;
-        if let Some(grant) = plan.write_only().filter(|_| tier == Tier::Namespaces && ready.landlock_abi == 0) {
+        if tier == Tier::Namespaces
+            && ready.landlock_abi == 0
+            && let Some(grant) = plan.write_only()
+        {
             return Err(unenforceable(tier, format!("writing {} without reading it", grant.place.path.display())));
         }
         Ok(plan)
@@ -116,7 +120,11 @@ impl Plan {
     }
 
     pub fn write_only(&self) -> Option<&Grant> {
-        self.grants.iter().find(|grant| grant.writes() && !self.can_read(&grant.place.path))
+        let readable: HashSet<_> =
+            self.grants.iter().filter(|grant| grant.reads()).map(|grant| &*grant.place.path).collect();
+        self.grants
+            .iter()
+            .find(|grant| grant.writes() && !grant.place.path.ancestors().any(|path| readable.contains(path)))
     }
 
     fn grant(&mut self, places: impl IntoIterator<Item = Place>, access: Access, purpose: Purpose) {
@@ -167,7 +175,8 @@ impl Plan {
         for path in toolchains::candidates(scene.environment).iter().map(PathBuf::as_path).chain([scene.program]) {
             self.grant_behind(tracer.follow(path), Purpose::Toolchain, home);
         }
-        for path in toolchains::git_settings(scene.environment) {
+        let is_writable = |file: &Path| tracer.follow(file).is_none_or(|found| self.is_changeable(&found));
+        for path in toolchains::git_settings(scene.environment, is_writable) {
             self.grant_behind(tracer.follow(&path), Purpose::Git, home);
         }
         // Links are not followed here, since anyone can put one into an ancestor such as /tmp.
@@ -185,13 +194,22 @@ impl Plan {
     fn grant_behind(&mut self, found: Option<(Place, Vec<Link>)>, purpose: Purpose, home: Option<&Path>) {
         let Some((place, links)) = found else { return };
         let opens_home = place.path == Path::new("/") || home.is_some_and(|home| place.holds(home));
-        if opens_home || (purpose != Purpose::System && links.iter().any(|(link, _)| self.can_write(link))) {
+        let is_special = |path: &Path| path.starts_with("/dev") || path.starts_with("/proc");
+        let is_per_command = is_special(&place.path) || links.iter().any(|(link, _)| is_special(link));
+        if opens_home
+            || is_per_command
+            || (purpose != Purpose::System && links.iter().any(|(link, _)| self.can_write(link)))
+        {
             return;
         }
         self.links.extend(links);
         if !self.can_read(&place.path) {
             self.grant([place], Access::Read, purpose);
         }
+    }
+
+    fn is_changeable(&self, (place, links): &(Place, Vec<Link>)) -> bool {
+        self.can_write(&place.path) || links.iter().any(|(link, _)| self.can_write(link))
     }
 
     fn deny(&mut self, scene: &Scene, cancel: &Cancel) -> Result<()> {

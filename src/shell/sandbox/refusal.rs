@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::place::Place;
-use super::{Enforcement, PathRules, Plan, Reach, Tier};
+use super::{Enforcement, PathRules, Plan, Purpose, Reach, Tier};
 
 const MISSING: [&str; 4] = ["no such file", "enoent", "nonexistent", "cannot find"];
 const FORBIDDEN: [&str; 9] = [
@@ -97,11 +97,14 @@ fn rule_for(written: &str, failure: &Failure, plan: &Plan, was_forbidden: bool) 
         let mut guarded = plan.hidden.iter().chain(&plan.read_only).chain(&plan.protected);
         path != cwd && plan.can_write(&path) && guarded.any(|place| place.path.starts_with(&path))
     };
+    let is_saved_output =
+        plan.grants.iter().any(|g| g.purpose == Purpose::Temporary && !g.writes() && g.place.holds(&path));
     let rule = match (plan.can_read(&path), plan.can_write(&path)) {
         _ if path.starts_with("/dev") || path.starts_with("/proc") => return None,
         _ if within(&plan.hidden) => "is in denyRead",
         _ if within(&plan.withheld) => "is one of the host's secrets or sockets",
         _ if was_forbidden && within(&plan.read_only) => "is in denyWrite",
+        _ if was_forbidden && is_saved_output => "is saved output, which commands may only read",
         _ if was_forbidden && within(&plan.protected) => {
             "is among git's hooks and settings, which are write-protected unless allowWrite names them"
         }

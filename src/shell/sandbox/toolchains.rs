@@ -171,7 +171,8 @@ pub fn candidates(environment: &Environment) -> Vec<PathBuf> {
 }
 
 /// Git's settings for the user, and the files that they name. Its stored credentials are not among them.
-pub fn git_settings(environment: &Environment) -> Vec<PathBuf> {
+/// A file that commands can write does not get to name others.
+pub fn git_settings(environment: &Environment, mut is_writable: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {
     const MAX_FILES: usize = 32;
     let Some(home) = environment.path("HOME") else { return Vec::new() };
     let folder = environment.path("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git");
@@ -179,7 +180,10 @@ pub fn git_settings(environment: &Environment) -> Vec<PathBuf> {
     unread.extend(environment.path("GIT_CONFIG_GLOBAL"));
     let mut files = vec![folder.join("ignore"), folder.join("attributes")];
     while let Some(file) = unread.pop().filter(|_| files.len() < MAX_FILES) {
-        let settings = if file.is_file() { fs::read_to_string(&file).unwrap_or_default() } else { continue };
+        if !file.is_file() {
+            continue;
+        }
+        let settings = if is_writable(&file) { String::new() } else { fs::read_to_string(&file).unwrap_or_default() };
         for (key, value) in settings.lines().filter_map(|line| line.split_once('=')) {
             let value = value.trim().trim_matches('"');
             let named = value.strip_prefix("~/").map_or_else(|| file.with_file_name("").join(value), |r| home.join(r));

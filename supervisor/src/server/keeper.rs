@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -11,7 +10,7 @@ use haft_supervisor::{Command, Exit, Input, Order, Report, frame};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal};
 
-use super::platform::{Cell, Sandbox, Tree};
+use super::platform::{Cell, Sandbox, Tree, spawn};
 use super::stdio::{self, BATCH, Feed, Outputs};
 use super::sys::{self, ChildSignal, Context, Reaped};
 
@@ -27,7 +26,7 @@ pub fn run(channel: &UnixStream, sandbox: &Sandbox) -> io::Result<()> {
     let cell = sandbox.prepare(&view);
     let children = ChildSignal::install()?;
     while let Ok(Order::Start(command)) = frame::read(channel) {
-        let cell = cell.as_ref().map_err(|error| io::Error::other(error.to_string())).and_then(Cell::try_clone);
+        let cell = cell.as_ref().map_err(|error| io::Error::other(error.to_string()));
         match cell.and_then(|cell| Keeper::start(channel, &children, cell, &command)) {
             Ok(keeper) => keeper.watch()?,
             Err(error) => refuse(channel, &error),
@@ -53,12 +52,7 @@ struct Keeper<'a> {
 }
 
 impl<'a> Keeper<'a> {
-    fn start(
-        channel: &'a UnixStream,
-        children: &'a ChildSignal,
-        mut cell: Cell,
-        command: &Command,
-    ) -> io::Result<Self> {
+    fn start(channel: &'a UnixStream, children: &'a ChildSignal, cell: &Cell, command: &Command) -> io::Result<Self> {
         let ([stdin, stdout, stderr], feed, outputs) = stdio::open(command.input)?;
         let has_terminal = command.input == Input::Terminal;
         if has_terminal {
@@ -66,26 +60,29 @@ impl<'a> Keeper<'a> {
         }
         std::env::set_current_dir(&command.cwd)
             .context(|| format!("entering {}", Path::new(&command.cwd).display()))?;
-        let tree_of = cell.tree();
-
-        let mut child = std::process::Command::new(&command.program);
-        child.args(&command.args).env_clear().envs(command.env.iter().map(|(name, value)| (name, value)));
-        child.stdin(stdin).stdout(stdout).stderr(stderr);
-        let enter = move || {
+        let enter = || {
             sys::reset_signals();
+            rustix::stdio::dup2_stdin(&stdin)?;
+            rustix::stdio::dup2_stdout(&stdout)?;
+            rustix::stdio::dup2_stderr(&stderr)?;
             rustix::process::setsid()?;
             if has_terminal {
-                rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+                rustix::process::ioctl_tiocsctty(&stdin)?;
             }
             cell.lock()
         };
-        // SAFETY: the keeper has one thread, so its forked child may do anything, allocation included.
-        unsafe { child.pre_exec(enter) };
-        let spawned = child.spawn().context(|| format!("starting {}", Path::new(&command.program).display()))?;
-
-        let shell = Pid::from_child(&spawned);
+        let shell = spawn(command, enter).context(|| format!("starting {}", Path::new(&command.program).display()))?;
         let frames = frame::encode(&Report::Started);
-        Ok(Self { channel: Some(channel), frames, shell, tree: tree_of(shell), children, feed, outputs, kill_at: None })
+        Ok(Self {
+            channel: Some(channel),
+            frames,
+            shell,
+            tree: cell.tree(shell),
+            children,
+            feed,
+            outputs,
+            kill_at: None,
+        })
     }
 
     fn watch(mut self) -> io::Result<()> {

@@ -1,11 +1,14 @@
 //! Unix systems other than Linux. The supervisor confines nothing there, and follows a command by its process group.
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
+use std::os::unix::process::CommandExt;
 
-use haft_supervisor::{Confinement, Ready, Setup, Stream, View};
+use haft_supervisor::{Command, Confinement, Ready, Setup, Stream, View};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use super::sys;
 
 pub struct Sandbox;
 
@@ -19,7 +22,7 @@ impl Sandbox {
     }
 
     pub fn fork_keeper(&self) -> io::Result<Option<Pid>> {
-        super::sys::fork()
+        sys::fork()
     }
 
     pub fn prepare(&self, _: &View) -> io::Result<Cell> {
@@ -30,21 +33,35 @@ impl Sandbox {
 pub struct Cell;
 
 impl Cell {
-    pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self)
-    }
-
-    pub fn allow_terminal(&mut self, _: BorrowedFd) -> io::Result<()> {
+    pub fn allow_terminal(&self, _: BorrowedFd) -> io::Result<()> {
         Ok(())
     }
 
-    pub fn tree(&self) -> fn(Pid) -> Tree {
-        Tree
+    pub fn tree(&self, first: Pid) -> Tree {
+        Tree(first)
     }
 
-    pub fn lock(&mut self) -> io::Result<()> {
+    pub fn lock(&self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// `before` runs in the new process.
+pub fn spawn(command: &Command, before: impl Fn() -> io::Result<()>) -> io::Result<Pid> {
+    // Closed by a successful exec, and else given the reason.
+    let (mut reader, mut writer) = io::pipe()?;
+    let Some(child) = sys::fork()? else {
+        sys::exit_with(|| {
+            let mut program = std::process::Command::new(&command.program);
+            program.args(&command.args).env_clear().envs(&command.env);
+            let error = before().err().unwrap_or_else(|| program.exec());
+            writer.write_all(error.to_string().as_bytes())
+        })
+    };
+    drop(writer);
+    let mut failure = String::new();
+    reader.read_to_string(&mut failure)?;
+    if failure.is_empty() { Ok(child) } else { Err(io::Error::other(failure)) }
 }
 
 pub struct Tree(Pid);

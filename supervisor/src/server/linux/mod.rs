@@ -9,6 +9,7 @@ mod namespaces;
 mod root;
 mod rules;
 mod seccomp;
+mod spawn;
 mod tree;
 mod write_log;
 
@@ -23,6 +24,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use super::sys::{self, Context};
 pub use namespaces::remove_overlays;
 use rules::Rules;
+pub use spawn::spawn;
 pub use tree::{Tree, adopt_orphans, kill_descendants_except};
 pub use write_log::WriteLog;
 
@@ -60,7 +62,7 @@ impl Sandbox {
         let (ours, theirs) = UnixStream::pair()?;
         let Some(keeper) = self.fork_keeper().context(|| "making a process namespace")? else {
             sys::exit_with(|| {
-                let outcome = self.prepare(&View::default()).and_then(|mut cell| cell.lock());
+                let outcome = self.prepare(&View::default()).and_then(|cell| cell.lock());
                 frame::write(&theirs, &outcome.map_err(|error| error.to_string()))
             })
         };
@@ -91,7 +93,7 @@ impl Sandbox {
     }
 }
 
-/// What remains to be done to confine one command.
+/// What remains to be done to confine a command.
 pub struct Cell {
     confinement: Confinement,
     abi: u8,
@@ -99,24 +101,20 @@ pub struct Cell {
 }
 
 impl Cell {
-    pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { rules: self.rules.as_ref().map(Rules::try_clone).transpose()?, ..*self })
+    /// It stays allowed for the keeper's later commands, so there must be none.
+    pub fn allow_terminal(&self, terminal: BorrowedFd) -> io::Result<()> {
+        self.rules.as_ref().map_or(Ok(()), |rules| rules.allow_terminal(terminal))
     }
 
-    pub fn allow_terminal(&mut self, terminal: BorrowedFd) -> io::Result<()> {
-        self.rules.as_mut().map_or(Ok(()), |rules| rules.allow_terminal(terminal))
+    pub fn tree(&self, _first: Pid) -> Tree {
+        if self.confinement == Confinement::Namespaces { Tree::Namespace } else { Tree::Descendants }
     }
 
-    /// How to find the command's processes, given the first.
-    pub fn tree(&self) -> fn(Pid) -> Tree {
-        if self.confinement == Confinement::Namespaces { |_| Tree::Namespace } else { |_| Tree::Descendants }
-    }
-
-    pub fn lock(&mut self) -> io::Result<()> {
+    pub fn lock(&self) -> io::Result<()> {
         if self.confinement == Confinement::None {
             return Ok(());
         }
-        if let Some(rules) = self.rules.take() {
+        if let Some(rules) = &self.rules {
             rules.enforce()?;
         }
         if self.confinement == Confinement::Landlock && self.abi < ABI_TRUNCATE {

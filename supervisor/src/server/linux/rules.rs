@@ -68,12 +68,13 @@ impl Rules {
         Ok(rules)
     }
 
-    pub fn try_clone(&self) -> io::Result<Self> {
+    /// Another handle on the same rules in the kernel.
+    fn handle(&self) -> io::Result<Self> {
         Ok(Self { ruleset: self.ruleset.try_clone()?, ..*self })
     }
 
-    pub fn allow_terminal(&mut self, terminal: BorrowedFd) -> io::Result<()> {
-        self.allow(terminal, DEVICE)
+    pub fn allow_terminal(&self, terminal: BorrowedFd) -> io::Result<()> {
+        self.handle()?.allow(terminal, DEVICE)
     }
 
     /// The crate drops the rights that only a folder can have from the rule for a file.
@@ -82,8 +83,8 @@ impl Rules {
         Ok(())
     }
 
-    pub fn enforce(self) -> io::Result<()> {
-        match self.ruleset.restrict_self().map_err(io::Error::other)?.ruleset {
+    pub fn enforce(&self) -> io::Result<()> {
+        match self.ruleset.try_clone()?.restrict_self().map_err(io::Error::other)?.ruleset {
             RulesetStatus::NotEnforced => Err(io::Error::other("Landlock did not take hold")),
             _ => Ok(()),
         }
