@@ -124,7 +124,7 @@ type Purpose = "policy" | "system" | "toolchain" | "ancestor" | "git" | "tempora
 interface Limits {
     /** The `text` of one result. */
     maxTextBytes?: number | undefined;
-    /** The input of one call, as JSON. */
+    /** The input of one call. */
     maxInputBytes?: number | undefined;
     /** Lines in a page of `read` when the call gives no `limit`. */
     readLines?: number | undefined;

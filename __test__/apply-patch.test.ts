@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'bun:test';
-import { chmodSync, statSync } from 'node:fs';
+import { chmodSync } from 'node:fs';
 import { codexApplies } from './support/codex.ts';
 import { opened, patchOf } from './support/editing.ts';
 import { encode, SAMPLES } from './support/encodings.ts';
@@ -50,6 +50,7 @@ describe('where it does better than the codex binary', () => {
     ["git's marker adds a last line break", 'a', '-a\n\\ No newline at end of file\n+a', 'a\n'],
     ["git's marker removes one", 'a\n', '-a\n+a\n\\ No newline at end of file', 'a'],
     ["git's line numbers", 'a\nb\n', '@@ -1,2 +1,2 @@\n a\n-b\n+c', 'a\nc\n'],
+    ["git's line numbers, among like lines", 'a\nx\nb\nx\n', '@@ -4,1 +4,1 @@ b\n-x\n+y', 'a\nx\nb\ny\n'],
     ['mixed endings', 'a\r\nb\nc\r\n', '-a\n-b\n+A\n+B\n c', 'A\r\nB\nc\r\n'],
     ['a BOM', '\uFEFFa\n', '-a\n+b', '\uFEFFb\n'],
     ['a move onto itself', 'a\n', '*** Move to: ./f\n-a\n+b', 'b\n'],
@@ -70,6 +71,10 @@ describe('where it does better than the codex binary', () => {
     await ok('apply_patch', patchOf('*** Update File: a\n*** Move to: c\n*** Delete File: b'));
     expect(tree()).toEqual({ c: '644 x\0\0' });
   });
+});
+
+test("git's line numbers that fit none of several places are ambiguous", async () => {
+  await (await opened('a\nx\nb\nx\n')).fails('ambiguous', 'apply_patch', patchOf('*** Update File: f\n@@ -3 +3 @@\n-x\n+y'));
 });
 
 test('deleting a link leaves its target, and updating one goes through it', async () => {

@@ -96,6 +96,11 @@ describe('rules', () => {
     for (const file_path of hidden) await fails('denied', 'read', { file_path });
   });
 
+  test('an allowed name with brackets opens no other', async () => {
+    const { ok } = project({ 'p/[id]/a': 'x', 'p/i/a': 'x' }, { allowRead: ['p/[id]'] });
+    expect(await found(ok)).toEqual(['p/[id]/a']);
+  });
+
   test('everything, and nothing', async () => {
     const outside = project({ 'a.pem': 'x', b: 'x' });
     const open = project({}, { allowRead: ['**'], denyRead: ['*.pem'] });
@@ -129,9 +134,12 @@ describe('rules', () => {
   });
 
   test('a file that may be written but not read does not show in an edit or a diff', async () => {
-    const { ok, fails } = project({ '.env': 'TOKEN=1\n' }, { denyRead: ['.env'], readBeforeWrite: false });
+    const { fails } = project({ '.env': 'TOKEN=1\n' }, { denyRead: ['.env'], readBeforeWrite: false });
     await fails('denied', 'edit', { file_path: '.env', old_string: 'TOKEN', new_string: 'x' });
-    expect(JSON.stringify(await ok('write', { file_path: '.env', content: 'x' }))).not.toContain('TOKEN');
+    await fails('denied', 'write', { file_path: '.env', content: 'TOKEN=1\n' });
+    const dropBox = project({ 'out/a': 'TOKEN' }, { allowRead: [], readBeforeWrite: false });
+    expect((await dropBox.ok('write', { file_path: 'out/a', content: 'TOKEN' })).text).toStartWith('Replaced');
+    expect(JSON.stringify(await dropBox.ok('write', { file_path: 'out/a', content: 'x' }))).not.toContain('TOKEN');
   });
 
   test('putting a link where an allowed folder was does not widen the rule', async () => {

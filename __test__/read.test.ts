@@ -42,10 +42,16 @@ describe('text', () => {
   test.each([
     ['colour codes', '\x1b[31mfailed\x1b[0m\n'.repeat(50)],
     ['one late NUL', `${numbered(30)}\0 after\n`],
+    ['one NUL in its first line', 'café bill.\0\nSecond line.\n'],
     ['unit separators', 'a\x01b\x1fc\n'],
     ['the first letters of an image format', 'BM is a text file, whatever it starts like\n'],
   ])('with %s is text', async (_, content) => {
     expect(await readOn(project({ f: content }).ok, { file_path: 'f' })).toBe(content);
+  });
+
+  test.each(['Widget,£7.50', 'dose,5 µg', 'a,¥500', 'Müller,£3,20°', 'it’s “fine”'])('of rows like %s is Windows-1252', async (row) => {
+    const { text } = await project({ f: encode(`${row}\n`.repeat(50), 'win1252') }).ok('read', { file_path: 'f' });
+    expect(text).toEndWith(`50\t${row}`);
   });
 
   test('with one stray byte stays UTF-8', async () => {

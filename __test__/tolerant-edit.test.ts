@@ -71,6 +71,11 @@ const CASES = {
       '        a\n        b',
       'f {\n\t\ta\n\t\tb\n}\n',
     ],
+    ['a continuation line', 'def f():\n\tif x:\n\t\ta()\n', '        a()', '        foo(1,\n          2)\n    b()', 'def f():\n\tif x:\n\t\tfoo(1,\n\t\t  2)\n\tb()\n'],
+    ['a doc comment', 'class A {\n\tf() {}\n}\n', '  f() {}', '  /**\n   * Doc\n   */\n  f() {\n    a();\n  }', 'class A {\n\t/**\n\t * Doc\n\t */\n\tf() {\n\t\ta();\n\t}\n}\n'],
+    ['a string at the margin', 'f {\n\ta()\n}\n', '    a()', '    a(`\nk:\n  v: 1\n`)\n    b()', 'f {\n\ta(`\nk:\n  v: 1\n`)\n\tb()\n}\n'],
+    ['a heredoc', 'f {\n\ta\n\tb\n}\n', 'a\nb', 'a\ncat <<EOF\nhi\nEOF\nb', 'f {\n\ta\n\tcat <<EOF\nhi\nEOF\n\tb\n}\n'],
+    ['a docstring', 'def f():\n\ta\n', '    a', '    """Doc.\n    More.\n    """\n    a', 'def f():\n\t"""Doc.\n\tMore.\n\t"""\n\ta\n'],
     ['a line put above', 'f {\n\ta\n\tb\n}\n', 'a\nb', 'z\na\nb', 'f {\n\tz\n\ta\n\tb\n}\n'],
     ['lines that are deleted', 'f {\n\ta\n\tb\n\tc\n}\n', 'a\nb\n', '', 'f {\n\tc\n}\n'],
     [
@@ -83,6 +88,7 @@ const CASES = {
   ],
   'line-numbers': [
     ['on both sides', 'a\n\n\tc\n', '1\ta\n2\t\n3\t\tc', '1\ta\n2\t\n3\t\td\n4\t\te', 'a\n\n\td\n\te\n'],
+    ['with a line that is a number', 'a = [\n1\n]\n', '1\ta = [\n2\t1', '1\ta = [\n2\t1\n2', 'a = [\n1\n2\n]\n'],
     ['on the old side', 'a\nb\n', '2\tb', 'c\n42', 'a\nc\n42\n'],
   ],
 };
@@ -126,6 +132,11 @@ test('several tolerant matches are ambiguous, with their lines, even for replace
 
 test.each([
   ['a word that goes on', 'foobar\n', 'foo '],
+  ['a number that goes on', 'def f():\n\tlimit = 100\n', '    limit = 10'],
+  ['a number with a fraction', '\tlimit = 10.5\n', '    limit = 10'],
+  ['a name that goes on', '\treturn user_id\n', '    return user'],
+  ['a numbered line that goes on', '    timeout = 300\n', '1\t    timeout = 30'],
+  ['a wrong id in a tab-separated file', '10\tapple\n20\tpear\n', '21\tpear\n'],
   ['a word that starts earlier', 'xfoo\n', '  foo'],
   ['a letter without its accent', 'caf\u00e9 “x”\n', '"x" cafe'],
   ['half of an accented letter', '“x” caf\u00e9\n', '"x" cafe'],
@@ -158,4 +169,9 @@ test('a similar block is never changed, and the error shows it so that the next 
 test('an edit that was already made says so', async () => {
   const { editFails } = await opened('a\nconst port = 8080;\n');
   expect(await editFails('no-match', 'const port = 3000;', 'const port = 8080;')).toContain('already at line 2');
+});
+
+test('an exact match that starts inside the indentation warns of the depth', async () => {
+  const { edit } = await opened('if x:\n        a()\n');
+  expect((await edit('    a()', '    a()\n    b()')).text).toContain('less indentation than the file');
 });

@@ -28,6 +28,11 @@ describe('over a file', () => {
     expect(data).toMatchObject({ created: false, bytesWritten: Buffer.byteLength(after) });
   });
 
+  test('says that it kept the line endings, and how to change them', async () => {
+    const { ok } = await opened('a\r\n');
+    expect((await ok('write', { file_path: 'f', content: 'a\n' })).text).toContain('to change those, delete it first');
+  });
+
   test('with the same content leaves it alone', async () => {
     const { ok, path } = await opened('same');
     const { ino } = statSync(path('f'));
@@ -60,7 +65,7 @@ describe('a placeholder in place of code', () => {
     ['that drops nothing', code, `${code}// ... rest of the file unchanged ...\n`],
     ['that the file already had', `// ... existing code ...\n${code}`, 'x\n// ... existing code ...\n'],
     ['that is code', code, 'const { a, ...rest } = other;\n  ...rest,\n  ...existing,\n'],
-    ['that is an ordinary comment', code, '// Parses the rest of the file lazily.\n'],
+    ['that is an ordinary comment', code, '// Parses the rest of the file lazily.\n# Skip if the file is unchanged\n// Process the rest of the queue here\n* The contents are the same on all platforms\n'],
   ])('one %s is written', async (_, before, content) => {
     const { ok, text } = await opened(before);
     await ok('write', { file_path: 'f', content });

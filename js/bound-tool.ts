@@ -3,6 +3,7 @@
 import type { ErrorCode } from './generated/types.js';
 import type { NativeCall, NativeTool } from './native.js';
 import { blamingOptions, messageOf, optionsJson, type Session } from './session.js';
+import { pack, unpack } from './transport.js';
 import type { ExecuteOptions, FinalResult, JsonSchema, ToolData, ToolName, ToolResult, ToolRun } from './types.js';
 
 interface Definition {
@@ -36,28 +37,30 @@ export class BoundTool<Name extends ToolName, Context> {
   }
 
   inspect(input: unknown): Inspection {
-    return JSON.parse(this.#native.inspect(inputJson(input) ?? 'null'));
+    return JSON.parse(this.#native.inspect(pack(input, Number.POSITIVE_INFINITY)?.json ?? 'null'));
   }
 
   /** The input as the tool will take it; or as it is, if it is wrong. */
   repair(input: unknown): unknown {
-    const repaired = this.#native.repaired(inputJson(input) ?? 'null');
-    return repaired === null ? input : JSON.parse(repaired);
+    const { json = 'null', long = [] } = pack(input) ?? {};
+    const repaired = this.#native.repaired(json);
+    return repaired === null ? input : { ...JSON.parse(repaired), ...Object.fromEntries(long) };
   }
 
   run(input: unknown, options?: ExecuteOptions<Context>, mode: 'call' | 'preview' = 'call'): ToolRun<ToolData<Name>> {
-    const json = inputJson(input);
+    const packed = pack(input);
     const signal = options?.abortSignal;
-    const request = json === undefined ? { refusal: NOT_JSON } : this.#request(options ?? {});
+    const request = packed === undefined ? { refusal: NOT_JSON } : this.#request(options ?? {});
     const [call, pending] = this.#native.start(
-      json ?? 'null',
+      packed?.json ?? 'null',
+      packed?.long ?? [],
       optionsJson({ ...request, isPreview: mode === 'preview' }),
     );
     const abort = (): void => call.cancel();
     signal?.addEventListener?.('abort', abort, { once: true });
-    const result = pending.then((text): FinalResult<ToolData<Name>> => {
+    const result = pending.then((parts): FinalResult<ToolData<Name>> => {
       signal?.removeEventListener?.('abort', abort);
-      return JSON.parse(text);
+      return unpack(parts);
     });
     const progressing = this.definition.streams ? call : undefined;
     return Object.assign(result, { [Symbol.asyncIterator]: () => follow(progressing, result) });
@@ -83,14 +86,6 @@ const FOREIGN_SANDBOX: Refusal = {
   cause: 'The application supplied its own sandbox, and this tool works only on the host',
   next: 'Tell the user',
 };
-
-function inputJson(input: unknown): string | undefined {
-  try {
-    return JSON.stringify(input ?? null);
-  } catch {
-    return undefined;
-  }
-}
 
 async function* follow<Data>(
   call: NativeCall | undefined,

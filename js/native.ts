@@ -15,7 +15,7 @@ export interface NativeTool {
   definition(): string;
   inspect(input: string): string;
   repaired(input: string): string | null;
-  start(input: string, request: string): [NativeCall, Promise<string>];
+  start(input: string, long: [string, string][], request: string): [NativeCall, Promise<string[]>];
 }
 
 export interface NativeWorkspace {

@@ -1,5 +1,6 @@
 import type { ErrorCode } from './generated/types.js';
 import type { NativeWorkspace } from './native.js';
+import { unpack } from './transport.js';
 import type { FinalResult } from './types.js';
 
 /** Why `checkpoint()`, `changes()` or `restore()` failed. */
@@ -18,8 +19,8 @@ export class UndoError extends Error {
 
 /** The program asked, not the model, so a failure rejects rather than waiting to be noticed. */
 export async function undo<Value>(workspace: NativeWorkspace, action: string, mark?: string): Promise<Value> {
-  const [, pending] = workspace.undo().start(JSON.stringify({ action, mark }), '{}');
-  const result: FinalResult<{ value: Value } | { conflicts: string[] }> = JSON.parse(await pending);
+  const [, pending] = workspace.undo().start(JSON.stringify({ action, mark }), [], '{}');
+  const result: FinalResult<{ value: Value } | { conflicts: string[] }> = unpack(await pending);
   if (result.status === 'error') throw new UndoError(result.text, result.code);
   if ('conflicts' in result.data) throw new UndoError(result.text, 'conflict', result.data.conflicts);
   return result.data.value;

@@ -3,8 +3,10 @@
 import { deepEqual, equal } from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { applyPatch, createTwoFilesPatch } from 'diff';
+import { createTwoFilesPatch as createTwoFilesPatch8 } from 'diff8';
 import sharp from 'sharp';
 import { createWorkspace } from '../../dist/index.mjs';
+import { linuxTree } from '../corpus.mjs';
 import { median, ok, race, report, scratchFolder } from '../harness.mjs';
 
 const cwd = scratchFolder();
@@ -40,12 +42,17 @@ report({ work: `12 MP JPEG (${megabytes} MB) to 1080p`, haft: photo, peerName: '
  */
 const lines = (count, name) =>
   Array.from({ length: count }, (_, n) => `  const ${name(n)}${n} = compute(${n}, 'x');\n`).join('');
-const [old_content, new_content] = [lines(10_000, () => 'value'), lines(10_000, (n) => (n % 2 ? 'value' : 'other'))];
+// Real code, since its many like lines are what makes a diff hard.
+const code = readFileSync(`${linuxTree()}/kernel/sched/fair.c`, 'utf8').split('\n').slice(0, 10_000);
+const old_content = `${code.join('\n')}\n`;
+const new_content = `${code.map((line, n) => (n % 2 ? line : `${line} /**/`)).join('\n')}\n`;
 const diff = async () => ok(await workspace.call('diff', { old_content, new_content })).data.diff;
 equal(applyPatch(old_content, await diff()), new_content);
-equal((await diff()).match(/^\+ /gm).length, 5000);
-const [ourDiff, theirDiff] = await race(1, diff, () => createTwoFilesPatch('a', 'b', old_content, new_content));
-report({ work: 'diff of 5,000 changed lines', haft: ourDiff, peerName: 'diff', peer: theirDiff, goal: 50 });
+equal((await diff()).match(/^\+/gm).length, 1 + 5000);
+for (const [peerName, peerDiff, rounds] of [['diff 10', createTwoFilesPatch, 9], ['diff 8', createTwoFilesPatch8, 1]]) {
+  const [haft, peer] = await race(rounds, diff, () => peerDiff('a', 'b', old_content, new_content));
+  report({ work: 'diff of 5,000 changed lines', haft, peerName, peer, goal: 50 });
+}
 
 /** @param {string} file_path */
 const miss = (file_path) => async () => {
@@ -88,7 +95,10 @@ async function longestHold(work) {
 
 const editLarge = async (n) =>
   ok(await workspace.call('edit', { file_path: 'large.ts', old_string: `value${n} =`, new_string: `edited${n} =` }));
+const oneMegabyte = large.slice(0, 1_000_000);
+const write = async (n) => ok(await workspace.call('write', { file_path: `new${n}.ts`, content: oneMegabyte }));
 for (const [work, run] of [
+  ['a write of 1 MB', write],
   ['the JPEG', readPhoto],
   ['the diff', diff],
   ['the failed match', miss('large.ts')],

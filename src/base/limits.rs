@@ -32,7 +32,7 @@ macro_rules! limits {
 limits! {
     /// The `text` of one result.
     max_text_bytes: usize = 50_000, at least 500;
-    /// The input of one call, as JSON.
+    /// The input of one call.
     max_input_bytes: usize = 100_000_000, at least 1;
     /// Lines in a page of `read` when the call gives no `limit`.
     read_lines: usize = 2_000, at least 1;

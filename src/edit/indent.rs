@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::fold::BLANKS;
+use super::fold::{BLANKS, Parts};
 
 /// The columns of a tab. Only consistency matters.
 const TAB: usize = 4;
@@ -20,7 +20,7 @@ pub struct Reindent<'a> {
 impl<'a> Reindent<'a> {
     /// `pairs` are the model's and the file's indentation of the matched lines, and `typed` all that the model wrote.
     /// `None` if the two nest differently, which in Python or YAML means different code.
-    pub fn learn<'t>(pairs: &[(&str, &'a str)], typed: impl Iterator<Item = &'t str>, file: &str) -> Option<Self> {
+    pub fn learn(pairs: &[(&str, &'a str)], typed: &[Parts<'_>], file: &str) -> Option<Self> {
         let mut known = BTreeMap::new();
         for (model, own) in pairs {
             if width(known.entry(width(model)).or_insert(*own)) != width(own) {
@@ -34,10 +34,7 @@ impl<'a> Reindent<'a> {
         let uses_tabs =
             known.values().rev().find(|own| !own.is_empty()).map_or(file_has_tabs, |own| own.starts_with('\t'));
         let file_level = if uses_tabs { TAB } else { file_level };
-        let mut widths: Vec<_> = typed.map(width).chain(known.keys().copied()).collect();
-        widths.sort_unstable();
-        let step = widths.windows(2).map(|pair| pair[1] - pair[0]).filter(|step| *step > 1).min();
-        let model_level = model_level(&known, step.filter(|step| matches!(step, 2 | 3 | 4 | 8)), file_level, uses_tabs);
+        let model_level = model_level(&known, typed, file_level, uses_tabs);
         Some(Self { known, uses_tabs, levels: (model_level, file_level) })
     }
 
@@ -58,18 +55,30 @@ impl<'a> Reindent<'a> {
     }
 }
 
-/// The model's width for one of the file's levels. `step` is the smallest step among the model's own lines.
-fn model_level(known: &BTreeMap<usize, &str>, step: Option<usize>, file_level: usize, uses_tabs: bool) -> usize {
-    let widths: Vec<_> = known.iter().map(|(model, own)| (*model, width(own))).collect();
-    let shown = widths.windows(2).map(|pair| (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1));
-    let mut shown = shown.filter(|(model, own)| own % file_level == 0 && model % (own / file_level) == 0);
-    match (shown.next(), step) {
-        (Some((model, own)), _) => model / (own / file_level),
-        (None, None) => file_level,
-        (None, Some(step)) => {
-            let is_to_scale = widths.iter().all(|(model, own)| model * file_level == own * step && *own > 0);
-            if uses_tabs || is_to_scale || step % file_level != 0 { step } else { file_level }
-        }
+/// The model's width for one of the file's levels, from the best evidence that there is.
+fn model_level(known: &BTreeMap<usize, &str>, typed: &[Parts<'_>], file_level: usize, uses_tabs: bool) -> usize {
+    let known: Vec<_> = known.iter().map(|(model, own)| (*model, width(own))).collect();
+    let per_level = |(model, own): (usize, usize)| {
+        (own > 0 && own % file_level == 0 && model % (own / file_level) == 0).then(|| model / (own / file_level))
+    };
+    if let Some(shown) = known.windows(2).find_map(|pair| per_level((pair[1].0 - pair[0].0, pair[1].1 - pair[0].1))) {
+        return shown;
+    }
+    let is_level = |step: &usize| matches!(step, 2 | 3 | 4 | 8);
+    let typed: Vec<_> = typed.iter().filter(|line| !line.body.is_empty()).collect();
+    let opening = typed.windows(2).filter(|pair| pair[0].body.trim_end().ends_with([':', '{', '(', '[']));
+    let opened = opening.map(|pair| width(pair[1].indent).saturating_sub(width(pair[0].indent))).filter(is_level).min();
+
+    // Other steps may only line up a continuation, so the matched lines' own depth counts for more.
+    let mut widths: Vec<_> =
+        typed.iter().map(|line| width(line.indent)).chain(known.iter().map(|pair| pair.0)).collect();
+    widths.sort_unstable();
+    let steps: Vec<_> = widths.windows(2).map(|pair| pair[1] - pair[0]).filter(is_level).collect();
+    let to_scale = known.first().copied().and_then(per_level).filter(|level| steps.contains(level));
+    match opened.or(to_scale).or(steps.iter().copied().min()) {
+        Some(step) if uses_tabs || Some(step) == to_scale || step % file_level != 0 => step,
+        Some(step) if opened.is_some() && step < 8 => step,
+        _ => file_level,
     }
 }
 

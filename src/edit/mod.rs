@@ -7,6 +7,7 @@ pub mod diff;
 mod fold;
 mod indent;
 mod last_line;
+mod literal_lines;
 mod nearest;
 pub mod patch;
 pub mod placeholder;

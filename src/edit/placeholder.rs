@@ -15,12 +15,18 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let kept = r"(?:unchanged|the same|same as before|as before|omitted|goes here|not shown)";
     let code =
         r"(?:code|file|contents?|functions?|methods?|class|imports?|implementation|everything else|lines|tests|rest)";
+    let which = r"(?:the|all|other|remaining|existing|previous|original|rest of(?: the| this)?)";
+    // Each must be the whole comment, or come with dots: `# Skip if the file is unchanged` is an honest one.
     let phrases = [
-        format!(r"[^a-z]*(?:the )?(?:rest|remainder) of (?:the |this |your )?(?:existing )?{code}[^a-z]*$"),
-        format!(r".*\b(?:rest|remainder) of\b.*(?:{kept}|\bhere\b|{dots})"),
-        format!(r".*\b{code} (?:here |below |above )?(?:is |are |remains? |stays? )?{kept}"),
-        format!(r"(?:.*{dots})?[^a-z]*(?:existing|previous|remaining|other|original|unchanged|rest)\b.*{dots}"),
-        format!(r".*{dots}[^a-z]*(?:existing|previous|remaining|other|original|unchanged|rest)\b"),
+        format!(r"[^a-z]*(?:keep )?(?:the )?(?:rest|remainder) of (?:the |this |your )?(?:existing )?{code}[^a-z]*$"),
+        format!(r"[^a-z]*(?:keep )?(?:the )?(?:rest|remainder) of\b.*(?:{kept}|\bhere\b|{dots})[^a-z]*$"),
+        format!(
+            r"[^a-z]*(?:{which} )*{code} (?:here |below |above )?(?:is |are |remains? |stays? )?{kept}(?: for brevity)?[^a-z]*$"
+        ),
+        format!(r"[^a-z]*(?:existing|previous|remaining|other|original|unchanged)\b.*{dots}"),
+        format!(
+            r"[^a-z]*{dots}[^a-z]*(?:keep )?(?:the )?(?:existing|previous|remaining|other|original|unchanged|rest)\b"
+        ),
     ];
     Regex::new(&format!("{lead}(?:{})", phrases.join("|")).replace(r"\b", r"(?-u:\b)")).expect("the pattern is fixed")
 });

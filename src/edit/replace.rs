@@ -11,7 +11,7 @@ use memchr::memmem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fold::{Folded, Folding};
+use super::fold::{BLANKS, Folded, Folding};
 use super::tolerant::{MAX_PLACES, Search};
 use super::{Target, nearest, within_unterminated};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result, listed};
@@ -123,25 +123,26 @@ impl<'a> Planner<'a> {
             let cause = "`old_string` and `new_string` are identical, line endings aside";
             return Err(Error::invalid_input(cause, "Put the changed text in `new_string`"));
         }
-        if let Some(found) = self.find(&old, new.clone(), replacement.all)? {
+        if let Some(found) = self.find(&old, new.clone(), if replacement.all { Wanted::Every } else { Wanted::One })? {
             return Ok(found);
         }
         let bare = self.matchers.contains(&Matcher::LineNumbers).then(|| without_line_numbers(&old)).flatten();
         if let Some(bare) = &bare
-            && let Some(found) = self.find(bare, strip_any_line_numbers(&new).into(), false)?
+            && let Some(found) = self.find(bare, strip_any_line_numbers(&new).into(), Wanted::WholeLines)?
         {
             return Ok(Found { matcher: Matcher::LineNumbers, ..found });
         }
         Err(self.no_match(bare.as_deref().unwrap_or(&old), &new))
     }
 
-    fn find<'r>(&self, old: &str, new: Cow<'r, str>, all: bool) -> Result<Option<Found<'r>>> {
-        let bytes = self.text.as_bytes();
+    fn find<'r>(&self, old: &str, new: Cow<'r, str>, wanted: Wanted) -> Result<Option<Found<'r>>> {
+        let (bytes, all) = (self.text.as_bytes(), wanted == Wanted::Every);
         let mut starts: Vec<_> =
             memmem::find_iter(bytes, old).take(self.limits.max_replacements.saturating_add(1)).collect();
         if let (&[only], false) = (&starts[..], all) {
             starts.extend(memmem::find(&bytes[only + 1..], old.as_bytes()).map(|overlapping| only + 1 + overlapping));
         }
+        starts.retain(|&at| wanted.admits(self.text, &(at..at + old.len())));
         if starts.len() > 1 && !all {
             let cause = format!(
                 "`old_string` appears {} times in {}, {}",
@@ -156,7 +157,7 @@ impl<'a> Planner<'a> {
             ));
         }
         if starts.is_empty() {
-            return self.find_tolerantly(old, &new);
+            return self.find_tolerantly(old, &new, wanted);
         }
         Ok(Some(Found {
             places: starts.into_iter().map(|at| at..at + old.len()).collect(),
@@ -165,7 +166,7 @@ impl<'a> Planner<'a> {
         }))
     }
 
-    fn find_tolerantly<'r>(&self, old: &str, new: &str) -> Result<Option<Found<'r>>> {
+    fn find_tolerantly<'r>(&self, old: &str, new: &str, wanted: Wanted) -> Result<Option<Found<'r>>> {
         let mut folding = Folding::default();
         for (matcher, folded) in
             [Matcher::Whitespace, Matcher::Unicode, Matcher::Indentation].into_iter().zip(&self.folded)
@@ -178,7 +179,9 @@ impl<'a> Planner<'a> {
             }
             let text = self.terminated.get_or_init(|| super::terminated(self.text));
             let search = Search { text, folded: folded.get_or_init(|| folding.fold(text)), folding, old, new };
-            match &search.places()[..] {
+            let mut places = search.places();
+            places.retain(|place| wanted.admits(text, place));
+            match &places[..] {
                 [] => {}
                 [place] => {
                     let mut splices = vec![Splice { range: place.clone(), text: search.replacement(place).into() }];
@@ -232,6 +235,25 @@ impl<'a> Planner<'a> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    One,
+    Every,
+    /// One place, of whole lines as `read` shows them. A part would match a column of a tab-separated file.
+    WholeLines,
+}
+
+impl Wanted {
+    fn admits(self, text: &str, place: &Range<usize>) -> bool {
+        let is_between_lines = |at: usize| at == 0 || at == text.len() || text[..at].ends_with('\n');
+        let ends_line = || {
+            is_between_lines(place.end)
+                || text[place.end..].trim_start_matches(BLANKS).chars().next().is_none_or(|c| c == '\n')
+        };
+        self != Self::WholeLines || (is_between_lines(place.start) && ends_line())
+    }
+}
+
 struct Found<'a> {
     places: Vec<Range<usize>>,
     text: Cow<'a, str>,
@@ -255,10 +277,19 @@ fn without_line_numbers(text: &str) -> Option<String> {
     (is_consecutive && lines.iter().any(|(_, text)| !text.trim().is_empty())).then(|| strip_any_line_numbers(text))
 }
 
-/// A replacement for numbered lines has numbers on some of its own, in any order.
+/// A replacement for numbered lines has numbers on some of its own. A number alone is an empty line that lost its tab
+/// only where it continues the count.
 fn strip_any_line_numbers(text: &str) -> String {
-    if !text.lines().any(|line| line.contains('\t') && numbered(line).is_some()) {
-        return text.to_owned();
-    }
-    text.split('\n').map(|line| numbered(line).map_or(line, |(_, text)| text)).collect::<Vec<_>>().join("\n")
+    let mut previous = None;
+    let strip = |line| match numbered(line) {
+        Some((number, text))
+            if str::contains(line, '\t')
+                || previous.is_some_and(|previous: u64| number.checked_sub(1) == Some(previous)) =>
+        {
+            previous = Some(number);
+            text
+        }
+        _ => line,
+    };
+    text.split('\n').map(strip).collect::<Vec<_>>().join("\n")
 }

@@ -8,6 +8,7 @@ use similar::DiffTag;
 
 use super::fold::{BLANKS, Folded, Folding, Parts};
 use super::indent::Reindent;
+use super::literal_lines::literal_lines;
 use crate::text::{differences, line_ops};
 
 /// Candidates that may overlap one another. Later ones are skipped whole, which keeps the search linear.
@@ -51,6 +52,7 @@ impl Search<'_> {
         let bodies = self.keep_forms(&old_bodies.join("\n"), &new_bodies.join("\n"), &own_bodies.join("\n"));
         let partners = partners(&old_bodies, &new_bodies);
         let reindent = self.reindent(place, self.new).filter(|_| self.folding.indentation);
+        let is_literal = literal_lines(&self.new.split('\n').collect::<Vec<_>>());
         let starts_line = self.indent_before(place.start).is_some() && !old[0].body.is_empty();
 
         let line = |(index, (line, body)): (usize, (&Parts<'_>, &str))| {
@@ -64,7 +66,7 @@ impl Search<'_> {
                 (Some((_, _, own)), _) => own.indent.to_owned(),
                 // Whether the first line's indentation was shifted or left off, it stays.
                 _ if index == 0 && line.indent == old[0].indent && !is_blank => own[0].indent.to_owned(),
-                (_, Some(reindent)) if !is_blank => reindent.apply(line.indent),
+                (_, Some(reindent)) if !is_blank && !is_literal[index] => reindent.apply(line.indent),
                 _ => line.indent.to_owned(),
             };
             let trail =
@@ -96,7 +98,7 @@ impl Search<'_> {
                 rest.starts_with(missing).then_some(missing.len())?
             };
         }
-        Some(start..end)
+        (!splits_word(self.text, start) && !splits_word(self.text, end)).then_some(start..end)
     }
 
     /// The blanks between the start of the line and `offset`, if there is nothing else.
@@ -113,13 +115,7 @@ impl Search<'_> {
             .enumerate()
             .filter(|(at, (old, _))| !old.body.is_empty() && (*at > 0 || !old.indent.is_empty()));
         let mut pairs: Vec<_> = lines.map(|(_, (old, own))| (old.indent, own.indent)).collect();
-        let learn = |pairs: &[_]| {
-            Reindent::learn(
-                pairs,
-                self.lines(new).iter().filter(|line| !line.body.is_empty()).map(|line| line.indent),
-                self.text,
-            )
-        };
+        let learn = |pairs: &[_]| Reindent::learn(pairs, &self.lines(new), self.text);
         // A first line with no indentation is at the margin of a block that was shifted there; or its indentation was
         // just left off, and the other lines show their true depth.
         if self.indent_before(place.start).is_some() && old[0].indent.is_empty() && !old[0].body.is_empty() {
@@ -159,6 +155,16 @@ impl Search<'_> {
         let plain = |text: &str| Folding { unicode: true, ..Folding::default() }.fold(text).text;
         if plain(&merged) == plain(new) { merged } else { new.to_owned() }
     }
+}
+
+/// `limit = 10` is like `limit = 100`, and no match for it. Scripts that are written without spaces have no such ends.
+fn splits_word(text: &str, offset: usize) -> bool {
+    let is_word = |c: char| c == '_' || (c.is_alphanumeric() && c < '\u{E00}');
+    let (before, after) = text.split_at(offset);
+    let is_digit = |c: char| c.is_ascii_digit();
+    let splits_fraction =
+        before.ends_with(is_digit) && after.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_digit));
+    (before.ends_with(is_word) && after.starts_with(is_word)) || splits_fraction
 }
 
 /// For each new line, the old line that it repeats or rewrites.

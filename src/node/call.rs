@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use napi::bindgen_prelude::Object;
+use napi::bindgen_prelude::{Object, Utf16String};
 use napi::{Env, Result};
 use napi_derive::napi;
 
+use super::transport::unbundle;
 use super::{deferred, from_json, promise};
-use crate::tool::{self, Configured, Request, Running};
+use crate::tool::{self, Configured, RawInput, Request, Running, Utf16};
 use crate::workspace::{Workspace, misconfigured};
 
 #[napi]
@@ -29,20 +30,30 @@ impl NativeTool {
 
     #[napi(catch_unwind)]
     pub fn inspect(&self, input: String) -> String {
-        self.tool.inspect(&input).to_string()
+        self.tool.inspect(&input.into()).to_string()
     }
 
     #[napi(catch_unwind)]
     pub fn repaired(&self, input: String) -> Option<String> {
-        self.tool.repaired(&input).map(|input| input.to_string())
+        self.tool.repaired(&input.into()).map(|input| input.to_string())
     }
 
     #[napi(catch_unwind)]
-    pub fn start<'env>(&self, env: &'env Env, input: String, request: String) -> Result<(NativeCall, Object<'env>)> {
+    pub fn start<'env>(
+        &self,
+        env: &'env Env,
+        input: String,
+        long: Vec<(String, Utf16String)>,
+        request: String,
+    ) -> Result<(NativeCall, Object<'env>)> {
         let request = from_json(&request)
             .unwrap_or_else(|error| Request { refusal: Some(misconfigured(&error.reason)), ..Request::default() });
+        let input = RawInput {
+            json: input,
+            long: long.into_iter().map(|(field, text)| (field, Box::new(text) as Utf16)).collect(),
+        };
         let (result, resolve) = deferred(env)?;
-        let running = tool::start(&self.workspace, self.tool.clone(), input, request, |json| resolve(Some(json)));
+        let running = tool::start(&self.workspace, self.tool.clone(), input, request, |json| resolve(unbundle(json)));
         Ok((NativeCall { running }, result))
     }
 }

@@ -5,9 +5,10 @@
 
 mod call;
 mod events;
+mod transport;
 mod workspace;
 
-use napi::bindgen_prelude::Object;
+use napi::bindgen_prelude::{Object, ToNapiValue};
 use napi::{Env, Error, Result};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
@@ -30,9 +31,9 @@ fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 /// A promise, and the function that resolves it from any thread. Until then it keeps the process alive.
-fn deferred(env: &Env) -> Result<(Object<'_>, impl FnOnce(Option<String>) + Send + use<>)> {
+fn deferred<T: ToNapiValue + Send + 'static>(env: &Env) -> Result<(Object<'_>, impl FnOnce(T) + Send + use<T>)> {
     let (deferred, promise) = env.create_deferred()?;
-    Ok((promise, move |value: Option<String>| deferred.resolve(move |_| Ok(value))))
+    Ok((promise, move |value: T| deferred.resolve(move |_| Ok(value))))
 }
 
 fn promise(env: &Env, work: impl Future<Output = Option<String>> + Send + 'static) -> Result<Object<'_>> {

@@ -60,17 +60,36 @@ impl Charset {
         if characters >= strays {
             return Self::Utf8;
         }
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        let mut room = GUESS_BYTES;
+        let mut sample = Vec::new();
         for line in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_ascii()) {
             let line = &line[encoding_rs::Encoding::ascii_valid_up_to(line).saturating_sub(64)..];
-            detector.feed(&line[..line.len().min(room)], false);
-            room = room.saturating_sub(line.len());
-            if room == 0 {
+            sample.extend(line.iter().take(GUESS_BYTES - sample.len()));
+            if sample.len() == GUESS_BYTES {
                 break;
             }
         }
+        blank_out_symbols(&mut sample);
+        if sample.is_ascii() {
+            return Self::Legacy(encoding_rs::WINDOWS_1252);
+        }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&sample, false);
         Self::Legacy(detector.guess(None, Utf8Detection::Deny))
+    }
+}
+
+/// The detector knows languages, and would read a price list's `£7` as Polish or its `µg` as Chinese. Where most of
+/// what is not ASCII is lone symbols of Windows-1252, only the rest is evidence.
+fn blank_out_symbols(sample: &mut [u8]) {
+    const SYMBOLS: &[u8] = b"\x80\x85\x91\x92\x93\x94\x95\x96\x97\x99\xA0\xA2\xA3\xA5\xA7\xA9\xAE\xB0\xB1\xB2\xB3\xB5\xB7\xBC\xBD\xBE\xD7\xF7";
+    let is_lone_symbol = |&at: &usize| {
+        let neighbours = [at.wrapping_sub(1), at + 1].map(|at| sample.get(at).copied().unwrap_or(b' '));
+        let is_in_word = neighbours.iter().all(u8::is_ascii_alphabetic) && sample[at] != 0x92;
+        SYMBOLS.contains(&sample[at]) && neighbours.is_ascii() && !is_in_word
+    };
+    let symbols: Vec<_> = (0..sample.len()).filter(is_lone_symbol).collect();
+    if symbols.len() * 2 >= sample.iter().filter(|byte| !byte.is_ascii()).count() {
+        symbols.into_iter().for_each(|at| sample[at] = b' ');
     }
 }
 
@@ -125,6 +144,9 @@ fn is_binary(head: &[u8]) -> bool {
         None => !is_utf8(head) && !is_rare && odd > 1,
         // An image can start with pages of metadata in plain text.
         Some(_) if infer::is_image(head) => true,
-        Some(first) => !(head[..first].contains(&b'\n') && (is_rare || odd == 1)),
+        Some(first) => {
+            let is_in_lines = head[..first].contains(&b'\n') || (head.contains(&b'\n') && is_utf8(head));
+            !(is_in_lines && (is_rare || odd == 1))
+        }
     }
 }

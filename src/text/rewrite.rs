@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
-use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::common_ends;
 
@@ -43,7 +42,7 @@ pub fn line_ops(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
 
 fn token_ops(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
     // Numbers compare faster than text.
-    let mut ids = HashMap::with_capacity_and_hasher(old.len(), Xxh3DefaultBuilder);
+    let mut ids = HashMap::with_capacity_and_hasher(old.len() + new.len(), foldhash::fast::RandomState::default());
     let [old, new] = [old, new].map(|tokens| {
         let id_of = |token| {
             let fresh = ids.len() as u32;
@@ -51,7 +50,33 @@ fn token_ops(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
         };
         tokens.iter().copied().map(id_of).collect::<Vec<_>>()
     });
-    capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline))
+    // A token that only one side has cannot be kept, and most changed lines are such. The search does without them.
+    let mut sides = vec![0_u8; ids.len()];
+    old.iter().for_each(|&id| sides[id as usize] |= 1);
+    new.iter().for_each(|&id| sides[id as usize] |= 2);
+    let [(old_at, old_shared), (new_at, new_shared)]: [(Vec<usize>, Vec<u32>); 2] =
+        [&old, &new].map(|ids| ids.iter().copied().enumerate().filter(|&(_, id)| sides[id as usize] == 3).unzip());
+    let shared = capture_diff_slices_deadline(Algorithm::Myers, &old_shared, &new_shared, Some(deadline));
+    let kept = shared.iter().filter(|op| op.tag() == DiffTag::Equal).flat_map(|op| op.old_range().zip(op.new_range()));
+    ops_around(kept.map(|(old, new)| (old_at[old], new_at[new])), (old.len(), new.len()))
+}
+
+/// The steps that keep the given pairs of tokens and replace all between them.
+fn ops_around(kept: impl Iterator<Item = (usize, usize)>, end: (usize, usize)) -> Vec<DiffOp> {
+    let mut ops = Vec::new();
+    let (mut old_index, mut new_index) = (0, 0);
+    for (old, new) in kept.chain([end]) {
+        if (old, new) != (old_index, new_index) {
+            ops.push(DiffOp::Replace { old_index, old_len: old - old_index, new_index, new_len: new - new_index });
+        }
+        match ops.last_mut() {
+            _ if (old, new) == end => {}
+            Some(DiffOp::Equal { len, .. }) => *len += 1,
+            _ => ops.push(DiffOp::Equal { old_index: old, new_index: new, len: 1 }),
+        }
+        (old_index, new_index) = (old + 1, new + 1);
+    }
+    ops
 }
 
 fn lines(text: &str) -> Vec<&str> {

@@ -6,7 +6,7 @@ use schemars::SchemaGenerator;
 use serde_json::{Map, Value, json};
 
 use super::result::{render_error, render_output};
-use super::{Tool, full_schema, repair, schema};
+use super::{RawInput, Tool, full_schema, repair, schema};
 use crate::base::{Error, Limits, Result, camel_case, listed};
 use crate::workspace::{Call, Order, Workspace, parse_options};
 
@@ -43,11 +43,11 @@ pub trait Configured: Send + Sync {
     fn max_text_bytes(&self, limits: &Limits) -> usize;
     fn definition(&self, workspace: &Workspace) -> Value;
     /// What a framework asks about a call before making it. Wrong input gets safe answers.
-    fn inspect(&self, input: &str) -> Value;
+    fn inspect(&self, input: &RawInput) -> Value;
     /// The repaired input, if it is valid and needed any repair.
-    fn repaired(&self, input: &str) -> Option<Value>;
+    fn repaired(&self, input: &RawInput) -> Option<Value>;
     /// The result as JSON.
-    fn run(&self, call: &Call<'_>, input: &str) -> String;
+    fn run(&self, call: &Call<'_>, input: &RawInput) -> String;
 }
 
 struct WithOptions<T: Tool> {
@@ -89,8 +89,8 @@ impl<T: Tool> WithOptions<T> {
         self.schema.get_or_init(schema::flat::<T::Input>)
     }
 
-    fn parse(&self, input: &str) -> Result<T::Input> {
-        Self::typed(repair::repair(repair::parse(input)?, self.schema(), T::ALIASES)?)
+    fn parse(&self, input: &RawInput) -> Result<T::Input> {
+        Self::typed(repair::repair(input.parse()?, self.schema(), T::ALIASES)?)
     }
 
     fn typed(input: Value) -> Result<T::Input> {
@@ -131,7 +131,7 @@ impl<T: Tool> Configured for WithOptions<T> {
         })
     }
 
-    fn inspect(&self, input: &str) -> Value {
+    fn inspect(&self, input: &RawInput) -> Value {
         let input = self.parse(input).ok();
         let is_read_only = input.as_ref().map_or(T::ORDER == Order::Reads, T::is_read_only);
         let activity = input.as_ref().map_or(T::LABEL.to_owned(), T::activity);
@@ -143,13 +143,13 @@ impl<T: Tool> Configured for WithOptions<T> {
         })
     }
 
-    fn repaired(&self, input: &str) -> Option<Value> {
-        let input = repair::parse(input).ok()?;
+    fn repaired(&self, input: &RawInput) -> Option<Value> {
+        let input = input.parse().ok()?;
         let repaired = repair::repair(input.clone(), self.schema(), T::ALIASES).ok()?;
         (repaired != input && Self::typed(repaired.clone()).is_ok()).then_some(repaired)
     }
 
-    fn run(&self, call: &Call<'_>, input: &str) -> String {
+    fn run(&self, call: &Call<'_>, input: &RawInput) -> String {
         let cap = T::max_text_bytes(call.limits);
         match self.parse(input).and_then(|input| T::run(call, &self.options, input)) {
             Ok(output) => render_output(output, cap),

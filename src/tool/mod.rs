@@ -4,6 +4,7 @@
 //! whose calls all take the one road in `run`: repair the input, wait for the turn, run, check the output.
 
 mod entry;
+mod input;
 mod repair;
 mod result;
 mod run;
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use entry::{Configured, Entry};
+pub use input::{RawInput, Utf16};
 pub use result::{Output, render_error};
 pub use run::{Request, Running, start};
 pub use schema::full_schema;

@@ -8,17 +8,6 @@ use crate::base::{Error, Result, listed, quoted};
 
 type Aliases<'a> = &'a [(&'a str, Option<&'a str>)];
 
-pub fn parse(json: &str) -> Result<Value> {
-    // The text comes from `JSON.stringify`, so only these two things can be wrong with it.
-    serde_json::from_str(json).map_err(|error| match error.to_string().contains("recursion") {
-        true => Error::invalid_input("The input is nested too deeply", "Send a flatter value"),
-        false => Error::invalid_input(
-            "The input holds half of a surrogate pair, which is no character",
-            "Send whole characters",
-        ),
-    })
-}
-
 pub fn repair(input: Value, schema: &Value, aliases: Aliases<'_>) -> Result<Value> {
     let input = if input.is_null() { Map::new().into() } else { input };
     mend(input, schema, aliases, "")

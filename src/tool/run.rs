@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use tokio::sync::{Mutex, watch};
 
 use super::result::within;
-use super::{Configured, render_error};
+use super::{Configured, RawInput, render_error};
 use crate::base::{Cancel, Error, ErrorCode, Result, byte_size, runtime};
 use crate::workspace::{Admission, Progress, Turn, Workspace, misconfigured, parse_options};
 
@@ -48,7 +48,7 @@ impl Running {
 pub fn start(
     workspace: &Arc<Workspace>,
     tool: Arc<dyn Configured>,
-    input: String,
+    input: RawInput,
     request: Request,
     finish: impl FnOnce(String) + Send + 'static,
 ) -> Running {
@@ -82,7 +82,7 @@ pub fn start(
     running
 }
 
-fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &str, request: Request) -> Result<Admission> {
+fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &RawInput, request: Request) -> Result<Admission> {
     if let Some(refusal) = request.refusal {
         return Err(refusal);
     }
@@ -100,14 +100,14 @@ fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &str, request
     if request.is_aborted {
         admission.cancel.cancel();
     }
-    if input.len() > admission.limits.max_input_bytes {
+    if input.size() > admission.limits.max_input_bytes {
         let cause = format!("The input is over {}", byte_size(admission.limits.max_input_bytes as u64));
         return Err(Error::new(ErrorCode::TooLarge, cause, "Send less at a time"));
     }
     Ok(admission)
 }
 
-fn run(tool: &dyn Configured, admission: &Admission, progress: &Progress, input: &str) -> String {
+fn run(tool: &dyn Configured, admission: &Admission, progress: &Progress, input: &RawInput) -> String {
     let attempt = catch_unwind(AssertUnwindSafe(|| Ok(tool.run(&admission.open(progress)?, input))));
     let outcome = attempt.unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -169,7 +169,7 @@ mod tests {
         let tool = (Entry::of::<Probe>().configure)(Map::new()).unwrap();
         let (sender, receiver) = mpsc::channel();
         let input = serde_json::json!({ "action": action }).to_string();
-        let running = start(workspace, tool, input, Request::default(), move |json| sender.send(json).unwrap());
+        let running = start(workspace, tool, input.into(), Request::default(), move |json| sender.send(json).unwrap());
         (running, move || serde_json::from_str(&receiver.recv().unwrap()).unwrap())
     }
 

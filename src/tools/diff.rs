@@ -7,7 +7,7 @@ use super::wording::Rows;
 use crate::base::{Error, ErrorCode, Result, byte_size};
 use crate::edit::diff::{Side, write_content_diff};
 use crate::fs::Content;
-use crate::text::Document;
+use crate::text::{Document, count_newlines};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
@@ -66,13 +66,15 @@ impl Tool for Diff {
         write_content_diff(&mut diff, Side { name, content: Some(&old) }, Side { name, content: Some(&new) });
 
         let title = |sign: &str, name: &Option<String>| format!("{sign} {}", name.as_deref().unwrap_or("provided text"));
-        let hunks = diff.lines().skip(2).map(|line| line.replace('\u{FEFF}', ""));
-        let lines: Vec<_> = match diff.starts_with("---") {
-            true => [title("---", &old_name), title("+++", &new_name)].into_iter().chain(hunks).collect(),
-            false => (!diff.is_empty()).then(|| "The two sides differ in their bytes.".to_owned()).into_iter().collect(),
+        let rows = match diff.splitn(3, '\n').nth(2).filter(|_| diff.starts_with("---")) {
+            Some(hunks) => {
+                let titles = [title("---", &old_name), title("+++", &new_name)];
+                Rows::new(call).fill(titles).fill(hunks.lines().map(|line| line.replace('\u{FEFF}', "")))
+            }
+            None => Rows::new(call).fill((!diff.is_empty()).then_some("The two sides differ in their bytes.")),
         };
-        let rows = Rows::new(call).fill(&lines);
-        let more = (rows.count < lines.len()).then(|| format!("{} more lines are left out. Compare smaller parts.", lines.len() - rows.count));
+        let left = count_newlines(diff.as_bytes()) - rows.count;
+        let more = (left > 0).then(|| format!("{left} more lines are left out. Compare smaller parts."));
         let same_text = Document::decode(old.bytes()).zip(Document::decode(new.bytes())).is_some_and(|(old, new)| old.text() == new.text());
         let invisible = (same_text && !diff.is_empty()).then(|| "Only the line endings, the BOM or the encoding differ.".to_owned());
         Ok(Output::new(rows.finish("No differences.", more.into_iter().chain(invisible)), Data { diff }))

@@ -7,7 +7,7 @@ use crate::edit::diff::LineDiff;
 use crate::edit::replace::{Matcher, Plan, Planner, Replacement};
 use crate::edit::{Target, placeholder};
 use crate::media::notebook::Notebook;
-use crate::text::{Document, spliced};
+use crate::text::{Document, Splice, spliced};
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
 
@@ -141,6 +141,16 @@ impl<'a> Editor<'a> {
         let edited = spliced(text, &plan.splices);
         let change = LineDiff::new(text, &edited);
         placeholder::ensure_none(&change, text)?;
-        Ok((plan, change.excerpt()))
+        // The match is exact, but the model may think that the line is less deep than it is.
+        let starts_in_indentation = |splice: &Splice<'_>| {
+            let before = text[..splice.range.start].trim_end_matches([' ', '\t']);
+            let is_inside = before.len() < splice.range.start && text[splice.range.start..].starts_with([' ', '\t']);
+            is_inside && before.ends_with('\n') && (splice.text.contains('\n') || text[splice.range.clone()].contains('\n'))
+        };
+        let warning = match plan.splices.iter().take(100).any(starts_in_indentation) {
+            true => "\n`old_string` had less indentation than the file: check the depth of the lines above.",
+            false => "",
+        };
+        Ok((plan, change.excerpt() + warning))
     }
 }

@@ -3,7 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use super::wording::if_reads_required;
 use crate::base::{Result, byte_size};
-use crate::edit::Action;
+use crate::edit::diff::LineDiff;
+use crate::edit::{Action, placeholder};
+use crate::text::Document;
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
 
@@ -48,14 +50,22 @@ impl Tool for Write {
     fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
         let target = call.locate_writable(&input.file_path)?;
         let mut pipeline = Pipeline::begin(call, &[&target])?;
+        let is_readable = call.policy.can_read(&target.real);
+        let before = pipeline.content(&target).filter(|_| is_readable).cloned();
         let bytes_written = pipeline.write(&target, &input.content)?;
+        if let Some(document) = before.as_ref().and_then(|before| Document::decode(before.bytes())) {
+            placeholder::ensure_none(&LineDiff::new(document.text(), &input.content.replace("\r\n", "\n")), document.text())?;
+        }
+        let is_verbatim = pipeline.content(&target).is_some_and(|after| after.bytes() == input.content.as_bytes());
         let Report { summary, notes } = pipeline.finish()?;
+
         let (path, size) = (target.shown, byte_size(bytes_written as u64));
+        let kept = if is_verbatim { "" } else { " It keeps its own encoding, BOM and line endings; to change those, delete it first." };
         let action = summary.files.first().map(|file| file.action);
         let text = match action {
             Some(Action::Add) => format!("Created {path} ({size}).{notes}"),
-            Some(_) => format!("Replaced {path} ({size}).{notes}"),
-            None => format!("{path} already has this content."),
+            None if is_readable => format!("{path} already has this content.{kept}"),
+            _ => format!("Replaced {path} ({size}).{kept}{notes}"),
         };
         Ok(Output::new(text, Data { path, created: action == Some(Action::Add), bytes_written, diff: summary.diff }))
     }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::Call;
 use super::journal::{Entry, Was};
+use super::policy::any_covers;
 use super::reads::{Seen, fingerprint};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::diff::LineDiff;
-use crate::edit::{FileChange, Summary, Target, Transaction, placeholder};
+use crate::edit::{FileChange, Summary, Target, Transaction};
 use crate::fs::Content;
 use crate::media::notebook::{Notebook, is_notebook_name};
 use crate::text::Document;
@@ -71,14 +72,7 @@ impl<'a> Pipeline<'a> {
     pub fn write(&mut self, target: &Target, content: &str) -> Result<usize> {
         let bytes = match self.known(target, Knowledge::All)? {
             Some(Content::Link { .. }) => return Err(target.stale()),
-            Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| {
-                let bytes = document.replace_all(content)?;
-                placeholder::ensure_none(
-                    &LineDiff::new(document.text(), &content.replace("\r\n", "\n")),
-                    document.text(),
-                )?;
-                Ok(bytes)
-            }),
+            Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| document.replace_all(content)),
             None => None,
         };
         let bytes = bytes.unwrap_or_else(|| Ok(content.into()))?;
@@ -174,6 +168,10 @@ impl<'a> Pipeline<'a> {
     }
 
     fn ensure_known(&self, target: &Target, bytes: &[u8], needed: Knowledge) -> Result<()> {
+        // Even "it already has this content" would tell what a hidden file holds.
+        if any_covers(&self.call.policy.deny_read, &target.real) {
+            return Err(self.call.unreadable(&target.shown, &target.real));
+        }
         let Some(reads) = &self.call.workspace.reads else { return Ok(()) };
         let seen = reads.lock().get(&target.real).cloned();
         let shown = &target.shown;

@@ -35,8 +35,12 @@ impl Rule {
             return Ok(Self::tree("/".into()));
         }
         let entry = expand_home(entry);
-        // A folder that exists is no glob, whatever its name holds.
-        let literal = Path::new(&*entry).ancestors().find(|part| part.is_absolute() && (*part == cwd || part.exists()));
+        // Brackets and braces in the name of something that exists are no glob. A relative deny rule moves with `cwd`.
+        let is_literal = |part: &&Path| {
+            let may_be = part.is_absolute() || effect == Effect::Allow;
+            *part == cwd || (may_be && !part.to_string_lossy().contains(['*', '?']) && cwd.join(part).exists())
+        };
+        let literal = Path::new(&*entry).ancestors().find(is_literal);
         let (known, rest) = entry.split_at(literal.map_or(0, |part| part.as_os_str().len()));
         let (prefix, glob) = PathGlob::split(if known.is_empty() { rest } else { rest.trim_start_matches('/') });
         let base: PathBuf = Path::new(known).join(prefix).components().collect();

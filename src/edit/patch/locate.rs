@@ -92,6 +92,7 @@ struct Place<'a> {
 enum Missing {
     Anchor(String),
     Lines(String),
+    Unique,
 }
 
 impl File<'_> {
@@ -100,13 +101,15 @@ impl File<'_> {
     }
 
     fn place<'c>(&self, chunk: &Chunk<'c>, cursor: &mut usize) -> std::result::Result<Place<'c>, Missing> {
-        let mut is_anchored = false;
+        let (mut is_anchored, mut numbered_line) = (false, None);
         for anchor in &chunk.anchors {
             match self.seek(&[anchor], *cursor).or_else(|| self.only_line_starting_with(anchor, *cursor)) {
                 Some(line) => (*cursor, is_anchored) = (line + 1, true),
-                // The line numbers of a unified diff name no line.
-                None if is_unified_header(anchor) && chunk.lines.iter().any(|(role, _)| *role != Role::Added) => {}
-                None => return Err(Missing::Anchor((*anchor).to_owned())),
+                None => {
+                    let has_old_lines = chunk.lines.iter().any(|(role, _)| *role != Role::Added);
+                    let line = unified_start(anchor).filter(|_| has_old_lines);
+                    numbered_line = Some(line.ok_or_else(|| Missing::Anchor((*anchor).to_owned()))?);
+                }
             }
         }
         let bare = |line: &'c str| if self.has_bom { line.strip_prefix('\u{FEFF}').unwrap_or(line) } else { line };
@@ -132,6 +135,17 @@ impl File<'_> {
             if shorter.is_empty() { Some(*cursor) } else { seek(shorter) }
         });
         let start = start.ok_or_else(|| Missing::Lines(wanted.join("\n")))?;
+        // A model's line numbers are often off, so they only choose among places that are alike.
+        let start =
+            match numbered_line.filter(|_| start < self.lines.len() && self.seek(&old(&lines), start + 1).is_some()) {
+                None => start,
+                Some(line)
+                    if (*cursor..self.lines.len()).contains(&line) && self.seek(&old(&lines), line) == Some(line) =>
+                {
+                    line
+                }
+                Some(_) => return Err(Missing::Unique),
+            };
         *cursor = start + old(&lines).len();
         Ok(Place { start, lines })
     }
@@ -187,17 +201,25 @@ fn drop_last_empty_lines(lines: &mut Vec<(Role, &str)>) {
     });
 }
 
-fn is_unified_header(anchor: &str) -> bool {
-    let is_span = |word: &str, sign: char| {
-        word.strip_prefix(sign).is_some_and(|span| span.split(',').all(|number| number.parse::<u64>().is_ok()))
-    };
-    matches!(anchor.split(' ').collect::<Vec<_>>()[..], [old, new, "@@", ..] if is_span(old, '-') && is_span(new, '+'))
+/// The first old line, from 0, that a header such as `-4,2 +4,3 @@` gives.
+fn unified_start(anchor: &str) -> Option<usize> {
+    let (old, rest) = anchor.strip_prefix('-')?.split_once(" +")?;
+    let line: usize = old.split(',').next()?.parse().ok()?;
+    rest.contains(" @@").then_some(line.saturating_sub(1))
 }
 
 impl Missing {
     fn word(self, text: &str, cursor: usize) -> Error {
         let below = if cursor > 0 { format!(" below line {cursor}") } else { String::new() };
         let (cause, wanted) = match &self {
+            Self::Unique => {
+                let cause = "its lines are in several places, and none is at the line number after `@@`";
+                return Error::new(
+                    ErrorCode::Ambiguous,
+                    cause,
+                    "Add context, or put a line from above them after `@@`",
+                );
+            }
             Self::Anchor(anchor) => (format!("the `@@` line {} was not found{below}", quoted(anchor)), anchor),
             Self::Lines(lines) => (format!("its context and `-` lines were not found{below}"), lines),
         };

@@ -14,12 +14,14 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{self as sys, Access, AtFlags, FileType, FlockOperation, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use self::open::{Place, READ, open_real};
 use super::{Change, Entry, FileSystem, Folder, Kind, Metadata, OpenFile, ReadAt, Staged};
+use crate::base::runtime;
 
 pub struct LocalDisk;
 
@@ -91,14 +93,14 @@ impl OpenFile for File {
     }
 }
 
-struct LockedFile(File);
+struct LockedFile(Arc<File>);
 
 impl LockedFile {
     fn new(file: File) -> io::Result<Self> {
         match sys::flock(&file, FlockOperation::NonBlockingLockExclusive) {
             Err(Errno::WOULDBLOCK) => Err(io::ErrorKind::WouldBlock.into()),
             // On a file system with no locks, the check at commit is what remains.
-            _ => Ok(Self(file)),
+            _ => Ok(Self(Arc::new(file))),
         }
     }
 }
@@ -107,18 +109,23 @@ impl Drop for LockedFile {
     fn drop(&mut self) {
         // Closing is not enough: a child between its fork and its exec shares the lock.
         let _ = sys::flock(&self.0, FlockOperation::Unlock);
+        // The last close of a replaced file frees its blocks, which takes as long as writing the new ones did.
+        if OpenFile::metadata(&*self.0).is_ok_and(|file| file.hard_links == 0) {
+            let file = self.0.clone();
+            runtime().spawn_blocking(move || drop(file));
+        }
     }
 }
 
 impl ReadAt for LockedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        ReadAt::read_at(&self.0, buffer, offset)
+        ReadAt::read_at(&*self.0, buffer, offset)
     }
 }
 
 impl OpenFile for LockedFile {
     fn metadata(&self) -> io::Result<Metadata> {
-        OpenFile::metadata(&self.0)
+        OpenFile::metadata(&*self.0)
     }
 }
 

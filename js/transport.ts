@@ -1,0 +1,28 @@
+// Long strings cross beside the JSON, since escaping and parsing them would hold the event loop.
+
+const LONG = 8192;
+
+export interface Packed {
+  /** The input, with an empty string for each long one. */
+  json: string;
+  long: [field: string, text: string][];
+}
+
+/** `undefined` if the input is not JSON. */
+export function pack(input: unknown, longFrom: number = LONG): Packed | undefined {
+  try {
+    const isRecord = typeof input === 'object' && input !== null && !Array.isArray(input);
+    const long = (isRecord ? Object.entries(input) : []).filter(([, value]) => typeof value === 'string' && value.length >= longFrom);
+    const short = long.length > 0 ? { ...(input as object), ...Object.fromEntries(long.map(([field]) => [field, ''])) } : input;
+    return { json: JSON.stringify(short ?? null) ?? 'null', long };
+  } catch {
+    return undefined;
+  }
+}
+
+/** The first part is the JSON. Half a surrogate pair and a number stand in it for each of the others. */
+export function unpack<Value>(parts: string[]): Value {
+  const restore = (_: string, value: unknown): unknown =>
+    typeof value === 'string' && value.codePointAt(0) === 0xd800 ? parts[Number(value.slice(1))] : value;
+  return JSON.parse(parts[0] ?? 'null', parts.length > 1 ? restore : undefined);
+}
