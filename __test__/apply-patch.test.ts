@@ -74,7 +74,11 @@ describe('where it does better than the codex binary', () => {
 });
 
 test("git's line numbers that fit none of several places are ambiguous", async () => {
-  await (await opened('a\nx\nb\nx\n')).fails('ambiguous', 'apply_patch', patchOf('*** Update File: f\n@@ -3 +3 @@\n-x\n+y'));
+  await (await opened('a\nx\nb\nx\n')).fails(
+    'ambiguous',
+    'apply_patch',
+    patchOf('*** Update File: f\n@@ -3 +3 @@\n-x\n+y'),
+  );
 });
 
 test('deleting a link leaves its target, and updating one goes through it', async () => {

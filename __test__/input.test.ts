@@ -75,9 +75,15 @@ test('long text crosses whole in both directions, and is held to the same rules'
     const content = `${piece.repeat(3000)}\\`;
     const input = { file_path: `f${piece.length}`, content };
     expect((await ok('write', input)).data.diff).toContain(`\n+${content}\n`);
-    expect([text(input.file_path), (await ok('read', { file_path: input.file_path })).text]).toEqual([content, `1\t${content}`]);
+    expect([text(input.file_path), (await ok('read', { file_path: input.file_path })).text]).toEqual([
+      content,
+      `1\t${content}`,
+    ]);
     await fails('invalid-input', 'write', { ...input, content: `${content}\ud83d` });
   }
   const edit = { file_path: 'f', old_string: 'x'.repeat(9000), new_string: '' };
-  expect(workspace.tools().edit.inputSchema.validate({ ...edit, replace_all: 'true' }).value).toEqual({ ...edit, replace_all: true });
+  expect(workspace.tools().edit.inputSchema.validate({ ...edit, replace_all: 'true' }).value).toEqual({
+    ...edit,
+    replace_all: true,
+  });
 });

@@ -49,10 +49,13 @@ describe('text', () => {
     expect(await readOn(project({ f: content }).ok, { file_path: 'f' })).toBe(content);
   });
 
-  test.each(['Widget,£7.50', 'dose,5 µg', 'a,¥500', 'Müller,£3,20°', 'it’s “fine”'])('of rows like %s is Windows-1252', async (row) => {
-    const { text } = await project({ f: encode(`${row}\n`.repeat(50), 'win1252') }).ok('read', { file_path: 'f' });
-    expect(text).toEndWith(`50\t${row}`);
-  });
+  test.each(['Widget,£7.50', 'dose,5 µg', 'a,¥500', 'Müller,£3,20°', 'it’s “fine”'])(
+    'of rows like %s is Windows-1252',
+    async (row) => {
+      const { text } = await project({ f: encode(`${row}\n`.repeat(50), 'win1252') }).ok('read', { file_path: 'f' });
+      expect(text).toEndWith(`50\t${row}`);
+    },
+  );
 
   test('with one stray byte stays UTF-8', async () => {
     const { ok } = project({ f: Buffer.concat([Buffer.from('déjà '), Buffer.from([0xff]), Buffer.from(' vu')]) });

@@ -45,7 +45,13 @@ test.each([
   ['changed', ({ put }) => put({ f: 'theirs' })],
   ['deleted', ({ path }) => rmSync(path('f'))],
   ['made executable', ({ path }) => chmodSync(path('f'), 0o755)],
-  ['changed between two edits', ({ put, ok }) => { put({ f: 'theirs' }); return ok(...write('f', 'ours again')); }],
+  [
+    'changed between two edits',
+    ({ put, ok }) => {
+      put({ f: 'theirs' });
+      return ok(...write('f', 'ours again'));
+    },
+  ],
 ])('restore refuses, naming the file, when someone else has %s it', async (_, meddle) => {
   const made = project({ f: 'old', g: 'old' }, unguarded);
   const mark = await made.workspace.checkpoint();

@@ -65,7 +65,11 @@ describe('a placeholder in place of code', () => {
     ['that drops nothing', code, `${code}// ... rest of the file unchanged ...\n`],
     ['that the file already had', `// ... existing code ...\n${code}`, 'x\n// ... existing code ...\n'],
     ['that is code', code, 'const { a, ...rest } = other;\n  ...rest,\n  ...existing,\n'],
-    ['that is an ordinary comment', code, '// Parses the rest of the file lazily.\n# Skip if the file is unchanged\n// Process the rest of the queue here\n* The contents are the same on all platforms\n'],
+    [
+      'that is an ordinary comment',
+      code,
+      '// Parses the rest of the file lazily.\n# Skip if the file is unchanged\n// Process the rest of the queue here\n* The contents are the same on all platforms\n',
+    ],
   ])('one %s is written', async (_, before, content) => {
     const { ok, text } = await opened(before);
     await ok('write', { file_path: 'f', content });

@@ -12,8 +12,11 @@ export interface Packed {
 export function pack(input: unknown, longFrom: number = LONG): Packed | undefined {
   try {
     const isRecord = typeof input === 'object' && input !== null && !Array.isArray(input);
-    const long = (isRecord ? Object.entries(input) : []).filter(([, value]) => typeof value === 'string' && value.length >= longFrom);
-    const short = long.length > 0 ? { ...(input as object), ...Object.fromEntries(long.map(([field]) => [field, ''])) } : input;
+    const long = (isRecord ? Object.entries(input) : []).filter(
+      ([, value]) => typeof value === 'string' && value.length >= longFrom,
+    );
+    const short =
+      long.length > 0 ? { ...(input as object), ...Object.fromEntries(long.map(([field]) => [field, ''])) } : input;
     return { json: JSON.stringify(short ?? null) ?? 'null', long };
   } catch {
     return undefined;

@@ -25,14 +25,12 @@ const turns = [
 const usage = { inputTokens: { total: 0 }, outputTokens: { total: 0 } };
 const model = new MockLanguageModelV3({
   doGenerate: async () => {
-    const content = turns
-      .splice(0, 1)
-      .map(([toolName, input]) => ({
-        type: 'tool-call',
-        toolCallId: `c${turns.length}`,
-        toolName,
-        input: JSON.stringify(input),
-      }));
+    const content = turns.splice(0, 1).map(([toolName, input]) => ({
+      type: 'tool-call',
+      toolCallId: `c${turns.length}`,
+      toolName,
+      input: JSON.stringify(input),
+    }));
     return { content, finishReason: { unified: content.length > 0 ? 'tool-calls' : 'stop' }, usage, warnings: [] };
   },
 });

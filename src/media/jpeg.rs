@@ -44,8 +44,9 @@ impl<'a> Jpeg<'a> {
 
     /// The pixels, at no less than `scale` of their size.
     pub fn decode(mut self, scale: f64) -> Result<RgbImage, String> {
-        let fractions = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::Half];
-        let fraction = fractions.into_iter().find(|fraction| 1.0 / fraction.denominator() as f64 >= scale);
+        let fractions = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::ThreeEighths, JpegScale::Half];
+        let fraction =
+            fractions.into_iter().find(|fraction| fraction.numerator() as f64 / fraction.denominator() as f64 >= scale);
         let fraction = fraction.filter(|fraction| self.decoder.scaled_dimensions(*fraction).is_some());
         self.decoder.set_options(self.decoder.options().jpeg_set_scale(fraction));
         let pixels = self.decoder.decode().map_err(|error| error.to_string())?;

@@ -126,7 +126,12 @@ fn starts(tokens: &[&str], first: usize) -> Vec<usize> {
 fn pair_lines(old: &str, new: &str, block: Difference) -> Vec<Difference> {
     let (old, new) = (lines(&old[block.old.clone()]), lines(&new[block.new.clone()]));
     if old.len() != new.len() {
-        return vec![block];
+        // The last line break stays last, so that every new line falls among the lines that it replaces.
+        let kept = usize::from([&old, &new].iter().all(|lines| lines.last().is_some_and(|line| line.ends_with('\n'))));
+        return vec![Difference {
+            old: block.old.start..block.old.end - kept,
+            new: block.new.start..block.new.end - kept,
+        }];
     }
     let (old, new) = (starts(&old, block.old.start), starts(&new, block.new.start));
     old.windows(2)
