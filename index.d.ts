@@ -192,6 +192,12 @@ interface Limits {
     webCacheBytes?: number | undefined;
     /** How long after its last use such a page may still be read on. */
     webCacheTime?: number | undefined;
+    /** The search index of one folder. Files that find no room in it are scanned. */
+    maxIndexBytes?: number | undefined;
+    /** The fewest files for which a folder gets a search index. Each 32 KB of content counts as one more. */
+    indexMinFiles?: number | undefined;
+    /** The time without a search after which an index is dropped. */
+    indexIdleTimeout?: number | undefined;
 }
 /** Why a call failed. Codes are stable. */
 type ErrorCode = "invalid-input" | "not-found" | "not-a-file" | "denied" | "too-large" | "binary" | "not-read" | "stale" | "no-match" | "ambiguous" | "overlap" | "encoding" | "conflict" | "corrupt" | "timeout" | "aborted" | "unavailable" | "unsupported" | "io" | "internal";
@@ -255,6 +261,13 @@ interface SandboxOptions {
 }
 /** Whether images and files are sent as such, or only described. */
 type MediaMode = "native" | "describe";
+/** How `grep` and `glob` find files. The results are the same either way. */
+interface SearchOptions {
+    /** Whether to keep an index of the working folder in memory. Default: `true`. */
+    index?: boolean | undefined;
+    /** With `'stat'`, each search also compares every file's metadata, which is slower. It finds changes through a new hard link from outside, or through an old memory mapping. Default: `'events'`. */
+    verify?: "events" | "stat" | undefined;
+}
 /** The options that belong to no one tool. */
 interface PlainWorkspaceOptions {
     /** The folder that relative paths start from. Default: `process.cwd()`. */
@@ -281,6 +294,7 @@ interface PlainWorkspaceOptions {
     env?: Record<string, string> | undefined;
     /** `'describe'` sends text in place of images, for providers that would get base64 as text. Default: `'native'`. */
     media?: MediaMode | undefined;
+    search?: SearchOptions | undefined;
     limits?: Limits | undefined;
 }
 type ReadData = {
@@ -914,4 +928,4 @@ declare class UndoError extends Error {
 }
 
 export { UndoError, Workspace, applyPatch, bash, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, multiEdit, read, webFetch, write };
-export type { ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export type { ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, SearchOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

@@ -22,6 +22,8 @@ export interface NativeWorkspace {
   defaultNames(): string[];
   tool(name: string, overrides: string): NativeTool;
   undo(): NativeTool;
+  /** Builds the search index. */
+  warmer(): NativeTool;
   forgetReads(): void;
   readState(): string;
   close(): Promise<unknown>;

@@ -14,6 +14,7 @@ import type {
   WorkspaceOptions,
 } from './types.js';
 import { undo } from './undo.js';
+import { warmIndex } from './warm.js';
 
 // Early releases of Node 20 lack the symbol. Node and the compilers agree on this stand-in.
 (Symbol as { asyncDispose: symbol }).asyncDispose ??= Symbol.for('nodejs.asyncDispose');
@@ -91,6 +92,7 @@ export class Workspace<Context = unknown> {
   /** Starts the pooled parts now, so that the first call need not wait for them. */
   async warm(options?: CallOptions<Context>): Promise<void> {
     await this.capabilities(options);
+    await warmIndex(this.#session, options);
   }
 
   /** Drops what has been read, for a conversation that was cleared or compacted. */

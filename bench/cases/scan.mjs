@@ -35,7 +35,7 @@ const GLOBS = [
 ];
 
 const cwd = linuxTree();
-const workspace = createWorkspace({ cwd });
+const workspace = createWorkspace({ cwd, search: { index: false } });
 
 /**
  * @param {string} tool

@@ -100,4 +100,10 @@ limits! {
     web_cache_bytes: usize = 50_000_000, at least 1;
     /// How long after its last use such a page may still be read on.
     web_cache_time: u64 = 300_000, at least 1;
+    /// The search index of one folder. Files that find no room in it are scanned.
+    max_index_bytes: usize = 512_000_000, at least 1;
+    /// The fewest files for which a folder gets a search index. Each 32 KB of content counts as one more.
+    index_min_files: usize = 500, at least 1;
+    /// The time without a search after which an index is dropped.
+    index_idle_timeout: u64 = 900_000, at least 1;
 }

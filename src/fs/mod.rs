@@ -7,6 +7,7 @@
 mod local;
 mod lock_table;
 mod rule;
+pub mod watch;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -39,6 +40,15 @@ pub trait FileSystem: Send + Sync {
     fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn Staged>>;
     fn create_folder(&self, real: &Path) -> io::Result<()>;
     fn remove_empty_folder(&self, real: &Path) -> io::Result<()>;
+
+    /// Whether a path means the same here as in every other file system that says so.
+    fn is_this_machine(&self) -> bool {
+        false
+    }
+
+    fn watcher(&self, _on_change: watch::OnChange) -> io::Result<Box<dyn watch::Watcher>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 pub trait OpenFile: ReadAt + Send + Sync {
@@ -140,6 +150,8 @@ pub struct Metadata {
     pub size: u64,
     /// Nanoseconds since 1970.
     pub modified: i128,
+    /// The same for the last change of any kind, which no program can set.
+    pub changed: i128,
     /// Permission bits.
     pub mode: u32,
     pub hard_links: u64,

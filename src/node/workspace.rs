@@ -39,6 +39,11 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
+    pub fn warmer(&self) -> Result<NativeTool> {
+        Ok(NativeTool::new(self.toolbox.workspace.clone(), Toolbox::warmer().map_err(Error::from_reason)?))
+    }
+
+    #[napi(catch_unwind)]
     pub fn forget_reads(&self) {
         self.toolbox.workspace.forget_reads();
     }

@@ -1,9 +1,11 @@
 //! Narrows a search by a glob and a file type.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use ignore::types::{Types, TypesBuilder};
 
+use super::name_hint::NameHint;
 use crate::base::{Error, Result, quoted};
 use crate::fs::{Kind, beneath};
 use crate::text::PathGlob;
@@ -12,6 +14,7 @@ use crate::text::PathGlob;
 pub struct Filter {
     glob: Option<Anchored>,
     types: Option<Types>,
+    hint: NameHint,
 }
 
 struct Anchored {
@@ -22,6 +25,8 @@ struct Anchored {
     /// How many levels below `base` a match can be, where the pattern fixes that.
     depth: Option<usize>,
     is_negated: bool,
+    /// For a glob like `*.ts`, which is common, and far quicker to try as text.
+    ending: Option<String>,
 }
 
 impl Filter {
@@ -46,7 +51,14 @@ impl Filter {
         let within = base.join(PathGlob::split(&anchored).0).components().collect();
         let depth = (!anchored.contains("**") && !anchored.contains("[!") && !anchored.contains("[^"))
             .then(|| anchored.split('/').count());
-        Ok(Self { glob: Some(Anchored { base: base.to_owned(), glob, within, depth, is_negated }), ..self })
+        let is_plain = |text: &&str| !text.contains(['/', '*', '?', '[', '{', '}', '\\']);
+        let ending = anchored.strip_prefix("**/*").filter(is_plain).map(str::to_owned);
+        let hint = if is_negated { NameHint::default() } else { NameHint::of(&anchored) };
+        Ok(Self {
+            glob: Some(Anchored { base: base.to_owned(), glob, within, depth, is_negated, ending }),
+            hint,
+            ..self
+        })
     }
 
     /// `name` is one of ripgrep's file types.
@@ -56,6 +68,16 @@ impl Filter {
             Error::invalid_input(format!("{} is not a known `type`", quoted(name)), next)
         })?;
         Ok(Self { types: Some(types), ..self })
+    }
+
+    /// False for most of the files that `admits` would refuse, and much quicker.
+    pub fn may_admit_name(&self, name: &OsStr) -> bool {
+        self.hint.allows(name)
+    }
+
+    /// For each byte, whether an admitted file's name may end in it.
+    pub fn possible_last_bytes(&self) -> [bool; 256] {
+        std::array::from_fn(|byte| self.hint.allows_last(byte as u8))
     }
 
     /// For a folder: whether a match may lie inside it.
@@ -69,7 +91,8 @@ impl Anchored {
     fn admits(&self, path: &Path, kind: Kind) -> bool {
         let Some(relative) = beneath(path, &self.base) else { return self.is_negated };
         if self.is_negated || kind != Kind::Folder {
-            return self.glob.is_match(relative) != self.is_negated;
+            let ends_with = |ending: &String| relative.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes());
+            return self.ending.as_ref().map_or_else(|| self.glob.is_match(relative), ends_with) != self.is_negated;
         }
         let is_on_the_way = beneath(path, &self.within).is_some() || beneath(&self.within, path).is_some();
         is_on_the_way && self.depth.is_none_or(|depth| relative.iter().count() < depth)

@@ -3,21 +3,38 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::walk::{Found, Visitor};
-use super::{Omissions, Walk, newest_first};
+use super::leaders::{Leaders, Ranked};
+use super::walk::{Found, Visitor, Wanted};
+use super::{Omissions, Walk};
 use crate::base::Result;
 
-/// Every file that the walk admits, newest first.
-pub fn files(walk: &Walk<'_>) -> Result<(Vec<PathBuf>, Omissions)> {
-    let (collectors, omissions) = walk.run(|| Collector(Vec::new()))?;
-    Ok((newest_first(collectors.into_iter().flat_map(|collector| collector.0).collect()), omissions))
+pub struct Newest {
+    pub files: Vec<PathBuf>,
+    /// How many files there are in all.
+    pub total: usize,
+    pub omissions: Omissions,
 }
 
-struct Collector(Vec<(i128, PathBuf)>);
+/// The newest `limit` files that the walk admits.
+pub fn newest(walk: &Walk<'_>, limit: usize) -> Result<Newest> {
+    let (collectors, omissions) = walk.run(Wanted::Names, || Collector { leaders: Leaders::new(limit), total: 0 })?;
+    let total = collectors.iter().map(|collector| collector.total).sum();
+    let files = Leaders::merge(collectors.into_iter().map(|collector| collector.leaders));
+    Ok(Newest { files: files.into_iter().map(|file| file.path).collect(), total, omissions })
+}
+
+struct Collector {
+    leaders: Leaders,
+    total: usize,
+}
 
 impl Visitor for Collector {
     fn visit(&mut self, file: &Found<'_>) -> io::Result<()> {
-        self.0.push((file.metadata()?.modified, file.path.to_owned()));
+        let modified = file.modified()?;
+        self.total += 1;
+        if !self.leaders.excludes(modified, file.path) {
+            self.leaders.add(Ranked { modified, path: file.path.to_owned(), count: 0 });
+        }
         Ok(())
     }
 }

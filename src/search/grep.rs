@@ -2,28 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink};
+use grep_searcher::SearcherBuilder;
 use parking_lot::Mutex;
 
+use super::index::{Need, Sieve};
+use super::leaders::{Leaders, Ranked};
 pub use super::line_sink::Line;
-use super::line_sink::{CountSink, LineSink};
-use super::walk::{Found, Visitor};
-use super::{Omissions, Walk, newest_first};
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, quoted};
-use crate::fs::{Kind, OpenFile, Reader};
-
-const MAX_PATTERN_BYTES: usize = 100_000;
-
-pub struct Pattern<'a> {
-    pub source: &'a str,
-    pub ignores_case: bool,
-    pub is_literal: bool,
-    pub is_multiline: bool,
-}
+pub use super::pattern::Pattern;
+use super::scanner::{Goal, Scanner, Settings};
+use super::walk::{Found, Order, Visitor, Wanted};
+use super::{Omissions, Walk};
+use crate::base::{Error, ErrorCode, Limits, Result, byte_size};
+use crate::fs::Kind;
 
 /// Lines to show around each match.
 #[derive(Clone, Copy, Default)]
@@ -48,150 +41,94 @@ pub fn excerpts(mut lines: &[Line], context: Context) -> impl Iterator<Item = &[
     })
 }
 
+/// Each search gives the first `wanted` results, and stops once those are settled.
 pub struct Grep<'a> {
     walk: &'a Walk<'a>,
-    limits: &'a Limits,
-    matcher: RegexMatcher,
-    is_multiline: bool,
+    settings: Settings<'a>,
+    sieve: Sieve,
 }
 
 impl<'a> Grep<'a> {
     pub fn new(walk: &'a Walk<'a>, pattern: &Pattern<'_>, limits: &'a Limits) -> Result<Self> {
-        Ok(Self { walk, limits, matcher: compile(pattern)?, is_multiline: pattern.is_multiline })
+        let matcher = pattern.compile()?;
+        let spans_lines =
+            pattern.is_multiline && SearcherBuilder::new().multi_line(true).build().multi_line_with_matcher(&matcher);
+        let need =
+            walk.index.and_then(|_| pattern.parse()).map_or(Need::NOTHING, |parsed| Need::of(&parsed, spans_lines));
+        // Decoding can triple a file.
+        let sieve = Sieve { need, spans_lines, max_size: limits.max_search_buffer_bytes as u64 / 3 };
+        let stops_at_nul = walk.scope.root_kind != Kind::File;
+        Ok(Self {
+            walk,
+            settings: Settings { matcher, spans_lines, stops_at_nul, limits, cancel: walk.scope.cancel },
+            sieve,
+        })
     }
 
-    /// The files that match, newest first.
-    pub fn files(&self) -> Result<(Vec<PathBuf>, Omissions)> {
-        let (hits, omissions) = self.tally(Goal::FirstMatch)?;
-        Ok((newest_first(hits.into_iter().map(|hit| (hit.modified, hit.path)).collect()), omissions))
+    /// Files that match, newest first.
+    pub fn files(&self, wanted: usize) -> Result<(Vec<PathBuf>, Omissions)> {
+        let (hits, omissions) = self.tally(Goal::FirstMatch, Order::NewestFirst, wanted)?;
+        Ok((hits.into_iter().map(|hit| hit.path).collect(), omissions))
     }
 
-    /// The files that match with their counts, by path.
-    pub fn counts(&self) -> Result<(Vec<(PathBuf, usize)>, Omissions)> {
-        let (mut hits, omissions) = self.tally(Goal::Count)?;
-        hits.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    /// Files that match with their counts, by path.
+    pub fn counts(&self, wanted: usize) -> Result<(Vec<(PathBuf, usize)>, Omissions)> {
+        let (hits, omissions) = self.tally(Goal::Count, Order::ByPath, wanted)?;
         Ok((hits.into_iter().map(|hit| (hit.path, hit.count)).collect(), omissions))
     }
 
-    /// At least the first `wanted` matches by path and line, if there are as many, with their context.
+    /// Matches by path and line, with their context. The last file may hold more than are wanted.
     pub fn lines(&self, context: Context, wanted: usize) -> Result<(BTreeMap<OsString, Vec<Line>>, Omissions)> {
-        let max_bytes = self.limits.max_search_result_bytes;
+        let max_bytes = self.settings.limits.max_search_result_bytes;
         let first = Mutex::new(FirstMatches { files: BTreeMap::new(), matches: 0, bytes: 0, wanted, max_bytes });
-        let (_, omissions) =
-            self.walk.run(|| LineVisitor { scanner: self.scanner(Some(context)), grep: self, first: &first })?;
+        let visitor = || LineVisitor { scanner: Scanner::new(&self.settings), context, first: &first };
+        let (_, omissions) = self.walk.run(Wanted::Text(&self.sieve, Order::ByPath), visitor)?;
         let first = first.into_inner();
         if first.is_overflowing() {
             let cause = format!("The matching lines come to more than {}", byte_size(max_bytes as u64));
             return Err(Error::new(ErrorCode::TooLarge, cause, "Narrow the search, or lower `head_limit`"));
         }
-        Ok((first.files, omissions))
+        Ok((first.files, if first.matches < wanted { omissions } else { Omissions::default() }))
     }
 
-    fn tally(&self, goal: Goal) -> Result<(Vec<Hit>, Omissions)> {
-        let (visitors, omissions) =
-            self.walk.run(|| TallyVisitor { scanner: self.scanner(None), goal, hits: Vec::new() })?;
-        Ok((visitors.into_iter().flat_map(|visitor| visitor.hits).collect(), omissions))
+    fn tally(&self, goal: Goal, order: Order, wanted: usize) -> Result<(Vec<Ranked>, Omissions)> {
+        let leaders = Mutex::new(Leaders::new(wanted));
+        let visitor = || TallyVisitor { scanner: Scanner::new(&self.settings), goal, order, leaders: &leaders };
+        let (_, omissions) = self.walk.run(Wanted::Text(&self.sieve, order), visitor)?;
+        let hits = Leaders::merge([leaders.into_inner()]);
+        // What a search that stopped early happened to pass over would differ from run to run.
+        let omissions = if hits.len() < wanted { omissions } else { Omissions::default() };
+        Ok((hits, omissions))
     }
-
-    fn scanner(&self, context: Option<Context>) -> Scanner<'a> {
-        let Context { before, after } = context.unwrap_or_default();
-        // A file that was asked for by name is searched to its end, NULs or not.
-        let is_named = self.walk.scope.root_kind == Kind::File;
-        let searcher = SearcherBuilder::new()
-            .line_number(context.is_some())
-            .before_context(before)
-            .after_context(after)
-            .multi_line(self.is_multiline)
-            .heap_limit(Some(self.limits.max_search_buffer_bytes))
-            .binary_detection(if is_named { BinaryDetection::none() } else { BinaryDetection::quit(0) })
-            .build();
-        // A clone has its own cache, which threads would otherwise contend for.
-        Scanner { searcher, matcher: self.matcher.clone(), cancel: self.walk.scope.cancel }
-    }
-}
-
-fn compile(pattern: &Pattern<'_>) -> Result<RegexMatcher> {
-    if pattern.source.len() > MAX_PATTERN_BYTES {
-        return Err(Error::new(ErrorCode::TooLarge, "`pattern` is over 100 KB", "Search for a part of it"));
-    }
-    let mut builder = RegexMatcherBuilder::new();
-    builder.multi_line(true).case_insensitive(pattern.ignores_case).fixed_strings(pattern.is_literal);
-    if pattern.is_multiline {
-        builder.dot_matches_new_line(true);
-    } else {
-        builder.line_terminator(Some(b'\n'));
-    }
-    builder.build(pattern.source).map_err(|error| {
-        let shown = quoted(pattern.source);
-        if let ErrorKind::NotAllowed(_) = error.kind() {
-            return Error::invalid_input(
-                format!("The pattern {shown} holds a line break"),
-                "Set `multiline` to match across lines",
-            );
-        }
-        let message = error.to_string();
-        let why = message.rsplit("error: ").next().unwrap_or_default().trim_end_matches('.');
-        let next = "Escape special characters with a backslash, or set `literal` to search for the text as it is";
-        Error::invalid_input(format!("The pattern {shown} is not a valid regex: {why}"), next)
-    })
-}
-
-struct Scanner<'a> {
-    searcher: Searcher,
-    matcher: RegexMatcher,
-    cancel: &'a Cancel,
-}
-
-fn scan(
-    searcher: &mut Searcher,
-    matcher: &RegexMatcher,
-    cancel: &Cancel,
-    file: &dyn OpenFile,
-    sink: impl Sink<Error = io::Error>,
-) -> io::Result<()> {
-    searcher.search_reader(matcher, Abortable { reader: Reader { source: file, offset: 0 }, cancel }, sink)
-}
-
-/// Lets an abort end the search of one huge file.
-struct Abortable<'a> {
-    reader: Reader<'a, dyn OpenFile + 'a>,
-    cancel: &'a Cancel,
-}
-
-impl Read for Abortable<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.reader.offset >= 1 << 16 && self.cancel.is_cancelled() { Ok(0) } else { self.reader.read(buffer) }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Goal {
-    FirstMatch,
-    Count,
-}
-
-struct Hit {
-    path: PathBuf,
-    count: usize,
-    modified: i128,
 }
 
 struct TallyVisitor<'a> {
     scanner: Scanner<'a>,
     goal: Goal,
-    hits: Vec<Hit>,
+    order: Order,
+    leaders: &'a Mutex<Leaders>,
 }
 
 impl Visitor for TallyVisitor<'_> {
     fn visit(&mut self, found: &Found<'_>) -> io::Result<()> {
-        let Scanner { searcher, matcher, cancel } = &mut self.scanner;
+        let mut modified = if self.order == Order::ByPath { Some(0) } else { found.known_modified() };
+        if self.leaders.lock().is_full() {
+            let time = *modified.insert(modified.map_or_else(|| found.modified(), Ok)?);
+            if self.leaders.lock().excludes(time, found.path) {
+                return Ok(());
+            }
+        }
         let file = found.open()?;
-        let mut sink = CountSink { matcher, stops_at_first: self.goal == Goal::FirstMatch, count: 0 };
-        scan(searcher, matcher, cancel, &*file, &mut sink)?;
-        if sink.count > 0 {
-            self.hits.push(Hit { path: found.path.to_owned(), count: sink.count, modified: file.metadata()?.modified });
+        let count = self.scanner.count(found, &*file, self.goal)?;
+        if count > 0 {
+            let modified = modified.map_or_else(|| file.metadata().map(|metadata| metadata.modified), Ok)?;
+            self.leaders.lock().add(Ranked { modified, path: found.path.to_owned(), count });
         }
         Ok(())
+    }
+
+    fn can_skip(&self, folder: &Path) -> bool {
+        self.order == Order::ByPath && self.leaders.lock().excludes(0, folder)
     }
 }
 
@@ -237,7 +174,7 @@ impl FirstMatches {
 
 struct LineVisitor<'a> {
     scanner: Scanner<'a>,
-    grep: &'a Grep<'a>,
+    context: Context,
     first: &'a Mutex<FirstMatches>,
 }
 
@@ -247,12 +184,9 @@ impl Visitor for LineVisitor<'_> {
             first if first.is_settled_before(found.path) => return Ok(()),
             first => first.wanted,
         };
-        let Scanner { searcher, matcher, cancel } = &mut self.scanner;
-        let Limits { match_line_chars: max_chars, max_search_result_bytes: bytes_left, .. } = *self.grep.limits;
-        let mut sink = LineSink { matcher, max_chars, matches_left, bytes_left, lines: Vec::new() };
-        scan(searcher, matcher, cancel, &*found.open()?, &mut sink)?;
-        if !sink.lines.is_empty() {
-            self.first.lock().add(found.path, sink.lines);
+        let lines = self.scanner.lines(found, self.context, matches_left)?;
+        if !lines.is_empty() {
+            self.first.lock().add(found.path, lines);
         }
         Ok(())
     }

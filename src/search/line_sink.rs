@@ -4,7 +4,7 @@ use std::io;
 
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
-use grep_searcher::{Searcher, Sink, SinkContext, SinkFinish, SinkMatch};
+use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
 
 use crate::text::window;
 
@@ -81,13 +81,5 @@ impl Sink for CountSink<'_> {
         }
         self.count += matches.max(1);
         Ok(!self.stops_at_first)
-    }
-
-    fn finish(&mut self, _: &Searcher, finish: &SinkFinish) -> io::Result<()> {
-        // The search stopped at a NUL, so the count would be of an unknown part.
-        if finish.binary_byte_offset().is_some() {
-            self.count = 0;
-        }
-        Ok(())
     }
 }

@@ -1,18 +1,25 @@
 //! Finding files and lines.
 //!
 //! A [`Walk`] visits in parallel the files that its [`Scope`] admits. [`glob`] and [`grep`] are two things to do at
-//! each; [`list`] reads folders level by level under the same ignore rules.
+//! each; [`list`] reads folders level by level under the same ignore rules. With an [`index`], the walk reads no
+//! folder, and passes over the files that cannot match.
 
 mod filter;
 pub mod glob;
 pub mod grep;
 mod ignores;
+pub mod index;
+mod leaders;
 mod line_sink;
 pub mod list;
+mod name_hint;
+mod pattern;
+mod pieces;
+mod scanner;
 mod walk;
 mod work_queue;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use filter::Filter;
 pub use walk::{Omissions, Walk};
@@ -29,10 +36,4 @@ pub struct Scope<'a> {
     pub root_kind: Kind,
     pub shows: &'a (dyn Fn(&Path, Kind) -> bool + Sync),
     pub cancel: &'a Cancel,
-}
-
-/// Sorts files with their times of change: newest first, and by path among equals.
-fn newest_first(mut files: Vec<(i128, PathBuf)>) -> Vec<PathBuf> {
-    files.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| a.1.as_os_str().cmp(b.1.as_os_str())));
-    files.into_iter().map(|(_, path)| path).collect()
 }

@@ -24,13 +24,14 @@ struct Shared<Job, State> {
     finished: Vec<State>,
 }
 
-/// Gives back each thread's state. The jobs that `work` returns are taken first to last, before older ones.
+/// Gives back each thread's state. Jobs are taken first to last, those that `work` returns before older ones.
 pub fn run<Job: Send, State: Send>(
-    first: Job,
+    mut first: Vec<Job>,
     new_state: &(dyn Fn() -> State + Sync),
     work: &(dyn Fn(&mut State, Job) -> Vec<Job> + Sync),
 ) -> Vec<State> {
-    let shared = Mutex::new(Shared { stack: vec![first], threads: 1, busy: 0, finished: Vec::new() });
+    first.reverse();
+    let shared = Mutex::new(Shared { stack: first, threads: 1, busy: 0, finished: Vec::new() });
     let queue = Queue { shared, changed: Condvar::new(), new_state, work };
     thread::scope(|scope| queue.serve(scope));
     queue.shared.into_inner().finished
@@ -38,8 +39,7 @@ pub fn run<Job: Send, State: Send>(
 
 impl<Job: Send, State: Send> Queue<'_, Job, State> {
     fn serve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        static THREADS: LazyLock<usize> =
-            LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS));
+        self.recruit(&mut self.shared.lock(), scope);
         let mut state = (self.new_state)();
         while let Some((job, _busy)) = self.take() {
             let jobs = (self.work)(&mut state, job);
@@ -48,14 +48,20 @@ impl<Job: Send, State: Send> Queue<'_, Job, State> {
             }
             let mut shared = self.shared.lock();
             shared.stack.extend(jobs.into_iter().rev());
-            // A small tree is done before a thread would have started.
-            if shared.stack.len() > 2 && shared.threads < *THREADS {
-                let helper = thread::Builder::new().name("haft-search".into()).stack_size(8 << 20);
-                shared.threads += usize::from(helper.spawn_scoped(scope, || self.serve(scope)).is_ok());
-            }
+            self.recruit(&mut shared, scope);
             self.changed.notify_all();
         }
         self.shared.lock().finished.push(state);
+    }
+
+    fn recruit<'scope>(&'scope self, shared: &mut Shared<Job, State>, scope: &'scope Scope<'scope, '_>) {
+        static THREADS: LazyLock<usize> =
+            LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS));
+        // A small tree is done before a thread would have started.
+        if shared.stack.len() > 2 && shared.threads < *THREADS {
+            let helper = thread::Builder::new().name("haft-search".into()).stack_size(8 << 20);
+            shared.threads += usize::from(helper.spawn_scoped(scope, || self.serve(scope)).is_ok());
+        }
     }
 
     fn take(&self) -> Option<(Job, Busy<'_, '_, Job, State>)> {

@@ -26,16 +26,19 @@ impl Format {
         Self::detect(whole_characters(sample))
     }
 
+    /// The encoding and the length of its mark, for a file that starts with a byte order mark or is UTF-16 without.
+    pub fn unicode_form(start: &[u8]) -> Option<(Charset, usize)> {
+        let head = &start[..start.len().min(SNIFF_BYTES)];
+        by_bom(head).or_else(|| Some((unmarked_utf16(head)?, 0)))
+    }
+
     /// The format of a whole file. `None` means binary.
     pub fn detect(bytes: &[u8]) -> Option<Self> {
         let head = &bytes[..bytes.len().min(SNIFF_BYTES)];
-        let (charset, bom) = match by_bom(head) {
-            Some(marked) => marked,
-            None => match unmarked_utf16(head) {
-                Some(charset) => (charset, 0),
-                None if is_binary(head) => return None,
-                None => (Charset::guess(bytes), 0),
-            },
+        let (charset, bom) = match Self::unicode_form(head) {
+            Some(form) => form,
+            None if is_binary(head) => return None,
+            None => (Charset::guess(bytes), 0),
         };
         let has = |character: char| {
             let unit = charset.unit(character);

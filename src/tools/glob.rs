@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wording::{Rows, omission_notes, one_line};
 use crate::base::{Error, Result};
-use crate::search::glob;
+use crate::search::glob::{Newest, newest};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Selection, Workspace};
 
@@ -57,17 +57,17 @@ impl Tool for Glob {
             file_type: None,
             includes_ignored: input.include_ignored.unwrap_or_default(),
         };
-        let (found, omissions) = call.search(&selection, glob::files)?;
         let limit = Some(input.head_limit.unwrap_or(call.limits.glob_results)).filter(|limit| *limit > 0);
-        let files: Vec<_> = found.iter().take(limit.unwrap_or(usize::MAX)).map(|path| call.show(path)).collect();
+        let Newest { files, total, omissions } = call.search(&selection, |walk| newest(walk, limit.unwrap_or(usize::MAX)))?;
+        let files: Vec<_> = files.iter().map(|path| call.show(path)).collect();
 
         let rows = Rows::new(call).fill(files.iter().map(|path| one_line(path)));
-        let more = (rows.count < found.len()).then(|| {
+        let more = (rows.count < total).then(|| {
             let or_raise = if rows.count == files.len() { ", or raise `head_limit`" } else { "" };
-            format!("The newest {} of {} files. Narrow `pattern` or `path`{or_raise}.", rows.count, found.len())
+            format!("The newest {} of {total} files. Narrow `pattern` or `path`{or_raise}.", rows.count)
         });
-        let notes = more.into_iter().chain(omission_notes(call, &omissions, found.is_empty()));
+        let notes = more.into_iter().chain(omission_notes(call, &omissions, total == 0));
         let text = rows.finish("No files match. Try a wider `pattern`.", notes);
-        Ok(Output::new(text, Data { truncated: files.len() < found.len(), files }))
+        Ok(Output::new(text, Data { truncated: files.len() < total, files }))
     }
 }

@@ -148,26 +148,27 @@ struct Paging<'a> {
 
 impl Paging<'_> {
     fn files(&self, search: &grep::Grep<'_>) -> Result<Output<Data>> {
-        let (found, omissions) = search.files()?;
+        let (found, omissions) = search.files(self.wanted())?;
         let files: Vec<_> = found.iter().skip(self.offset).take(self.limit).map(|path| self.call.show(path)).collect();
         let rows = Rows::new(self.call).fill(files.iter().map(|path| one_line(path)));
-        let text = self.word(rows, found.len(), &counted(found.len(), "file"), &omissions);
+        let text = self.word(rows, found.len(), &self.total(found.len(), "file"), &omissions);
         Ok(Output::new(text, Data { truncated: self.end() < found.len(), files: Some(files), ..Data::default() }))
     }
 
     fn counts(&self, search: &grep::Grep<'_>) -> Result<Output<Data>> {
-        let (found, omissions) = search.counts()?;
+        let (found, omissions) = search.counts(self.wanted())?;
         let counts = found.iter().skip(self.offset).take(self.limit);
         let counts: Vec<_> = counts.map(|(path, count)| MatchCount { path: self.call.show(path), count: *count }).collect();
         let rows = Rows::new(self.call).fill(counts.iter().map(|file| format!("{}:{}", one_line(&file.path), file.count)));
         let matches = counted(found.iter().map(|(_, count)| count).sum(), "match");
-        let text = self.word(rows, found.len(), &format!("{} with {matches}", counted(found.len(), "file")), &omissions);
+        let files = self.total(found.len(), "file");
+        let total = if found.len() > self.end() { files } else { format!("{files} with {matches}") };
+        let text = self.word(rows, found.len(), &total, &omissions);
         Ok(Output::new(text, Data { truncated: self.end() < found.len(), counts: Some(counts), ..Data::default() }))
     }
 
     fn lines(&self, search: &grep::Grep<'_>, context: Context) -> Result<Output<Data>> {
-        // One more than is shown tells whether there are more.
-        let (files, omissions) = search.lines(context, self.end().saturating_add(1))?;
+        let (files, omissions) = search.lines(context, self.wanted())?;
         let files: Vec<_> = files.into_iter().map(|(path, lines)| (self.call.show(Path::new(&path)), lines)).collect();
         let all = files.iter().flat_map(|(path, lines)| grep::excerpts(lines, context).map(move |lines| (path, lines)));
         let found = all.clone().count();
@@ -181,8 +182,7 @@ impl Paging<'_> {
             let row = |line: &Line| format!("{path}{0}{1}{0}{2}", if line.is_match { ':' } else { '-' }, line.number, line.text);
             is_apart.then(|| "--".to_owned()).into_iter().chain(lines.iter().map(row)).collect::<Vec<_>>().join("\n")
         }));
-        let total = if found > self.end() { format!("over {}", counted(self.end(), "match")) } else { counted(found, "match") };
-        let text = self.word(rows, found, &total, &omissions);
+        let text = self.word(rows, found, &self.total(found, "match"), &omissions);
 
         let (mut matches, mut around) = (Vec::new(), Vec::new());
         for (path, line) in excerpts.iter().flat_map(|(path, lines)| lines.iter().map(move |line| (*path, line))) {
@@ -195,6 +195,15 @@ impl Paging<'_> {
 
     fn end(&self) -> usize {
         self.offset.saturating_add(self.limit)
+    }
+
+    /// One more than is shown tells whether there are more.
+    fn wanted(&self) -> usize {
+        self.end().saturating_add(1)
+    }
+
+    fn total(&self, found: usize, noun: &str) -> String {
+        if found > self.end() { format!("over {}", counted(self.end(), noun)) } else { counted(found, noun) }
     }
 
     fn word(&self, rows: Rows, found: usize, total: &str, omissions: &Omissions) -> String {

@@ -3,6 +3,7 @@
 mod command_wording;
 mod toolbox;
 mod undo;
+mod warm;
 mod wording;
 
 pub use toolbox::{Toolbox, catalogue};

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::REGISTRY;
 use super::undo::Undo;
+use super::warm::Warm;
 use crate::base::{ErrorCode, listed, quoted};
 use crate::edit::Summary;
 use crate::media::Media;
@@ -66,6 +67,10 @@ impl Toolbox {
 
     pub fn undo() -> Result<Arc<dyn Configured>, String> {
         (Entry::of::<Undo>().configure)(Map::new())
+    }
+
+    pub fn warmer() -> Result<Arc<dyn Configured>, String> {
+        (Entry::of::<Warm>().configure)(Map::new())
     }
 
     /// Which of a factory's options are the tool's own.

@@ -54,9 +54,16 @@ impl Call<'_> {
         if kind == Kind::Folder {
             self.fs.open_folder(&root.real).map_err(|error| Error::io(&error, &root.shown))?;
         }
-        self.within(&root.real, kind, |scope| {
-            search(&Walk { scope, filter: &filter, includes_ignored: selection.includes_ignored })
-        })
+        let index = self.index().filter(|_| kind == Kind::Folder && beneath(&root.real, self.cwd()).is_some());
+        let (includes_ignored, verify) = (selection.includes_ignored, self.workspace.indexes.options.verify);
+        let found = self.within(&root.real, kind, |scope| {
+            search(&Walk { scope, filter: &filter, includes_ignored, index: index.as_deref(), verify })
+        })?;
+        // Only now, so that the build takes nothing from the first search.
+        if let Some(index) = index {
+            index.start();
+        }
+        Ok(found)
     }
 
     /// The folder that a glob is relative to, and the glob from there.

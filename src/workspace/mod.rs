@@ -7,6 +7,7 @@ mod call;
 mod command_options;
 mod commands;
 mod explore;
+mod indexes;
 mod journal;
 mod locate;
 mod options;
@@ -35,6 +36,7 @@ pub use undo::Restored;
 
 use self::command_options::Host;
 use self::commands::Commands;
+use self::indexes::Indexes;
 use self::journal::Journal;
 use self::policy::Rules;
 use self::reads::Reads;
@@ -68,6 +70,7 @@ pub struct Workspace {
     media_mode: MediaMode,
     pub commands: Commands,
     pub web: Web,
+    indexes: Indexes,
     closing: Cancel,
     calls: TaskTracker,
 }
@@ -101,6 +104,7 @@ impl Workspace {
             media_mode: options.media,
             commands,
             web,
+            indexes: Indexes::new(options.search),
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
@@ -132,6 +136,7 @@ impl Workspace {
     /// Aborts the calls under way and refuses new ones. The future ends when the last call and the last job have.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         self.closing.cancel();
+        self.indexes.release();
         self.calls.close();
         self.web.close();
         let (calls, commands) = (self.calls.clone(), self.commands.close());

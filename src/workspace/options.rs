@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::SavedReads;
 use super::command_options::{NetworkOptions, Switch};
+use super::indexes::SearchOptions;
 use crate::base::Limits;
 use crate::media::MediaMode;
 use crate::shell::Inherit;
@@ -41,6 +42,7 @@ pub struct WorkspaceOptions {
     pub env: BTreeMap<String, String>,
     /// `'describe'` sends text in place of images, for providers that would get base64 as text. Default: `'native'`.
     pub media: MediaMode,
+    pub search: SearchOptions,
     pub limits: Limits,
 }
 

@@ -19,7 +19,10 @@ use std::sync::Arc;
 use rustix::fs::{self as sys, Access, AtFlags, FileType, FlockOperation, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
+#[cfg(target_os = "linux")]
+pub(super) use self::open::folder_handle;
 use self::open::{Place, READ, open_real};
+use super::watch::{self, OnChange, Watcher};
 use super::{Change, Entry, FileSystem, Folder, Kind, Metadata, OpenFile, ReadAt, Staged};
 use crate::base::runtime;
 
@@ -73,6 +76,14 @@ impl FileSystem for LocalDisk {
     fn remove_empty_folder(&self, real: &Path) -> io::Result<()> {
         let place = Place::of(real)?;
         Ok(sys::unlinkat(&place.folder, &place.name, AtFlags::REMOVEDIR)?)
+    }
+
+    fn is_this_machine(&self) -> bool {
+        true
+    }
+
+    fn watcher(&self, on_change: OnChange) -> io::Result<Box<dyn Watcher>> {
+        watch::start(on_change)
     }
 }
 
@@ -173,6 +184,7 @@ fn metadata_of(stat: &Stat) -> Metadata {
         kind: kind_of(FileType::from_raw_mode(stat.st_mode)),
         size: stat.st_size as u64,
         modified: stat.st_mtime as i128 * 1_000_000_000 + stat.st_mtime_nsec as i128,
+        changed: stat.st_ctime as i128 * 1_000_000_000 + stat.st_ctime_nsec as i128,
         mode: stat.st_mode as u32 & 0o7777,
         hard_links: stat.st_nlink as u64,
         identity: (stat.st_dev as u64, stat.st_ino as u64),

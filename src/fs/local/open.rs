@@ -30,6 +30,11 @@ pub fn open_real(real: &Path, flags: OFlags) -> io::Result<OwnedFd> {
     open_step_by_step(real, flags).map_err(explain)
 }
 
+/// Names a folder without opening it for reading.
+pub fn folder_handle(real: &Path) -> io::Result<OwnedFd> {
+    open_real(real, TRAVERSE)
+}
+
 /// Opens each part beneath the handle of the one before.
 fn open_step_by_step(real: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     let mut names = real.components().filter(|part| *part != Component::RootDir).peekable();
@@ -56,7 +61,7 @@ pub struct Place {
 
 impl Place {
     pub fn of(real: &Path) -> io::Result<Self> {
-        let folder = open_real(real.parent().unwrap_or(real), TRAVERSE)?;
+        let folder = folder_handle(real.parent().unwrap_or(real))?;
         Ok(Self { folder, name: real.file_name().unwrap_or(OsStr::new(".")).to_owned() })
     }
 
