@@ -345,7 +345,7 @@ describe('it equals a scan, whatever changes', () => {
   });
 
   // The limit is that of a user namespace of the program's own.
-  test.each([0])('with %i watches to be had', (limit) => {
+  test.each([0, 3])('with %i watches to be had', (limit) => {
     const script = `echo ${limit} > /proc/sys/user/max_inotify_watches; exec "$@"`;
     const result = JSON.parse(
       output('unshare', [

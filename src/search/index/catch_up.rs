@@ -34,7 +34,9 @@ pub fn catch_up(tree: &mut Tree, surveyor: Surveyor<'_>, verify: Verify) -> Resu
     } else {
         update.tree.unwatched.clone().into_iter().for_each(|folder| update.relist(folder, Reach::Folder));
     }
-    if suspects_links || verify == Verify::Stat {
+    // In a folder with no watch, a link to any file can come and go unseen.
+    let has_blind_spot = update.tree.unwatched.iter().any(|id| !update.tree.folders[*id].facts.is_unreadable);
+    if suspects_links || has_blind_spot || verify == Verify::Stat {
         update.relist_path(root, Reach::Subtree);
     }
     update.list_pending()?;
