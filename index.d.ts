@@ -75,6 +75,24 @@ interface WebFetchInput {
     offset?: number | undefined;
 }
 type WebFetchFormat = "markdown" | "full" | "raw";
+interface CodeLocation {
+    path: string;
+    line: number;
+    character: number;
+    /** The source line, if the file may be read. */
+    text?: string | undefined;
+    /** Of the symbol; for `incoming_calls`, of the caller. */
+    name?: string | undefined;
+    kind?: string | undefined;
+}
+interface CodeDiagnostic {
+    path: string;
+    line: number;
+    character: number;
+    severity: "error" | "warning" | "information";
+    code?: string | undefined;
+    message: string;
+}
 interface NetworkPolicy {
     enabled: boolean;
     /** `null` allows every domain that is not denied. */
@@ -198,6 +216,18 @@ interface Limits {
     indexMinFiles?: number | undefined;
     /** The time without a search after which an index is dropped. */
     indexIdleTimeout?: number | undefined;
+    /** One question to a language server, with its start and its indexing. */
+    lspTimeout?: number | undefined;
+    /** The wait for the errors that a change introduced. */
+    diagnosticsWait?: number | undefined;
+    /** How long a language server runs unused. */
+    lspIdleTime?: number | undefined;
+    /** Locations or diagnostics in one answer of `lsp`. */
+    lspResults?: number | undefined;
+    /** Files and folders whose changes a language server is told of. */
+    lspFollowedFiles?: number | undefined;
+    /** One message from a language server. */
+    maxLspMessageBytes?: number | undefined;
 }
 /** Why a call failed. Codes are stable. */
 type ErrorCode = "invalid-input" | "not-found" | "not-a-file" | "denied" | "too-large" | "binary" | "not-read" | "stale" | "no-match" | "ambiguous" | "overlap" | "encoding" | "conflict" | "corrupt" | "timeout" | "aborted" | "unavailable" | "unsupported" | "io" | "internal";
@@ -230,6 +260,18 @@ interface TextEdit {
     replace_all?: boolean | undefined;
 }
 type HttpMethod = "GET" | "POST" | "PUT" | "PATCH" | "DELETE" | "HEAD";
+type LspOperation = "go_to_definition" | "find_references" | "hover" | "document_symbol" | "workspace_symbol" | "go_to_implementation" | "prepare_call_hierarchy" | "incoming_calls" | "outgoing_calls" | "diagnostics" | "rename";
+interface LanguageServer {
+    /** A name on `PATH`, or a path. It must speak the protocol on its standard input and output. */
+    command: string;
+    args?: string[] | undefined;
+    /** The protocol's name for the language. Default: by the extension. */
+    languageId?: string | undefined;
+    /** Sent with `initialize`. */
+    initializationOptions?: unknown | undefined;
+    /** What the server gets when it asks for its configuration. */
+    settings?: unknown | undefined;
+}
 /** What a workspace has read, as JSON. Store it as it is: its fields may change with `version`. */
 interface ReadState {
     version: number;
@@ -616,6 +658,41 @@ interface HttpRequestOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
+interface LspInput {
+    operation: LspOperation;
+    /** Optional for workspace_symbol. */
+    file_path?: string | undefined;
+    line?: number | undefined;
+    /** The name, as it stands on that line. */
+    symbol?: string | undefined;
+    /** Column from 1, instead of `symbol`. */
+    character?: number | undefined;
+    /** For workspace_symbol. */
+    query?: string | undefined;
+    /** For rename. */
+    new_name?: string | undefined;
+}
+interface LspData {
+    /** Empty for `hover`, `diagnostics` and `rename`. */
+    locations: CodeLocation[];
+    /** Whether the server gave more than `limits.lspResults`. */
+    truncated: boolean;
+    /** In Markdown. */
+    hover?: string | undefined;
+    diagnostics?: CodeDiagnostic[] | undefined;
+    /** The files that `rename` changed. */
+    files?: string[] | undefined;
+    /** What `rename` changed, in git's format. */
+    diff?: string | undefined;
+}
+interface LspOptions {
+    /** The server for each extension, such as `.ts`; or `'auto'` for well-known servers that are on `PATH`. */
+    servers?: "auto" | Record<string, LanguageServer> | undefined;
+    /** Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`. */
+    checkEdits?: boolean | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
 type DescribeEnvInput = Record<string, unknown>;
 interface DescribeEnvData {
     cwd: string;
@@ -705,6 +782,11 @@ interface ToolTypes {
         data: HttpRequestData;
         options: HttpRequestOptions;
     };
+    lsp: {
+        input: LspInput;
+        data: LspData;
+        options: LspOptions;
+    };
     describe_env: {
         input: DescribeEnvInput;
         data: DescribeEnvData;
@@ -726,6 +808,7 @@ interface ToolOptionsByKey {
     job?: JobOptions | false | undefined;
     webFetch?: WebFetchOptions | false | undefined;
     httpRequest?: HttpRequestOptions | false | undefined;
+    lsp?: LspOptions | 'auto' | false | undefined;
     describeEnv?: DescribeEnvOptions | false | undefined;
 }
 type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep" | "bash" | "job";
@@ -913,6 +996,10 @@ declare const webFetch: HaftTool<'web_fetch'>;
 declare function createHttpRequest<Context = unknown>(options?: FactoryOptions<'http_request', Context>): HaftTool<'http_request', Context>;
 /** The `http_request` tool, confined to the current folder. */
 declare const httpRequest: HaftTool<'http_request'>;
+/** Makes the `lsp` tool. Throws a `TypeError` that names a wrong option. */
+declare function createLsp<Context = unknown>(options?: FactoryOptions<'lsp', Context>): HaftTool<'lsp', Context>;
+/** The `lsp` tool, confined to the current folder. */
+declare const lsp: HaftTool<'lsp'>;
 /** Makes the `describe_env` tool. Throws a `TypeError` that names a wrong option. */
 declare function createDescribeEnv<Context = unknown>(options?: FactoryOptions<'describe_env', Context>): HaftTool<'describe_env', Context>;
 /** The `describe_env` tool, confined to the current folder. */
@@ -927,5 +1014,5 @@ declare class UndoError extends Error {
     constructor(message: string, code: ErrorCode, files?: string[]);
 }
 
-export { UndoError, Workspace, applyPatch, bash, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, multiEdit, read, webFetch, write };
-export type { ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, Limits, LsData, LsInput, LsOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, SearchOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { UndoError, Workspace, applyPatch, bash, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, multiEdit, read, webFetch, write };
+export type { ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, SearchOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

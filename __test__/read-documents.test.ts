@@ -1,20 +1,8 @@
 import { describe, expect, test } from 'bun:test';
-import PdfDocument from 'pdfkit';
+import { pdf, prose } from './support/pdf.ts';
 import { picture, sent } from './support/pictures.ts';
 import { project } from './support/project.ts';
 import { seeded } from './support/random.ts';
-
-/** `draw` fills each page, given its number. */
-async function pdf(pages, draw, options = {}) {
-  const document = new PdfDocument({ autoFirstPage: false, ...options });
-  for (let page = 1; page <= pages; page++) draw(document.addPage(), page);
-  document.end();
-  return Buffer.concat(await Array.fromAsync(document));
-}
-
-const prose = (document, page) => {
-  for (let line = 1; line <= 20; line++) document.text(`Café sentence ${page}.${line} of the report.`);
-};
 
 describe('a PDF', () => {
   test('gives its text by pages, and next walks all 300', async () => {

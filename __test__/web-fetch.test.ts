@@ -3,8 +3,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createWorkspace } from '../dist/index.mjs';
 import { pythonDocs } from '../scripts/python-docs.mjs';
+import { runExample } from './support/example.ts';
+import { pdf, prose } from './support/pdf.ts';
+import { picture } from './support/pictures.ts';
 import { seeded } from './support/random.ts';
-import { browser, fetched, sending, site } from './support/web.ts';
+import { browser, fetched, sending, site, withoutProxies } from './support/web.ts';
 
 const PAGE = `<!doctype html><title>Guide</title><nav><a href="/">Home</a></nav>
 <main><h1>Install</h1><p>See <a href="../api.html">the API</a>.</p>
@@ -53,6 +56,39 @@ describe('a page', () => {
     const { url } = await site(sending(Bun.gzipSync('archive'), 'text/html'));
     expect(await browser().fails('binary', 'web_fetch', { url })).toContain('application/gzip');
   });
+});
+
+describe('documents and images', () => {
+  test('a PDF is read to its last page from one download, whatever its type is called', async () => {
+    const bytes = await pdf(120, prose);
+    const { url, requests } = await site(sending(bytes, 'text/plain'));
+    const results = await browser({ limits: { maxTextBytes: 10_000 } }).readAll({ url });
+    const all = results.map(({ data }) => data.content).join('');
+    expect(all).toStartWith('[Page 1 of 120]\nCafé sentence 1.1 of the report.\n');
+    expect(all.match(/sentence \d+\.20 /g)).toEqual(Array.from({ length: 120 }, (_, n) => `sentence ${n + 1}.20 `));
+    expect(requests).toHaveLength(1);
+    await browser().fails('corrupt', 'web_fetch', { url: (await site(sending(bytes.subarray(0, 5000)))).url });
+  });
+
+  test('an image is sent as one, scaled, in tiles if it is tall, and never if it is broken', async () => {
+    const large = await picture(3840, 2160).png().toBuffer();
+    const result = await fetched(large, 'image/jpeg');
+    expect(result.text).toContain('An image of 3840×2160, shown at 1920×1080.');
+    expect(result.media).toHaveLength(1);
+    const { url } = await site(sending(await picture(600, 9000).png().toBuffer()));
+    const tiles = await browser().readAll({ url });
+    expect(tiles.length).toBeGreaterThan(2);
+    expect(tiles.at(-1).text).toContain(`tile ${tiles.length} of ${tiles.length}`);
+    expect(await browser().fails('invalid-input', 'web_fetch', { url, offset: 99 })).toContain('`offset`');
+    expect(await browser({ media: 'describe' }).ok('web_fetch', { url })).not.toHaveProperty('media');
+    await browser().fails('corrupt', 'web_fetch', { url: (await site(sending(large.subarray(0, 2000)))).url });
+  });
+});
+
+test('the example in docs/web.md prints a long page', async () => {
+  withoutProxies();
+  const { url } = await site(sending(`${'<p>Words'.repeat(20_000)}<p>The end`, 'text/html'));
+  expect(await runExample('docs/web.md', { args: [`${url}/docs/a`] })).toEndWith('Words\n\nThe end\n');
 });
 
 describe('encodings', () => {

@@ -6,6 +6,7 @@
 pub mod base;
 pub mod edit;
 pub mod fs;
+pub mod lsp;
 pub mod media;
 pub mod network;
 mod node;

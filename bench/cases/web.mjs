@@ -34,7 +34,7 @@ async function convert(html) {
 
 /** @type {[string, Buffer[], number][]} */
 const SAMPLES = [
-  ['json.html', [load('library/json.html')], 20],
+  ['json.html', [load('library/json.html')], 100],
   ['stdtypes.html', [load('library/stdtypes.html')], 5],
   ['every tenth page of the manual', pages.filter((_, index) => index % 10 === 0).map(load), 3],
 ];

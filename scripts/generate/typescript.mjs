@@ -45,7 +45,7 @@ ${each(({ name, type }) => `${name}: { input: ${type}Input; data: ${type}Data; o
 
 /** Each tool's own options. \`false\` leaves the tool out of the default set. */
 export interface ToolOptionsByKey {
-${each(({ instance, type }) => `${instance}?: ${type}Options | false | undefined;`)}
+${each(({ instance, type, shorthand }) => `${instance}?: ${type}Options${shorthand ? ` | '${shorthand}'` : ''} | false | undefined;`)}
 }
 
 export type DefaultToolName = ${typeOf({ enum: defaultNames })};

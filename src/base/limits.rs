@@ -106,4 +106,16 @@ limits! {
     index_min_files: usize = 500, at least 1;
     /// The time without a search after which an index is dropped.
     index_idle_timeout: u64 = 900_000, at least 1;
+    /// One question to a language server, with its start and its indexing.
+    lsp_timeout: u64 = 60_000, at least 1;
+    /// The wait for the errors that a change introduced.
+    diagnostics_wait: u64 = 3_000, at least 1;
+    /// How long a language server runs unused.
+    lsp_idle_time: u64 = 600_000, at least 1;
+    /// Locations or diagnostics in one answer of `lsp`.
+    lsp_results: usize = 1_000, at least 1;
+    /// Files and folders whose changes a language server is told of.
+    lsp_followed_files: usize = 200_000, at least 1;
+    /// One message from a language server.
+    max_lsp_message_bytes: usize = 64_000_000, at least 1;
 }

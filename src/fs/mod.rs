@@ -13,6 +13,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -157,6 +158,16 @@ pub struct Metadata {
     pub hard_links: u64,
     /// Device and inode.
     pub identity: (u64, u64),
+}
+
+impl Metadata {
+    /// Whether the file changed so lately that another change could get the same time. Clocks of file systems tick in
+    /// steps of up to 10 ms, or of up to two whole seconds.
+    pub fn is_recent(&self) -> bool {
+        const SECOND: i128 = 1_000_000_000;
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i128);
+        now - self.changed < if self.changed % SECOND == 0 { 3 * SECOND } else { SECOND / 20 }
+    }
 }
 
 /// Bytes that can be read at any offset.

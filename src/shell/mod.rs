@@ -13,6 +13,7 @@ pub mod output;
 mod runner;
 pub mod sandbox;
 mod script;
+mod service;
 mod station;
 mod supervisor;
 
@@ -21,4 +22,5 @@ pub use execution::{Ending, Event, Execution, Listener, State, Status};
 pub use haft_supervisor::{Input, Stream};
 pub use jobs::{Job, Jobs};
 pub use runner::{Launch, Runner, Started};
+pub use service::{Service, ServiceOutput};
 pub use station::{Folders, Settings};

@@ -14,7 +14,7 @@ use super::sandbox::refusal::{self, Failure};
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
 use super::script::{Script, find_shell};
 use super::station::Station;
-use super::{Execution, Folders, Settings};
+use super::{Execution, Folders, Service, ServiceOutput, Settings};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result, listed, runtime};
 use crate::text::clip;
 
@@ -73,10 +73,10 @@ impl Runner {
         let told_until = Arc::new(Mutex::new(Instant::now()));
         let mut failure = String::new();
         for _ in 0..ATTEMPTS {
-            let (station, shell, plan) = self.prepare(launch)?;
+            let (station, shell, plan) = self.prepare(launch, &[])?;
             let script =
                 Script::new(text, &self.archive).map_err(|error| Error::io(&error, "a file for the script"))?;
-            let command = command(&station, plan.as_deref(), shell, &script, launch.cwd, input);
+            let command = command(&station, plan.as_deref(), shell, &script.arguments, launch.cwd, input);
             let (channel, fit) = match hand_over(&station, &plan, command)? {
                 Ok(keeper) => keeper,
                 Err(why) => {
@@ -105,13 +105,27 @@ impl Runner {
         Err(Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing"))
     }
 
+    /// Starts `program` with no shell around it. It may read its installation, and that of a script in `args`.
+    pub fn serve(&self, launch: Launch, program: &Path, args: &[String]) -> Result<(Service, ServiceOutput)> {
+        let scripts = args.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
+        let (station, _, plan) = self.prepare(launch, &scripts.chain([program.into()]).collect::<Vec<_>>())?;
+        let args: Vec<_> = args.iter().map(OsString::from).collect();
+        let command = command(&station, plan.as_deref(), program.into(), &args, launch.cwd, Input::Pipe);
+        let (channel, _) = hand_over(&station, &plan, command)?.map_err(|why| {
+            station.keepers.dismiss();
+            let cause = format!("{} could not be started ({why})", program.display());
+            Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing")
+        })?;
+        Service::follow(channel).map_err(lost)
+    }
+
     /// Gets ready for a command, and tells what would confine it.
     pub fn warm(&self, launch: Launch) -> (Capabilities, Option<Arc<Plan>>) {
         let describe = |station: &Station, plan: Option<&Plan>| Capabilities {
             fallback_reason: (!station.passed_over.is_empty()).then(|| station.passed_over.join("; ")),
             ..Capabilities::of(station.enforcement, &self.settings.network, plan)
         };
-        match self.prepare(launch) {
+        match self.prepare(launch, &[]) {
             Ok((station, _, plan)) => {
                 if let Ok((channel, fit)) = station.keepers.take(&plan) {
                     station.keepers.put_back(channel, &fit);
@@ -125,7 +139,7 @@ impl Runner {
         }
     }
 
-    fn prepare(&self, launch: Launch) -> Result<(Arc<Station>, PathBuf, Option<Arc<Plan>>)> {
+    fn prepare(&self, launch: Launch, served: &[PathBuf]) -> Result<(Arc<Station>, PathBuf, Option<Arc<Plan>>)> {
         launch.cancel.check()?;
         let station = self.station(launch.rules)?;
         station.check_network(&self.settings)?;
@@ -138,6 +152,7 @@ impl Runner {
                 cwd: launch.cwd,
                 environment: &station.outside,
                 program: &shell,
+                served,
                 scratch: [&self.folders.scratch, &station.caches],
                 saved_output: &self.folders.saved_output,
             };
@@ -208,7 +223,7 @@ fn command(
     station: &Station,
     plan: Option<&Plan>,
     shell: PathBuf,
-    script: &Script,
+    arguments: &[OsString],
     cwd: &Path,
     input: Input,
 ) -> Command {
@@ -218,7 +233,7 @@ fn command(
         }
         _ => (shell.into(), Vec::new()),
     };
-    args.extend(script.arguments.iter().cloned());
+    args.extend(arguments.iter().cloned());
     // With a terminal, the model can answer git's question itself.
     let no_prompt = (input != Input::Terminal).then_some(("GIT_TERMINAL_PROMPT", "0"));
     let env = no_prompt.into_iter().chain(station.environment.iter()).map(|(name, value)| (name.into(), value.into()));

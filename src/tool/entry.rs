@@ -15,6 +15,7 @@ type Configure = fn(Map<String, Value>) -> std::result::Result<Arc<dyn Configure
 /// A line of the registry.
 pub struct Entry {
     pub name: &'static str,
+    pub shorthand: Option<(&'static str, &'static str)>,
     /// Fails with a message that names the wrong option.
     pub configure: Configure,
     /// The names of the tool's own options.
@@ -25,7 +26,13 @@ pub struct Entry {
 
 impl Entry {
     pub const fn of<T: Tool>() -> Self {
-        Self { name: T::NAME, configure: configure::<T>, option_names: option_names::<T>, types: types::<T> }
+        Self {
+            name: T::NAME,
+            shorthand: T::SHORTHAND,
+            configure: configure::<T>,
+            option_names: option_names::<T>,
+            types: types::<T>,
+        }
     }
 
     /// The tool's key among a workspace's options.
@@ -37,7 +44,8 @@ impl Entry {
 /// A tool with its options.
 pub trait Configured: Send + Sync {
     fn name(&self) -> &'static str;
-    fn order(&self) -> Order;
+    fn order(&self, input: &RawInput) -> Order;
+    fn equip(&self, workspace: &mut Workspace);
     fn has_preview(&self) -> bool;
     fn is_default(&self, workspace: &Workspace) -> bool;
     fn max_text_bytes(&self, limits: &Limits) -> usize;
@@ -80,6 +88,7 @@ fn types<T: Tool>(incoming: &mut SchemaGenerator, outgoing: &mut SchemaGenerator
     json!({
         "input": full_schema::<T::Input>(incoming),
         "options": full_schema::<T::Options>(incoming),
+        "shorthand": T::SHORTHAND.map(|(_, value)| value),
         "data": full_schema::<T::Data>(outgoing),
     })
 }
@@ -105,8 +114,18 @@ impl<T: Tool> Configured for WithOptions<T> {
         T::NAME
     }
 
-    fn order(&self) -> Order {
-        T::ORDER
+    fn order(&self, input: &RawInput) -> Order {
+        // This is the JavaScript thread, so the input is parsed only where it can matter.
+        let may_change = T::ORDER == Order::Reads && T::HAS_PREVIEW;
+        if may_change && self.parse(input).is_ok_and(|input| !T::is_read_only(&input)) {
+            Order::Changes
+        } else {
+            T::ORDER
+        }
+    }
+
+    fn equip(&self, workspace: &mut Workspace) {
+        T::equip(&self.options, workspace);
     }
 
     fn has_preview(&self) -> bool {

@@ -28,6 +28,7 @@ pub trait Tool: 'static {
     const NAME: &'static str;
     /// For a user interface.
     const LABEL: &'static str;
+    /// With `Reads` and a preview, a call that is not read-only takes its turn as a change.
     const ORDER: Order;
     /// Whether it reports progress.
     const STREAMS: bool = false;
@@ -35,6 +36,8 @@ pub trait Tool: 'static {
     const HAS_PREVIEW: bool = matches!(Self::ORDER, Order::Changes);
     /// Other spellings of input fields, each with the field that it stands for. `None` is accepted and ignored.
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[];
+    /// An option and a value of it that may stand alone for all of the tool's options, as in `lsp: 'auto'`.
+    const SHORTHAND: Option<(&'static str, &'static str)> = None;
 
     /// The docs of its fields are read by the model on every request: keep them short.
     type Input: DeserializeOwned + JsonSchema;
@@ -53,6 +56,9 @@ pub trait Tool: 'static {
     fn is_read_only(_input: &Self::Input) -> bool {
         Self::ORDER == Order::Reads
     }
+
+    /// Hands a new workspace those of the tool's options that bear on other tools.
+    fn equip(_options: &Self::Options, _workspace: &mut Workspace) {}
 
     /// Whether `tools()` includes it unasked.
     fn is_default(_workspace: &Workspace) -> bool {

@@ -64,7 +64,7 @@ pub fn start(
     };
     let cancel = admission.cancel.clone();
     let running = Running { cancel: cancel.clone(), progress, cap: tool.max_text_bytes(&admission.limits) };
-    let turn = admission.take_turn(tool.order());
+    let turn = admission.take_turn(tool.order(&input));
     let work = move |hold| {
         runtime().spawn_blocking(move || {
             let result = run(&*tool, &admission, &sender, &input);

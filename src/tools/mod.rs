@@ -31,5 +31,6 @@ registry! {
     job::Job,
     web_fetch::WebFetch,
     http_request::HttpRequest,
+    lsp::Lsp,
     describe_env::DescribeEnv,
 }

@@ -42,12 +42,17 @@ impl Toolbox {
                 None => (Map::new(), true),
                 Some(Value::Bool(false)) => (Map::new(), false),
                 Some(Value::Object(options)) => (options, true),
-                Some(_) => return Err(format!("`{key}` must be that tool's options, or false")),
+                Some(other) => match entry.shorthand.filter(|(_, value)| other == *value) {
+                    Some((option, _)) => (Map::from_iter([(option.to_owned(), other)]), true),
+                    None => return Err(format!("`{key}` must be that tool's options, or false")),
+                },
             };
             Ok(Slot { tool: (entry.configure)(options.clone())?, options, is_wanted })
         };
-        let slots = REGISTRY.iter().map(take_slot).collect::<Result<_, _>>()?;
-        Ok(Self { workspace: Arc::new(Workspace::new(parse_options("", options)?, origin)?), slots })
+        let slots: Vec<Slot> = REGISTRY.iter().map(take_slot).collect::<Result<_, _>>()?;
+        let mut workspace = Workspace::new(parse_options("", options)?, origin)?;
+        slots.iter().for_each(|slot| slot.tool.equip(&mut workspace));
+        Ok(Self { workspace: Arc::new(workspace), slots })
     }
 
     pub fn default_names(&self) -> Vec<&'static str> {

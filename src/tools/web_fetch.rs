@@ -9,6 +9,8 @@ use url::Url;
 
 use super::wording::THIRD_PARTY;
 use crate::base::{Error, ErrorCode, Result, byte_size};
+use crate::media::MediaMode;
+use crate::media::image::{self, Part, Prepared};
 use crate::network::Network;
 use crate::text::clip;
 use crate::tool::{Output, Tool};
@@ -106,8 +108,14 @@ impl Tool for WebFetch {
         let page = kept.map_or_else(|| download(call, options, url, format).map(Arc::new), Ok)?;
         let reading = Reading { call, options, input: &input, page: &page, is_downloaded_again: is_new && offset > 0 };
         let output = match &page.content {
-            Content::Text(text) => reading.text(text, offset)?,
-            Content::Binary { kind, bytes } => reading.binary(kind, bytes)?,
+            Content::Text(text) => reading.text(text, Some(text.len()), offset)?,
+            Content::Pdf(pdf) => {
+                let needed = offset.saturating_add(call.limits.max_text_bytes);
+                let so_far = pdf.text(needed, &shown_url(&page.url), call.limits, call.cancel)?;
+                reading.text(&so_far.text, so_far.is_whole.then_some(so_far.text.len()), offset)?
+            }
+            Content::Image(bytes) => reading.image(bytes, offset)?,
+            Content::Binary { kind, size } => return Err(reading.binary(kind, *size)),
         };
         if is_new {
             cache.put(key, page, call.limits);
@@ -138,7 +146,8 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    fn text(&self, text: &str, offset: usize) -> Result<Output<Data>> {
+    /// `total` is `None` while `text` is only the start of the content.
+    fn text(&self, text: &str, total: Option<usize>, offset: usize) -> Result<Output<Data>> {
         if offset >= text.len().max(1) {
             let cause = format!("`offset` {offset} is past the end: the content has {} bytes", text.len());
             return Err(Error::invalid_input(cause, "Use the `offset` of the previous result, or none"));
@@ -150,8 +159,9 @@ impl Reading<'_> {
         let start = text.floor_char_boundary(offset);
         let title = self.page.title.as_deref().filter(|_| start == 0);
         let title = title.map(|title| format!("Title: {}\n\n", clip(title, 100))).unwrap_or_default();
+        let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
         let head = |end: usize| {
-            let shown = format!("Bytes {start} to {end} of {}. {}", text.len(), self.continuation(end));
+            let shown = format!("Bytes {start} to {end}{of_total}. {}", self.continuation(end));
             format!("{}\n{THIRD_PARTY}\n{title}", self.head(if end == text.len() { "" } else { &shown }))
         };
         let room = self.call.limits.max_text_bytes.saturating_sub(head(usize::MAX).len());
@@ -160,11 +170,34 @@ impl Reading<'_> {
         Ok(self.output(head(end), piece, (end < text.len()).then_some(end)))
     }
 
-    fn binary(&self, kind: &str, bytes: &[u8]) -> Result<Output<Data>> {
+    /// `offset` counts the tiles of a tall image.
+    fn image(&self, bytes: &[u8], offset: usize) -> Result<Output<Data>> {
+        let (name, tile) = (shown_url(&self.page.url), u32::try_from(offset + 1).unwrap_or(u32::MAX));
+        let prepared =
+            image::prepare(bytes, &name, Part::Tile(tile), self.call.limits).map_err(|error| match error.code {
+                ErrorCode::InvalidInput => {
+                    Error { next: "Use the `offset` of the previous result, or none".into(), ..error }
+                }
+                _ => error,
+            });
+        let Prepared { media, original: (_, (width, height)), sent, tiles } = prepared?;
+        if self.call.workspace.media_mode() == MediaMode::Describe {
+            let note =
+                format!("An image of {width}×{height}. Images cannot be shown here; ask the user what it shows.");
+            return Ok(self.output(self.head(&note), "", None));
+        }
+        let next = (tile < tiles).then_some(offset + 1);
+        let part = if tiles > 1 { format!("tile {tile} of {tiles} ") } else { String::new() };
+        let more = next.map(|next| format!(" {}", self.continuation(next))).unwrap_or_default();
+        let note = format!("An image of {width}×{height}, {part}shown at {}×{}.{more}", sent.0, sent.1);
+        Ok(Output { media: vec![media], ..self.output(format!("{}\n{THIRD_PARTY}", self.head(&note)), "", next) })
+    }
+
+    fn binary(&self, kind: &str, size: usize) -> Error {
         let Page { url, status, .. } = self.page;
-        let size = byte_size(bytes.len() as u64);
+        let size = byte_size(size as u64);
         let cause = format!("{} ({status}) is binary: {kind}, {size}", shown_url(url));
-        Err(Error::new(ErrorCode::Binary, cause, "Download it with a command, and use a program that knows its format"))
+        Error::new(ErrorCode::Binary, cause, "Download it with a command, and use a program that knows its format")
     }
 
     /// All of our own words come before the page's, so that a page cannot imitate them.

@@ -4,17 +4,20 @@
 //! (`locate`, under the [`Policy`]) and changes files (the [`Pipeline`]).
 
 mod call;
+mod check;
 mod command_options;
 mod commands;
 mod explore;
 mod indexes;
 mod journal;
+mod language;
 mod locate;
 mod options;
 mod order;
 mod pipeline;
 mod policy;
 mod reads;
+mod rename;
 mod suggest;
 mod undo;
 
@@ -27,6 +30,7 @@ use tokio_util::task::TaskTracker;
 
 pub use call::{Admission, Call, Progress, misconfigured};
 pub use explore::Selection;
+pub use language::Disclosure;
 pub use options::{WorkspaceOptions, parse_options};
 pub use order::{Order, Turn};
 pub use pipeline::{Pipeline, Report};
@@ -38,6 +42,7 @@ use self::command_options::Host;
 use self::commands::Commands;
 use self::indexes::Indexes;
 use self::journal::Journal;
+use self::language::LanguageServers;
 use self::policy::Rules;
 use self::reads::Reads;
 use crate::base::{Cancel, Limits};
@@ -71,6 +76,7 @@ pub struct Workspace {
     pub commands: Commands,
     pub web: Web,
     indexes: Indexes,
+    pub language: LanguageServers,
     closing: Cancel,
     calls: TaskTracker,
 }
@@ -105,6 +111,7 @@ impl Workspace {
             commands,
             web,
             indexes: Indexes::new(options.search),
+            language: LanguageServers::default(),
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
@@ -139,9 +146,10 @@ impl Workspace {
         self.indexes.release();
         self.calls.close();
         self.web.close();
-        let (calls, commands) = (self.calls.clone(), self.commands.close());
+        let (calls, servers, commands) = (self.calls.clone(), self.language.close(), self.commands.close());
         async move {
             calls.wait().await;
+            servers.await;
             commands.await;
         }
     }

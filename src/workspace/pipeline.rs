@@ -68,6 +68,18 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    /// The same, for an edit that a language server worked out, which needs no read.
+    pub fn existing_unread(&self, target: &Target) -> Option<Arc<Vec<u8>>> {
+        let Content::File { bytes, .. } = self.content(target)? else { return None };
+        if let Some(reads) = self.call.workspace.reads.as_ref().filter(|_| !self.call.is_preview) {
+            // Or a read that was stale before the edit would count for the new content.
+            let mut reads = reads.lock();
+            let seen = reads.get(&target.real).filter(|seen| seen.fingerprint == fingerprint(bytes)).cloned();
+            reads.set(&target.real, seen);
+        }
+        Some(bytes.clone())
+    }
+
     /// Gives a file all new content, in its own encoding and line endings if it has any. Returns the size.
     pub fn write(&mut self, target: &Target, content: &str) -> Result<usize> {
         let bytes = match self.known(target, Knowledge::All)? {
@@ -143,7 +155,11 @@ impl<'a> Pipeline<'a> {
                     .map(|shown| format!("\n{shown} could not be renamed over, so it was written in place.")),
             );
             self.record_knowledge(&changes);
-            self.record_in_journal(changes, landed.created_folders);
+            self.record_in_journal(changes.clone(), landed.created_folders);
+            let (call, is_undo) = (self.call, self.authorship.values().any(|by| *by == Authorship::None));
+            // The files need not stay locked while a language server thinks.
+            drop(self);
+            notes.extend((!is_undo).then(|| call.check_changes(&changes)));
         }
         Ok(Report { summary, notes })
     }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::files::{FileId, Reading};
 use super::grams::Extractor;
-use super::stamp::{Stamp, is_recent};
+use super::stamp::Stamp;
 use super::tree::Tree;
 use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind};
@@ -102,7 +102,7 @@ fn read(
     if metadata.kind != Kind::File || Stamp::of(&metadata) != task.stamp {
         return Ok(None);
     }
-    let is_recent = is_recent(&metadata);
+    let is_recent = metadata.is_recent();
     let mut text = Pieces::new(&*file, buffers, MAX_LINE_BYTES, cancel);
     text.expected_size = Some(metadata.size);
     let mut pieces = Vec::new();

@@ -1,10 +1,6 @@
 //! What metadata says of a file's content.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use crate::fs::Metadata;
-
-const SECOND: i128 = 1_000_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
@@ -24,11 +20,4 @@ impl Stamp {
         let digest = xxhash_rust::xxh3::xxh3_64(parts.as_flattened());
         (metadata.hard_links == 1).then_some(Self { size, modified: metadata.modified.try_into().ok()?, digest })
     }
-}
-
-/// Whether the file changed so lately that another change could get the same time. Clocks of file systems tick in
-/// steps of up to 10 ms, or of up to two whole seconds.
-pub fn is_recent(metadata: &Metadata) -> bool {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i128);
-    now - metadata.changed < if metadata.changed % SECOND == 0 { 3 * SECOND } else { SECOND / 20 }
 }

@@ -54,6 +54,8 @@ pub struct Scene<'a> {
     pub cwd: &'a Path,
     pub environment: &'a Environment,
     pub program: &'a Path,
+    /// Programs that the application chose, whose installations may be read.
+    pub served: &'a [PathBuf],
     pub scratch: [&'a Path; 2],
     pub saved_output: &'a Path,
 }
@@ -174,6 +176,15 @@ impl Plan {
         }
         for path in toolchains::candidates(scene.environment).iter().map(PathBuf::as_path).chain([scene.program]) {
             self.grant_behind(tracer.follow(path), Purpose::Toolchain, home);
+        }
+        for path in scene.served {
+            // A command could have put a link there, to open up a folder of its choice.
+            let found = tracer.follow(path).filter(|found| !self.is_changeable(found));
+            let installation = found.as_ref().map(|(place, _)| toolchains::installation(&place.path));
+            for folder in installation.into_iter().flatten() {
+                self.grant_behind(tracer.follow(&folder), Purpose::Toolchain, home);
+            }
+            self.grant_behind(found, Purpose::Toolchain, home);
         }
         let is_writable = |file: &Path| tracer.follow(file).is_none_or(|found| self.is_changeable(&found));
         for path in toolchains::git_settings(scene.environment, is_writable) {

@@ -122,6 +122,7 @@ mod tests {
             cwd: &tree.path(APP),
             environment: &Environment::default(),
             program: Path::new("/bin/sh"),
+            served: &[],
             scratch: [&tree.path("tmp"), &tree.path("cache")],
             saved_output: &tree.path("output"),
         };

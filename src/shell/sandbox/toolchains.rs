@@ -170,6 +170,14 @@ pub fn candidates(environment: &Environment) -> Vec<PathBuf> {
     paths
 }
 
+/// What the program at the real path `program` was installed with. The paths may not exist.
+pub fn installation(program: &Path) -> Vec<PathBuf> {
+    let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+    let prefix = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
+    let beside = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.iter().chain(&["bin"]).map(|name| prefix.join(name)));
+    packages.map_or_else(|| beside.collect(), |folder| vec![folder.into()])
+}
+
 /// Git's settings for the user, and the files that they name. Its stored credentials are not among them.
 /// A file that commands can write does not get to name others.
 pub fn git_settings(environment: &Environment, mut is_writable: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {

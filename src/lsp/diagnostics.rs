@@ -1,0 +1,95 @@
+//! A server's complaints about a file.
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Position, Source};
+use crate::text::window;
+
+const MAX_MESSAGE_CHARS: usize = 1_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Severity {
+    Error,
+    Warning,
+    Information,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub position: Position,
+    pub severity: Severity,
+    pub code: Option<String>,
+    pub message: String,
+}
+
+impl Diagnostic {
+    /// From a list in the protocol's form. Hints, such as "is never read", are left out.
+    pub fn all(list: &Value) -> Vec<Self> {
+        let one = |item: &Value| {
+            let severity = match item["severity"].as_u64().unwrap_or(1) {
+                1 => Severity::Error,
+                2 => Severity::Warning,
+                3 => Severity::Information,
+                _ => return None,
+            };
+            Self::new(Position::deserialize(&item["range"]["start"]).ok()?, severity, &item["code"], &item["message"])
+        };
+        list.as_array().into_iter().flatten().filter_map(one).collect()
+    }
+
+    /// From a list in tsserver's own form, which counts from 1.
+    pub fn all_of_tsserver(list: &Value) -> Vec<Self> {
+        let one = |item: &Value| {
+            let index = |name| (item["start"][name].as_u64()? as usize).checked_sub(1);
+            let severity = if item["category"] == "error" { Severity::Error } else { Severity::Warning };
+            Self::new(
+                Position { line: index("line")?, character: index("offset")? },
+                severity,
+                &item["code"],
+                &item["text"],
+            )
+        };
+        list.as_array().into_iter().flatten().filter_map(one).collect()
+    }
+
+    /// With its source line below.
+    pub fn row(&self, path: &str, source: &Source) -> String {
+        let Self { position, severity, code, message } = self;
+        let severity = format!("{severity:?}").to_lowercase();
+        let code = code.as_ref().map(|code| format!(" {code}")).unwrap_or_default();
+        let (line, column, excerpt) = (position.line + 1, source.column(*position), source.excerpt(*position));
+        format!("{path}:{line}:{column}: {severity}{code}: {message}\n    {excerpt}").trim_end().to_owned()
+    }
+
+    fn new(position: Position, severity: Severity, code: &Value, message: &Value) -> Option<Self> {
+        let code = code.as_str().map(str::to_owned).or_else(|| code.as_i64().map(|code| code.to_string()));
+        let message = message.as_str()?.split_whitespace().collect::<Vec<_>>().join(" ");
+        Some(Self { position, severity, code, message: window(&message, 0, MAX_MESSAGE_CHARS).into_owned() })
+    }
+}
+
+/// The errors of `after` that `before` did not have, each list with the text that it is about. An error that has only
+/// moved is not new, and of several alike the new ones are those on new lines.
+pub fn introduced(before: (&[Diagnostic], &Source), after: (&[Diagnostic], &Source)) -> Vec<Diagnostic> {
+    let errors =
+        |list: &[Diagnostic]| list.iter().filter(|item| item.severity == Severity::Error).cloned().collect::<Vec<_>>();
+    let (mut old, mut new) = (errors(before.0), errors(after.0));
+    for compares_lines in [true, false] {
+        let key = |error: &Diagnostic, source: &Source| {
+            let line =
+                if compares_lines { crate::text::clip(source.line(error.position.line).trim_start(), 200) } else { "" };
+            (error.message.clone(), line.to_owned())
+        };
+        let mut unmatched: HashMap<_, Vec<_>> = HashMap::new();
+        old.into_iter().for_each(|error| unmatched.entry(key(&error, before.1)).or_default().push(error));
+        new.retain(|error| unmatched.get_mut(&key(error, after.1)).and_then(Vec::pop).is_none());
+        old = unmatched.into_values().flatten().collect();
+    }
+    new
+}

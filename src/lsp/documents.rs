@@ -1,0 +1,91 @@
+//! The files that a server has open. It reads these from us, and all others from the disk.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::connection::Connection;
+use super::{Source, uri_of};
+
+pub struct Document {
+    pub source: Arc<Source>,
+    pub version: i64,
+    pub sent_at: Instant,
+    /// The [`Documents::era`] in which it was last sent.
+    era: u64,
+    used_at: Instant,
+}
+
+#[derive(Default)]
+pub struct Documents {
+    open: HashMap<PathBuf, Document>,
+    /// Counts changes to any file, since each may change the diagnostics of every other.
+    era: u64,
+    /// Shared by all files, so that one that is opened again never repeats a version.
+    last_version: i64,
+}
+
+impl Documents {
+    pub fn get(&self, path: &Path) -> Option<&Document> {
+        self.open.get(path)
+    }
+
+    /// The one that was used last comes first.
+    pub fn recent(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<_> = self.open.keys().cloned().collect();
+        paths.sort_by_key(|path| std::cmp::Reverse(self.open[path].used_at));
+        paths
+    }
+
+    pub fn note_change(&mut self) {
+        self.era += 1;
+    }
+
+    pub fn open(&mut self, connection: &Connection, path: &Path, language: &str, source: Arc<Source>) {
+        let now = Instant::now();
+        if let Some(document) = self.open.get_mut(path) {
+            document.used_at = now;
+            return self.update(connection, path, source);
+        }
+        self.last_version += 1;
+        let version = self.last_version;
+        connection.inbox().published.insert(path.into(), None);
+        let document =
+            json!({ "uri": uri_of(path), "languageId": language, "version": version, "text": source.text() });
+        connection.notify("textDocument/didOpen", json!({ "textDocument": document }));
+        self.open.insert(path.into(), Document { source, version, sent_at: now, era: self.era, used_at: now });
+    }
+
+    pub fn update(&mut self, connection: &Connection, path: &Path, source: Arc<Source>) {
+        if let Some(document) = self.open.get_mut(path).filter(|document| document.source != source) {
+            document.source = source;
+            self.note_change();
+            self.ask_for_diagnostics(connection, path);
+        }
+    }
+
+    /// Sends the file again if anything has changed since it was last sent, which makes a server publish anew.
+    pub fn ask_for_diagnostics(&mut self, connection: &Connection, path: &Path) {
+        let Some(document) = self.open.get_mut(path).filter(|document| document.era != self.era) else { return };
+        self.last_version += 1;
+        (document.version, document.sent_at, document.era) = (self.last_version, Instant::now(), self.era);
+        let change = json!({
+            "textDocument": { "uri": uri_of(path), "version": document.version },
+            "contentChanges": [{ "text": document.source.text() }],
+            // Without these, clangd says nothing about the same text.
+            "forceRebuild": true,
+            "wantDiagnostics": true,
+        });
+        connection.notify("textDocument/didChange", change);
+    }
+
+    pub fn close(&mut self, connection: &Connection, path: &Path) {
+        if self.open.remove(path).is_some() {
+            connection.inbox().published.remove(path);
+            connection.notify("textDocument/didClose", json!({ "textDocument": { "uri": uri_of(path) } }));
+        }
+    }
+}

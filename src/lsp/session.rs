@@ -1,0 +1,271 @@
+//! One run of a server, kept up with the files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::answers::items;
+use super::connection::{Connection, message_of};
+use super::documents::Documents;
+use super::inbox::Inbox;
+use super::tracker::{Event, Tracker};
+use super::{Diagnostic, Patience, Server, Source, handshake, uri_of};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Result};
+use crate::fs::{FileSystem, Kind};
+use crate::shell::{Service, ServiceOutput};
+
+const MAX_OPEN_FILES: usize = 30;
+/// Past this many changes at once, starting again is quicker.
+const MAX_EVENTS: usize = 5_000;
+/// A server may publish a file's syntax errors first and the rest just after, or be between two tasks.
+const PAUSE: Duration = Duration::from_millis(50);
+/// The same, where nothing says which version of a file the diagnostics are for.
+const LONG_PAUSE: Duration = Duration::from_millis(300);
+/// A server that does nothing for this long is taken to have nothing to say.
+const SILENCE: Duration = Duration::from_secs(5);
+const GOODBYE_MILLISECONDS: u64 = 200;
+const TSSERVER_COMMAND: &str = "typescript.tsserverRequest";
+
+/// The files that a server works on, as one call may see them.
+pub struct Project<'a> {
+    pub fs: &'a dyn FileSystem,
+    pub root: &'a Path,
+    pub shows: &'a dyn Fn(&Path, Kind) -> bool,
+    /// `None` for a file that is gone, or cannot be read as text.
+    pub load: &'a dyn Fn(&Path) -> Option<Arc<Source>>,
+    pub limits: &'a Limits,
+}
+
+/// How a server gives diagnostics.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Delivery {
+    Published,
+    OnRequest,
+    /// typescript-language-server publishes late, in parts and with no version, but passes a request on.
+    ThroughTsserver,
+}
+
+pub struct Session {
+    server: Server,
+    connection: Connection,
+    /// The `initialize` request, while it is unanswered. The call that sent it may not have waited.
+    greeting: Option<u64>,
+    delivery: Delivery,
+    documents: Documents,
+    tracker: Tracker,
+    /// The set of files is new to the server, which may not have looked through it yet.
+    has_new_files: bool,
+    /// The work that was still under way when the last answer came.
+    unfinished: Option<String>,
+}
+
+impl Session {
+    pub(super) fn start(server: &Server, process: (Service, ServiceOutput), project: &Project<'_>) -> Result<Self> {
+        let inbox = Inbox::new(server.settings.clone().unwrap_or_default(), handshake::folders(project.root));
+        let mut connection = Connection::open(&server.command, process, inbox, project.limits.max_lsp_message_bytes)?;
+        // Before the server reads any file, so that no change falls between the two.
+        let tracker = Tracker::start(project);
+        let greeting = Some(connection.post("initialize", handshake::initialize(project.root, server)));
+        let (server, delivery, documents) = (server.clone(), Delivery::Published, Documents::default());
+        Ok(Self { server, connection, greeting, delivery, documents, tracker, has_new_files: true, unfinished: None })
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.connection.has_ended()
+    }
+
+    pub(super) fn is_greeted(&self) -> bool {
+        self.greeting.is_none()
+    }
+
+    pub(super) fn greet(&mut self, patience: Patience<'_>) -> Result<()> {
+        let Some(id) = self.greeting else { return Ok(()) };
+        let response = self.connection.response(id, patience)?;
+        if !response["error"].is_null() {
+            return Err(self.connection.failure(&format!("refused to start: {}", message_of(&response["error"]))));
+        }
+        let offered = &response["result"]["capabilities"];
+        if items(&offered["executeCommandProvider"]["commands"]).contains(&TSSERVER_COMMAND.into()) {
+            self.delivery = Delivery::ThroughTsserver;
+        } else if offered["diagnosticProvider"].is_object() {
+            self.delivery = Delivery::OnRequest;
+        }
+        self.greeting = None;
+        self.connection.inbox().note_activity();
+        self.connection.notify("initialized", json!({}));
+        let settings = self.server.settings.clone().unwrap_or(json!({}));
+        self.connection.notify("workspace/didChangeConfiguration", json!({ "settings": settings }));
+        Ok(())
+    }
+
+    /// Tells the server of every change since the last call. `false` means that it has to start again instead.
+    pub(super) fn catch_up(&mut self, project: &Project<'_>) -> bool {
+        let changes = self.tracker.changes(project);
+        if changes.has_new_packages || changes.events.len() > MAX_EVENTS {
+            return false;
+        }
+        for (rank, path) in self.documents.recent().iter().enumerate() {
+            match (rank < MAX_OPEN_FILES).then(|| (project.load)(path)).flatten() {
+                Some(source) => self.documents.update(&self.connection, path, source),
+                None => self.documents.close(&self.connection, path),
+            }
+        }
+        if !changes.events.is_empty() {
+            self.documents.note_change();
+            self.has_new_files |= changes.events.iter().any(|(_, event)| *event != Event::Changed);
+            let events =
+                changes.events.iter().map(|(path, event)| json!({ "uri": uri_of(path), "type": *event as u8 }));
+            self.connection.notify("workspace/didChangeWatchedFiles", json!({ "changes": events.collect::<Value>() }));
+        }
+        self.unfinished = None;
+        true
+    }
+
+    pub(super) fn close(mut self) {
+        if self.is_greeted() {
+            let _ = self.connection.request(
+                "shutdown",
+                &Value::Null,
+                Patience::new(GOODBYE_MILLISECONDS, &Cancel::default()),
+            );
+            self.connection.notify("exit", Value::Null);
+        }
+        self.connection.close();
+    }
+
+    /// Has the server take `source` for the file's text, until the next call compares that with the disk.
+    pub fn open(&mut self, server: &Server, path: &Path, source: Arc<Source>) {
+        self.documents.open(&self.connection, path, server.language_of(path), source);
+    }
+
+    /// The text that the server has for a file, if it has it from us.
+    pub fn source(&self, path: &Path) -> Option<Arc<Source>> {
+        self.documents.get(path).map(|document| document.source.clone())
+    }
+
+    /// The open files, the one that was used last first.
+    pub fn recent_files(&self) -> Vec<PathBuf> {
+        self.documents.recent()
+    }
+
+    /// Fails if the last answer may be incomplete.
+    pub fn ensure_finished(&self) -> Result<()> {
+        let Some(task) = &self.unfinished else { return Ok(()) };
+        let cause = format!("The language server is still at work ({task})");
+        Err(Error::new(ErrorCode::Timeout, cause, "Ask again later, or use `grep`"))
+    }
+
+    pub fn follows_every_file(&self) -> bool {
+        !self.tracker.is_partial
+    }
+
+    /// Waits until the server knows the project around the open file `path`.
+    pub fn settle(&mut self, path: &Path, patience: Patience<'_>) -> Result<()> {
+        if self.has_new_files {
+            // The protocol has no word for "ready", but a server that has checked a file has read its project.
+            match self.delivery {
+                Delivery::Published => drop(self.published(&[path.into()], patience)?),
+                Delivery::OnRequest => self.wait_for_tasks(PAUSE, patience)?,
+                Delivery::ThroughTsserver => {}
+            }
+            self.has_new_files = false;
+        }
+        Ok(())
+    }
+
+    /// Asks once the server is idle, and again if work that began meanwhile is still under way.
+    pub fn ask(&mut self, method: &str, params: &Value, patience: Patience<'_>) -> Result<Value> {
+        self.wait_for_tasks(Duration::ZERO, patience)?;
+        let answer = self.connection.request(method, params, patience);
+        // typescript-language-server outlives a tsserver that was killed, and then finds nothing.
+        if self.delivery == Delivery::ThroughTsserver && answer.as_ref().is_ok_and(|answer| items(answer).is_empty()) {
+            self.ask_tsserver("status", json!({}), patience)?;
+        }
+        if self.unfinished.is_some() || self.connection.inbox().task().is_none() {
+            return answer;
+        }
+        self.wait_for_tasks(PAUSE, patience)?;
+        self.connection.request(method, params, patience)
+    }
+
+    /// The files in the project of the open file `path`, for a server that looks no further than open files' projects.
+    pub fn known_files(&mut self, path: &Path, patience: Patience<'_>) -> Result<Option<HashSet<PathBuf>>> {
+        if self.delivery != Delivery::ThroughTsserver {
+            return Ok(None);
+        }
+        let project =
+            self.ask_tsserver("projectInfo", json!({ "file": uri_of(path), "needFileNameList": true }), patience)?;
+        Ok(Some(items(&project["fileNames"]).iter().filter_map(Value::as_str).map(PathBuf::from).collect()))
+    }
+
+    /// The diagnostics of each of these open files.
+    pub fn diagnostics(&mut self, paths: &[PathBuf], patience: Patience<'_>) -> Result<Vec<Vec<Diagnostic>>> {
+        if self.delivery == Delivery::Published {
+            let silent = || {
+                let next = "Run the project's own checker through `bash`";
+                Error::new(ErrorCode::Unsupported, "The language server reports nothing on the file", next)
+            };
+            return self.published(paths, patience)?.ok_or_else(silent);
+        }
+        paths.iter().map(|path| self.requested(path, patience)).collect()
+    }
+
+    fn requested(&mut self, path: &Path, patience: Patience<'_>) -> Result<Vec<Diagnostic>> {
+        self.settle(path, patience)?;
+        if self.delivery == Delivery::OnRequest {
+            let answer =
+                self.ask("textDocument/diagnostic", &json!({ "textDocument": { "uri": uri_of(path) } }), patience)?;
+            return Ok(Diagnostic::all(&answer["items"]));
+        }
+        let mut diagnostics = Vec::new();
+        for check in ["syntacticDiagnosticsSync", "semanticDiagnosticsSync"] {
+            let list = self.ask_tsserver(check, json!({ "file": uri_of(path) }), patience)?;
+            diagnostics.extend(Diagnostic::all_of_tsserver(&list));
+        }
+        Ok(diagnostics)
+    }
+
+    fn ask_tsserver(&mut self, command: &str, arguments: Value, patience: Patience<'_>) -> Result<Value> {
+        let params = json!({ "command": TSSERVER_COMMAND, "arguments": [command, arguments] });
+        let body =
+            self.connection.request("workspace/executeCommand", &params, patience)?.get_mut("body").map(Value::take);
+        body.ok_or_else(|| self.connection.failure("lost its tsserver"))
+    }
+
+    /// `None` if the server stays silent about one of the files.
+    fn published(&mut self, paths: &[PathBuf], patience: Patience<'_>) -> Result<Option<Vec<Vec<Diagnostic>>>> {
+        paths.iter().for_each(|path| self.documents.ask_for_diagnostics(&self.connection, path));
+        let Self { connection, documents, unfinished, .. } = self;
+        connection.wait(patience, |inbox| {
+            let gives_up = inbox.task().is_some() && patience.is_half_over();
+            let current = |path: &PathBuf| {
+                let (document, published) = (documents.get(path)?, inbox.published.get(path)?.as_ref());
+                let is_silent = document.sent_at.elapsed() > SILENCE && inbox.is_quiet_for(SILENCE);
+                let Some(published) = published else { return is_silent.then_some(None) };
+                let is_current = match published.version {
+                    Some(version) => version == document.version && (gives_up || inbox.is_quiet_for(PAUSE)),
+                    // Such a server may keep to itself that nothing has changed.
+                    None => {
+                        is_silent || (published.at > document.sent_at && (gives_up || inbox.is_quiet_for(LONG_PAUSE)))
+                    }
+                };
+                is_current.then_some(Some(&published.diagnostics)).or(is_silent.then_some(None))
+            };
+            let outcomes: Vec<_> = paths.iter().map(current).collect::<Option<_>>()?;
+            *unfinished = inbox.task().map(str::to_owned);
+            Some(outcomes.into_iter().map(Option::<&_>::cloned).collect())
+        })
+    }
+
+    /// Indexing can take longer than any call may, so it gets half of the time.
+    fn wait_for_tasks(&mut self, pause: Duration, patience: Patience<'_>) -> Result<()> {
+        let outcome = |inbox: &mut Inbox| {
+            (inbox.is_quiet_for(pause) || patience.is_half_over()).then(|| inbox.task().map(str::to_owned))
+        };
+        self.unfinished = self.connection.wait(patience, outcome)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! A program that is spoken to over its standard input and output, byte for byte, and confined like a command.
+
+use std::io::{self, BufReader, Read};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use haft_supervisor::{Exit, Order, Report, Stream, frame};
+use parking_lot::{Condvar, Mutex};
+
+const ERROR_BYTES_KEPT: usize = 1_000;
+const INPUT_PIECE_BYTES: usize = 1 << 20;
+/// A program that leaves this much unread has stopped reading.
+const MAX_UNREAD_INPUT: usize = 256 << 20;
+const GRACE: Duration = Duration::from_millis(500);
+const WAIT_AFTER_KILL: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+struct State {
+    last_errors: Vec<u8>,
+    unread_input: usize,
+    exit: Option<Exit>,
+    is_done: bool,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    done: Condvar,
+}
+
+/// The writing side. Nothing here blocks on the program.
+pub struct Service {
+    shared: Arc<Shared>,
+    orders: mpsc::Sender<Order>,
+}
+
+/// The program's standard output, which ends when it exits. It must be read for anything else to be learnt.
+pub struct ServiceOutput {
+    shared: Arc<Shared>,
+    channel: BufReader<UnixStream>,
+    unread: io::Cursor<Vec<u8>>,
+}
+
+impl Service {
+    /// Takes over a keeper that has reported `Started`.
+    pub(super) fn follow(channel: UnixStream) -> io::Result<(Self, ServiceOutput)> {
+        let (orders, queue) = mpsc::channel::<Order>();
+        let writer = channel.try_clone()?;
+        std::thread::Builder::new().name("haft-service".into()).spawn(move || {
+            let _ = queue.iter().try_for_each(|order| frame::write(&writer, &order));
+            let _ = writer.shutdown(Shutdown::Write);
+        })?;
+        let shared = Arc::<Shared>::default();
+        let output =
+            ServiceOutput { shared: shared.clone(), channel: BufReader::new(channel), unread: Default::default() };
+        Ok((Self { shared, orders }, output))
+    }
+
+    pub fn write(&self, bytes: &[u8]) {
+        let mut state = self.shared.state.lock();
+        state.unread_input += bytes.len();
+        if state.unread_input > MAX_UNREAD_INPUT {
+            return self.stop();
+        }
+        bytes.chunks(INPUT_PIECE_BYTES).for_each(|piece| _ = self.orders.send(Order::Input(piece.into())));
+    }
+
+    /// Starts to end every process.
+    pub fn stop(&self) {
+        let _ = self.orders.send(Order::Terminate(GRACE.as_millis() as u64));
+    }
+
+    /// Waits until no process is left, for no longer than stopping should take.
+    pub fn wait(&self) {
+        self.shared.done.wait_while_for(&mut self.shared.state.lock(), |state| !state.is_done, GRACE + WAIT_AFTER_KILL);
+    }
+
+    /// How it ended, as the rest of a sentence.
+    pub fn ending(&self) -> String {
+        match self.shared.state.lock().exit {
+            Some(Exit::Code(code)) => format!("exited with code {code}"),
+            Some(Exit::Signal(signal)) => format!("was ended by signal {signal}"),
+            None => "was lost".to_owned(),
+        }
+    }
+
+    /// The end of its standard error.
+    pub fn last_errors(&self) -> String {
+        String::from_utf8_lossy(&self.shared.state.lock().last_errors).trim().to_owned()
+    }
+}
+
+impl ServiceOutput {
+    fn take_report(&mut self) {
+        let mut body = Vec::new();
+        let report = frame::read_into(&mut self.channel, &mut body);
+        let mut state = self.shared.state.lock();
+        match report {
+            Ok(Report::Output(Stream::Stdout, bytes)) => self.unread = io::Cursor::new(bytes.into()),
+            Ok(Report::Output(Stream::Stderr, bytes)) => {
+                state.last_errors.extend_from_slice(bytes);
+                let excess = state.last_errors.len().saturating_sub(ERROR_BYTES_KEPT);
+                state.last_errors.drain(..excess);
+            }
+            Ok(Report::InputTaken(taken)) => state.unread_input -= taken,
+            Ok(Report::Exited(exit)) => state.exit = Some(exit),
+            Ok(Report::Done | Report::Started | Report::Failed(_)) | Err(_) => {
+                state.is_done = true;
+                self.shared.done.notify_all();
+            }
+        }
+    }
+
+    /// Throws away the rest, until no process is left.
+    pub fn drain(mut self) {
+        while !self.shared.state.lock().is_done {
+            self.take_report();
+        }
+    }
+}
+
+impl Read for ServiceOutput {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.unread.read(buffer)?;
+            let state = self.shared.state.lock();
+            if count > 0 || state.is_done || state.exit.is_some() {
+                return Ok(count);
+            }
+            drop(state);
+            self.take_report();
+        }
+    }
+}
