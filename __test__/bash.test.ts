@@ -15,6 +15,11 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
     expect((await run('true')).text).toBe('(no output)');
   });
 
+  test('an escape that never ends costs only its line, and NUL is shown', async () => {
+    const { run } = shell({}, { sandbox });
+    expect((await run(String.raw`printf 'one\n\033]0;title\n'; echo two; printf '\033Px\na\0b'`)).text).toBe('one\n\ntwo\n\na␀b');
+  });
+
   test('lines written in turn to both outputs keep their order', async () => {
     const { run } = shell({}, { sandbox });
     const { text } = await run('echo 1; echo 2 >&2; echo 3; echo 4 >/dev/stderr; echo 5 >&2; echo 6 >/dev/stdout');

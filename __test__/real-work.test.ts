@@ -141,3 +141,13 @@ test('with the network on, the private caches hold what the user has cached, and
   expect(await out('touch $npm_config_cache/_cacache/new; cat $npm_config_cache/_cacache/old')).toBe('npm ');
   expect(readdirSync(join(HOME, '.npm/_cacache'))).toEqual(['old']);
 });
+
+test('git is explained where it carries on past a refusal', async () => {
+  const root = folder({ 'a/file': 'a', 'b/file': 'b', 'secret/key': 'k' });
+  onHost(root, `${FIRST_COMMIT}; git branch other; touch -d tomorrow b/file`);
+  const whole = shell({}, { cwd: root, denyRead: ['secret'] });
+  expect((await whole.run('git branch --set-upstream-to=other; true')).text).toContain('settings are write-protected');
+  expect((await whole.run('git add --dry-run -A')).text).toContain('secret is in denyRead');
+  const part = shell({}, { cwd: join(root, 'a') });
+  expect((await part.run(`echo new > file; git ${GIT_IDENTITY} commit -qam two`)).text).toContain('rest of the repository');
+});

@@ -83,7 +83,10 @@ impl Environment {
         let mut inherited =
             self.filtered(|name, _| matches!(inherit, Inherit::All(true)) || is_safe(name) || globs.is_match(name));
         inherited.0.entry("PATH".into()).or_insert_with(|| DEFAULT_PATH.into());
-        inherited.extend(UNATTENDED);
+        // Only a variable that is asked for by its very name replaces one of these.
+        let is_named =
+            |name: &str| matches!(inherit, Inherit::Matching(names) if names.iter().any(|given| given == name));
+        inherited.extend(UNATTENDED.into_iter().filter(|(name, _)| !is_named(name) || self.get(name).is_none()));
         Ok(inherited)
     }
 

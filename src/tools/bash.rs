@@ -33,7 +33,7 @@ pub struct Input {
     description: Option<String>,
     /// Return at once with a job id. For servers and long work.
     run_in_background: Option<bool>,
-    /// Give it a terminal, for a REPL or a prompt. It becomes a job when it waits.
+    /// Give it a terminal, for a REPL or a prompt. When it waits, it becomes a job with no timeout.
     tty: Option<bool>,
 }
 

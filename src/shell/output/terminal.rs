@@ -45,13 +45,13 @@ impl Terminal {
         let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(piece.len()).unwrap_or_default());
         self.saw_damage |= self.decoder.decode_to_string(piece, &mut text, bytes.is_none()).2;
 
-        let mut performer = Performer { apply, printed: String::new() };
+        let mut performer = Performer { apply, printed: String::new(), has_fed_line: false };
         let mut rest = &text[..];
         if is_plain(rest) {
             // Once the parser prints, it is outside any sequence, and plain text can go around it.
             while let Some(next) = rest.chars().next().filter(|_| performer.printed.is_empty()) {
                 let (first, others) = rest.split_at(next.len_utf8());
-                self.parser.advance(&mut performer, first.as_bytes());
+                self.advance(&mut performer, first);
                 rest = others;
                 if next.is_control() {
                     performer.flush();
@@ -60,8 +60,18 @@ impl Terminal {
             performer.act(Action::Write(rest));
         } else {
             self.saw_nul |= memchr::memchr(0, rest.as_bytes()).is_some();
-            self.parser.advance(&mut performer, rest.as_bytes());
+            rest.split_inclusive('\n').for_each(|line| self.advance(&mut performer, line));
             performer.flush();
+        }
+    }
+
+    /// A title or other string sequence that is never closed ends with its line, or it would swallow all that follows.
+    fn advance<F: FnMut(Action)>(&mut self, performer: &mut Performer<F>, line: &str) {
+        performer.has_fed_line = false;
+        self.parser.advance(performer, line.as_bytes());
+        if line.ends_with('\n') && !performer.has_fed_line {
+            self.parser = Parser::new();
+            performer.printed.push('\n');
         }
     }
 
@@ -81,6 +91,7 @@ fn is_plain(text: &str) -> bool {
 struct Performer<F> {
     apply: F,
     printed: String,
+    has_fed_line: bool,
 }
 
 impl<F: FnMut(Action)> Performer<F> {
@@ -105,7 +116,10 @@ impl<F: FnMut(Action)> Perform for Performer<F> {
     }
 
     fn execute(&mut self, byte: u8) {
+        self.has_fed_line |= byte == b'\n';
         match byte {
+            // It parts the names of `find -print0` and `git ls-files -z`.
+            0 => self.printed.push('␀'),
             b'\n' | b'\t' => self.printed.push(byte.into()),
             b'\r' => self.act(Action::ToColumn(0)),
             0x08 => self.act(Action::Left(1)),

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use haft_supervisor::Access;
+
 use super::place::Place;
 use super::{Enforcement, PathRules, Plan, Purpose, Reach, Tier};
 
@@ -43,10 +45,9 @@ pub struct Failure<'a> {
 
 pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: Reach) -> Option<String> {
     if failure.exit_code == Some(0) {
-        return None;
+        return about_git(failure, plan);
     }
     let output = failure.output.to_lowercase();
-    let says = |text: &str, signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
     let lines = failure.output.lines().zip(output.lines());
     let complaints = lines.filter(|(_, lower)| says(lower, &FORBIDDEN) || says(lower, &MISSING)).take(MAX_LINES);
     let about_path = complaints.into_iter().find_map(|(line, lower)| {
@@ -70,7 +71,44 @@ pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: 
     let missed = says(&output, &["no such process", "no process found", "not permitted"]) || output.is_empty();
     let about_processes = (kills && missed && failure.exit_code == Some(1))
         .then_some("a command can signal only the processes that it started; stop a job with `job`");
+    let about_path = about_path.or_else(|| about_git(failure, plan));
     about_processes.map(str::to_owned).or(about_path).or(about_network.map(str::to_owned))
+}
+
+fn says(text: &str, signs: &[&str]) -> bool {
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+/// Git names paths from the top of the repository, and often carries on past a refusal and exits with 0.
+fn about_git(failure: &Failure, plan: &Plan) -> Option<String> {
+    let words = || failure.script.split(|c: char| !c.is_alphanumeric());
+    if !words().any(|word| word == "git") {
+        return None;
+    }
+    let output = failure.output.to_lowercase();
+    let mut complaints = output.lines().filter(|line| line.starts_with("error: ") && says(line, &FORBIDDEN)).peekable();
+    let sees_part = plan.grants.iter().any(|grant| grant.purpose == Purpose::Git && grant.access == Access::List);
+    let stages = words().any(|word| ["add", "commit", "stash"].contains(&word));
+    let hidden = plan.hidden.iter().find(|place| place.path.starts_with(failure.cwd));
+    match complaints.peek() {
+        Some(line) if says(line, &["config", "worktrees"]) => {
+            Some("git's settings are write-protected unless allowWrite names them, so that step was left undone".into())
+        }
+        Some(_) if sees_part => {
+            Some("the rest of the repository is outside the allowed paths; stage with `git add .`, and do not switch branches".into())
+        }
+        _ => hidden.filter(|place| stages && if place.is_folder { tracks_everything(failure.script) } else { output.contains("regular files") || output.contains("unsupported file type") }).map(|place| {
+            let path = place.path.display();
+            format!("{path} is in denyRead, so git may take it for deleted or broken; check `git show --stat`, and stage files by name")
+        }),
+    }
+}
+
+/// Whether git is told to stage whatever has changed.
+fn tracks_everything(script: &str) -> bool {
+    let is_flag =
+        |word: &str| word.strip_prefix('-').is_some_and(|flags| flags.len() <= 4 && flags.contains(['a', 'A', 'u']));
+    script.split_whitespace().any(|word| word == "." || is_flag(word))
 }
 
 /// What may be a path in a complaint, the likeliest first.
