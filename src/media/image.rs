@@ -233,7 +233,7 @@ fn resized(image: RgbImage, (width, height): Size) -> std::result::Result<RgbIma
     let source =
         ImageRef::new(image.width(), image.height(), &image, PixelType::U8x3).map_err(|error| error.to_string())?;
     let mut smaller = Image::new(width, height, PixelType::U8x3);
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Lanczos3));
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom));
     Resizer::new().resize(&source, &mut smaller, &options).map_err(|error| error.to_string())?;
     Ok(RgbImage::from_raw(width, height, smaller.into_vec()).expect("the buffer was made for this size"))
 }

@@ -1,5 +1,7 @@
 //! JPEG, which gets a road of its own because photos are large and can be decoded straight to a fraction of their size.
 
+use std::ops::Range;
+
 use image::RgbImage;
 use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
 use zune_jpeg::zune_core::bytestream::ZCursor;
@@ -8,6 +10,10 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale};
 
 const QUALITY: u8 = 80;
+/// The side, in pixels, of the unit that is encoded at a time.
+const BLOCK: usize = 16;
+const START_OF_FRAME: u8 = 0xC0;
+const START_OF_SCAN: u8 = 0xDA;
 
 pub struct Jpeg<'a> {
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
@@ -55,14 +61,43 @@ impl<'a> Jpeg<'a> {
     }
 }
 
+/// The two halves are encoded at once, and joined at a restart marker, after which a JPEG starts afresh anyway.
 pub fn encode(image: &RgbImage) -> Result<Vec<u8>, String> {
+    let (width, height) = (image.width() as usize, image.height() as usize);
+    let top_rows = height.div_ceil(2).next_multiple_of(BLOCK);
+    if top_rows >= height {
+        return encode_rows(image, width);
+    }
+    let (top, bottom) = image.split_at(top_rows * width * 3);
+    let (top, bottom) = std::thread::scope(|scope| {
+        let bottom = scope.spawn(|| encode_rows(bottom, width));
+        (encode_rows(top, width), bottom.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let (mut top, bottom) = (top?, bottom?);
+    let (frame, scan) = (segment(&top, START_OF_FRAME), segment(&top, START_OF_SCAN));
+    top[frame.start + 5..frame.start + 7].copy_from_slice(&(height as u16).to_be_bytes());
+    let [high, low] = ((top_rows / BLOCK * width.div_ceil(BLOCK)) as u16).to_be_bytes();
+    let (restart_interval, restart) = ([0xFF, 0xDD, 0, 4, high, low], [0xFF, 0xD0]);
+    Ok([&top[..scan.start], &restart_interval, &top[scan.start..top.len() - 2], &restart, &bottom[scan.end..]].concat())
+}
+
+fn encode_rows(pixels: &[u8], width: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let mut encoder = Encoder::new(&mut bytes, QUALITY);
     encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
-    encoder
-        .encode(image, image.width() as u16, image.height() as u16, ColorType::Rgb)
-        .map_err(|error| error.to_string())?;
+    let height = pixels.len() / 3 / width;
+    encoder.encode(pixels, width as u16, height as u16, ColorType::Rgb).map_err(|error| error.to_string())?;
     Ok(bytes)
+}
+
+/// The place of a segment among the headers that the encoder wrote.
+fn segment(jpeg: &[u8], marker: u8) -> Range<usize> {
+    let at = |start: usize| start..start + 2 + usize::from(u16::from_be_bytes([jpeg[start + 2], jpeg[start + 3]]));
+    let mut segment = at(2);
+    while jpeg[segment.start + 1] != marker {
+        segment = at(segment.end);
+    }
+    segment
 }
 
 /// Decoders fill the missing part of a cut-off file with grey, and say nothing. This follows the segments, past any

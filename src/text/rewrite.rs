@@ -9,7 +9,9 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 use super::common_ends;
 
 /// Past it a comparison gets coarser, and stays correct.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIME_LIMIT: Duration = Duration::from_secs(1);
+/// Tokens on each side.
+const LONG_SEARCH: usize = 1_000;
 /// Blocks larger than this are not compared word by word.
 const MAX_WORD_DIFF_BYTES: usize = 100_000;
 
@@ -22,7 +24,7 @@ pub struct Difference {
 
 /// The differences, in order and as small as single characters.
 pub fn differences(old: &str, new: &str) -> Vec<Difference> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIME_LIMIT;
     let whole = Difference { old: 0..old.len(), new: 0..new.len() };
     let mut found = Vec::new();
     for block in compare(old, new, &whole, lines, deadline) {
@@ -37,7 +39,7 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
 
 /// The steps that turn one list of lines into another.
 pub fn line_ops(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    token_ops(old, new, Instant::now() + PATIENCE)
+    token_ops(old, new, Instant::now() + TIME_LIMIT)
 }
 
 fn token_ops(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
@@ -56,7 +58,10 @@ fn token_ops(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
     new.iter().for_each(|&id| sides[id as usize] |= 2);
     let [(old_at, old_shared), (new_at, new_shared)]: [(Vec<usize>, Vec<u32>); 2] =
         [&old, &new].map(|ids| ids.iter().copied().enumerate().filter(|&(_, id)| sides[id as usize] == 3).unzip());
-    let shared = capture_diff_slices_deadline(Algorithm::Myers, &old_shared, &new_shared, Some(deadline));
+    // Anchoring on the tokens that occur once splits a long search into many short ones, and is seldom less exact.
+    let algorithm =
+        if old_shared.len().min(new_shared.len()) > LONG_SEARCH { Algorithm::Patience } else { Algorithm::Myers };
+    let shared = capture_diff_slices_deadline(algorithm, &old_shared, &new_shared, Some(deadline));
     let kept = shared.iter().filter(|op| op.tag() == DiffTag::Equal).flat_map(|op| op.old_range().zip(op.new_range()));
     ops_around(kept.map(|(old, new)| (old_at[old], new_at[new])), (old.len(), new.len()))
 }
