@@ -17,7 +17,9 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
 
   test('an escape that never ends costs only its line, and NUL is shown', async () => {
     const { run } = shell({}, { sandbox });
-    expect((await run(String.raw`printf 'one\n\033]0;title\n'; echo two; printf '\033Px\na\0b'`)).text).toBe('one\n\ntwo\n\na␀b');
+    expect((await run(String.raw`printf 'one\n\033]0;title\n'; echo two; printf '\033Px\na\0b'`)).text).toBe(
+      'one\n\ntwo\n\na␀b',
+    );
   });
 
   test('lines written in turn to both outputs keep their order', async () => {

@@ -211,6 +211,38 @@ test('a rename that cannot be made whole, or could mean two symbols, changes not
   expect(tree()).toEqual(before);
 });
 
+test('a qualified name means the member of that class, and no other', async () => {
+  const { ok, fails, text } = inTypeScript({
+    'pets.ts': 'export class Cat {\n  run() {}\n}\nexport class Fox {\n  run() {}\n}\n',
+  });
+  const rename = (symbol) => ({ operation: 'rename', file_path: 'pets.ts', symbol, new_name: 'dash' });
+  await fails('no-match', 'lsp', rename('Dog.run'));
+  await ok('lsp', rename('Fox.run'));
+  expect(text('pets.ts').match(/run|dash/g)).toEqual(['run', 'dash']);
+});
+
+test("renaming an installed package's name gives the import an alias", async () => {
+  const typings = 'export declare function lib(): void;\n';
+  const { ok, text } = inTypeScript({
+    'node_modules/lib/index.d.ts': typings,
+    'use.ts': "import { lib } from 'lib';\nlib();\n",
+  });
+  await ok('lsp', { operation: 'rename', file_path: 'use.ts', line: 2, symbol: 'lib', new_name: 'own' });
+  expect([text('node_modules/lib/index.d.ts'), text('use.ts')]).toEqual([
+    typings,
+    "import { lib as own } from 'lib';\nown();\n",
+  ]);
+});
+
+test('deleting a file reports the imports that it breaks', async () => {
+  const { ok } = inTypeScript();
+  await ok('lsp', { operation: 'diagnostics', file_path: 'a [b]/é.ts' });
+  await ok('read', { file_path: 'shape.ts' });
+  expect(
+    (await ok('apply_patch', { patch: '*** Begin Patch\n*** Delete File: shape.ts\n*** End Patch' })).text,
+  ).toContain('error 2307');
+});
+
 test('an edit that is sent along with a rename sees its result', async () => {
   const { ask, edit, text } = inTypeScript({}, { lsp: { checkEdits: false } });
   await Promise.all([

@@ -149,5 +149,7 @@ test('git is explained where it carries on past a refusal', async () => {
   expect((await whole.run('git branch --set-upstream-to=other; true')).text).toContain('settings are write-protected');
   expect((await whole.run('git add --dry-run -A')).text).toContain('secret is in denyRead');
   const part = shell({}, { cwd: join(root, 'a') });
-  expect((await part.run(`echo new > file; git ${GIT_IDENTITY} commit -qam two`)).text).toContain('rest of the repository');
+  expect((await part.run(`echo new > file; git ${GIT_IDENTITY} commit -qam two`)).text).toContain(
+    'rest of the repository',
+  );
 });

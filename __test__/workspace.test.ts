@@ -26,9 +26,9 @@ describe('tools', () => {
   });
 
   test('cost at most 10,000 bytes, with every optional one on', () => {
-    expect(Buffer.byteLength(JSON.stringify(createWorkspace({ network: true }).definitions()))).toBeLessThanOrEqual(
-      10_000,
-    );
+    expect(
+      Buffer.byteLength(JSON.stringify(createWorkspace({ network: true, lsp: 'auto' }).definitions())),
+    ).toBeLessThanOrEqual(10_000);
   });
 
   test('have plain definitions for any framework', async () => {

@@ -90,11 +90,41 @@ fn occurrences(source: &Source, symbol: &str, range: Range<usize>) -> Result<Vec
 }
 
 fn declared(source: &Source, symbol: &str, declarations: &[Place]) -> Result<Vec<usize>> {
-    let named =
-        declarations.iter().filter(|place| place.symbol.as_ref().is_some_and(|found| found.name == last_name(symbol)));
+    let name = last_name(symbol);
+    let is_named = |place: &Place, name: &str| place.symbol.as_ref().is_some_and(|found| found.name == name);
+    // `Dog.run` is not the `run` of another class. Symbols come in the order of the file, each after its container.
+    let container = symbol
+        .strip_suffix(name)
+        .filter(|rest| !rest.ends_with(' '))
+        .map(|rest| last_name(rest.trim_end_matches(['.', ':', '>', '-'])));
+    let depth = |place: &Place| place.symbol.as_ref().map_or(0, |found| found.depth);
+    let is_nested = declarations.iter().any(|place| depth(place) > 0);
+    let is_contained = |index: usize| match container
+        .filter(|container| is_nested && !["", "this", "self"].contains(container))
+    {
+        None => true,
+        Some(container) => {
+            let outer = declarations[..index].iter().rfind(|outer| depth(outer) < depth(&declarations[index]));
+            outer.is_some_and(|outer| {
+                outer.symbol.as_ref().is_some_and(|found| found.name.split([' ', '<']).any(|word| word == container))
+            })
+        }
+    };
+    let named = declarations
+        .iter()
+        .enumerate()
+        .filter(|(index, place)| is_named(place, name) && is_contained(*index))
+        .map(|(_, place)| place);
     let mut offsets: Vec<_> = named.map(|place| source.offset(place.name_position(source))).collect();
     offsets.sort();
     match &lines_of(source, offsets.iter().copied())[..] {
+        [] if symbol != name
+            && declarations.iter().any(|place| is_named(place, name))
+            && source.find_word(symbol, 0..source.text().len()).next().is_none() =>
+        {
+            let cause = format!("{} is not declared in the file, though another {} is", quoted(symbol), quoted(name));
+            Err(Error::new(ErrorCode::NoMatch, cause, "Give the `line` that has it, or the file that declares it"))
+        }
         [] => occurrences(source, symbol, 0..source.text().len()),
         [_] => Ok(offsets),
         lines => {

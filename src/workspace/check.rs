@@ -93,7 +93,10 @@ impl Call<'_> {
         let older: Vec<_> = faulty.iter().map(|((path, _), _)| path).filter(existed).cloned().collect();
         let mut findings = Findings { unchecked_files: present.count(), ..Findings::default() };
         let mut before = HashMap::new();
-        if !older.is_empty() {
+        // A server resolves imports on the disk, so it cannot be shown a file that is gone.
+        if !older.is_empty() && versions.iter().any(|version| version.after.is_none()) {
+            findings.is_uncompared = true;
+        } else if !older.is_empty() {
             for Version { path, before, .. } in versions {
                 session.open(server, path, before.clone().unwrap_or_else(|| Arc::new(Source::new(""))));
             }

@@ -1,7 +1,7 @@
 //! Has a language server work out a rename, and makes it through the pipeline.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Call, Disclosure, Pipeline, Report};
@@ -53,6 +53,9 @@ impl Call<'_> {
             )?;
         }
         let mut report = pipeline.finish()?;
+        if !self.policy.deny_read.is_empty() {
+            report.notes.push_str("\n[Files under denyRead were not seen, and keep the old name.]");
+        }
         report.notes.extend(note.map(|note| format!("\n[{note}]")));
         Ok((report, files.iter().map(|file| file.edits.len()).sum()))
     }
@@ -72,6 +75,9 @@ impl Call<'_> {
         let Some(declaration) = question.definitions_at(position)?.into_iter().next() else { return Ok(None) };
         let Some(path) = path_of(&declaration.uri) else { return Ok(None) };
         let Disclosure::Text(_, source) = self.disclose(&path) else { return Ok(None) };
+        if is_installed(&path) && !is_installed(question.path) {
+            return Ok(None);
+        }
         if source.word_at(declaration.position) != name {
             return Ok(None);
         }
@@ -99,6 +105,9 @@ impl Call<'_> {
             for (uri, edits) in answer {
                 let path = path_of(&uri).ok_or_else(|| unusable(&format!("{uri}, which is not a file")))?;
                 let target = self.locate_writable(&path.to_string_lossy())?;
+                if is_installed(&target.real) && !is_installed(question.path) {
+                    return Err(unusable(&format!("{}, which belongs to an installed package", target.shown)));
+                }
                 let source = self.source(&target)?;
                 // The position may now be that of another symbol.
                 if path == question.path && *source != *question.source {
@@ -118,6 +127,10 @@ impl Call<'_> {
         }
         Err(unsettled())
     }
+}
+
+fn is_installed(path: &Path) -> bool {
+    path.iter().any(|name| name == "node_modules" || name == "site-packages")
 }
 
 fn unusable(what: &str) -> Error {

@@ -71,7 +71,7 @@ impl<'a> Content<'a> {
         for &id in &elements {
             // A page that hides all of itself means to show it by script.
             let is_all = content.text_bytes(id) > page_bytes / 10 * 9;
-            content.measures[id].is_left_out |= is_ornament(tree, id) || (is_hidden(tree, id) && !is_all);
+            content.measures[id].is_left_out |= content.is_ornament(id) || (is_hidden(tree, id) && !is_all);
         }
         if extent == Extent::Main {
             content.narrow();
@@ -125,6 +125,15 @@ impl<'a> Content<'a> {
         nodes
     }
 
+    /// A grid's `gutter` has the name of one, but holds words.
+    fn is_ornament(&self, id: Id) -> bool {
+        let tree = self.tree;
+        let has_words =
+            || tree.walk(id, |_| true).filter_map(|id| tree.text(id)).any(|text| text.contains(char::is_alphabetic));
+        let is_link = tree.is(id, local_name!("a"));
+        tree.classes(id).any(|class| ORNAMENT_CLASSES.contains(&class)) && (is_link || !has_words())
+    }
+
     fn narrow(&mut self) {
         let tree = self.tree;
         let prose = |id: Id| self.text_bytes(id) - self.measures[id].link_bytes;
@@ -137,7 +146,15 @@ impl<'a> Content<'a> {
             prose(*id) > prose(Tree::ROOT) / 4 * 3
                 && self.measures[*id].has_title == self.measures[Tree::ROOT].has_title
         };
-        let named = || elements.iter().copied().filter(is_most).rfind(|id| is_named_content(tree, *id));
+        // One of several articles, such as a question above its answers, is not the whole content.
+        let is_one_of_several = |id: Id| {
+            let is_article = |id: &Id| tree.is(*id, local_name!("article"));
+            is_article(&id)
+                && tree.parent(id).is_some_and(|parent| self.children(parent).filter(is_article).nth(1).is_some())
+        };
+        let named = || {
+            elements.iter().copied().filter(is_most).rfind(|id| is_named_content(tree, *id) && !is_one_of_several(*id))
+        };
         self.root = declared.or_else(named).unwrap_or(Tree::ROOT);
         let surroundings: Vec<_> = self.walk(self.root).skip(1).filter(|id| self.is_surrounding(*id)).collect();
         surroundings.into_iter().for_each(|id| self.measures[id].is_left_out = true);
@@ -146,7 +163,7 @@ impl<'a> Content<'a> {
     fn is_surrounding(&self, id: Id) -> bool {
         let Self { tree, root, .. } = *self;
         let Some(name) = tree.name(id) else { return false };
-        let Measure { text_bytes, link_bytes, has_title, has_code_block, .. } = self.measures[id];
+        let Measure { text_bytes, link_bytes, has_title, has_code_block, has_structure, .. } = self.measures[id];
         let is_mostly_links = link_bytes > text_bytes / 2;
         // An unclosed `<nav>` holds the rest of the page.
         if has_code_block || (!is_mostly_links && (has_title || text_bytes > self.text_bytes(root) / 2)) {
@@ -156,14 +173,16 @@ impl<'a> Content<'a> {
         match *name {
             _ if SURROUNDING_ROLES.contains(&role(tree, id)) => true,
             local_name!("nav") | local_name!("dialog") | local_name!("search") => true,
-            local_name!("button") => !tree.parent(id).and_then(|id| tree.name(id)).is_some_and(is_heading),
-            local_name!("header") => !has_title && is_suspect(),
+            local_name!("button") => !tree.parent(id).and_then(|id| tree.name(id)).is_some_and(is_running_text),
+            local_name!("header") => !has_title && !(has_structure && is_in_article(tree, id)) && is_suspect(),
             local_name!("aside") => root == Tree::ROOT && !is_in_article(tree, id),
             local_name!("footer") => is_suspect(),
             local_name!("div") | local_name!("ol") | local_name!("table") | local_name!("td") | local_name!("ul") => {
                 // Older documentation makes the id of a section from its heading.
                 let is_section = tree.classes(id).any(|class| class == "section");
-                !has_title && !is_section && has_surrounding_name(tree, id) && is_suspect()
+                let is_prose =
+                    has_structure && !is_mostly_links && !names(tree, id).any(|name| is_among(SURROUNDING_WORDS, name));
+                !has_title && !is_section && !is_prose && has_surrounding_name(tree, id) && is_suspect()
             }
             _ => false,
         }
@@ -187,16 +206,13 @@ fn is_never_shown(name: &LocalName) -> bool {
     )
 }
 
-fn is_heading(name: &LocalName) -> bool {
-    matches!(name.as_bytes(), [b'h', b'1'..=b'6'])
+/// A button in one of these is a word of the text, or the title of a column.
+fn is_running_text(name: &LocalName) -> bool {
+    matches!(name.as_bytes(), [b'h', b'1'..=b'6'] | b"p" | b"th")
 }
 
 fn role(tree: &Tree, id: Id) -> &str {
     tree.attribute(id, local_name!("role")).unwrap_or_default()
-}
-
-fn is_ornament(tree: &Tree, id: Id) -> bool {
-    tree.classes(id).any(|class| ORNAMENT_CLASSES.contains(&class))
 }
 
 fn is_hidden(tree: &Tree, id: Id) -> bool {

@@ -98,6 +98,9 @@ impl Renderer<'_> {
             local_name!("hr") => self.out.lines(["---"], self.budget),
             local_name!("img") => self.image(id),
             local_name!("math") => self.formula(id)?,
+            local_name!("mfrac") => self.infix(id, "/")?,
+            local_name!("msup") => self.infix(id, "^")?,
+            local_name!("msub") => self.infix(id, "_")?,
             local_name!("input") if tree.attribute(id, local_name!("type")) == Some("checkbox") => self.checkbox(id),
             _ if is_block(name) => self.block(|this| this.children(id))?,
             _ => self.children(id)?,
@@ -240,6 +243,18 @@ impl Renderer<'_> {
         match alt.or_else(|| tree.find(id, local_name!("annotation")).map(|tex| tree.text_within(tex))) {
             Some(tex) => self.out.markup(&["$", &collapse(&tex), "$"]),
             None => self.children(id)?,
+        }
+        Some(())
+    }
+
+    /// MathML with no TeX beside it. Run together, one half would read as twelve.
+    fn infix(&mut self, id: Id, sign: &str) -> Option<()> {
+        let content = self.content;
+        for (index, part) in content.children(id).filter(|part| content.tree.name(*part).is_some()).enumerate() {
+            let (open, close) = if content.tree.is(part, local_name!("mrow")) { ("(", ")") } else { ("", "") };
+            self.out.text(&[if index > 0 { sign } else { "" }, open].concat());
+            self.node(part)?;
+            self.out.text(close);
         }
         Some(())
     }

@@ -115,6 +115,25 @@ fn the_main_content_is_found_with_or_without_landmarks() {
 }
 
 #[test]
+fn content_that_only_looks_like_its_surroundings_stays() {
+    let long = "A question that takes up most of the page, by far.";
+    check(&[
+        ("<div class='row gutter'><p>Words</div><span class=gutter>1</span>", "Words"),
+        ("<p>Click <button>Save</button> to finish</p><button>Copy</button>", "Click Save to finish"),
+        (
+            "<main><article><header><h2><a href=/1>Post</a></h2></header>Text</article></main>",
+            "## [Post](http://localhost/1)\n\nText",
+        ),
+        (
+            &format!("<p>{long}<div id=file-share-setup><h2>Setup</h2>Steps</div>"),
+            &format!("{long}\n\n## Setup\n\nSteps"),
+        ),
+        (&format!("<article>{long}</article><article>Yes.</article>"), &format!("{long}\n\nYes.")),
+        ("<math><mfrac><mn>1</mn><mrow><msup><mi>x</mi><mn>2</mn></msup></mrow></mfrac></math>", "1/(x^2)"),
+    ]);
+}
+
+#[test]
 fn unclosed_wrappers_do_not_cost_the_structure_after_them() {
     check(&[(&format!("{}<h2>T</h2><pre>a\n b</pre>", "<div><font>".repeat(1_000)), "## T\n\n```\na\n b\n```")]);
 }
