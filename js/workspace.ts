@@ -20,7 +20,7 @@ import { warmIndex } from './warm.js';
 (Symbol as { asyncDispose: symbol }).asyncDispose ??= Symbol.for('nodejs.asyncDispose');
 
 /** One conversation's view of a folder: its policy and what it has read. Making one is cheap and starts nothing. */
-export class Workspace<Context = unknown> {
+export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName> {
   readonly #session: Session<Context>;
   readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
 
@@ -36,13 +36,13 @@ export class Workspace<Context = unknown> {
   }
 
   /** AI SDK tools, keyed by name: the default set, or those that are named. */
-  tools<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context> {
+  tools<Names extends ToolName = Defaults>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context> {
     const entries = this.#named(names).map(([name, tool]) => [name, sdkTool(() => tool)]);
     return Object.fromEntries(entries);
   }
 
   /** The tools for any other framework, with plain JSON Schema. */
-  definitions<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): ToolDefinition<Names, Context>[] {
+  definitions<Names extends ToolName = Defaults>(names?: readonly Names[]): ToolDefinition<Names, Context>[] {
     return this.#named(names).map(([name, tool]) => plainDefinition(name, tool));
   }
 
@@ -144,8 +144,17 @@ export class Workspace<Context = unknown> {
   }
 }
 
-/** The same as `new Workspace(options)`. */
-export function createWorkspace<Context = unknown>(options?: WorkspaceOptions<Context>): Workspace<Context> {
+/** The tool that an option adds to the default set, unless it is off. */
+type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
+
+/** The same as `new Workspace(options)`, with `web_fetch` and `lsp` in the type of `tools()` when they are on. */
+export function createWorkspace<
+  Context = unknown,
+  Network extends WorkspaceOptions['network'] = undefined,
+  Lsp extends WorkspaceOptions['lsp'] = undefined,
+>(
+  options?: WorkspaceOptions<Context> & { network?: Network; lsp?: Lsp },
+): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>> {
   return new Workspace(options);
 }
 

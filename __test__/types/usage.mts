@@ -38,6 +38,12 @@ if (written.status === 'ok') exactly<boolean>()(written.data.created);
 for await (const update of workspace.call('bash', { command: '' }))
   exactly<'ok' | 'error' | 'running'>()(update.status);
 
+const online = createWorkspace({ network: { allowedDomains: ['example.com'] }, lsp: 'auto' });
+exactly<string>()(online.tools().web_fetch.description + online.tools().lsp.description);
+createEdit({ workspace: online });
+// @ts-expect-error: the network is off.
+workspace.tools().web_fetch;
+
 const moving = createWorkspace({ cwd: (context: { folder: string }) => context.folder });
 moving.call('ls', {}, { context: { folder: '.' } });
 // @ts-expect-error: the context has another shape.

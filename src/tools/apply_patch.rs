@@ -66,7 +66,8 @@ impl Tool for ApplyPatch {
                 Action::Delete => format!("Deleted {path}"),
             }
         }));
-        let more = (rows.count < summary.files.len()).then(|| format!("And {} more.", summary.files.len() - rows.count));
+        let more =
+            (rows.count < summary.files.len()).then(|| format!("And {} more.", summary.files.len() - rows.count));
         Ok(Output::new(rows.finish("The patch applies, and changes nothing.", more) + &notes, summary))
     }
 }
@@ -77,7 +78,12 @@ enum Step<'a> {
     Delete(Target),
     Update(Target, &'a [Chunk<'a>]),
     /// `entry` leaves its folder. Its content is in `source`, which is another file if `entry` is a link.
-    Move { entry: Target, source: Target, destination: Target, chunks: &'a [Chunk<'a>] },
+    Move {
+        entry: Target,
+        source: Target,
+        destination: Target,
+        chunks: &'a [Chunk<'a>],
+    },
 }
 
 impl<'a> Step<'a> {

@@ -122,7 +122,11 @@ impl Tool for Bash {
     }
 }
 
-fn in_background(call: &Call<'_>, start: impl FnOnce() -> Result<Started>, timeout: Option<u64>) -> Result<Output<Data>> {
+fn in_background(
+    call: &Call<'_>,
+    start: impl FnOnce() -> Result<Started>,
+    timeout: Option<u64>,
+) -> Result<Output<Data>> {
     let jobs = call.jobs()?;
     let job = jobs.vacancy(call.limits.max_jobs)?.fill(start()?, call.workspace.commands.listener.clone());
     if let Some(timeout) = timeout {
@@ -139,7 +143,8 @@ fn in_foreground(call: &Call<'_>, started: Started, timeout: Duration) -> Result
     }
     let status = execution.status();
     if status.ending == Some(Ending::Stopped) {
-        let error = Error::new(ErrorCode::Aborted, "The command was aborted", "Check what it had done before repeating it");
+        let error =
+            Error::new(ErrorCode::Aborted, "The command was aborted", "Check what it had done before repeating it");
         return Err(error.with_detail(Look::take(call, &started, Vec::new(), ERROR_BYTES).text));
     }
 
@@ -157,7 +162,10 @@ fn in_foreground(call: &Call<'_>, started: Started, timeout: Duration) -> Result
                 let id = &job.insert(vacancy.fill(started.clone(), call.workspace.commands.listener.clone())).id;
                 notes.push(match status.exit {
                     Some(_) => format!("What it started still runs, as {id}. Use `job` to read its output or stop it."),
-                    None => format!("It is waiting, as {id}, after {}. Use `job` to send it input, wait for it or stop it.", elapsed(execution.duration())),
+                    None => format!(
+                        "It is waiting, as {id}, after {}. Use `job` to send it input, wait for it or stop it.",
+                        elapsed(execution.duration())
+                    ),
                 });
             }
             Err(full) => {

@@ -65,7 +65,8 @@ impl Tool for DescribeEnv {
     type Options = NoOptions;
 
     fn description(_: &NoOptions, _: &Workspace) -> String {
-        "Show the working folder, the paths and domains that may be used, what the sandbox enforces, and the limits.".into()
+        "Show the working folder, the paths and domains that may be used, what the sandbox enforces, and the limits."
+            .into()
     }
 
     fn activity(_: &Input) -> String {
@@ -85,7 +86,8 @@ impl Tool for DescribeEnv {
         let (sandbox, plan) = call.warm();
         call.cancel.check()?;
         let rules = call.launch(None).rules;
-        let mut env: Vec<_> = settings.inherited.iter().chain(settings.assigned.iter()).map(|(name, _)| name.to_owned()).collect();
+        let mut env: Vec<_> =
+            settings.inherited.iter().chain(settings.assigned.iter()).map(|(name, _)| name.to_owned()).collect();
         env.sort();
         env.dedup();
         let guarded = plan.iter().filter(|_| sandbox.denies_inside_allowed);
@@ -97,7 +99,11 @@ impl Tool for DescribeEnv {
             deny_read: strings(rules.deny_read),
             deny_write: strings(rules.deny_write),
             network: NetworkPolicy::of(&settings.network, &call.workspace.web.access.allowed_urls),
-            tmp_dir: call.runner().ok().filter(|_| sandbox.available).map(|r| r.folders().scratch.display().to_string()),
+            tmp_dir: call
+                .runner()
+                .ok()
+                .filter(|_| sandbox.available)
+                .map(|r| r.folders().scratch.display().to_string()),
             env,
             grants: plan.as_deref().map(grants).unwrap_or_default(),
             protected: protected.map(|path| path.display().to_string()).collect(),
@@ -147,7 +153,8 @@ fn grants(plan: &Plan) -> Vec<CommandGrant> {
 fn lines(data: &Data, network: &Network) -> Vec<String> {
     let Data { sandbox, limits, network: policy, .. } = data;
     let all = |items: &[String]| if items.is_empty() { "nothing".to_owned() } else { items.join(", ") };
-    let granted = |access| all(&data.grants.iter().filter(|g| g.access == access).map(|g| g.path.clone()).collect::<Vec<_>>());
+    let granted =
+        |access| all(&data.grants.iter().filter(|g| g.access == access).map(|g| g.path.clone()).collect::<Vec<_>>());
     let mut lines = vec![
         format!("Working folder: {}", data.cwd),
         format!("May read: {}; except: {}", all(&data.allow_read), all(&data.deny_read)),

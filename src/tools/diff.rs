@@ -65,7 +65,8 @@ impl Tool for Diff {
         let mut diff = String::new();
         write_content_diff(&mut diff, Side { name, content: Some(&old) }, Side { name, content: Some(&new) });
 
-        let title = |sign: &str, name: &Option<String>| format!("{sign} {}", name.as_deref().unwrap_or("provided text"));
+        let title =
+            |sign: &str, name: &Option<String>| format!("{sign} {}", name.as_deref().unwrap_or("provided text"));
         let rows = match diff.splitn(3, '\n').nth(2).filter(|_| diff.starts_with("---")) {
             Some(hunks) => {
                 let titles = [title("---", &old_name), title("+++", &new_name)];
@@ -75,8 +76,11 @@ impl Tool for Diff {
         };
         let left = count_newlines(diff.as_bytes()) - rows.count;
         let more = (left > 0).then(|| format!("{left} more lines are left out. Compare smaller parts."));
-        let same_text = Document::decode(old.bytes()).zip(Document::decode(new.bytes())).is_some_and(|(old, new)| old.text() == new.text());
-        let invisible = (same_text && !diff.is_empty()).then(|| "Only the line endings, the BOM or the encoding differ.".to_owned());
+        let same_text = Document::decode(old.bytes())
+            .zip(Document::decode(new.bytes()))
+            .is_some_and(|(old, new)| old.text() == new.text());
+        let invisible = (same_text && !diff.is_empty())
+            .then(|| "Only the line endings, the BOM or the encoding differ.".to_owned());
         Ok(Output::new(rows.finish("No differences.", more.into_iter().chain(invisible)), Data { diff }))
     }
 }
@@ -85,8 +89,12 @@ fn sides(input: Input) -> Result<(Source, Source)> {
     let [file, other] = [input.file_path, input.other_file_path].map(|path| path.filter(|path| !path.is_empty()));
     match (file, other, input.old_content, input.new_content) {
         (Some(old), Some(new), None, None) => Ok((Source::File(old), Source::File(new))),
-        (Some(old), None, None, Some(new)) | (None, Some(old), None, Some(new)) => Ok((Source::File(old), Source::Text(new))),
-        (Some(new), None, Some(old), None) | (None, Some(new), Some(old), None) => Ok((Source::Text(old), Source::File(new))),
+        (Some(old), None, None, Some(new)) | (None, Some(old), None, Some(new)) => {
+            Ok((Source::File(old), Source::Text(new)))
+        }
+        (Some(new), None, Some(old), None) | (None, Some(new), Some(old), None) => {
+            Ok((Source::Text(old), Source::File(new)))
+        }
         (None, None, Some(old), Some(new)) => Ok((Source::Text(old), Source::Text(new))),
         _ => Err(Error::invalid_input(
             "A diff needs two sides",
@@ -107,7 +115,8 @@ fn load(call: &Call<'_>, source: Source) -> Result<(Option<String>, Content)> {
         }
     };
     let bytes = bytes.ok_or_else(|| {
-        let cause = format!("{} is over the limit of {}", name.as_deref().unwrap_or("The text"), byte_size(limit as u64));
+        let cause =
+            format!("{} is over the limit of {}", name.as_deref().unwrap_or("The text"), byte_size(limit as u64));
         Error::new(ErrorCode::TooLarge, cause, "Use the diff command, through `bash`")
     })?;
     Ok((name, Content::File { bytes: Arc::new(bytes), mode: None }))

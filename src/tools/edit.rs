@@ -51,7 +51,10 @@ impl Options {
         let overlooked: Vec<_> = self.matchers().iter().filter_map(|matcher| matcher.overlooks()).collect();
         match overlooked[..] {
             [] => "It must match exactly.".to_owned(),
-            _ => format!("If nothing matches exactly, one place that differs only in these is used: {}.", listed(overlooked)),
+            _ => format!(
+                "If nothing matches exactly, one place that differs only in these is used: {}.",
+                listed(overlooked)
+            ),
         }
     }
 }
@@ -75,11 +78,21 @@ impl Tool for Edit {
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { file_path, old_string, new_string, replace_all } = &input;
-        apply(call, options, file_path, &[Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() }])
+        apply(
+            call,
+            options,
+            file_path,
+            &[Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() }],
+        )
     }
 }
 
-pub fn apply(call: &Call<'_>, options: &Options, file_path: &str, replacements: &[Replacement<'_>]) -> Result<Output<Data>> {
+pub fn apply(
+    call: &Call<'_>,
+    options: &Options,
+    file_path: &str,
+    replacements: &[Replacement<'_>],
+) -> Result<Output<Data>> {
     let target = call.locate_writable(file_path)?;
     let mut pipeline = Pipeline::begin(call, &[&target])?;
     let bytes = pipeline.existing(&target)?;
@@ -94,7 +107,10 @@ pub fn apply(call: &Call<'_>, options: &Options, file_path: &str, replacements: 
     tolerances.dedup();
     let how = match tolerances[..] {
         [] => String::new(),
-        _ => format!(", matched apart from {} and written in the file's own style", listed(tolerances.iter().filter_map(|matcher| matcher.overlooks()))),
+        _ => format!(
+            ", matched apart from {} and written in the file's own style",
+            listed(tolerances.iter().filter_map(|matcher| matcher.overlooks()))
+        ),
     };
     let (path, replacements) = (target.shown.clone(), plan.splices.len());
     let text = match summary.files[..] {
@@ -115,7 +131,9 @@ struct Editor<'a> {
 impl<'a> Editor<'a> {
     /// The plan, the changed lines and the file's new bytes.
     fn edit(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {
-        let Some(notebook) = Notebook::parse(&self.target.real, document.text()) else { return self.edit_text(document) };
+        let Some(notebook) = Notebook::parse(&self.target.real, document.text()) else {
+            return self.edit_text(document);
+        };
         let sources = notebook.sources();
         match self.plan(&sources.text) {
             Ok((plan, excerpt)) => {
@@ -123,9 +141,9 @@ impl<'a> Editor<'a> {
                 Ok((plan, excerpt, bytes))
             }
             // The text may have been copied from the JSON, as `grep` shows it.
-            Err(error) if error.code == ErrorCode::NoMatch => {
-                self.edit_text(document).map_err(|other: Error| if other.code == ErrorCode::NoMatch { error } else { other })
-            }
+            Err(error) if error.code == ErrorCode::NoMatch => self
+                .edit_text(document)
+                .map_err(|other: Error| if other.code == ErrorCode::NoMatch { error } else { other }),
             Err(error) => Err(error),
         }
     }
@@ -137,7 +155,8 @@ impl<'a> Editor<'a> {
     }
 
     fn plan(&self, text: &str) -> Result<(Plan<'a>, String)> {
-        let plan = Planner::new(text, self.target, self.matchers, self.call.limits).plan(self.replacements, self.call.cancel)?;
+        let plan = Planner::new(text, self.target, self.matchers, self.call.limits)
+            .plan(self.replacements, self.call.cancel)?;
         let edited = spliced(text, &plan.splices);
         let change = LineDiff::new(text, &edited);
         placeholder::ensure_none(&change, text)?;
@@ -145,7 +164,9 @@ impl<'a> Editor<'a> {
         let starts_in_indentation = |splice: &Splice<'_>| {
             let before = text[..splice.range.start].trim_end_matches([' ', '\t']);
             let is_inside = before.len() < splice.range.start && text[splice.range.start..].starts_with([' ', '\t']);
-            is_inside && before.ends_with('\n') && (splice.text.contains('\n') || text[splice.range.clone()].contains('\n'))
+            is_inside
+                && before.ends_with('\n')
+                && (splice.text.contains('\n') || text[splice.range.clone()].contains('\n'))
         };
         let warning = match plan.splices.iter().take(100).any(starts_in_indentation) {
             true => "\n`old_string` had less indentation than the file: check the depth of the lines above.",

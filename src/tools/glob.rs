@@ -40,7 +40,9 @@ impl Tool for Glob {
 
     fn description(_: &NoOptions, workspace: &Workspace) -> String {
         let limit = workspace.limits().glob_results;
-        format!("Find files by name pattern, newest first, {limit} by default. Hidden files count; ignored ones do not.")
+        format!(
+            "Find files by name pattern, newest first, {limit} by default. Hidden files count; ignored ones do not."
+        )
     }
 
     fn activity(input: &Input) -> String {
@@ -58,7 +60,8 @@ impl Tool for Glob {
             includes_ignored: input.include_ignored.unwrap_or_default(),
         };
         let limit = Some(input.head_limit.unwrap_or(call.limits.glob_results)).filter(|limit| *limit > 0);
-        let Newest { files, total, omissions } = call.search(&selection, |walk| newest(walk, limit.unwrap_or(usize::MAX)))?;
+        let Newest { files, total, omissions } =
+            call.search(&selection, |walk| newest(walk, limit.unwrap_or(usize::MAX)))?;
         let files: Vec<_> = files.iter().map(|path| call.show(path)).collect();
 
         let rows = Rows::new(call).fill(files.iter().map(|path| one_line(path)));

@@ -91,8 +91,13 @@ impl Tool for Grep {
     const NAME: &'static str = "grep";
     const LABEL: &'static str = "Search";
     const ORDER: Order = Order::Reads;
-    const ALIASES: &'static [(&'static str, Option<&'static str>)] =
-        &[("-i", Some("ignore_case")), ("-A", Some("after")), ("-B", Some("before")), ("-C", Some("context")), ("-n", None)];
+    const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[
+        ("-i", Some("ignore_case")),
+        ("-A", Some("after")),
+        ("-B", Some("before")),
+        ("-C", Some("context")),
+        ("-n", None),
+    ];
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -125,7 +130,12 @@ impl Tool for Grep {
         let side = |lines: Option<usize>| lines.or(input.context).unwrap_or_default();
         let context = Context { before: side(input.before), after: side(input.after) };
         let limit = Some(input.head_limit.unwrap_or(call.limits.grep_results)).filter(|limit| *limit > 0);
-        let page = Paging { call, offset: input.offset.unwrap_or_default(), limit: limit.unwrap_or(usize::MAX), pattern: &pattern };
+        let page = Paging {
+            call,
+            offset: input.offset.unwrap_or_default(),
+            limit: limit.unwrap_or(usize::MAX),
+            pattern: &pattern,
+        };
         let implied = if context.is_none() { OutputMode::FilesWithMatches } else { OutputMode::Content };
         call.search(&selection, |walk| {
             let search = grep::Grep::new(walk, &pattern, call.limits)?;
@@ -158,8 +168,10 @@ impl Paging<'_> {
     fn counts(&self, search: &grep::Grep<'_>) -> Result<Output<Data>> {
         let (found, omissions) = search.counts(self.wanted())?;
         let counts = found.iter().skip(self.offset).take(self.limit);
-        let counts: Vec<_> = counts.map(|(path, count)| MatchCount { path: self.call.show(path), count: *count }).collect();
-        let rows = Rows::new(self.call).fill(counts.iter().map(|file| format!("{}:{}", one_line(&file.path), file.count)));
+        let counts: Vec<_> =
+            counts.map(|(path, count)| MatchCount { path: self.call.show(path), count: *count }).collect();
+        let rows =
+            Rows::new(self.call).fill(counts.iter().map(|file| format!("{}:{}", one_line(&file.path), file.count)));
         let matches = counted(found.iter().map(|(_, count)| count).sum(), "match");
         let files = self.total(found.len(), "file");
         let total = if found.len() > self.end() { files } else { format!("{files} with {matches}") };
@@ -176,10 +188,13 @@ impl Paging<'_> {
 
         let mut previous = None;
         let rows = Rows::new(self.call).fill(excerpts.iter().map(|&(path, lines)| {
-            let is_apart = previous.is_some_and(|previous| previous != (path, lines[0].number - 1)) && !context.is_none();
+            let is_apart =
+                previous.is_some_and(|previous| previous != (path, lines[0].number - 1)) && !context.is_none();
             previous = Some((path, lines[lines.len() - 1].number));
             let path = one_line(path);
-            let row = |line: &Line| format!("{path}{0}{1}{0}{2}", if line.is_match { ':' } else { '-' }, line.number, line.text);
+            let row = |line: &Line| {
+                format!("{path}{0}{1}{0}{2}", if line.is_match { ':' } else { '-' }, line.number, line.text)
+            };
             is_apart.then(|| "--".to_owned()).into_iter().chain(lines.iter().map(row)).collect::<Vec<_>>().join("\n")
         }));
         let text = self.word(rows, found, &self.total(found, "match"), &omissions);
@@ -190,7 +205,10 @@ impl Paging<'_> {
             if line.is_match { &mut matches } else { &mut around }.push(found);
         }
         let context = (!context.is_none()).then_some(around);
-        Ok(Output::new(text, Data { truncated: self.end() < found, matches: Some(matches), context, ..Data::default() }))
+        Ok(Output::new(
+            text,
+            Data { truncated: self.end() < found, matches: Some(matches), context, ..Data::default() },
+        ))
     }
 
     fn end(&self) -> usize {
@@ -209,9 +227,13 @@ impl Paging<'_> {
     fn word(&self, rows: Rows, found: usize, total: &str, omissions: &Omissions) -> String {
         let reached = self.offset + rows.count;
         let more = (reached < found).then(|| {
-            format!("Showing {}-{reached} of {total}. Continue with `offset` {reached}, or narrow the search.", self.offset + 1)
+            format!(
+                "Showing {}-{reached} of {total}. Continue with `offset` {reached}, or narrow the search.",
+                self.offset + 1
+            )
         });
-        let cut = rows.is_clipped.then(|| "The first result was cut short. Ask for less context, or use `read`.".to_owned());
+        let cut =
+            rows.is_clipped.then(|| "The first result was cut short. Ask for less context, or use `read`.".to_owned());
         let Pattern { source, is_literal, .. } = self.pattern;
         let line_ends = (found == 0 && !is_literal && source.ends_with('$') && !source.ends_with("\\r?$"))
             .then(|| "Where lines end in CRLF, write \\r?$ for $.".to_owned());
@@ -219,7 +241,8 @@ impl Paging<'_> {
             0 => "No matches. Try a wider `pattern` or `path`.".to_owned(),
             _ => format!("Nothing is left after `offset` {}: the search found {total}.", self.offset),
         };
-        let notes = [cut, more, line_ends].into_iter().flatten().chain(omission_notes(self.call, omissions, found == 0));
+        let notes =
+            [cut, more, line_ends].into_iter().flatten().chain(omission_notes(self.call, omissions, found == 0));
         rows.finish(&if_empty, notes)
     }
 }

@@ -131,22 +131,28 @@ impl Tool for Job {
             Action::Input => {
                 let sent = send(&job, input.text)?;
                 if !waits {
-                    let look = JobLook { summary: summary(&job), output: String::new(), matched: None, output_file: None };
+                    let look =
+                        JobLook { summary: summary(&job), output: String::new(), matched: None, output_file: None };
                     return Ok(Output::new(sent, Data::One(look)));
                 }
             }
             Action::Stop => runtime().block_on(execution.stop(Ending::Stopped)),
             _ => {}
         }
-        let gave_up = waits && !execution.wait(time, call.cancel, |state| state.status.is_done || has_matched() == Some(true));
+        let gave_up =
+            waits && !execution.wait(time, call.cancel, |state| state.status.is_done || has_matched() == Some(true));
         call.cancel.check()?;
 
         // In this order, a job that is reported as ended has no output still to come.
         let (summary, status) = (summary(&job), execution.status());
         let note = match summary.running {
-            true if gave_up => format!("{} is still running after a wait of {}. Wait again, or stop it.", job.id, elapsed(time)),
+            true if gave_up => {
+                format!("{} is still running after a wait of {}. Wait again, or stop it.", job.id, elapsed(time))
+            }
             true => format!("{} is running.", job.id),
-            false if has_matched() == Some(false) => format!("{} {}, and `until` did not match.", job.id, outcome(&status)),
+            false if has_matched() == Some(false) => {
+                format!("{} {}, and `until` did not match.", job.id, outcome(&status))
+            }
             false => format!("{} {}.", job.id, outcome(&status)),
         };
         let look = Look::take(call, &job.started, vec![note], 0);
@@ -157,8 +163,11 @@ impl Tool for Job {
 
 fn pattern(until: &str) -> Result<Regex> {
     RegexBuilder::new(until).multi_line(true).build().map_err(|error| {
-        Error::invalid_input(format!("`until` {} is no valid regex", quoted(until)), "Put a backslash before punctuation")
-            .with_detail(error.to_string())
+        Error::invalid_input(
+            format!("`until` {} is no valid regex", quoted(until)),
+            "Put a backslash before punctuation",
+        )
+        .with_detail(error.to_string())
     })
 }
 
@@ -181,7 +190,11 @@ fn send(job: &shell::Job, text: Option<String>) -> Result<String> {
         (shell::Input::Pipe, None) => execution.write(text.as_bytes())?,
     }
     let unfinished = if text.ends_with(char::is_control) { "" } else { ", with no line feed at the end" };
-    Ok(format!("Sent {} to {}{unfinished}. Use `wait` or `output` for its answer.", byte_size(text.len() as u64), job.id))
+    Ok(format!(
+        "Sent {} to {}{unfinished}. Use `wait` or `output` for its answer.",
+        byte_size(text.len() as u64),
+        job.id
+    ))
 }
 
 fn summary(job: &shell::Job) -> JobSummary {
@@ -205,5 +218,8 @@ fn list(call: &Call<'_>, jobs: &[Arc<shell::Job>]) -> Output<Data> {
     };
     let rows = Rows::new(call).fill(jobs.iter().rev().map(|job| row(job)));
     let more = (rows.count < jobs.len()).then(|| "Older jobs were left out.".to_owned());
-    Output::new(rows.finish("There are no jobs.", more), Data::List { jobs: jobs.iter().map(|job| summary(job)).collect() })
+    Output::new(
+        rows.finish("There are no jobs.", more),
+        Data::List { jobs: jobs.iter().map(|job| summary(job)).collect() },
+    )
 }

@@ -65,7 +65,10 @@ impl Tool for Ls {
             Kind::Folder => call.list(&root, depth, 0, call.limits.list_entries)?,
             _ => {
                 let size = call.fs.metadata(&root.real).ok().map(|file| file.size);
-                Listing { entries: vec![Listed { path: root.real, kind, size, is_skipped: false }], is_truncated: false }
+                Listing {
+                    entries: vec![Listed { path: root.real, kind, size, is_skipped: false }],
+                    is_truncated: false,
+                }
             }
         };
         let rows = Rows::new(call).fill(entries.iter().map(|entry| entry_row(call, entry)));

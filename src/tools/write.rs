@@ -54,13 +54,20 @@ impl Tool for Write {
         let before = pipeline.content(&target).filter(|_| is_readable).cloned();
         let bytes_written = pipeline.write(&target, &input.content)?;
         if let Some(document) = before.as_ref().and_then(|before| Document::decode(before.bytes())) {
-            placeholder::ensure_none(&LineDiff::new(document.text(), &input.content.replace("\r\n", "\n")), document.text())?;
+            placeholder::ensure_none(
+                &LineDiff::new(document.text(), &input.content.replace("\r\n", "\n")),
+                document.text(),
+            )?;
         }
         let is_verbatim = pipeline.content(&target).is_some_and(|after| after.bytes() == input.content.as_bytes());
         let Report { summary, notes } = pipeline.finish()?;
 
         let (path, size) = (target.shown, byte_size(bytes_written as u64));
-        let kept = if is_verbatim { "" } else { " It keeps its own encoding, BOM and line endings; to change those, delete it first." };
+        let kept = if is_verbatim {
+            ""
+        } else {
+            " It keeps its own encoding, BOM and line endings; to change those, delete it first."
+        };
         let action = summary.files.first().map(|file| file.action);
         let text = match action {
             Some(Action::Add) => format!("Created {path} ({size}).{notes}"),

@@ -20,7 +20,11 @@ impl Reading<'_> {
         let details = Details::Image { media_type, width, height, tiles };
         let text = format!("{} is an image ({media_type}, {width}×{height})", target.shown);
         if call.workspace.media_mode() == MediaMode::Describe {
-            return Ok(self.output(format!("{text}. Images cannot be shown here; ask the user what it shows."), details, None));
+            return Ok(self.output(
+                format!("{text}. Images cannot be shown here; ask the user what it shows."),
+                details,
+                None,
+            ));
         }
         let next = (tile < tiles).then(|| Input { pages: Some((tile + 1).to_string()), ..Input::clone(input) });
         let text = match (&next, format!("Tile {tile} of {tiles}, shown at {}×{}.", sent.0, sent.1)) {
@@ -36,7 +40,8 @@ impl Reading<'_> {
         let Self { call, target, input } = self;
         pdf::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let wanted = self.pages()?;
-        let extract = pdf::extract(Arc::new(self.load(source)?), &target.shown, wanted.clone(), call.limits, call.cancel)?;
+        let extract =
+            pdf::extract(Arc::new(self.load(source)?), &target.shown, wanted.clone(), call.limits, call.cancel)?;
         let skip = input.offset.map_or(0, |offset| (offset.max(1) - 1) as usize);
         let (rows, rest) = pdf_rows(Rows::new(call), &extract, skip);
 
@@ -47,14 +52,22 @@ impl Reading<'_> {
             ..Input::clone(input)
         });
         let is_blank = extract.pages.iter().all(|(_, lines)| lines.is_empty());
-        let blank = is_blank.then(|| "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those.".to_owned());
+        let blank = is_blank.then(|| {
+            "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those."
+                .to_owned()
+        });
         let notes = blank.into_iter().chain(next.as_ref().map(|next| continuation("There is more.", next)));
         Ok(self.output(rows.finish("", notes), Details::Pdf { total_pages: extract.page_count }, next))
     }
 
     pub fn binary(&self, source: Source, media_type: Option<&'static str>, mode: BinaryMode) -> Result<Output<Data>> {
         let Self { call, target, .. } = self;
-        let text = format!("{} is a binary file ({}, {})", target.shown, media_type.unwrap_or("unknown type"), byte_size(source.size));
+        let text = format!(
+            "{} is a binary file ({}, {})",
+            target.shown,
+            media_type.unwrap_or("unknown type"),
+            byte_size(source.size)
+        );
         let next = "Look into it with a program that knows its format, through `bash`";
         if mode == BinaryMode::Error || call.workspace.media_mode() == MediaMode::Describe {
             return Err(Error::new(ErrorCode::Binary, text, next));
@@ -79,14 +92,19 @@ impl Reading<'_> {
         let last = if last.trim().is_empty() { Ok(u32::MAX) } else { last.trim().parse() };
         match (first.trim().parse(), last) {
             (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
-            _ => Err(Error::invalid_input(format!("`pages` cannot be {}", quoted(pages)), "Give one page or one range, such as \"3\" or \"10-20\"")),
+            _ => Err(Error::invalid_input(
+                format!("`pages` cannot be {}", quoted(pages)),
+                "Give one page or one range, such as \"3\" or \"10-20\"",
+            )),
         }
     }
 }
 
 /// Whole pages while they fit, or some lines of a first page that does not. Also gives the page and line to go on from.
 pub fn pdf_rows(rows: Rows, extract: &pdf::Extract, skip: usize) -> (Rows, Option<(u32, usize)>) {
-    let title = |number: u32, lines: &[String]| format!("[Page {number} of {}{}]", extract.page_count, if lines.is_empty() { ": no text" } else { "" });
+    let title = |number: u32, lines: &[String]| {
+        format!("[Page {number} of {}{}]", extract.page_count, if lines.is_empty() { ": no text" } else { "" })
+    };
     let Some(((first, lines), others)) = extract.pages.split_first() else { return (rows, None) };
     let shown = lines.get(skip..).unwrap_or_default();
     // The title and the first line are one row, so that a page always moves on.
@@ -97,7 +115,11 @@ pub fn pdf_rows(rows: Rows, extract: &pdf::Extract, skip: usize) -> (Rows, Optio
         return (rows, Some((*first, line)));
     }
     let before = rows.count;
-    let rows = rows.fill(others.iter().map(|(number, lines)| format!("\n{}\n{}", title(*number, lines), lines.join("\n")).trim_end().to_owned()));
+    let rows = rows.fill(
+        others
+            .iter()
+            .map(|(number, lines)| format!("\n{}\n{}", title(*number, lines), lines.join("\n")).trim_end().to_owned()),
+    );
     let next = first + 1 + (rows.count - before) as u32;
     (rows, Some((next, 0)))
 }

@@ -39,7 +39,13 @@ impl Reading<'_> {
         let Self { call, .. } = self;
         let view = notebook.view();
         let text = view.text.as_bytes();
-        let pager = Pager { source: &text, size: text.len() as u64, format: Format::PLAIN, is_partly_sampled: false, cancel: call.cancel };
+        let pager = Pager {
+            source: &text,
+            size: text.len() as u64,
+            format: Format::PLAIN,
+            is_partly_sampled: false,
+            cancel: call.cancel,
+        };
         let total_lines = Some(pager.count_lines().map_err(|error| self.failed(&error))?);
         let mut request = self.request(total_lines);
         let first = request.start.line as usize;
@@ -56,13 +62,23 @@ impl Reading<'_> {
         for ((_, data), number) in images.iter().take_while(|(line, _)| *line as i64 <= page.last_line).zip(numbers) {
             call.cancel.check()?;
             let name = format!("Image {number}");
-            match image::prepare(&BASE64_STANDARD.decode(data).unwrap_or_default(), &name, image::Part::Whole, call.limits) {
+            match image::prepare(
+                &BASE64_STANDARD.decode(data).unwrap_or_default(),
+                &name,
+                image::Part::Whole,
+                call.limits,
+            ) {
                 Ok(prepared) if call.workspace.media_mode() == MediaMode::Native => media.push(prepared.media),
-                Ok(image::Prepared { original: (_, (width, height)), .. }) => notes += &format!("\n[{name} is {width}×{height}, and cannot be shown.]"),
+                Ok(image::Prepared { original: (_, (width, height)), .. }) => {
+                    notes += &format!("\n[{name} is {width}×{height}, and cannot be shown.]")
+                }
                 Err(error) => notes += &format!("\n[{}.]", crate::text::clip(&error.cause, IMAGE_NOTE_BYTES - 10)),
             }
         }
-        Ok(Output { media, ..self.worded(page, total_lines, Details::Notebook { cells: notebook.cell_count() }, &notes) })
+        Ok(Output {
+            media,
+            ..self.worded(page, total_lines, Details::Notebook { cells: notebook.cell_count() }, &notes)
+        })
     }
 
     fn request(&self, total_lines: Option<u64>) -> Request {
@@ -88,13 +104,31 @@ impl Reading<'_> {
         call.cancel.check()?;
         let page = match outcome.map_err(|error| self.failed(&error))? {
             Outcome::Page(page) => page,
-            Outcome::PastLastLine(0) => Page { text: "[The file is empty.]".into(), start, last_line: 0, next: None, charset: pager.format.charset },
+            Outcome::PastLastLine(0) => Page {
+                text: "[The file is empty.]".into(),
+                start,
+                last_line: 0,
+                next: None,
+                charset: pager.format.charset,
+            },
             Outcome::PastLastLine(lines) => {
-                let cause = format!("`offset` {} is past the end: {} has {}", start.line, target.shown, counted(lines as usize, "line"));
-                return Err(Error::invalid_input(cause, "Use a smaller `offset`, or a negative one for the last lines"));
+                let cause = format!(
+                    "`offset` {} is past the end: {} has {}",
+                    start.line,
+                    target.shown,
+                    counted(lines as usize, "line")
+                );
+                return Err(Error::invalid_input(
+                    cause,
+                    "Use a smaller `offset`, or a negative one for the last lines",
+                ));
             }
             Outcome::PastLastColumn(length) => {
-                let cause = format!("`column` is past the end: line {} has {}", start.line, counted(length as usize, "character"));
+                let cause = format!(
+                    "`column` is past the end: line {} has {}",
+                    start.line,
+                    counted(length as usize, "character")
+                );
                 return Err(Error::invalid_input(cause, "Use a smaller `column`, or none"));
             }
         };
@@ -118,11 +152,19 @@ impl Reading<'_> {
     }
 
     fn next(&self, position: Position) -> Input {
-        Input { offset: Some(position.line), column: Some(position.column).filter(|column| *column > 1), ..self.input.clone() }
+        Input {
+            offset: Some(position.line),
+            column: Some(position.column).filter(|column| *column > 1),
+            ..self.input.clone()
+        }
     }
 
     fn notebook_too_large(&self) -> Error {
-        let cause = format!("{} is a notebook of over {}", self.target.shown, byte_size(self.call.limits.max_edit_bytes as u64));
+        let cause = format!(
+            "{} is a notebook of over {}",
+            self.target.shown,
+            byte_size(self.call.limits.max_edit_bytes as u64)
+        );
         Error::new(ErrorCode::TooLarge, cause, "Search it with `grep`, or convert it to a script through `bash`")
     }
 }
