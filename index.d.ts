@@ -567,7 +567,7 @@ interface BashInput {
     description?: string | undefined;
     /** Return at once with a job id. For servers and long work. */
     run_in_background?: boolean | undefined;
-    /** Give it a terminal, for a REPL or a prompt. It becomes a job when it waits. */
+    /** Give it a terminal, for a REPL or a prompt. When it waits, it becomes a job with no timeout. */
     tty?: boolean | undefined;
 }
 interface BashData {
@@ -901,14 +901,14 @@ interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {
 }
 
 /** One conversation's view of a folder: its policy and what it has read. Making one is cheap and starts nothing. */
-declare class Workspace<Context = unknown> {
+declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName> {
     #private;
     /** Throws a `TypeError` that names a wrong option. */
     constructor(options?: WorkspaceOptions<Context>);
     /** AI SDK tools, keyed by name: the default set, or those that are named. */
-    tools<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context>;
+    tools<Names extends ToolName = Defaults>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context>;
     /** The tools for any other framework, with plain JSON Schema. */
-    definitions<Names extends ToolName = DefaultToolName>(names?: readonly Names[]): ToolDefinition<Names, Context>[];
+    definitions<Names extends ToolName = Defaults>(names?: readonly Names[]): ToolDefinition<Names, Context>[];
     /** Runs a tool with no SDK. */
     call<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
     /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
@@ -934,8 +934,13 @@ declare class Workspace<Context = unknown> {
     close(): Promise<void>;
     [Symbol.asyncDispose](): Promise<void>;
 }
-/** The same as `new Workspace(options)`. */
-declare function createWorkspace<Context = unknown>(options?: WorkspaceOptions<Context>): Workspace<Context>;
+/** The tool that an option adds to the default set, unless it is off. */
+type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
+/** The same as `new Workspace(options)`, with `web_fetch` and `lsp` in the type of `tools()` when they are on. */
+declare function createWorkspace<Context = unknown, Network extends WorkspaceOptions['network'] = undefined, Lsp extends WorkspaceOptions['lsp'] = undefined>(options?: WorkspaceOptions<Context> & {
+    network?: Network;
+    lsp?: Lsp;
+}): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>>;
 
 /** A tool's own options, with either a `workspace` or the options for a private one that tracks no reads. */
 type FactoryOptions<Name extends ToolName, Context = unknown> = ToolTypes[Name]['options'] & ({

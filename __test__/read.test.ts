@@ -117,13 +117,14 @@ describe('pages', () => {
     const { head, tail, memory } = runNode(
       `const read = (input) => haft.createWorkspace().call('read', { file_path: 'huge.log', ...input });
        const [head, tail] = [await read({ limit: 2 }), await read({ offset: -10, limit: 2 })];
-       console.log(JSON.stringify({ head, tail, memory: process.resourceUsage().maxRSS * 1024 }));`,
+       const status = (await import('node:fs')).readFileSync('/proc/self/status', 'utf8');
+       console.log(JSON.stringify({ head, tail, memory: status.match(/VmHWM:\\s*(\\d+)/)[1] * 1024 }));`,
       { cwd: root },
     );
     expect(head.text).toStartWith('1\tline 1\n2\tline 2\n\n[Lines 1 to 2.');
     expect(tail.text).toStartWith('-10\tline 8991\n-9\tline 8992\n');
     expect(tail.data.next.offset).toBe(-8);
-    expect(memory).toBeLessThan(500e6);
+    expect(memory).toBeLessThan(200e6);
   });
 
   test('of a huge file that starts in ASCII are decoded by what they hold', async () => {

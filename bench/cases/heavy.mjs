@@ -49,12 +49,12 @@ const new_content = `${code.map((line, n) => (n % 2 ? line : `${line} /**/`)).jo
 const diff = async () => ok(await workspace.call('diff', { old_content, new_content })).data.diff;
 equal(applyPatch(old_content, await diff()), new_content);
 equal((await diff()).match(/^\+/gm).length, 1 + 5000);
-for (const [peerName, peerDiff, rounds] of [
-  ['diff 10', createTwoFilesPatch, 9],
-  ['diff 8', createTwoFilesPatch8, 1],
+for (const [peerName, peerDiff, rounds, goal] of [
+  ['diff 10', createTwoFilesPatch, 9, undefined],
+  ['diff 8', createTwoFilesPatch8, 1, 50],
 ]) {
   const [haft, peer] = await race(rounds, diff, () => peerDiff('a', 'b', old_content, new_content));
-  report({ work: 'diff of 5,000 changed lines', haft, peerName, peer, goal: 50 });
+  report({ work: 'diff of 5,000 changed lines', haft, peerName, peer, goal });
 }
 
 /** @param {string} file_path */

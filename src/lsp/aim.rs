@@ -92,29 +92,27 @@ fn occurrences(source: &Source, symbol: &str, range: Range<usize>) -> Result<Vec
 fn declared(source: &Source, symbol: &str, declarations: &[Place]) -> Result<Vec<usize>> {
     let name = last_name(symbol);
     let is_named = |place: &Place, name: &str| place.symbol.as_ref().is_some_and(|found| found.name == name);
-    // `Dog.run` is not the `run` of another class. Symbols come in the order of the file, each after its container.
+    // `Dog.run` is not the `run` of another class.
     let container = symbol
         .strip_suffix(name)
         .filter(|rest| !rest.ends_with(' '))
         .map(|rest| last_name(rest.trim_end_matches(['.', ':', '>', '-'])));
     let depth = |place: &Place| place.symbol.as_ref().map_or(0, |found| found.depth);
     let is_nested = declarations.iter().any(|place| depth(place) > 0);
-    let is_contained = |index: usize| match container
+    let is_contained = |place: &Place| match container
         .filter(|container| is_nested && !["", "this", "self"].contains(container))
     {
         None => true,
         Some(container) => {
-            let outer = declarations[..index].iter().rfind(|outer| depth(outer) < depth(&declarations[index]));
+            let outer =
+                declarations.iter().filter(|outer| depth(outer) < depth(place) && outer.position <= place.position);
+            let outer = outer.max_by_key(|outer| outer.position);
             outer.is_some_and(|outer| {
                 outer.symbol.as_ref().is_some_and(|found| found.name.split([' ', '<']).any(|word| word == container))
             })
         }
     };
-    let named = declarations
-        .iter()
-        .enumerate()
-        .filter(|(index, place)| is_named(place, name) && is_contained(*index))
-        .map(|(_, place)| place);
+    let named = declarations.iter().filter(|place| is_named(place, name) && is_contained(place));
     let mut offsets: Vec<_> = named.map(|place| source.offset(place.name_position(source))).collect();
     offsets.sort();
     match &lines_of(source, offsets.iter().copied())[..] {

@@ -2,8 +2,9 @@
 
 use std::io::Cursor;
 
-use fast_image_resize::images::{Image, ImageRef};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage};
@@ -230,12 +231,14 @@ fn resized(image: RgbImage, (width, height): Size) -> std::result::Result<RgbIma
     if image.dimensions() == (width, height) {
         return Ok(image);
     }
+    let mut smaller = RgbImage::new(width, height);
     let source =
-        ImageRef::new(image.width(), image.height(), &image, PixelType::U8x3).map_err(|error| error.to_string())?;
-    let mut smaller = Image::new(width, height, PixelType::U8x3);
+        TypedImageRef::<U8x3>::from_buffer(image.width(), image.height(), &image).map_err(|error| error.to_string())?;
+    let mut target = TypedImage::<U8x3>::from_buffer(width, height, &mut smaller).map_err(|error| error.to_string())?;
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom));
-    Resizer::new().resize(&source, &mut smaller, &options).map_err(|error| error.to_string())?;
-    Ok(RgbImage::from_raw(width, height, smaller.into_vec()).expect("the buffer was made for this size"))
+    // The typed call spares the build the code for every other kind of pixel.
+    Resizer::new().resize_typed(&source, &mut target, &options).map_err(|error| error.to_string())?;
+    Ok(smaller)
 }
 
 /// Whether bytes that have decoded can go as they are. Providers are stricter than decoders, and refuse animations.

@@ -174,7 +174,8 @@ impl<'a> Content<'a> {
             _ if SURROUNDING_ROLES.contains(&role(tree, id)) => true,
             local_name!("nav") | local_name!("dialog") | local_name!("search") => true,
             local_name!("button") => !tree.parent(id).and_then(|id| tree.name(id)).is_some_and(is_running_text),
-            local_name!("header") => !has_title && !(has_structure && is_in_article(tree, id)) && is_suspect(),
+            local_name!("header") if has_structure && is_in_article(tree, id) => false,
+            local_name!("header") => !has_title && is_suspect(),
             local_name!("aside") => root == Tree::ROOT && !is_in_article(tree, id),
             local_name!("footer") => is_suspect(),
             local_name!("div") | local_name!("ol") | local_name!("table") | local_name!("td") | local_name!("ul") => {
