@@ -23,12 +23,15 @@ export async function usage() {
   globalThis.gc();
   // The last command's keeper ends just after its result.
   await setTimeout(300);
+  // Finalizers have run by now. The room that V8 keeps spare comes and goes by megabytes, and is no leak.
+  globalThis.gc();
+  const { heapTotal, heapUsed } = process.memoryUsage();
   const [supervisor] = childrenOf(process.pid);
   return {
     hostDescriptors: readdirSync('/proc/self/fd').length,
     supervisorDescriptors: readdirSync(`/proc/${supervisor}/fd`).length,
     keepers: childrenOf(supervisor).length,
-    hostBytes: status('self', 'RssAnon') * 1024,
+    hostBytes: status('self', 'RssAnon') * 1024 - (heapTotal - heapUsed),
     supervisorBytes: status(supervisor, 'RssAnon') * 1024,
   };
 }
