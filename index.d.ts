@@ -93,6 +93,17 @@ interface CodeDiagnostic {
     code?: string | undefined;
     message: string;
 }
+/** One way in which JSON breaks its schema, in Ajv's terms. */
+interface ValidationError {
+    /** A JSON pointer to the value, or to the property that is missing. The root is `/`. */
+    path: string;
+    message: string;
+    keyword: string;
+    /** The value that the keyword judged, as JSON, cut at 200 characters. */
+    instanceValue?: string | undefined;
+    schemaPath?: string | undefined;
+    params?: Record<string, unknown> | undefined;
+}
 interface NetworkPolicy {
     enabled: boolean;
     /** `null` allows every domain that is not denied. */
@@ -210,6 +221,12 @@ interface Limits {
     webCacheBytes?: number | undefined;
     /** How long after its last use such a page may still be read on. */
     webCacheTime?: number | undefined;
+    /** The JSON that `output_validator` checks. */
+    maxValidatedBytes?: number | undefined;
+    /** Errors in one result of `output_validator`. */
+    validationErrors?: number | undefined;
+    /** One check by `output_validator`. */
+    validationTimeout?: number | undefined;
     /** The search index of one folder. Files that find no room in it are scanned. */
     maxIndexBytes?: number | undefined;
     /** The fewest files for which a folder gets a search index. Each 32 KB of content counts as one more. */
@@ -272,6 +289,17 @@ interface LanguageServer {
     /** What the server gets when it asks for its configuration. */
     settings?: unknown | undefined;
 }
+/** Those of Ajv's options that count. Others are ignored. */
+interface AjvOptions {
+    /** Go on after the first error. Default: `true`. */
+    allErrors?: boolean | undefined;
+    /** Let a `discriminator` choose the branch of its `oneOf`. Default: `true`. */
+    discriminator?: boolean | undefined;
+    /** Check `format`. Default: `false`. */
+    validateFormats?: boolean | undefined;
+}
+/** Which errors are reported. */
+type ErrorMode = "all" | "first-per-path" | "first";
 /** What a workspace has read, as JSON. Store it as it is: its fields may change with `version`. */
 interface ReadState {
     version: number;
@@ -693,6 +721,32 @@ interface LspOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
 }
+interface OutputValidatorInput {
+    /** Your whole final answer, as JSON text. Always give it. */
+    content?: string | undefined;
+}
+interface OutputValidatorData {
+    valid: boolean;
+    schemaId?: string | undefined;
+    /** The first 12 hex digits of the SHA-256 of `JSON.stringify(schema)`. */
+    schemaHash: string;
+    message: string;
+    /** Only where `valid` is false. */
+    errors?: ValidationError[] | undefined;
+}
+interface OutputValidatorOptions {
+    /** A JSON Schema of draft 7, 2019-09 or 2020-12. */
+    schema?: unknown | undefined;
+    /** Named in results. Default: the schema's `$id`, `id` or `title`. */
+    schemaId?: string | undefined;
+    ajvOptions?: AjvOptions | undefined;
+    /** A valid answer, shown to the model. */
+    example?: unknown | undefined;
+    /** Default: `first-per-path`. */
+    errorMode?: ErrorMode | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+}
 type DescribeEnvInput = Record<string, unknown>;
 interface DescribeEnvData {
     cwd: string;
@@ -787,6 +841,11 @@ interface ToolTypes {
         data: LspData;
         options: LspOptions;
     };
+    output_validator: {
+        input: OutputValidatorInput;
+        data: OutputValidatorData;
+        options: OutputValidatorOptions;
+    };
     describe_env: {
         input: DescribeEnvInput;
         data: DescribeEnvData;
@@ -809,6 +868,7 @@ interface ToolOptionsByKey {
     webFetch?: WebFetchOptions | false | undefined;
     httpRequest?: HttpRequestOptions | false | undefined;
     lsp?: LspOptions | 'auto' | false | undefined;
+    outputValidator?: OutputValidatorOptions | false | undefined;
     describeEnv?: DescribeEnvOptions | false | undefined;
 }
 type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep" | "bash" | "job";
@@ -1005,6 +1065,10 @@ declare const httpRequest: HaftTool<'http_request'>;
 declare function createLsp<Context = unknown>(options?: FactoryOptions<'lsp', Context>): HaftTool<'lsp', Context>;
 /** The `lsp` tool, confined to the current folder. */
 declare const lsp: HaftTool<'lsp'>;
+/** Makes the `output_validator` tool. Throws a `TypeError` that names a wrong option. */
+declare function createOutputValidator<Context = unknown>(options?: FactoryOptions<'output_validator', Context>): HaftTool<'output_validator', Context>;
+/** The `output_validator` tool, confined to the current folder. */
+declare const outputValidator: HaftTool<'output_validator'>;
 /** Makes the `describe_env` tool. Throws a `TypeError` that names a wrong option. */
 declare function createDescribeEnv<Context = unknown>(options?: FactoryOptions<'describe_env', Context>): HaftTool<'describe_env', Context>;
 /** The `describe_env` tool, confined to the current folder. */
@@ -1019,5 +1083,24 @@ declare class UndoError extends Error {
     constructor(message: string, code: ErrorCode, files?: string[]);
 }
 
-export { UndoError, Workspace, applyPatch, bash, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMultiEdit, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, multiEdit, read, webFetch, write };
-export type { ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, SearchOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+/** What `generateText` returns, or one of its steps. */
+interface OutputValidatorTurn {
+    readonly toolCalls?: unknown;
+    readonly steps?: unknown;
+}
+type OutputValidatorUsage = {
+    toolName: string;
+    wasCalled: true;
+    correctivePrompt?: undefined;
+} | {
+    toolName: string;
+    wasCalled: false;
+    correctivePrompt: string;
+};
+/** Looks for a call to the validator in a turn and its steps. If there is none, it gives a prompt that asks for one. */
+declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: {
+    toolName?: string | undefined;
+}): OutputValidatorUsage;
+
+export { UndoError, Workspace, applyPatch, bash, checkOutputValidatorUsage, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMultiEdit, createOutputValidator, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, multiEdit, outputValidator, read, webFetch, write };
+export type { AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, SearchOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

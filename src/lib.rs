@@ -15,6 +15,7 @@ pub mod shell;
 pub mod text;
 pub mod tool;
 pub mod tools;
+pub mod validation;
 pub mod web;
 pub mod workspace;
 

@@ -2,6 +2,11 @@
 
 import { namesOf } from './names.mjs';
 
+/** What subpaths export besides a tool. */
+const HELPERS = {
+  'output-validator': ['checkOutputValidatorUsage', 'type OutputValidatorUsage'],
+};
+
 /**
  * @param {string[]} tools
  * @param {string[]} exported The bundle's exports.
@@ -12,9 +17,14 @@ export function entryPoints(tools, exported) {
     'dist/index.mjs': `import haft from './index.js';\nexport const { ${exported.join(', ')} } = haft;\n`,
     'dist/index.d.mts': "export * from '../index.js';\n",
   };
+  const subpaths = { ...HELPERS };
   for (const { instance, type, factory, subpath } of tools.map(namesOf)) {
-    const values = `${factory}, ${instance}`;
-    const typings = `export { ${values}, type ${type}Input, type ${type}Data, type ${type}Options } from '../../index.js';\n`;
+    const types = ['Input', 'Data', 'Options'].map((part) => `type ${type}${part}`);
+    subpaths[subpath] = [factory, instance, ...types, ...(HELPERS[subpath] ?? [])];
+  }
+  for (const [subpath, names] of Object.entries(subpaths)) {
+    const values = names.filter((name) => !name.startsWith('type ')).join(', ');
+    const typings = `export { ${names.join(', ')} } from '../../index.js';\n`;
     const base = `dist/tools/${subpath}`;
     files[`${base}.js`] = `const { ${values} } = require('../index.js');\nmodule.exports = { ${values} };\n`;
     files[`${base}.mjs`] = `export { ${values} } from '../index.mjs';\n`;

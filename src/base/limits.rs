@@ -100,6 +100,12 @@ limits! {
     web_cache_bytes: usize = 50_000_000, at least 1;
     /// How long after its last use such a page may still be read on.
     web_cache_time: u64 = 300_000, at least 1;
+    /// The JSON that `output_validator` checks.
+    max_validated_bytes: usize = 10_000_000, at least 1;
+    /// Errors in one result of `output_validator`.
+    validation_errors: usize = 100, at least 1;
+    /// One check by `output_validator`.
+    validation_timeout: u64 = 10_000, at least 1;
     /// The search index of one folder. Files that find no room in it are scanned.
     max_index_bytes: usize = 512_000_000, at least 1;
     /// The fewest files for which a folder gets a search index. Each 32 KB of content counts as one more.

@@ -32,5 +32,6 @@ registry! {
     web_fetch::WebFetch,
     http_request::HttpRequest,
     lsp::Lsp,
+    output_validator::OutputValidator,
     describe_env::DescribeEnv,
 }
