@@ -34,6 +34,23 @@ test.each([
   },
 );
 
+test('an exposed port serves whichever folder of a moving cwd listens on it', async () => {
+  const port = await freePort();
+  const { ok, workspace } = shell({}, { cwd: (context) => context, sandbox: { exposePorts: [port] } });
+  const folders = [folder(), folder()];
+  for (const context of folders) await ok('bash', { command: 'true' }, { context });
+  for (const context of folders) {
+    const { jobId: id } = (await ok('bash', { command: server(port), run_in_background: true }, { context })).data;
+    await ok('job', { action: 'wait', id, until: 'ready' }, { context });
+    expect(await (await fetch(`http://127.0.0.1:${port}`, { keepalive: false })).text()).toBe('inside');
+    await ok('job', { action: 'stop', id }, { context });
+  }
+  await workspace.close();
+  const next = createServer();
+  await new Promise((resolve, reject) => next.on('error', reject).listen(port, '127.0.0.1', resolve));
+  next.close();
+});
+
 test('an exposed port that is taken is an error, until it is free', async () => {
   const taken = createServer();
   const port = await listen(taken);

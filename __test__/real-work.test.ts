@@ -126,6 +126,23 @@ if __name__ == "__main__":
     expect(readdirSync(root).sort()).toEqual(['a.js', 'a.py', 'child.js', 'venv']);
   });
 
+  test("Java's temporary files go to $TMPDIR, beside the user's own options", async () => {
+    const print = 'System.out.print(java.io.File.createTempFile("abc", "").getParent() + System.getProperty("mine"))';
+    const tmpDir = join(folder(), `it's "odd"`);
+    const { out } = shell(
+      { 'A.java': `class A { public static void main(String[] a) throws Exception { ${print}; } }` },
+      { sandbox: { tier, tmpDir }, env: { JAVA_TOOL_OPTIONS: '-Dmine=! -XX:TieredStopAtLevel=1' } },
+    );
+    expect(await out('java A.java')).toBe(`${tmpDir}!`);
+  });
+
+  test('a program that insists on /tmp works once both lists name it', async () => {
+    const { out } = shell({}, { sandbox, allowRead: ['.', '/tmp'], allowWrite: ['.', '/tmp'] });
+    expect(await out('name=$(mktemp /tmp/haft-test-XXXXXX) && echo kept > $name && cat $name && rm $name')).toBe(
+      'kept\n',
+    );
+  });
+
   test('a toolchain under a home folder that is behind a link runs, with its libraries', async () => {
     const root = folder({ home: link('real'), 'real/tool/lib/data': 'from lib', 'real/notes': 'secret' });
     put(root, { 'real/tool/bin/tool': '#!/bin/sh\ncat "$(dirname "$0")/../lib/data"' });
@@ -140,16 +157,4 @@ test('with the network on, the private caches hold what the user has cached, and
   const { out } = shell({}, { network: true, env: { HOME, CARGO_HOME: `${HOME}/.cargo` } });
   expect(await out('touch $npm_config_cache/_cacache/new; cat $npm_config_cache/_cacache/old')).toBe('npm ');
   expect(readdirSync(join(HOME, '.npm/_cacache'))).toEqual(['old']);
-});
-
-test('git is explained where it carries on past a refusal', async () => {
-  const root = folder({ 'a/file': 'a', 'b/file': 'b', 'secret/key': 'k' });
-  onHost(root, `${FIRST_COMMIT}; git branch other; touch -d tomorrow b/file`);
-  const whole = shell({}, { cwd: root, denyRead: ['secret'] });
-  expect((await whole.run('git branch --set-upstream-to=other; true')).text).toContain('settings are write-protected');
-  expect((await whole.run('git add --dry-run -A')).text).toContain('secret is in denyRead');
-  const part = shell({}, { cwd: join(root, 'a') });
-  expect((await part.run(`echo new > file; git ${GIT_IDENTITY} commit -qam two`)).text).toContain(
-    'rest of the repository',
-  );
 });

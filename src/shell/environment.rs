@@ -105,6 +105,15 @@ impl Environment {
         matcher.https(setting("HTTPS_PROXY")).no(setting("NO_PROXY")).build()
     }
 
+    /// Java does not look at `TMPDIR`. The options that it already has come later, and so win.
+    pub fn lead_java_to_tmpdir(&mut self) {
+        const OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+        let Some(folder) = self.get("TMPDIR") else { return };
+        let option = format!("\"-Djava.io.tmpdir={}\"", folder.replace('"', r#""'"'""#));
+        let options = [Some(option.as_str()), self.get(OPTIONS)].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        self.0.insert(OPTIONS.into(), options);
+    }
+
     pub fn filtered(&self, keep: impl Fn(&str, &str) -> bool) -> Self {
         Self(
             self.iter()

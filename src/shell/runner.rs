@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::keepers::Fit;
 use super::output::{Archive, Budget, Output};
+use super::sandbox::git::Guide;
 use super::sandbox::refusal::{self, Failure};
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
 use super::script::{Script, find_shell};
@@ -37,6 +38,7 @@ pub struct Runner {
     settings: Settings,
     folders: Arc<Folders>,
     archive: Arc<Archive>,
+    git: Guide,
     station: Mutex<Option<Arc<Station>>>,
 }
 
@@ -57,7 +59,8 @@ impl Runner {
     pub fn new(settings: Settings) -> Result<Self> {
         let folders = Arc::new(Folders::name(&settings)?);
         let archive = Arc::new(Archive::new(folders.saved_output.clone()));
-        Ok(Self { settings, folders, archive, station: Mutex::default() })
+        let git = Guide::new(folders.saved_output.clone());
+        Ok(Self { settings, folders, archive, git, station: Mutex::default() })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -76,7 +79,11 @@ impl Runner {
             let (station, shell, plan) = self.prepare(launch, &[])?;
             let script =
                 Script::new(text, &self.archive).map_err(|error| Error::io(&error, "a file for the script"))?;
-            let command = command(&station, plan.as_deref(), shell, &script.arguments, launch.cwd, input);
+            let mut command = command(&station, plan.as_deref(), shell, &script.arguments, launch.cwd, input);
+            if let Some(plan) = &plan {
+                command.env.extend(self.git.prepare(plan, launch.cwd, &station.environment, launch.cancel));
+                launch.cancel.check()?;
+            }
             let (channel, fit) = match hand_over(&station, &plan, command)? {
                 Ok(keeper) => keeper,
                 Err(why) => {

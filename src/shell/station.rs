@@ -1,19 +1,19 @@
 //! A running supervisor with all that is set up around it: the tier, the caches, the proxy and the exposed ports.
 
-use std::hash::{BuildHasher, RandomState};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
 use haft_supervisor::{Confinement, Ready, Setup};
 use parking_lot::Mutex;
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use super::Environment;
 use super::keepers::Keepers;
-use super::network::ports;
+use super::network::listen;
+use super::network::ports::Exposure;
 use super::network::proxy::Proxy;
 use super::sandbox::caches::Caches;
 use super::sandbox::{Enforcement, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
@@ -92,6 +92,7 @@ pub struct Station {
     pub proxy: Option<Arc<Proxy>>,
     pub reach: Reach,
     services: Mutex<JoinSet<()>>,
+    exposures: Mutex<Vec<Exposure>>,
 }
 
 impl Station {
@@ -115,6 +116,7 @@ impl Station {
             proxy: None,
             reach: if settings.network.is_open() { Reach::Everything } else { Reach::Nothing },
             services: Mutex::default(),
+            exposures: Mutex::default(),
         };
         station.furnish(settings, folders, &caches).inspect_err(|_| station.stop())?;
         Ok(station)
@@ -136,6 +138,9 @@ impl Station {
             }
         }
         self.environment.extend(settings.assigned.iter());
+        if self.enforcement.is_some() {
+            self.environment.lead_java_to_tmpdir();
+        }
         Ok(())
     }
 
@@ -167,9 +172,10 @@ impl Station {
             (self.proxy, self.reach) = (Some(proxy), Reach::Proxy(port));
         }
         for port in exposed_ports(settings) {
-            let listener = TcpSocket::new_v4().and_then(|socket| listen(socket, port));
-            let listener = listener.map_err(|error| unusable(format!("port {port} of sandbox.exposePorts"), error))?;
-            self.services.get_mut().spawn(ports::expose(listener, port, self.supervisor.clone()));
+            let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(settings);
+            let exposure = Exposure::open(port, hash, self.supervisor.clone());
+            let exposure = exposure.map_err(|error| unusable(format!("port {port} of sandbox.exposePorts"), error))?;
+            self.exposures.get_mut().push(exposure);
         }
         Ok(())
     }
@@ -177,6 +183,7 @@ impl Station {
     pub fn stop(&self) {
         let mut services = std::mem::take(&mut *self.services.lock());
         runtime().block_on(services.shutdown());
+        std::mem::take(&mut *self.exposures.lock()).into_iter().for_each(Exposure::close);
         self.keepers.close();
         self.supervisor.stop();
     }
@@ -187,12 +194,6 @@ fn exposed_ports(settings: &Settings) -> impl Iterator<Item = u16> {
     let sandbox = settings.sandbox.iter().filter(|_| !settings.network.is_open());
     let ports = sandbox.flat_map(|sandbox| &sandbox.expose_ports).map(|port| port.get());
     ports.collect::<std::collections::BTreeSet<_>>().into_iter()
-}
-
-fn listen(socket: TcpSocket, port: u16) -> io::Result<TcpListener> {
-    socket.set_reuseaddr(true)?;
-    socket.bind(SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
-    socket.listen(1024)
 }
 
 fn start_strongest(

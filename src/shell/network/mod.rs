@@ -3,13 +3,21 @@
 pub mod ports;
 pub mod proxy;
 
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 /// Each connection costs the host descriptors, which a command must not be able to use up.
 const MAX_CONNECTIONS: usize = 256;
+
+pub fn listen(socket: TcpSocket, port: u16) -> io::Result<TcpListener> {
+    socket.set_reuseaddr(true)?;
+    socket.bind(SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
+    socket.listen(1024)
+}
 
 /// Serves until it is dropped, which also ends every connection.
 async fn serve<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, handle: impl Fn(TcpStream) -> F) {

@@ -6,7 +6,7 @@
 
 pub mod caches;
 mod capabilities;
-mod git;
+pub mod git;
 mod place;
 mod plan;
 pub mod refusal;

@@ -77,6 +77,8 @@ pub struct Plan {
     pub links: Vec<Link>,
     /// Folders that programs expect to exist.
     pub folders: Vec<PathBuf>,
+    /// The one that the working folder belongs to.
+    pub repository: Option<Repository>,
 }
 
 impl Plan {
@@ -108,6 +110,11 @@ impl Plan {
 
     pub fn can_read(&self, path: &Path) -> bool {
         self.grants.iter().any(|grant| grant.reads() && grant.place.holds(path))
+    }
+
+    /// Whether a command cannot read it, for whatever reason.
+    pub fn is_closed(&self, path: &Path) -> bool {
+        !self.can_read(path) || self.hidden.iter().chain(&self.withheld).any(|place| place.holds(path))
     }
 
     pub fn can_write(&self, path: &Path) -> bool {
@@ -148,21 +155,22 @@ impl Plan {
         let roots: Vec<_> = roots.map(|grant| grant.place.path.clone()).filter(|root| root != scene.cwd).collect();
         let own = Repository::at(scene.cwd).or_else(|| Repository::around(scene.cwd, home));
 
-        for repository in own.iter().filter(|repository| !repository.common.path.starts_with(scene.cwd)) {
+        if let Some(Repository { work_tree, common, pointer, .. }) = &own {
             let Enforcement { tier, ready } = scene.enforcement;
             let can_list = tier != Tier::Namespaces || ready.landlock_abi > 0;
-            if !self.can_read(scene.cwd) || !(can_list || self.can_read(&repository.work_tree)) {
-                continue;
+            let is_whole = self.can_read(work_tree);
+            if !common.path.starts_with(scene.cwd) && self.can_read(scene.cwd) && (is_whole || can_list) {
+                self.grant(pointer.iter().chain([common]).cloned(), Access::Read, Purpose::Git);
+                if self.can_write(scene.cwd) {
+                    self.grant([common.clone()], Access::Write, Purpose::Git);
+                }
             }
-            if !self.can_read(&repository.work_tree) {
+            if !is_whole && can_list && self.can_read(&common.path) {
                 // Git takes a file that it cannot see for deleted, and `git commit -a` would record that.
-                self.grant(Place::at(repository.work_tree.clone()), Access::List, Purpose::Git);
-            }
-            self.grant(repository.pointer.iter().chain([&repository.common]).cloned(), Access::Read, Purpose::Git);
-            if self.can_write(scene.cwd) {
-                self.grant([repository.common.clone()], Access::Write, Purpose::Git);
+                self.grant(Place::at(work_tree.clone()), Access::List, Purpose::Git);
             }
         }
+        self.repository.clone_from(&own);
         // A root that cannot be looked into may hold a repository, and `settings_in` then guards all of it.
         self.protected.extend(roots.iter().flat_map(|root| git::settings_in(&root.join(".git"))));
         for repository in own.into_iter().chain(roots.iter().filter_map(|root| Repository::at(root))) {
@@ -186,8 +194,11 @@ impl Plan {
             }
             self.grant_behind(found, Purpose::Toolchain, home);
         }
-        let is_writable = |file: &Path| tracer.follow(file).is_none_or(|found| self.is_changeable(&found));
-        for path in toolchains::git_settings(scene.environment, is_writable) {
+        // A file that commands can write does not get to name others.
+        let read = |file: &Path| {
+            tracer.follow(file).filter(|found| !self.is_changeable(found)).and_then(|_| fs::read_to_string(file).ok())
+        };
+        for path in git::settings::named_by(&git::settings::of_user(scene.environment), scene.environment, read).files {
             self.grant_behind(tracer.follow(&path), Purpose::Git, home);
         }
         // Links are not followed here, since anyone can put one into an ancestor such as /tmp.

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use haft_supervisor::Access;
-
 use super::place::Place;
 use super::{Enforcement, PathRules, Plan, Purpose, Reach, Tier};
 
@@ -18,6 +16,20 @@ const FORBIDDEN: [&str; 9] = [
     "eperm",
     "erofs",
     "ebusy",
+];
+/// How git speaks of the device that covers a denied file.
+const MASKED: [&str; 2] = ["can only add regular files", "unsupported file type"];
+/// What git says when it leaves something undone, and what can then be done.
+const GIT_STEPS: [(&[&str], &str); 2] = [
+    (
+        &["open(\"", MASKED[0], MASKED[1]],
+        "git cannot read it, so name your own paths to `git add`, `git diff` and `git stash`, and commit without `-a`",
+    ),
+    (
+        &["unable to unlink", "unable to create file", "unable to create symlink", "cannot create directory at"],
+        "git left it as it was. To undo a change of branch, run `git reset @{-1} -- :/PATH` for each such path, and \
+         then `git checkout -`",
+    ),
 ];
 const OFFLINE: [&str; 10] = [
     "could not resolve",
@@ -43,21 +55,34 @@ pub struct Failure<'a> {
     pub rules: PathRules<'a>,
 }
 
+impl Failure<'_> {
+    fn runs(&self, programs: &[&str]) -> bool {
+        self.script.split(|c: char| !c.is_alphanumeric()).any(|word| programs.contains(&word))
+    }
+}
+
 pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: Reach) -> Option<String> {
     if failure.exit_code == Some(0) {
-        return about_git(failure, plan);
+        // Git often carries on past a refusal.
+        return failure.runs(&["git"]).then(|| about_paths(failure, plan))?;
     }
     let output = failure.output.to_lowercase();
-    let lines = failure.output.lines().zip(output.lines());
-    let complaints = lines.filter(|(_, lower)| says(lower, &FORBIDDEN) || says(lower, &MISSING)).take(MAX_LINES);
-    let about_path = complaints.into_iter().find_map(|(line, lower)| {
-        paths_in(line).find_map(|written| rule_for(written, failure, plan, says(lower, &FORBIDDEN)))
-    });
+    let missed = says(&output, &["no such process", "no process found", "not permitted"]) || output.is_empty();
+    if missed && failure.exit_code == Some(1) && failure.runs(&["kill", "pkill", "killall"]) {
+        return Some("a command can signal only the processes that it started; stop a job with `job`".into());
+    }
+    about_paths(failure, plan).or_else(|| about_network(failure, &output, enforcement, reach).map(str::to_owned))
+}
 
-    let curl_failed = failure.script.contains("curl") && failure.exit_code.is_some_and(|c| CURL_OFFLINE.contains(&c));
-    let no_socket = says(&output, &["not permitted", "eperm"]) && says(&output, &["socket", "listen", "connect"]);
-    let about_network = match (reach, enforcement.tier) {
-        _ if !(curl_failed || no_socket || says(&output, &OFFLINE)) => None,
+fn says(text: &str, signs: &[&str]) -> bool {
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+fn about_network(failure: &Failure, output: &str, enforcement: Enforcement, reach: Reach) -> Option<&'static str> {
+    let curl_failed = failure.runs(&["curl"]) && failure.exit_code.is_some_and(|code| CURL_OFFLINE.contains(&code));
+    let no_socket = says(output, &["not permitted", "eperm"]) && says(output, &["socket", "listen", "connect"]);
+    match (reach, enforcement.tier) {
+        _ if !(curl_failed || no_socket || says(output, &OFFLINE)) => None,
         (Reach::Nothing, Tier::Namespaces) => Some("the network is off, and localhost is the sandbox's own"),
         (Reach::Nothing, _) => {
             Some("the network is off, and on this machine even localhost needs the network option on")
@@ -65,69 +90,67 @@ pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: 
         (Reach::Proxy(_), _) => Some("only HTTP and HTTPS through $HTTPS_PROXY can leave the sandbox"),
         _ if no_socket && !enforcement.ready.unix_sockets => Some("Unix sockets cannot be used on this machine"),
         _ => None,
-    };
-    let kills =
-        failure.script.split(|c: char| !c.is_alphanumeric()).any(|word| ["kill", "pkill", "killall"].contains(&word));
-    let missed = says(&output, &["no such process", "no process found", "not permitted"]) || output.is_empty();
-    let about_processes = (kills && missed && failure.exit_code == Some(1))
-        .then_some("a command can signal only the processes that it started; stop a job with `job`");
-    let about_path = about_path.or_else(|| about_git(failure, plan));
-    about_processes.map(str::to_owned).or(about_path).or(about_network.map(str::to_owned))
-}
-
-fn says(text: &str, signs: &[&str]) -> bool {
-    signs.iter().any(|sign| text.contains(sign))
-}
-
-/// Git names paths from the top of the repository, and often carries on past a refusal and exits with 0.
-fn about_git(failure: &Failure, plan: &Plan) -> Option<String> {
-    let words = || failure.script.split(|c: char| !c.is_alphanumeric());
-    if !words().any(|word| word == "git") {
-        return None;
-    }
-    let output = failure.output.to_lowercase();
-    let mut complaints = output.lines().filter(|line| line.starts_with("error: ") && says(line, &FORBIDDEN)).peekable();
-    let sees_part = plan.grants.iter().any(|grant| grant.purpose == Purpose::Git && grant.access == Access::List);
-    let stages = words().any(|word| ["add", "commit", "stash"].contains(&word));
-    let hidden = plan.hidden.iter().find(|place| place.path.starts_with(failure.cwd));
-    match complaints.peek() {
-        Some(line) if says(line, &["config", "worktrees"]) => {
-            Some("git's settings are write-protected unless allowWrite names them, so that step was left undone".into())
-        }
-        Some(_) if sees_part => {
-            Some("the rest of the repository is outside the allowed paths; stage with `git add .`, and do not switch branches".into())
-        }
-        _ => hidden.filter(|place| stages && if place.is_folder { tracks_everything(failure.script) } else { output.contains("regular files") || output.contains("unsupported file type") }).map(|place| {
-            let path = place.path.display();
-            format!("{path} is in denyRead, so git may take it for deleted or broken; check `git show --stat`, and stage files by name")
-        }),
     }
 }
 
-/// Whether git is told to stage whatever has changed.
-fn tracks_everything(script: &str) -> bool {
-    let is_flag =
-        |word: &str| word.strip_prefix('-').is_some_and(|flags| flags.len() <= 4 && flags.contains(['a', 'A', 'u']));
-    script.split_whitespace().any(|word| word == "." || is_flag(word))
+fn about_paths(failure: &Failure, plan: &Plan) -> Option<String> {
+    let runs_git = failure.runs(&["git"]);
+    let complaints = failure.output.lines().filter_map(|line| Complaint::in_line(line, runs_git));
+    let mut complaints: Vec<_> =
+        complaints.filter(|c| failure.exit_code != Some(0) || c.is_gits && c.was_forbidden).collect();
+    // What git left undone matters more than what it only warns of.
+    complaints.sort_by_key(|complaint| complaint.next_step.is_none());
+    let work_tree = plan.repository.as_ref().map(|repository| repository.work_tree.as_path());
+    complaints.iter().take(MAX_LINES).find_map(|complaint| {
+        let base = work_tree.filter(|_| complaint.is_gits).unwrap_or(failure.cwd);
+        let explained =
+            |written| Some((written, rule_for(&base.join(written), failure, plan, complaint.was_forbidden)?));
+        let (written, rule) = complaint.paths().find_map(explained)?;
+        Some(format!("{written} {rule}{}", complaint.next_step.map(|step| format!("; {step}")).unwrap_or_default()))
+    })
 }
 
-/// What may be a path in a complaint, the likeliest first.
-fn paths_in(line: &str) -> impl Iterator<Item = &str> {
-    let quoted = line.split(['\'', '"', '‘', '’', '`']).skip(1).step_by(2);
-    // The first field names the program that complains.
-    let fields = line.split(": ").skip(1);
-    let last_words =
-        fields.clone().filter_map(|field| field.rsplit(' ').next()).filter(|word| word.contains(['/', '.']));
-    let bare = fields.filter(|field| !field.contains([' ', '\'']));
-    quoted
-        .chain(bare)
-        .chain(last_words.filter(|word| !word.contains('\'')))
-        .filter(|path| (1..300).contains(&path.len()))
+/// A line of output that may tell of a refusal.
+struct Complaint<'a> {
+    line: &'a str,
+    /// Or else something was missing.
+    was_forbidden: bool,
+    /// Git names paths from the top of its work tree.
+    is_gits: bool,
+    next_step: Option<&'static str>,
 }
 
-fn rule_for(written: &str, failure: &Failure, plan: &Plan, was_forbidden: bool) -> Option<String> {
+impl<'a> Complaint<'a> {
+    fn in_line(line: &'a str, runs_git: bool) -> Option<Self> {
+        let lower = line.to_lowercase();
+        let is_gits = runs_git
+            && line.split_once(": ").is_some_and(|(first, rest)| {
+                ["error", "fatal", "warning"].contains(&first) || (rest == "Permission denied" && !first.contains(' '))
+            });
+        let step = GIT_STEPS.iter().find(|(signs, _)| is_gits && says(&lower, signs));
+        let was_forbidden = says(&lower, &FORBIDDEN) || (is_gits && says(&lower, &MASKED));
+        let next_step = step.map(|(_, step)| *step);
+        (was_forbidden || says(&lower, &MISSING)).then_some(Self { line, was_forbidden, is_gits, next_step })
+    }
+
+    /// What may be a path, the likeliest first.
+    fn paths(&self) -> impl Iterator<Item = &'a str> {
+        let quoted = self.line.split(['\'', '"', '‘', '’', '`']).skip(1).step_by(2);
+        // The first field names the program that complains, or how gravely, unless it is the path.
+        let names_first = self.is_gits && self.line.split(": ").next().is_some_and(|first| first.contains('/'));
+        let fields = self.line.split(": ").skip(usize::from(!names_first));
+        let last_words =
+            fields.clone().filter_map(|field| field.rsplit(' ').next()).filter(|word| word.contains(['/', '.']));
+        let bare = fields.filter(|field| !field.contains([' ', '\'']));
+        quoted
+            .chain(bare)
+            .chain(last_words.filter(|word| !word.contains('\'')))
+            .filter(|path| (1..300).contains(&path.len()))
+    }
+}
+
+fn rule_for(whole: &Path, failure: &Failure, plan: &Plan, was_forbidden: bool) -> Option<&'static str> {
     let Failure { cwd, rules, .. } = *failure;
-    let whole = cwd.join(written);
     let path =
         whole.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(whole.strip_prefix(part).ok()?)))?;
     let within = |places: &[Place]| places.iter().any(|place| place.holds(&path));
@@ -137,7 +160,7 @@ fn rule_for(written: &str, failure: &Failure, plan: &Plan, was_forbidden: bool) 
     };
     let is_saved_output =
         plan.grants.iter().any(|g| g.purpose == Purpose::Temporary && !g.writes() && g.place.holds(&path));
-    let rule = match (plan.can_read(&path), plan.can_write(&path)) {
+    Some(match (plan.can_read(&path), plan.can_write(&path)) {
         _ if path.starts_with("/dev") || path.starts_with("/proc") => return None,
         _ if within(&plan.hidden) => "is in denyRead",
         _ if within(&plan.withheld) => "is one of the host's secrets or sockets",
@@ -153,12 +176,11 @@ fn rule_for(written: &str, failure: &Failure, plan: &Plan, was_forbidden: bool) 
             "is in allowWrite, but commands get only those of its paths that exist; make it with `write` first"
         }
         (false, false) if path.parent() == Some(Path::new("/tmp")) => {
-            "is outside allowRead and allowWrite; temporary files go in $TMPDIR"
+            "is outside allowRead and allowWrite; temporary files go in $TMPDIR, unless the user adds /tmp to both"
         }
         (false, false) => "is outside allowRead and allowWrite",
         (false, true) => "is outside allowRead",
         (true, false) if was_forbidden => "is outside allowWrite",
         _ => return None,
-    };
-    Some(format!("{written} {rule}"))
+    })
 }

@@ -1,6 +1,5 @@
 //! What commands may read besides the policy's own paths, because no real work runs without it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::shell::Environment;
@@ -176,32 +175,4 @@ pub fn installation(program: &Path) -> Vec<PathBuf> {
     let prefix = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
     let beside = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.iter().chain(&["bin"]).map(|name| prefix.join(name)));
     packages.map_or_else(|| beside.collect(), |folder| vec![folder.into()])
-}
-
-/// Git's settings for the user, and the files that they name. Its stored credentials are not among them.
-/// A file that commands can write does not get to name others.
-pub fn git_settings(environment: &Environment, mut is_writable: impl FnMut(&Path) -> bool) -> Vec<PathBuf> {
-    const MAX_FILES: usize = 32;
-    let Some(home) = environment.path("HOME") else { return Vec::new() };
-    let folder = environment.path("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("git");
-    let mut unread = vec![home.join(".gitconfig"), folder.join("config")];
-    unread.extend(environment.path("GIT_CONFIG_GLOBAL"));
-    let mut files = vec![folder.join("ignore"), folder.join("attributes")];
-    while let Some(file) = unread.pop().filter(|_| files.len() < MAX_FILES) {
-        if !file.is_file() {
-            continue;
-        }
-        let settings = if is_writable(&file) { String::new() } else { fs::read_to_string(&file).unwrap_or_default() };
-        for (key, value) in settings.lines().filter_map(|line| line.split_once('=')) {
-            let value = value.trim().trim_matches('"');
-            let named = value.strip_prefix("~/").map_or_else(|| file.with_file_name("").join(value), |r| home.join(r));
-            match key.trim().to_ascii_lowercase().as_str() {
-                "path" => unread.push(named),
-                "attributesfile" | "excludesfile" | "hookspath" | "template" | "templatedir" => files.push(named),
-                _ => {}
-            }
-        }
-        files.push(file);
-    }
-    files
 }

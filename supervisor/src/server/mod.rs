@@ -50,7 +50,7 @@ pub fn run() -> io::Result<()> {
         Ok(sandbox) => Server::new(host, sandbox).and_then(Server::serve),
         Err(error) => frame::write(&host, &Err::<Ready, _>(error.to_string())),
     };
-    platform::remove_overlays(&setup);
+    platform::clear_folder(&setup);
     folder::remove(folder);
     outcome
 }

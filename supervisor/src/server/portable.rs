@@ -96,4 +96,4 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 pub fn kill_descendants_except(_: &HashSet<Pid>) {}
 
-pub fn remove_overlays(_: &Setup) {}
+pub fn clear_folder(_: &Setup) {}

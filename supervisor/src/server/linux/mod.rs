@@ -4,6 +4,7 @@
 //! 2. [`Sandbox::prepare`], in each keeper: its own root folder and Landlock rules.
 //! 3. [`Cell::lock`], in the command's process just before it starts: the rules take hold, and privileges go.
 
+mod closed;
 mod mounts;
 mod namespaces;
 mod root;
@@ -22,23 +23,30 @@ use rustix::process::{DumpableBehavior, Pid, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::sys::{self, Context};
-pub use namespaces::remove_overlays;
+use closed::ClosedFolder;
+pub use namespaces::clear_folder;
 use rules::Rules;
 pub use spawn::spawn;
 pub use tree::{Tree, adopt_orphans, kill_descendants_except};
 pub use write_log::WriteLog;
 
+/// Without these, root could not work in a project that another user owns.
+const OVER_FILES: CapabilitySet = CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
+
 pub struct Sandbox {
     confinement: Confinement,
     ready: Ready,
+    closed: ClosedFolder,
 }
 
 impl Sandbox {
     pub fn enter(setup: &Setup) -> io::Result<Self> {
-        let confinement = setup.confinement;
+        let (confinement, closed) = (setup.confinement, ClosedFolder::of(setup));
         let abi = rules::kernel_abi().min(setup.max_landlock_abi).min(ABI_NAMED_SOCKETS);
         let ready = match confinement {
-            Confinement::None => return Ok(Self { confinement, ready: Ready { landlock_abi: 0, unix_sockets: true } }),
+            Confinement::None => {
+                return Ok(Self { confinement, closed, ready: Ready { landlock_abi: 0, unix_sockets: true } });
+            }
             Confinement::Landlock if abi == 0 => return Err(io::Error::other("the kernel has no Landlock")),
             Confinement::Landlock => Ready { landlock_abi: abi, unix_sockets: abi >= ABI_NAMED_SOCKETS },
             Confinement::Namespaces => {
@@ -52,7 +60,7 @@ impl Sandbox {
             }
         };
         seccomp::apply_shared(setup, ready).context(|| "filtering system calls")?;
-        let sandbox = Self { confinement, ready };
+        let sandbox = Self { confinement, ready, closed };
         sandbox.rehearse()?;
         Ok(sandbox)
     }
@@ -81,15 +89,19 @@ impl Sandbox {
     }
 
     pub fn prepare(&self, view: &View) -> io::Result<Cell> {
+        let mut roots_rights = OVER_FILES;
         match self.confinement {
-            Confinement::Namespaces => root::enter(view)?,
+            Confinement::Namespaces => {
+                let hides_by_mode_alone = root::enter(view, &self.closed)?;
+                roots_rights.set(CapabilitySet::DAC_OVERRIDE, !hides_by_mode_alone);
+            }
             Confinement::Landlock | Confinement::None => adopt_orphans()?,
         }
         let abi = self.ready.landlock_abi;
         let rules = (abi > 0).then(|| Rules::new(abi, self.confinement, &view.grants)).transpose()?;
         // The keeper has privileges that its command lacks, so the command must not be able to take it over.
         rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-        Ok(Cell { confinement: self.confinement, abi, rules })
+        Ok(Cell { confinement: self.confinement, abi, rules, roots_rights })
     }
 }
 
@@ -98,6 +110,7 @@ pub struct Cell {
     confinement: Confinement,
     abi: u8,
     rules: Option<Rules>,
+    roots_rights: CapabilitySet,
 }
 
 impl Cell {
@@ -120,16 +133,14 @@ impl Cell {
         if self.confinement == Confinement::Landlock && self.abi < ABI_TRUNCATE {
             seccomp::forbid_truncation_by_name()?;
         }
-        drop_capabilities()
+        drop_capabilities(self.roots_rights)
     }
 }
 
-/// Root keeps its rights over files, without which it could not work in a project that another user owns. The
-/// filter has set `no_new_privs`, so no program that is started can win back the rest.
-fn drop_capabilities() -> io::Result<()> {
+/// The filter has set `no_new_privs`, so no program that is started can win any back.
+fn drop_capabilities(roots_rights: CapabilitySet) -> io::Result<()> {
     let kept = if rustix::process::geteuid().is_root() {
-        let over_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
-        rustix::thread::capabilities(None)?.permitted & over_files
+        rustix::thread::capabilities(None)?.permitted & roots_rights
     } else {
         CapabilitySet::empty()
     };

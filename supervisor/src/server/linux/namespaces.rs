@@ -3,6 +3,7 @@
 use std::ffi::{CString, OsString};
 use std::fs;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
@@ -13,10 +14,11 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, WaitOptions};
 use rustix::thread::UnshareFlags;
 
+use super::closed::ClosedFolder;
 use crate::server::sys::{self, Context};
 
 pub fn enter(setup: &Setup) -> io::Result<()> {
-    enter_user_namespace().context(|| "making a user namespace")?;
+    enter_user_namespace(&ClosedFolder::of(setup)).context(|| "making a user namespace")?;
     unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC).context(|| "making a mount namespace")?;
     if !setup.host_network {
         unshare(UnshareFlags::NEWNET).and_then(|()| raise_loopback()).context(|| "making a network namespace")?;
@@ -42,7 +44,14 @@ pub fn fork_as_init() -> io::Result<Option<Pid>> {
 }
 
 /// Every id keeps its number. Only a process that stays outside may map more than its own, so a child does it.
-fn enter_user_namespace() -> io::Result<()> {
+fn enter_user_namespace(closed: &ClosedFolder) -> io::Result<()> {
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    let (mut users, groups) = (known_ids("uid_map")?, known_ids("gid_map")?);
+    if let Some(last) = users.last_mut().filter(|ids| user == 0 && ids.len() > 1)
+        && closed.create(last.end - 1).is_ok()
+    {
+        last.end -= 1;
+    }
     let target = Path::new("/proc").join(fs::read_link("/proc/self")?);
     let (mut reader, mut writer) = io::pipe()?;
     let Some(mapper) = sys::fork()? else {
@@ -50,8 +59,8 @@ fn enter_user_namespace() -> io::Result<()> {
         sys::exit_with(|| {
             reader.read_exact(&mut [0])?;
             fs::write(target.join("setgroups"), "deny")?;
-            map_ids(&target, "uid_map", rustix::process::geteuid().as_raw())?;
-            map_ids(&target, "gid_map", rustix::process::getegid().as_raw())
+            map_ids(&target.join("uid_map"), &users, user)?;
+            map_ids(&target.join("gid_map"), &groups, group)
         })
     };
     let entered = unshare(UnshareFlags::NEWUSER).and_then(|()| writer.write_all(&[0]));
@@ -64,15 +73,20 @@ fn enter_user_namespace() -> io::Result<()> {
     }
 }
 
-/// Maps every id if that is permitted, as it is to root, and else only `own`.
-fn map_ids(target: &Path, file: &str, own: u32) -> io::Result<()> {
-    let ranges = fs::read_to_string(Path::new("/proc/self").join(file))?;
-    let unchanged = |range: &str| {
-        let mut fields = range.split_whitespace();
-        fields.next().zip(fields.nth(1)).map(|(first, count)| format!("{first} {first} {count}\n"))
+/// The ids that the present user namespace has.
+fn known_ids(file: &str) -> io::Result<Vec<Range<u32>>> {
+    let range = |line: &str| {
+        let mut fields = line.split_whitespace().map(str::parse::<u32>);
+        let (first, count) = (fields.next()?.ok()?, fields.nth(1)?.ok()?);
+        Some(first..first.checked_add(count)?)
     };
-    let all: String = ranges.lines().filter_map(unchanged).collect();
-    fs::write(target.join(file), all).or_else(|_| fs::write(target.join(file), format!("{own} {own} 1\n")))
+    Ok(fs::read_to_string(Path::new("/proc/self").join(file))?.lines().filter_map(range).collect())
+}
+
+/// Maps all of `ids` if that is permitted, as it is to root, and else only `own`.
+fn map_ids(file: &Path, ids: &[Range<u32>], own: u32) -> io::Result<()> {
+    let all: String = ids.iter().map(|range| format!("{0} {0} {1}\n", range.start, range.len())).collect();
+    fs::write(file, all).or_else(|_| fs::write(file, format!("{own} {own} 1\n")))
 }
 
 fn raise_loopback() -> io::Result<()> {
@@ -104,7 +118,9 @@ fn mount_overlay(overlay: &Overlay) -> io::Result<()> {
     Ok(rustix::mount::mount("overlay", at, "overlay", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())?)
 }
 
-pub fn remove_overlays(setup: &Setup) {
+/// Takes away what would keep the private folder from being removed.
+pub fn clear_folder(setup: &Setup) {
+    ClosedFolder::of(setup).remove();
     for overlay in setup.overlays.iter().filter(|_| setup.confinement == Confinement::Namespaces) {
         let _ = rustix::mount::unmount(Path::new(&overlay.at), UnmountFlags::DETACH | UnmountFlags::NOFOLLOW);
     }

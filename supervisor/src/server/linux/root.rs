@@ -10,6 +10,7 @@ use rustix::fs::{FileType, Mode};
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags};
 use rustix::thread::UnshareFlags;
 
+use super::closed::ClosedFolder;
 use super::mounts::{attach, create, duplicate, freeze, locate, locate_in};
 use super::namespaces::unshare;
 use crate::server::sys::Context;
@@ -28,11 +29,14 @@ const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
 const PLAIN: MountAttrFlags = MountAttrFlags::empty();
 
 /// Makes `view` the root of this process, which must be the first of its process namespace.
-pub fn enter(view: &View) -> io::Result<()> {
+/// Tells whether a hidden folder would be open to root.
+pub fn enter(view: &View, closed: &ClosedFolder) -> io::Result<bool> {
     unshare(UnshareFlags::NEWNS).context(|| "making a mount namespace")?;
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .context(|| "making mounts private")?;
 
+    let closed = closed.locate();
+    let source = |mount| source(mount, closed.as_ref());
     let (root, mounts) = match view.mounts.split_first() {
         Some((everything, rest)) if everything.path == "/" => (Root::new(source(everything)?, false)?, rest),
         _ => (Root::new(empty_folder("755", PLAIN)?, true)?, &view.mounts[..]),
@@ -57,15 +61,18 @@ pub fn enter(view: &View) -> io::Result<()> {
     let processes = create("proc", &[], READ_ONLY | NO_DEVICES | MountAttrFlags::MOUNT_ATTR_NOEXEC);
     processes.and_then(|tree| attach(tree, root.place(Path::new("/proc"), true)?)).context(|| "mounting /proc")?;
     freeze(&devices)?;
-    root.switch().context(|| "changing the root")
+    root.switch().context(|| "changing the root")?;
+    Ok(closed.is_none() && mounts.iter().any(|mount| mount.kind == MountKind::Hidden && mount.is_folder))
 }
 
-fn source(mount: &Mount) -> io::Result<OwnedFd> {
+fn source(mount: &Mount, closed: Option<&OwnedFd>) -> io::Result<OwnedFd> {
     let devices = if Path::new(&mount.path).starts_with("/dev") { PLAIN } else { NO_DEVICES };
     match mount.kind {
         MountKind::Writable => duplicate(locate(&mount.path)?, devices),
         MountKind::ReadOnly => duplicate(locate(&mount.path)?, devices | READ_ONLY),
-        MountKind::Hidden if mount.is_folder => empty_folder("000", READ_ONLY),
+        MountKind::Hidden if mount.is_folder => {
+            closed.map_or_else(|| empty_folder("000", READ_ONLY), |closed| duplicate(closed, READ_ONLY))
+        }
         // A device where devices are forbidden cannot be opened even by root, who would read any empty file.
         MountKind::Hidden => duplicate(locate("/dev/null")?, NO_DEVICES | READ_ONLY),
     }

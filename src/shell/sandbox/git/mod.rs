@@ -1,5 +1,13 @@
 //! Finds the repository that a folder belongs to. Commands can write `.git` files, so one is believed only if the
 //! folder that it names points back at it.
+//!
+//! Git gives up on a file that it wants to stage and cannot read. Where commands may read only part of a work tree,
+//! the [`Guide`] takes away its reasons to try: [`excludes`] for untracked files, and [`index`] for unchanged ones.
+
+mod excludes;
+mod guide;
+mod index;
+pub mod settings;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -8,6 +16,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
+pub use guide::Guide;
+
 use super::place::Place;
 
 /// In a git folder, these decide which programs git runs, for the user too and outside any sandbox.
@@ -15,8 +25,11 @@ const SETTINGS: [&str; 5] = ["commondir", "config", "config.worktree", "gitdir",
 /// Bounds the search for submodules, whose folders commands can add to.
 const MAX_GIT_FOLDERS: usize = 500;
 
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repository {
     pub work_tree: PathBuf,
+    /// Holds the index.
+    pub own: PathBuf,
     /// Holds the objects and the references.
     pub common: Place,
     /// The `.git` file of a worktree or a submodule.
@@ -33,7 +46,12 @@ impl Repository {
     pub fn at(work_tree: &Path) -> Option<Self> {
         let dot_git = Place::at(work_tree.join(".git"))?;
         if dot_git.is_folder {
-            return Some(Self { work_tree: work_tree.into(), common: dot_git, pointer: None });
+            return Some(Self {
+                work_tree: work_tree.into(),
+                own: dot_git.path.clone(),
+                common: dot_git,
+                pointer: None,
+            });
         }
         let own = fs::canonicalize(work_tree.join(read_start(&dot_git.path)?.strip_prefix("gitdir:")?.trim())).ok()?;
         let leads_to =
@@ -49,7 +67,7 @@ impl Repository {
             }
         };
         let common = Place::at(common.into()).filter(|common| common.path.join("objects").is_dir())?;
-        Some(Self { work_tree: work_tree.into(), common, pointer: Some(dot_git) })
+        Some(Self { work_tree: work_tree.into(), own, common, pointer: Some(dot_git) })
     }
 }
 
