@@ -18,6 +18,21 @@ test('rules are matched anew for each command', async () => {
   expect((await run('cat b/.env later/file b/open')).data.stdout).toBe('open');
 });
 
+test('the built-in grants follow each change, also after a quiet spell', async () => {
+  const root = folder({ 'app/': '', 'home/.gitconfig': '', 'home/one': 'one', 'home/two': 'two' });
+  const { run } = shell({}, { cwd: join(root, 'app'), env: { HOME: join(root, 'home') } });
+  const seenAfter = async (change) => {
+    await Bun.sleep(60);
+    await run('true');
+    output('sh', ['-ec', change], { cwd: root });
+    return (await run('cat ../package.json ~/.nvm/tool ~/one ~/two')).data.stdout;
+  };
+  expect(await seenAfter('printf manifest > package.json')).toBe('manifest');
+  expect(await seenAfter('rm package.json; mkdir home/.nvm; printf tool > home/.nvm/tool')).toBe('tool');
+  expect(await seenAfter('echo template = one > home/.gitconfig')).toBe('toolone');
+  expect(await seenAfter('echo template = two > home/.gitconfig')).toBe('tooltwo');
+});
+
 test('files still move in and out of a folder that holds a denied one', async () => {
   const { out, tree } = shell({ 'a/.env': '', 'a/one': '', two: '' }, { denyRead: ['a/.env'] });
   await out(`node -e "fs.renameSync('a/one', 'one'); fs.renameSync('two', 'a/two')"`);

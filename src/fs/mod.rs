@@ -161,13 +161,17 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// Whether the file changed so lately that another change could get the same time. Clocks of file systems tick in
-    /// steps of up to 10 ms, or of up to two whole seconds.
     pub fn is_recent(&self) -> bool {
-        const SECOND: i128 = 1_000_000_000;
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i128);
-        now - self.changed < if self.changed % SECOND == 0 { 3 * SECOND } else { SECOND / 20 }
+        is_recent(self.changed)
     }
+}
+
+/// Whether a file changed so lately that another change could get the same time. Clocks of file systems tick in steps
+/// of up to 10 ms, or of up to two whole seconds.
+pub fn is_recent(changed: i128) -> bool {
+    const SECOND: i128 = 1_000_000_000;
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i128);
+    now - changed < if changed % SECOND == 0 { 3 * SECOND } else { SECOND / 20 }
 }
 
 /// Bytes that can be read at any offset.

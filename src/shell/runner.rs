@@ -162,6 +162,7 @@ impl Runner {
                 served,
                 scratch: [&self.folders.scratch, &station.caches],
                 saved_output: &self.folders.saved_output,
+                built_in: &station.built_in,
             };
             Plan::new(&scene, launch.cancel).map(Arc::new)
         });

@@ -14,13 +14,14 @@ mod rules;
 pub mod seatbelt;
 mod sockets;
 mod toolchains;
+mod trail;
 mod view;
 
 use std::path::PathBuf;
 
 pub use capabilities::Capabilities;
 use haft_supervisor::Ready;
-pub use plan::{Grant, Plan, Purpose, Scene};
+pub use plan::{BuiltIn, Grant, Plan, Purpose, Scene};
 pub use rules::PathRules;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::trail::Trail;
 use crate::fs::beneath;
 
 /// Bounds the names and links that are followed within one another, and with them the stack.
@@ -59,6 +60,7 @@ impl Place {
 #[derive(Default)]
 pub struct Tracer {
     folders: HashMap<OsString, Option<(Place, Vec<Link>)>>,
+    pub trail: Trail,
 }
 
 impl Tracer {
@@ -67,12 +69,17 @@ impl Tracer {
         self.follow_within(path, MAX_DEPTH)
     }
 
+    /// `None` if any part of `path` is a link.
+    pub fn exactly_at(&mut self, path: &Path) -> Option<Place> {
+        self.follow(path).filter(|(_, links)| links.is_empty()).map(|(place, _)| place)
+    }
+
     fn follow_within(&mut self, path: &Path, depth_left: usize) -> Option<(Place, Vec<Link>)> {
         let depth_left = depth_left.checked_sub(1)?;
         let mut parts = path.components();
         let last = parts.next_back()?;
         if last == Component::RootDir {
-            return Some((Place::at("/".into())?, Vec::new()));
+            return Some((Place::new(path.into(), &self.trail.look_at(path).ok()?)?, Vec::new()));
         }
         let parent = parts.as_path().as_os_str();
         if !self.folders.contains_key(parent) {
@@ -84,7 +91,7 @@ impl Tracer {
             Component::ParentDir => folder.path.parent().unwrap_or(&folder.path).to_owned(),
             name => folder.path.join(name),
         };
-        let found = fs::symlink_metadata(&next).ok()?;
+        let found = self.trail.look_at(&next).ok()?;
         if !found.is_symlink() {
             return Some((Place::new(next, &found)?, links.clone()));
         }

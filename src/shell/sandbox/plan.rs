@@ -1,13 +1,16 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use haft_supervisor::{ABI_NAMED_SOCKETS, Access};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::git::{self, Repository};
 use super::place::{Link, Place, Tracer};
+use super::trail::Trail;
 use super::{Enforcement, PathRules, Tier, sockets, toolchains, unenforceable};
 use crate::base::{Cancel, Result};
 use crate::fs::Rule;
@@ -58,6 +61,19 @@ pub struct Scene<'a> {
     pub served: &'a [PathBuf],
     pub scratch: [&'a Path; 2],
     pub saved_output: &'a Path,
+    pub built_in: &'a BuiltIn,
+}
+
+/// The last search for the built-in grants, which asks for some two hundred paths. It serves scenes with one
+/// environment and the same temporary folders.
+#[derive(Default)]
+pub struct BuiltIn(Mutex<Option<Arc<Search>>>);
+
+struct Search {
+    programs: Vec<PathBuf>,
+    before: Plan,
+    after: Plan,
+    trail: Trail,
 }
 
 /// What one command may touch. Two equal plans need the very same mounts and rules.
@@ -89,12 +105,12 @@ impl Plan {
         let mut plan = Self::default();
         plan.grant_policy(scene, cancel)?;
         plan.grant_repository(scene, home_path);
-        plan.grant_built_in(scene, home_path, &mut tracer);
         plan.folders.push(scene.cwd.into());
-        if let Some((place, links)) = home {
-            plan.folders.push(place.path);
-            plan.links.extend(links);
+        if let Some((place, links)) = &home {
+            plan.folders.push(place.path.clone());
+            plan.links.extend(links.iter().cloned());
         }
+        let mut plan = plan.with_built_in(scene, home_path);
         plan.deny(scene, cancel)?;
         plan.withhold(scene, &mut tracer);
 
@@ -178,6 +194,22 @@ impl Plan {
         }
     }
 
+    fn with_built_in(self, scene: &Scene, home: Option<&Path>) -> Self {
+        let programs = [&[scene.program.to_owned()], scene.served].concat();
+        let last = scene.built_in.0.lock().clone();
+        if let Some(last) =
+            last.filter(|last| last.programs == programs && last.before == self && last.trail.still_holds())
+        {
+            return last.after.clone();
+        }
+        let (mut after, mut tracer) = (self.clone(), Tracer::default());
+        after.grant_built_in(scene, home, &mut tracer);
+        let search = Search { programs, before: self, after: after.clone(), trail: tracer.trail };
+        *scene.built_in.0.lock() = Some(Arc::new(search));
+        after
+    }
+
+    /// Every path that this depends on must go through `tracer`.
     fn grant_built_in(&mut self, scene: &Scene, home: Option<&Path>, tracer: &mut Tracer) {
         for path in toolchains::SYSTEM {
             self.grant_behind(tracer.follow(Path::new(path)), Purpose::System, None);
@@ -203,13 +235,13 @@ impl Plan {
         }
         // Links are not followed here, since anyone can put one into an ancestor such as /tmp.
         let ancestors = scene.cwd.ancestors().skip(1);
-        let found =
-            ancestors.flat_map(|above| toolchains::IN_ANCESTORS.iter().filter_map(|name| Place::at(above.join(name))));
-        self.grant(found, Access::Read, Purpose::Ancestor);
-        self.grant(scene.scratch.into_iter().filter_map(Place::exactly_at), Access::Scratch, Purpose::Temporary);
-        self.grant(Place::at(scene.saved_output.into()), Access::Read, Purpose::Temporary);
+        let wanted = ancestors.flat_map(|above| toolchains::IN_ANCESTORS.iter().map(|name| above.join(name)));
+        self.grant(wanted.filter_map(|path| tracer.exactly_at(&path)), Access::Read, Purpose::Ancestor);
+        let scratch = scene.scratch.into_iter().filter_map(|folder| tracer.exactly_at(folder));
+        self.grant(scratch, Access::Scratch, Purpose::Temporary);
+        self.grant(tracer.exactly_at(scene.saved_output), Access::Read, Purpose::Temporary);
         // The host writes there, so no command may put a link in its place, even if the policy covers it.
-        self.protected.extend(Place::at(scene.saved_output.into()));
+        self.protected.extend(tracer.exactly_at(scene.saved_output));
     }
 
     /// Grants reading where a path leads, unless that opens all of `home`, or a command could have chosen it.

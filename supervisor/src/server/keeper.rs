@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal};
 
 use super::platform::{Cell, Sandbox, Tree, spawn};
-use super::stdio::{self, BATCH, Feed, Outputs};
+use super::stdio::{self, BATCH, ChildEnds, Feed, Outputs};
 use super::sys::{self, ChildSignal, Context, Reaped};
 
 /// The time between SIGTERM and SIGKILL when the host has gone: enough for git to drop its lock.
@@ -25,14 +25,17 @@ pub fn run(channel: &UnixStream, sandbox: &Sandbox) -> io::Result<()> {
     let Ok(Order::Prepare(view)) = frame::read(channel) else { return Ok(()) };
     let cell = sandbox.prepare(&view);
     let children = ChildSignal::install()?;
-    while let Ok(Order::Start(command)) = frame::read(channel) {
+    loop {
+        // What most commands need is opened while there is nothing else to do.
+        let usual = stdio::open(Input::Closed);
+        let Ok(Order::Start(command)) = frame::read(channel) else { return Ok(()) };
+        let streams = if command.input == Input::Closed { usual } else { stdio::open(command.input) };
         let cell = cell.as_ref().map_err(|error| io::Error::other(error.to_string()));
-        match cell.and_then(|cell| Keeper::start(channel, &children, cell, &command)) {
+        match cell.and_then(|cell| Keeper::start(channel, &children, cell, &command, streams?)) {
             Ok(keeper) => keeper.watch()?,
             Err(error) => refuse(channel, &error),
         }
     }
-    Ok(())
 }
 
 pub fn refuse(channel: &UnixStream, error: &io::Error) {
@@ -52,8 +55,13 @@ struct Keeper<'a> {
 }
 
 impl<'a> Keeper<'a> {
-    fn start(channel: &'a UnixStream, children: &'a ChildSignal, cell: &Cell, command: &Command) -> io::Result<Self> {
-        let ([stdin, stdout, stderr], feed, outputs) = stdio::open(command.input)?;
+    fn start(
+        channel: &'a UnixStream,
+        children: &'a ChildSignal,
+        cell: &Cell,
+        command: &Command,
+        ([stdin, stdout, stderr], feed, outputs): (ChildEnds, Feed, Outputs),
+    ) -> io::Result<Self> {
         let has_terminal = command.input == Input::Terminal;
         if has_terminal {
             cell.allow_terminal(stdin.as_fd())?;

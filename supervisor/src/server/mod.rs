@@ -35,6 +35,7 @@ const LAST_WAIT: Duration = Duration::from_secs(3);
 
 pub fn run() -> io::Result<()> {
     sys::close_inherited();
+    sys::forget_inherited_signals();
     let host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     host.local_addr()?;
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;

@@ -51,11 +51,11 @@ pub fn close_inherited() {
     }
 }
 
-/// Gives a command the signal state of a fresh shell, whatever the host or its keeper blocked or ignored.
-pub fn reset_signals() {
-    // SAFETY: the set is initialised before it is read, and the default action, all zeros, is valid for every signal.
+/// Commands would in turn ignore what the host ignored. A closed channel must still be an error, and no more.
+pub fn forget_inherited_signals() {
+    // SAFETY: the default action, all zeros, is valid for every signal.
     unsafe {
-        for signal in 1..32 {
+        for signal in (1..32).filter(|&signal| signal != libc::SIGPIPE) {
             libc::signal(signal, libc::SIG_DFL);
         }
         // glibc's `posix_spawn` leaves its own two signals ignored, and its `signal` will not touch them.
@@ -63,6 +63,15 @@ pub fn reset_signals() {
         for signal in 32..libc::SIGRTMIN() {
             libc::syscall(libc::SYS_rt_sigaction, signal, &[0u64; 4], 0usize, size_of::<u64>());
         }
+    }
+}
+
+/// Gives a command the signal state of a fresh shell, whatever its keeper handles, blocks or ignores.
+pub fn reset_signals() {
+    // SAFETY: the set is initialised before it is read, and the default action is valid for every signal.
+    unsafe {
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
         let mut none = std::mem::zeroed();
         libc::sigemptyset(&mut none);
         libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut());

@@ -8,7 +8,7 @@ use crate::fs::beneath;
 use crate::shell::sandbox::Plan;
 
 /// The text of an excludes file. Later patterns win, so the user's own still hold in what is readable.
-pub fn patterns(plan: &Plan, work_tree: &Path, users_own: &str) -> Vec<u8> {
+pub fn patterns(plan: &Plan, work_tree: &Path, users_own: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
     if !plan.can_read(work_tree) {
         let readable = plan.grants.iter().filter(|grant| grant.reads());
@@ -23,7 +23,7 @@ pub fn patterns(plan: &Plan, work_tree: &Path, users_own: &str) -> Vec<u8> {
             }
         }
     }
-    text.extend(users_own.trim_start_matches('\u{feff}').bytes().chain([b'\n']));
+    text.extend(users_own.strip_prefix("\u{feff}".as_bytes()).unwrap_or(users_own).iter().chain(b"\n"));
     for path in plan.hidden.iter().filter_map(|place| beneath(&place.path, work_tree)) {
         push_line(&mut text, "", path, "");
     }

@@ -60,13 +60,13 @@ impl Guide {
         // Commands can write some of these files, so none is read that they could not read themselves.
         let read = |path: &Path| {
             let real = fs::canonicalize(path).ok().filter(|real| !plan.is_closed(real))?;
-            let file = LocalDisk.open(&real).ok()?;
-            Some(String::from_utf8_lossy(&file.read_all(0, MAX_SETTINGS_BYTES).ok()??).into_owned())
+            LocalDisk.open(&real).ok()?.read_all(0, MAX_SETTINGS_BYTES).ok()?
         };
+        let read_text = |path: &Path| Some(String::from_utf8_lossy(&read(path)?).into_owned());
         let of_repository = vec![common.join("config"), own.join("config.worktree")];
         let files = [vec!["/etc/gitconfig".into()], settings::of_user(environment), of_repository].concat();
         // Git takes one such file, so the user's must be known before another can stand in for it.
-        let Some(users_own) = settings::named_by(&files, environment, read).excludes else { return Vec::new() };
+        let Some(users_own) = settings::named_by(&files, environment, read_text).excludes else { return Vec::new() };
         let patterns = excludes::patterns(plan, work_tree, &read(&users_own).unwrap_or_default());
         self.variables(&patterns, own, environment).unwrap_or_default()
     }
