@@ -64,8 +64,10 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
     test("in a monorepo's package, git takes that package's changes and leaves the others' files", async () => {
       const root = folder({ readme: 'r', 'all/a/file': 'one', 'all/b/file': 'b', 'all/b/.gitignore': 'dist' });
       host.adopt(root);
-      const setUp = `${OLD}; ${FIRST_COMMIT}; mkdir all/b/dist; touch notes all/notes all/b/new all/b/dist/built`;
-      await host.run({ cwd: root, env }, setUp);
+      const setUp = `set -e; git init -q; git init -q $TMPDIR/module; git -C $TMPDIR/module commit -qm a --allow-empty
+        git -c protocol.file.allow=always submodule add -q $TMPDIR/module; ${OLD}; ${FIRST_COMMIT}
+        mkdir all/b/dist; touch notes all/notes all/b/new all/b/dist/built`;
+      expect(outputs((await host.run({ cwd: root, env }, setUp)).results)).toEqual(['']);
       const stash = 'echo four > file; git stash -qu && cat file && git stash pop -q && cat file';
       const { results } = await host.run({ cwd: join(root, 'all/a'), env, sandbox }, ...EVERYDAY, stash);
       expect(outputs(results)).toEqual([

@@ -17,7 +17,7 @@ import { promisify } from 'node:util';
 import { rgPath } from '@vscode/ripgrep';
 
 // Outside the checkout, whose own ignore files would apply to it.
-const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'haft-bench');
+export const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'haft-bench');
 
 export function linuxTree() {
   const tree = process.env.HAFT_BENCH_LINUX ?? join(cache, 'linux-source-6.1');

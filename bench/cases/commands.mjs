@@ -1,13 +1,8 @@
 // Starting a confined command, against Node's unconfined `execFile` and against sandbox-runtime; and floods of output.
-// sandbox-runtime needs bubblewrap, socat and ripgrep on PATH.
 
-import { strictEqual } from 'node:assert';
-import { exec, execFile } from 'node:child_process';
-import { setTimeout } from 'node:timers/promises';
+import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { SandboxManager } from '@anthropic-ai/sandbox-runtime';
-import { createWorkspace } from '../../dist/index.mjs';
-import { figure, median, missed, ok, report, scratchFolder } from '../harness.mjs';
+import { figure, missed, report, scratchFolder } from '../harness.mjs';
 
 const run = promisify(execFile);
 const cwd = scratchFolder();
@@ -31,33 +26,12 @@ for (const [work, { haft, withShell, bare }, goal] of [
   ['`true`, 1 GB heap', largeHeap, 1],
 ]) {
   report({ work, haft, peerName: '`execFile` of `bash -c true`', peer: withShell, goal });
-  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare });
+  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare, goal });
 }
 report({ work: '`true`, 1 GB heap', haft: largeHeap.haft, peerName: 'small heap', peer: usual.haft, goal: 0.8 });
 
-await SandboxManager.initialize({
-  network: { allowedDomains: [], deniedDomains: [] },
-  filesystem: { denyRead: [], allowWrite: [cwd], denyWrite: [] },
-});
-const workspace = createWorkspace({ cwd });
-const contenders = [
-  async () => strictEqual(ok(await workspace.call('bash', { command: 'true' })).data.exitCode, 0),
-  async () => {
-    await promisify(exec)(await SandboxManager.wrapWithSandbox('true'), { cwd });
-    SandboxManager.cleanupAfterCommand();
-  },
-];
-const times = [[], []];
-for (let round = 0; round < 50; round++) {
-  for (const [index, contender] of contenders.entries()) {
-    await setTimeout(20);
-    const start = performance.now();
-    await contender();
-    times[index].push(performance.now() - start);
-  }
-}
-await Promise.all([SandboxManager.reset(), workspace.close()]);
-report({ work: '`true`', haft: median(times[0]), peerName: 'sandbox-runtime', peer: median(times[1]), goal: 10 });
+const [confined, wrapped] = await apart('peer');
+report({ work: '`true`', haft: confined, peerName: 'sandbox-runtime', peer: wrapped, goal: 10 });
 
 const [tenth, whole] = [await apart('flood', '100000000'), await apart('flood', '1000000000')];
 report({ work: '1 GB of output', haft: whole.time, peerName: '`spawn`, dropping the bytes', peer: whole.peerTime });

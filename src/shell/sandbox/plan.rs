@@ -171,7 +171,7 @@ impl Plan {
         let roots: Vec<_> = roots.map(|grant| grant.place.path.clone()).filter(|root| root != scene.cwd).collect();
         let own = Repository::at(scene.cwd).or_else(|| Repository::around(scene.cwd, home));
 
-        if let Some(Repository { work_tree, common, pointer, .. }) = &own {
+        if let Some(repository @ Repository { work_tree, common, pointer, .. }) = &own {
             let Enforcement { tier, ready } = scene.enforcement;
             let can_list = tier != Tier::Namespaces || ready.landlock_abi > 0;
             let is_whole = self.can_read(work_tree);
@@ -184,6 +184,7 @@ impl Plan {
             if !is_whole && can_list && self.can_read(&common.path) {
                 // Git takes a file that it cannot see for deleted, and `git commit -a` would record that.
                 self.grant(Place::at(work_tree.clone()), Access::List, Purpose::Git);
+                self.grant(repository.submodule_pointers(), Access::Read, Purpose::Git);
             }
         }
         self.repository.clone_from(&own);
@@ -228,7 +229,8 @@ impl Plan {
         }
         // A file that commands can write does not get to name others.
         let read = |file: &Path| {
-            tracer.follow(file).filter(|found| !self.is_changeable(found)).and_then(|_| fs::read_to_string(file).ok())
+            tracer.follow(file).filter(|found| file.is_file() && !self.is_changeable(found))?;
+            fs::read_to_string(file).ok()
         };
         for path in git::settings::named_by(&git::settings::of_user(scene.environment), scene.environment, read).files {
             self.grant_behind(tracer.follow(&path), Purpose::Git, home);

@@ -97,7 +97,7 @@ fn about_paths(failure: &Failure, plan: &Plan) -> Option<String> {
     let runs_git = failure.runs(&["git"]);
     let complaints = failure.output.lines().filter_map(|line| Complaint::in_line(line, runs_git));
     let mut complaints: Vec<_> =
-        complaints.filter(|c| failure.exit_code != Some(0) || c.is_gits && c.was_forbidden).collect();
+        complaints.filter(|complaint| failure.exit_code != Some(0) || complaint.git_left_something_out()).collect();
     // What git left undone matters more than what it only warns of.
     complaints.sort_by_key(|complaint| complaint.next_step.is_none());
     let work_tree = plan.repository.as_ref().map(|repository| repository.work_tree.as_path());
@@ -131,6 +131,10 @@ impl<'a> Complaint<'a> {
         let was_forbidden = says(&lower, &FORBIDDEN) || (is_gits && says(&lower, &MASKED));
         let next_step = step.map(|(_, step)| *step);
         (was_forbidden || says(&lower, &MISSING)).then_some(Self { line, was_forbidden, is_gits, next_step })
+    }
+
+    fn git_left_something_out(&self) -> bool {
+        self.is_gits && self.was_forbidden && (self.next_step.is_some() || !self.line.starts_with("warning"))
     }
 
     /// What may be a path, the likeliest first.

@@ -124,6 +124,7 @@ pub const IN_ANCESTORS: &[&str] = &[
     ".editorconfig",
     ".gitattributes",
     ".gitignore",
+    ".gitmodules",
     ".node-version",
     ".nvmrc",
     ".python-version",

@@ -54,21 +54,32 @@ impl Repository {
             });
         }
         let own = fs::canonicalize(work_tree.join(read_start(&dot_git.path)?.strip_prefix("gitdir:")?.trim())).ok()?;
-        let leads_to =
-            |written: &str, target: &Path| fs::canonicalize(own.join(written.trim())).is_ok_and(|p| p == target);
+        let leads_back = |written: &str| fs::canonicalize(own.join(written.trim())).is_ok_and(|p| p == dot_git.path);
         let common = match read_start(&own.join("gitdir")) {
-            Some(back) if leads_to(&back, &dot_git.path) && !own.starts_with(work_tree) => {
+            Some(back) if leads_back(&back) && !own.starts_with(work_tree) => {
                 own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?
             }
-            _ => {
-                let config = read_start(&own.join("config"))?;
-                let mut named = config.lines().filter_map(|line| line.trim().strip_prefix("worktree ="));
-                named.any(|written| leads_to(written, work_tree)).then_some(own.as_path())?
-            }
+            _ => (work_tree_in(&own.join("config"))? == work_tree).then_some(own.as_path())?,
         };
         let common = Place::at(common.into()).filter(|common| common.path.join("objects").is_dir())?;
         Some(Self { work_tree: work_tree.into(), own, common, pointer: Some(dot_git) })
     }
+
+    /// The `.git` files of its submodules, without which git will not look at the work tree at all. Each holds only
+    /// the name of a folder in `common`.
+    pub fn submodule_pointers(&self) -> impl Iterator<Item = Place> {
+        let settings = settings_in(&self.common.path).into_iter().filter(|place| place.path.ends_with("config"));
+        let submodules = settings.filter_map(|place| Self::at(&work_tree_in(&place.path)?));
+        let is_own = |other: &Self| other.work_tree.starts_with(&self.work_tree) && self.common.holds(&other.own);
+        submodules.filter(is_own).filter_map(|submodule| submodule.pointer)
+    }
+}
+
+/// The real path of the work tree that a submodule's settings name.
+fn work_tree_in(config: &Path) -> Option<PathBuf> {
+    let settings = read_start(config)?;
+    let written = settings.lines().rev().find_map(|line| line.trim().strip_prefix("worktree ="))?;
+    fs::canonicalize(config.with_file_name("").join(written.trim())).ok()
 }
 
 /// The hooks and settings in the git folder `common`, and in those of its worktrees and submodules.

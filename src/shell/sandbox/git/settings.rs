@@ -31,7 +31,7 @@ fn user_folder(environment: &Environment) -> Option<PathBuf> {
     Some(settings?.join("git"))
 }
 
-/// Follows `settings` and what they include, as far as `read` gives their text.
+/// Follows `settings` and what they include, as far as `read` gives their text. It is asked for missing files too.
 pub fn named_by(settings: &[PathBuf], environment: &Environment, read: impl FnMut(&Path) -> Option<String>) -> Named {
     let by_default = |name| Some(user_folder(environment)?.join(name));
     let files = ["ignore", "attributes"].into_iter().filter_map(by_default).collect();
@@ -57,12 +57,16 @@ struct Reader<Read> {
 
 impl<Read: FnMut(&Path) -> Option<String>> Reader<Read> {
     fn follow(&mut self, file: &Path, applies: Applies) {
-        if self.named.files.len() >= MAX_FILES || !file.is_file() {
+        if self.named.files.len() >= MAX_FILES {
+            return;
+        }
+        let text = (self.read)(file).unwrap_or_default();
+        if !file.is_file() {
             return;
         }
         self.named.files.push(file.into());
         let mut included = applies;
-        for line in (self.read)(file).unwrap_or_default().lines().map(str::trim) {
+        for line in text.lines().map(str::trim) {
             let (section, setting) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')).unzip();
             if let Some(section) = section {
                 included =
