@@ -3,6 +3,27 @@
 /// <reference lib="esnext.disposable" />
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
 
+/** The last argument of a callback. */
+interface CallbackOptions {
+    /** Fires when the call is aborted or times out. */
+    abortSignal: AbortSignal;
+    /** The SDK's context. */
+    context: unknown;
+}
+type OnSearch = (query: string, filters: {
+    allowed_domains?: string[];
+    blocked_domains?: string[];
+}, call: CallbackOptions) => unknown;
+type OnQuestion = (question: string, options: string[] | undefined, call: CallbackOptions) => unknown;
+/** A language model of the installed `ai`, or its id. */
+type AgentModel = string | {
+    readonly specificationVersion: string;
+    readonly modelId: string;
+};
+type AgentTools = Record<string, object>;
+type AgentStop = ((state: never) => unknown) | readonly ((state: never) => unknown)[];
+type AgentSettings = Record<string, unknown> | (() => Record<string, unknown>);
+
 interface FolderEntry {
     path: string;
     kind: EntryKind;
@@ -195,6 +216,14 @@ interface Limits {
     maxSearchResultBytes?: number | undefined;
     /** One line of a searched file, or the whole file under `multiline`. A file past it is left out and named. */
     maxSearchBufferBytes?: number | undefined;
+    /** One entry of `memory`. */
+    maxMemoryBytes?: number | undefined;
+    /** The file that holds all the tasks. */
+    maxTasksBytes?: number | undefined;
+    /** The wait for `onSearch`. */
+    webSearchTimeout?: number | undefined;
+    /** Sub-agents that have ended and are remembered. */
+    maxEndedAgents?: number | undefined;
     /** A command, or a wait for a job, when the call gives no `timeout`. */
     commandTimeout?: number | undefined;
     /** The longest `timeout` of a call that waits. A background job has none unless it is given one. */
@@ -246,10 +275,47 @@ interface Limits {
     /** One message from a language server. */
     maxLspMessageBytes?: number | undefined;
 }
+interface Task {
+    id: string;
+    subject: string;
+    description: string;
+    /** Another program may have stored a status of its own. */
+    status: 'pending' | 'in_progress' | 'completed' | 'deleted' | (string & {});
+    /** The tasks that wait for this one. */
+    blocks: string[];
+    /** The tasks that this one waits for, ended ones too. */
+    blockedBy: string[];
+    metadata?: Record<string, unknown> | undefined;
+    owner?: string | undefined;
+    activeForm?: string | undefined;
+    /** In ISO 8601. */
+    createdAt: string;
+    updatedAt: string;
+}
+interface AgentTask {
+    id: string;
+    /** Its kind. */
+    agent: string;
+    description: string;
+    status: "running" | "completed" | "failed" | "stopped" | "timed_out";
+    elapsedMs: number;
+    /** Its last words, up to `maxResultChars`. */
+    result?: string | undefined;
+    /** Whether `result` was cut. */
+    truncated: boolean;
+    /** Why it failed, or ended before it was done. */
+    error?: string | undefined;
+    usage?: AgentUsage | undefined;
+}
+interface AgentUsage {
+    steps: number;
+    inputTokens: number;
+    outputTokens: number;
+}
 /** Why a call failed. Codes are stable. */
 type ErrorCode = "invalid-input" | "not-found" | "not-a-file" | "denied" | "too-large" | "binary" | "not-read" | "stale" | "no-match" | "ambiguous" | "overlap" | "encoding" | "conflict" | "corrupt" | "timeout" | "aborted" | "unavailable" | "unsupported" | "io" | "internal";
 /** What `onEvent` receives. */
-type WorkspaceEvent = {
+type JobEvent = {
     type: "job-output";
     jobId: string;
     text: string;
@@ -300,6 +366,20 @@ interface AjvOptions {
 }
 /** Which errors are reported. */
 type ErrorMode = "all" | "first-per-path" | "first";
+interface AgentKind {
+    /** Tells the parent when to use it. */
+    description?: string | undefined;
+    systemPrompt?: string | undefined;
+    model?: AgentModel | undefined;
+    /** Default: the workspace's default set. An `agent` tool among them is left out. */
+    tools?: AgentTools | undefined;
+    /** The most steps. Default: 20, or 1,000 with `stopWhen`. */
+    maxTurns?: number | undefined;
+    /** Stops it sooner. */
+    stopWhen?: AgentStop | undefined;
+    /** More options for `generateText`, such as `temperature`; or a function that gives them for each run. */
+    settings?: AgentSettings | undefined;
+}
 /** What a workspace has read, as JSON. Store it as it is: its fields may change with `version`. */
 interface ReadState {
     version: number;
@@ -337,6 +417,32 @@ interface SearchOptions {
     index?: boolean | undefined;
     /** With `'stat'`, each search also compares every file's metadata, which is slower. It finds changes through a new hard link from outside, or through an old memory mapping. Default: `'events'`. */
     verify?: "events" | "stat" | undefined;
+}
+/** Renames a tool and its fields. Descriptions, errors and continuations follow. */
+interface Signature {
+    /** What the model calls the tool. */
+    name?: string | undefined;
+    /** New names for fields, such as `{ file_path: 'path', 'edits.old_string': 'oldText' }`. `false` hides an optional one. */
+    names?: Record<string, string | false> | undefined;
+    /** New descriptions for fields. */
+    describe?: Record<string, string> | undefined;
+    /** For `read`: `'lines'` takes `start_line` and `end_line` in place of `offset` and `limit`. */
+    range?: "offset" | "lines" | undefined;
+    /** For a tool with a `timeout`. */
+    timeoutUnit?: "ms" | "s" | undefined;
+    /** For `apply_patch`: the model sends the patch itself, held to `PATCH_GRAMMAR`, and not JSON. */
+    freeform?: boolean | undefined;
+}
+/** An entry is a tool (`'edit'`), every tool (`'*'`), or the first words of a command (`'git status'`, or `'bash(ls)'` where a tool has the same name). */
+interface RuleOptions {
+    /** Runs. A script runs only if each of its commands is allowed. */
+    allow?: string[] | undefined;
+    /** Is suspended, even if allowed. */
+    ask?: string[] | undefined;
+    /** Is refused, whatever the other lists say. */
+    deny?: string[] | undefined;
+    /** For a call that no entry covers. Default: `'allow'` if it is read-only, and else `'ask'`. */
+    otherwise?: "allow" | "ask" | "deny" | undefined;
 }
 /** The options that belong to no one tool. */
 interface PlainWorkspaceOptions {
@@ -417,6 +523,8 @@ interface ReadOptions {
     binary?: "error" | "attach" | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface WriteInput {
     file_path: string;
@@ -434,6 +542,8 @@ interface WriteData {
 interface WriteOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface EditInput {
     file_path: string;
@@ -456,6 +566,8 @@ interface EditOptions {
     matchers?: Matcher[] | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface MultiEditInput {
     file_path: string;
@@ -474,6 +586,8 @@ interface MultiEditOptions {
     matchers?: Matcher[] | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface ApplyPatchInput {
     /** The whole patch, from `*** Begin Patch` to `*** End Patch`. */
@@ -488,6 +602,8 @@ interface ApplyPatchData {
 interface ApplyPatchOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface DiffInput {
     /** The old side; or the new side, if `old_content` is given. */
@@ -506,6 +622,8 @@ interface DiffData {
 interface DiffOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface LsInput {
     /** Default: the working folder. */
@@ -521,6 +639,8 @@ interface LsData {
 interface LsOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface GlobInput {
     /** Such as `*.{ts,tsx}` (at any depth) or `src/**\/*.rs` (from `path`). */
@@ -541,6 +661,8 @@ interface GlobData {
 interface GlobOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface GrepInput {
     /** A regex in ripgrep's syntax. */
@@ -586,6 +708,8 @@ interface GrepData {
 interface GrepOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface BashInput {
     command: string;
@@ -619,6 +743,8 @@ interface BashOptions {
     shell?: string | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface JobInput {
     action: "output" | "wait" | "input" | "stop" | "list";
@@ -637,6 +763,8 @@ type JobData = {
 interface JobOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface WebFetchData {
     /** After redirects. */
@@ -658,6 +786,8 @@ interface WebFetchOptions {
     userAgent?: string | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface HttpRequestInput {
     method: HttpMethod;
@@ -685,6 +815,8 @@ interface HttpRequestOptions {
     timeout?: number | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface LspInput {
     operation: LspOperation;
@@ -720,6 +852,8 @@ interface LspOptions {
     checkEdits?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface OutputValidatorInput {
     /** Your whole final answer, as JSON text. Always give it. */
@@ -746,6 +880,8 @@ interface OutputValidatorOptions {
     errorMode?: ErrorMode | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 type DescribeEnvInput = Record<string, unknown>;
 interface DescribeEnvData {
@@ -769,6 +905,217 @@ interface DescribeEnvData {
 interface DescribeEnvOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface MemoryInput {
+    action: "read" | "write" | "list" | "delete";
+    /** A short name, such as user-prefs. For list, the start of the keys to show. */
+    key?: string | undefined;
+    /** For write. It replaces what the key held. */
+    content?: string | undefined;
+}
+interface MemoryData {
+    /** Absent for list. */
+    key?: string | undefined;
+    /** For read and write: all of the entry. */
+    content?: string | undefined;
+    /** For list. */
+    keys?: string[] | undefined;
+}
+interface MemoryOptions {
+    /** The folder of the entries. Default: `.haft/memory` in the working folder. */
+    memoryDir?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface TaskCreateInput {
+    /** A short title. */
+    subject: string;
+    /** What is to be done, and how to tell that it is. */
+    description: string;
+    /** Anything else to keep with it. */
+    metadata?: Record<string, unknown> | undefined;
+}
+interface TaskCreateData {
+    task: Task;
+}
+interface TaskCreateOptions {
+    /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
+    tasksFile?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface TaskGetInput {
+    taskId: string;
+}
+interface TaskGetData {
+    task: Task;
+}
+interface TaskGetOptions {
+    /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
+    tasksFile?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface TaskUpdateInput {
+    taskId: string;
+    subject?: string | undefined;
+    description?: string | undefined;
+    status?: "pending" | "in_progress" | "completed" | "deleted" | undefined;
+    /** Who works on it. Empty for nobody. */
+    owner?: string | undefined;
+    /** What to show while it is in progress, such as "Running the tests". */
+    activeForm?: string | undefined;
+    /** Ids of tasks that must wait for this one. */
+    addBlocks?: string[] | undefined;
+    /** Ids of tasks that this one must wait for. */
+    addBlockedBy?: string[] | undefined;
+    /** Keys to set. null removes one. */
+    metadata?: Record<string, unknown> | undefined;
+}
+interface TaskUpdateData {
+    task: Task;
+}
+interface TaskUpdateOptions {
+    /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
+    tasksFile?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface TaskListInput {
+    /** Tasks to skip, for the rest of a long list. */
+    offset?: number | undefined;
+}
+interface TaskListData {
+    /** All that are not deleted, oldest first, from `offset` on. */
+    tasks: Task[];
+}
+interface TaskListOptions {
+    /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
+    tasksFile?: string | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface WebSearchInput {
+    query: string;
+    /** Only results from these domains. */
+    allowed_domains?: string[] | undefined;
+    /** No results from these domains. */
+    blocked_domains?: string[] | undefined;
+}
+interface WebSearchData {
+    query: string;
+    /** All that `onSearch` gave. */
+    results: string;
+}
+interface WebSearchOptions {
+    /** Searches with a provider of your choice. What is not text is sent to the model as JSON. */
+    onSearch?: OnSearch | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface AskUserInput {
+    question: string;
+    /** Answers to choose from. The user may give another. */
+    options?: string[] | undefined;
+}
+interface AskUserData {
+    answer: string;
+}
+interface AskUserOptions {
+    /** Puts the question to the user. It may take as long as they do. */
+    onQuestion?: OnQuestion | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface SleepInput {
+    durationMs: number;
+    /** What you are waiting for. */
+    reason?: string | undefined;
+}
+interface SleepData {
+    sleptMs: number;
+    /** Whether `maxDuration` cut it short. */
+    clamped: boolean;
+}
+interface SleepOptions {
+    /** A longer sleep is cut to this. Default: 300,000. */
+    maxDuration?: number | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface AgentInput {
+    action: "start" | "wait" | "status" | "result" | "list" | "stop";
+    /** For start: the kind of sub-agent. */
+    agent?: string | undefined;
+    /** For start: the whole task. The sub-agent sees nothing else. */
+    prompt?: string | undefined;
+    /** For start: a few words on it. */
+    description?: string | undefined;
+    /** For start: how long it may run. For wait: how long to wait. */
+    timeoutMs?: number | undefined;
+    /** For wait. Default: those that you have not yet heard the end of. */
+    taskIds?: string[] | undefined;
+    /** For wait: until all have ended (the default), or any. */
+    mode?: "all" | "any" | undefined;
+    /** For status, result and stop. */
+    taskId?: string | undefined;
+    /** For result: the characters to skip. */
+    offset?: number | undefined;
+}
+interface AgentData {
+    /** For start, status, result and stop. */
+    task?: AgentTask | undefined;
+    /** For wait and list. */
+    tasks?: AgentTask[] | undefined;
+    /** Whether a wait ran out of time. */
+    timedOut: boolean;
+}
+interface AgentOptions {
+    /** The kinds of sub-agent, by name. Each may override `model`, `tools`, `maxTurns`, `stopWhen` and `settings`. */
+    agents?: Record<string, AgentKind> | undefined;
+    /** The kind that a call gets when it names none. */
+    defaultAgent?: string | undefined;
+    /** Sub-agents that run at once. Default: 4. */
+    maxConcurrent?: number | undefined;
+    /** How long one may run. Default: 300,000. */
+    defaultTimeoutMs?: number | undefined;
+    /** How long a wait lasts. Default: 30,000. */
+    defaultWaitTimeoutMs?: number | undefined;
+    /** Has no effect, since a wait does not poll. */
+    defaultPollIntervalMs?: number | undefined;
+    /** What is kept of a result. Default: 30,000. */
+    maxResultChars?: number | undefined;
+    model?: AgentModel | undefined;
+    /** Default: the workspace's default set. An `agent` tool among them is left out. */
+    tools?: AgentTools | undefined;
+    /** The most steps. Default: 20, or 1,000 with `stopWhen`. */
+    maxTurns?: number | undefined;
+    /** Stops it sooner. */
+    stopWhen?: AgentStop | undefined;
+    /** More options for `generateText`, such as `temperature`; or a function that gives them for each run. */
+    settings?: AgentSettings | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
 }
 interface ToolTypes {
     read: {
@@ -851,6 +1198,51 @@ interface ToolTypes {
         data: DescribeEnvData;
         options: DescribeEnvOptions;
     };
+    memory: {
+        input: MemoryInput;
+        data: MemoryData;
+        options: MemoryOptions;
+    };
+    task_create: {
+        input: TaskCreateInput;
+        data: TaskCreateData;
+        options: TaskCreateOptions;
+    };
+    task_get: {
+        input: TaskGetInput;
+        data: TaskGetData;
+        options: TaskGetOptions;
+    };
+    task_update: {
+        input: TaskUpdateInput;
+        data: TaskUpdateData;
+        options: TaskUpdateOptions;
+    };
+    task_list: {
+        input: TaskListInput;
+        data: TaskListData;
+        options: TaskListOptions;
+    };
+    web_search: {
+        input: WebSearchInput;
+        data: WebSearchData;
+        options: WebSearchOptions;
+    };
+    ask_user: {
+        input: AskUserInput;
+        data: AskUserData;
+        options: AskUserOptions;
+    };
+    sleep: {
+        input: SleepInput;
+        data: SleepData;
+        options: SleepOptions;
+    };
+    agent: {
+        input: AgentInput;
+        data: AgentData;
+        options: AgentOptions;
+    };
 }
 /** Each tool's own options. `false` leaves the tool out of the default set. */
 interface ToolOptionsByKey {
@@ -870,8 +1262,108 @@ interface ToolOptionsByKey {
     lsp?: LspOptions | 'auto' | false | undefined;
     outputValidator?: OutputValidatorOptions | false | undefined;
     describeEnv?: DescribeEnvOptions | false | undefined;
+    memory?: MemoryOptions | false | undefined;
+    taskCreate?: TaskCreateOptions | false | undefined;
+    taskGet?: TaskGetOptions | false | undefined;
+    taskUpdate?: TaskUpdateOptions | false | undefined;
+    taskList?: TaskListOptions | false | undefined;
+    webSearch?: WebSearchOptions | false | undefined;
+    askUser?: AskUserOptions | false | undefined;
+    sleep?: SleepOptions | false | undefined;
+    agent?: AgentOptions | false | undefined;
 }
 type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep" | "bash" | "job";
+
+/** A call that is about to run. */
+interface Intent<Context = unknown> {
+    /** Unique to the call. */
+    id: string;
+    /** The name that the model used. */
+    toolName: string;
+    /** Haft's own name for the tool, whatever its signature. */
+    tool: ToolName;
+    /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
+    input: Record<string, unknown>;
+    readOnly: boolean;
+    /** For `bash`: the simple commands inside the script, or `null` where they cannot be known. */
+    commands?: string[] | null;
+    /** The SDK's id for the call. */
+    toolCallId?: string;
+    /** The task id of the sub-agent that makes the call. */
+    agentId?: string;
+    context: Context;
+    /** The result that a change to files would give, with its diff. `unsupported` for other tools. */
+    preview(): Promise<FinalResult<{
+        diff: string;
+    }>>;
+}
+interface PendingCall<Context = unknown> extends Intent<Context> {
+    reason: string;
+}
+type Resolution = {
+    action: 'allow';
+} | {
+    action: 'deny';
+    reason?: string;
+} | {
+    action: 'rewrite';
+    input: unknown;
+};
+type Decision = Resolution | {
+    action: 'suspend';
+    reason?: string;
+};
+type Gate<Context = unknown> = (intent: Intent<Context>) => Decision | PromiseLike<Decision>;
+type NeedsApproval<Context = unknown> = boolean | ((intent: Intent<Context>) => boolean | PromiseLike<boolean>);
+interface SettledEvent {
+    type: 'settled';
+    id: string;
+    toolName: string;
+    /** What was decided. `abort` if the call ended first. */
+    action: Resolution['action'] | 'abort';
+    status: 'ok' | 'error';
+    code?: ErrorCode;
+    result: FinalResult<unknown>;
+}
+/** What `onEvent` receives. */
+type WorkspaceEvent<Context = unknown> = ({
+    type: 'intent';
+} & Intent<Context>) | ({
+    type: 'suspended';
+} & PendingCall<Context>) | SettledEvent | JobEvent;
+
+type OptionKey<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Tail>}` : Name;
+/** Picks the signatures out of a workspace's options, by option key. */
+type SignatureSlots<Signatures> = {
+    [Key in keyof Signatures]: Key extends keyof ToolOptionsByKey ? {
+        signature?: Signatures[Key] & Signature;
+    } | string | false | undefined : Key extends keyof WorkspaceOptions ? unknown : never;
+};
+type SignatureOf<Signatures, Name extends ToolName> = OptionKey<Name> extends keyof Signatures ? Signatures[OptionKey<Name>] : unknown;
+type SpokenName<Name extends ToolName, Given> = Given extends {
+    name: infer New extends string;
+} ? New : Name;
+type Ranged<Input, Given> = Given extends {
+    range: 'lines';
+} ? Omit<Input, 'offset' | 'limit'> & {
+    start_line?: number;
+    end_line?: number;
+} : Input;
+type NewName<Names, Path, Own> = Path extends keyof Names ? Extract<Names[Path], string> : Own;
+type Renamed<Value, Names, Prefix extends string> = Value extends readonly (infer Item extends object)[] ? Renamed<Item, Names, Prefix>[] : Value extends object ? {
+    [Own in keyof Value as NewName<Names, `${Prefix}${Own & string}`, Own>]: Renamed<Value[Own], Names, `${Prefix}${Own & string}.`>;
+} : Value;
+type SpokenInput<Name extends ToolName, Given> = (Given extends {
+    names: infer Names;
+} ? Renamed<Ranged<ToolInput<Name>, Given>, Names, ''> : Ranged<ToolInput<Name>, Given>) | (Given extends {
+    freeform: true;
+} ? string : never);
+type OwnNames<Signatures> = {
+    [Name in ToolName as SpokenName<Name, SignatureOf<Signatures, Name>>]: Name;
+};
+type CallName<Signatures> = ToolName | (keyof OwnNames<Signatures> & string);
+type OwnName<Signatures, Name> = Extract<OwnNames<Signatures> extends Record<Name & string, infer Own> ? Own : Name, ToolName>;
+type CallInput<Signatures, Name> = SpokenInput<OwnName<Signatures, Name>, SignatureOf<Signatures, OwnName<Signatures, Name>>>;
 
 type ToolName = keyof ToolTypes;
 type ToolInput<Name extends ToolName> = ToolTypes[Name]['input'];
@@ -920,23 +1412,29 @@ interface WorkspaceOptions<Context = unknown> extends Omit<PlainWorkspaceOptions
     limits?: Limits | ((context: Context) => Limits) | undefined;
     /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
     allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
-    /** Hears of each job's output and exit. */
-    onEvent?: ((event: WorkspaceEvent) => unknown) | undefined;
+    /** Decides on each call before it runs. */
+    gate?: Gate<Context> | undefined;
+    /** Which calls go through the approval flow of AI SDK 6 and 7. Under 5 they are refused. */
+    needsApproval?: NeedsApproval<Context> | undefined;
+    /** Hears of each call, and of each job's output and exit. */
+    onEvent?: ((event: WorkspaceEvent<Context>) => unknown) | undefined;
 }
 /** A tool object for AI SDK 5, 6 and 7. */
-interface HaftTool<Name extends ToolName, Context = unknown> {
+interface HaftTool<Name extends ToolName, Context = unknown, Input = ToolInput<Name>> {
     description: string;
-    inputSchema: Schema<ToolInput<Name>>;
+    inputSchema: Schema<Input>;
     /** Never set: the SDK reads the type of the result from it. */
     outputSchema?: Schema<ToolResult<ToolData<Name>>>;
     /** Never set: AI SDK 7 reads the type of `toolsContext` from it. */
     contextSchema?: Schema<Context>;
     strict: false;
-    execute(input: ToolInput<Name>, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>>;
+    /** Present under the option of that name. */
+    needsApproval?: boolean | ((input: Input, options: ExecuteOptions<Context>) => Promise<boolean>);
+    execute(input: Input, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>>;
     toModelOutput(output: unknown): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
 }
-type HaftTools<Names extends ToolName, Context = unknown> = {
-    [Name in Names]: HaftTool<Name, Context>;
+type HaftTools<Names extends ToolName, Context = unknown, Signatures = unknown> = {
+    [Name in Names as SpokenName<Name, SignatureOf<Signatures, Name>>]: HaftTool<Name, Context, SpokenInput<Name, SignatureOf<Signatures, Name>>>;
 };
 interface JsonSchema {
     type: 'object';
@@ -946,11 +1444,16 @@ interface JsonSchema {
 }
 /** A tool for any framework. Its methods take input as the model sent it. */
 interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {
-    name: Name;
+    /** Under its signature. */
+    name: Name | (string & {});
     /** For a user interface. */
     label: string;
     description: string;
     inputSchema: JsonSchema;
+    /** For a free-form tool, whose input may then be plain text. */
+    grammar?: {
+        lark: string;
+    };
     /** Whether the call changes nothing. */
     readOnly(input: unknown): boolean;
     /** Whether the call may be started along with others. */
@@ -961,18 +1464,22 @@ interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {
 }
 
 /** One conversation's view of a folder: its policy and what it has read. Making one is cheap and starts nothing. */
-declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName> {
+declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName, Signatures = unknown> {
     #private;
     /** Throws a `TypeError` that names a wrong option. */
     constructor(options?: WorkspaceOptions<Context>);
     /** AI SDK tools, keyed by name: the default set, or those that are named. */
-    tools<Names extends ToolName = Defaults>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context>;
+    tools<Names extends ToolName = Defaults>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context, Signatures>;
     /** The tools for any other framework, with plain JSON Schema. */
     definitions<Names extends ToolName = Defaults>(names?: readonly Names[]): ToolDefinition<Names, Context>[];
-    /** Runs a tool with no SDK. */
-    call<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+    /** Runs a tool with no SDK. A tool with a signature answers to both of its names, and takes the signature's fields. */
+    call<Name extends CallName<Signatures>>(name: Name, input: CallInput<Signatures, Name>, options?: CallOptions<Context>): ToolRun<ToolData<OwnName<Signatures, Name>>>;
     /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
-    preview<Name extends ToolName>(name: Name, input: ToolInput<Name>, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+    preview<Name extends CallName<Signatures>>(name: Name, input: CallInput<Signatures, Name>, options?: CallOptions<Context>): ToolRun<ToolData<OwnName<Signatures, Name>>>;
+    /** The calls that the gate has suspended, oldest first. */
+    pending(): PendingCall<Context>[];
+    /** Lets a suspended call go on, or refuses it. Gives `false` if it is no longer waiting. */
+    resolve(id: string, decision: Resolution): boolean;
     /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
     checkpoint(): Promise<string>;
     /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
@@ -994,85 +1501,179 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
     close(): Promise<void>;
     [Symbol.asyncDispose](): Promise<void>;
 }
+/** A workspace with any tools and signatures. */
+type WorkspaceOf<Context> = Pick<Workspace<Context>, 'pending' | 'capabilities' | 'forgetReads' | 'close'>;
 /** The tool that an option adds to the default set, unless it is off. */
 type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
 /** The same as `new Workspace(options)`, with `web_fetch` and `lsp` in the type of `tools()` when they are on. */
-declare function createWorkspace<Context = unknown, Network extends WorkspaceOptions['network'] = undefined, Lsp extends WorkspaceOptions['lsp'] = undefined>(options?: WorkspaceOptions<Context> & {
+declare function createWorkspace<Context = unknown, Network extends WorkspaceOptions['network'] = undefined, Lsp extends WorkspaceOptions['lsp'] = undefined, const Signatures = unknown>(options?: WorkspaceOptions<Context> & {
     network?: Network;
     lsp?: Lsp;
-}): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>>;
+} & SignatureSlots<Signatures>): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Signatures>;
 
 /** A tool's own options, with either a `workspace` or the options for a private one that tracks no reads. */
 type FactoryOptions<Name extends ToolName, Context = unknown> = ToolTypes[Name]['options'] & ({
-    workspace: Workspace<Context>;
+    workspace: WorkspaceOf<Context>;
 } | ({
     workspace?: undefined;
 } & Omit<WorkspaceOptions<Context>, keyof ToolOptionsByKey | 'readState'>));
 
+/** The format of `apply_patch`, in Lark. */
+declare const PATCH_GRAMMAR: string;
+
 /** Makes the `read` tool. Throws a `TypeError` that names a wrong option. */
-declare function createRead<Context = unknown>(options?: FactoryOptions<'read', Context>): HaftTool<'read', Context>;
+declare function createRead<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'read', Context> & {
+    signature?: Given;
+}): HaftTool<'read', Context, SpokenInput<'read', Given>>;
 /** The `read` tool, confined to the current folder. */
 declare const read: HaftTool<'read'>;
 /** Makes the `write` tool. Throws a `TypeError` that names a wrong option. */
-declare function createWrite<Context = unknown>(options?: FactoryOptions<'write', Context>): HaftTool<'write', Context>;
+declare function createWrite<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'write', Context> & {
+    signature?: Given;
+}): HaftTool<'write', Context, SpokenInput<'write', Given>>;
 /** The `write` tool, confined to the current folder. */
 declare const write: HaftTool<'write'>;
 /** Makes the `edit` tool. Throws a `TypeError` that names a wrong option. */
-declare function createEdit<Context = unknown>(options?: FactoryOptions<'edit', Context>): HaftTool<'edit', Context>;
+declare function createEdit<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'edit', Context> & {
+    signature?: Given;
+}): HaftTool<'edit', Context, SpokenInput<'edit', Given>>;
 /** The `edit` tool, confined to the current folder. */
 declare const edit: HaftTool<'edit'>;
 /** Makes the `multi_edit` tool. Throws a `TypeError` that names a wrong option. */
-declare function createMultiEdit<Context = unknown>(options?: FactoryOptions<'multi_edit', Context>): HaftTool<'multi_edit', Context>;
+declare function createMultiEdit<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'multi_edit', Context> & {
+    signature?: Given;
+}): HaftTool<'multi_edit', Context, SpokenInput<'multi_edit', Given>>;
 /** The `multi_edit` tool, confined to the current folder. */
 declare const multiEdit: HaftTool<'multi_edit'>;
 /** Makes the `apply_patch` tool. Throws a `TypeError` that names a wrong option. */
-declare function createApplyPatch<Context = unknown>(options?: FactoryOptions<'apply_patch', Context>): HaftTool<'apply_patch', Context>;
+declare function createApplyPatch<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'apply_patch', Context> & {
+    signature?: Given;
+}): HaftTool<'apply_patch', Context, SpokenInput<'apply_patch', Given>>;
 /** The `apply_patch` tool, confined to the current folder. */
 declare const applyPatch: HaftTool<'apply_patch'>;
 /** Makes the `diff` tool. Throws a `TypeError` that names a wrong option. */
-declare function createDiff<Context = unknown>(options?: FactoryOptions<'diff', Context>): HaftTool<'diff', Context>;
+declare function createDiff<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'diff', Context> & {
+    signature?: Given;
+}): HaftTool<'diff', Context, SpokenInput<'diff', Given>>;
 /** The `diff` tool, confined to the current folder. */
 declare const diff: HaftTool<'diff'>;
 /** Makes the `ls` tool. Throws a `TypeError` that names a wrong option. */
-declare function createLs<Context = unknown>(options?: FactoryOptions<'ls', Context>): HaftTool<'ls', Context>;
+declare function createLs<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'ls', Context> & {
+    signature?: Given;
+}): HaftTool<'ls', Context, SpokenInput<'ls', Given>>;
 /** The `ls` tool, confined to the current folder. */
 declare const ls: HaftTool<'ls'>;
 /** Makes the `glob` tool. Throws a `TypeError` that names a wrong option. */
-declare function createGlob<Context = unknown>(options?: FactoryOptions<'glob', Context>): HaftTool<'glob', Context>;
+declare function createGlob<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'glob', Context> & {
+    signature?: Given;
+}): HaftTool<'glob', Context, SpokenInput<'glob', Given>>;
 /** The `glob` tool, confined to the current folder. */
 declare const glob: HaftTool<'glob'>;
 /** Makes the `grep` tool. Throws a `TypeError` that names a wrong option. */
-declare function createGrep<Context = unknown>(options?: FactoryOptions<'grep', Context>): HaftTool<'grep', Context>;
+declare function createGrep<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'grep', Context> & {
+    signature?: Given;
+}): HaftTool<'grep', Context, SpokenInput<'grep', Given>>;
 /** The `grep` tool, confined to the current folder. */
 declare const grep: HaftTool<'grep'>;
 /** Makes the `bash` tool. Throws a `TypeError` that names a wrong option. */
-declare function createBash<Context = unknown>(options?: FactoryOptions<'bash', Context>): HaftTool<'bash', Context>;
+declare function createBash<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'bash', Context> & {
+    signature?: Given;
+}): HaftTool<'bash', Context, SpokenInput<'bash', Given>>;
 /** The `bash` tool, confined to the current folder. */
 declare const bash: HaftTool<'bash'>;
 /** Makes the `job` tool. Throws a `TypeError` that names a wrong option. */
-declare function createJob<Context = unknown>(options?: FactoryOptions<'job', Context>): HaftTool<'job', Context>;
+declare function createJob<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'job', Context> & {
+    signature?: Given;
+}): HaftTool<'job', Context, SpokenInput<'job', Given>>;
 /** The `job` tool, confined to the current folder. */
 declare const job: HaftTool<'job'>;
 /** Makes the `web_fetch` tool. Throws a `TypeError` that names a wrong option. */
-declare function createWebFetch<Context = unknown>(options?: FactoryOptions<'web_fetch', Context>): HaftTool<'web_fetch', Context>;
+declare function createWebFetch<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'web_fetch', Context> & {
+    signature?: Given;
+}): HaftTool<'web_fetch', Context, SpokenInput<'web_fetch', Given>>;
 /** The `web_fetch` tool, confined to the current folder. */
 declare const webFetch: HaftTool<'web_fetch'>;
 /** Makes the `http_request` tool. Throws a `TypeError` that names a wrong option. */
-declare function createHttpRequest<Context = unknown>(options?: FactoryOptions<'http_request', Context>): HaftTool<'http_request', Context>;
+declare function createHttpRequest<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'http_request', Context> & {
+    signature?: Given;
+}): HaftTool<'http_request', Context, SpokenInput<'http_request', Given>>;
 /** The `http_request` tool, confined to the current folder. */
 declare const httpRequest: HaftTool<'http_request'>;
 /** Makes the `lsp` tool. Throws a `TypeError` that names a wrong option. */
-declare function createLsp<Context = unknown>(options?: FactoryOptions<'lsp', Context>): HaftTool<'lsp', Context>;
+declare function createLsp<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'lsp', Context> & {
+    signature?: Given;
+}): HaftTool<'lsp', Context, SpokenInput<'lsp', Given>>;
 /** The `lsp` tool, confined to the current folder. */
 declare const lsp: HaftTool<'lsp'>;
 /** Makes the `output_validator` tool. Throws a `TypeError` that names a wrong option. */
-declare function createOutputValidator<Context = unknown>(options?: FactoryOptions<'output_validator', Context>): HaftTool<'output_validator', Context>;
+declare function createOutputValidator<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'output_validator', Context> & {
+    signature?: Given;
+}): HaftTool<'output_validator', Context, SpokenInput<'output_validator', Given>>;
 /** The `output_validator` tool, confined to the current folder. */
 declare const outputValidator: HaftTool<'output_validator'>;
 /** Makes the `describe_env` tool. Throws a `TypeError` that names a wrong option. */
-declare function createDescribeEnv<Context = unknown>(options?: FactoryOptions<'describe_env', Context>): HaftTool<'describe_env', Context>;
+declare function createDescribeEnv<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'describe_env', Context> & {
+    signature?: Given;
+}): HaftTool<'describe_env', Context, SpokenInput<'describe_env', Given>>;
 /** The `describe_env` tool, confined to the current folder. */
 declare const describeEnv: HaftTool<'describe_env'>;
+/** Makes the `memory` tool. Throws a `TypeError` that names a wrong option. */
+declare function createMemory<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'memory', Context> & {
+    signature?: Given;
+}): HaftTool<'memory', Context, SpokenInput<'memory', Given>>;
+/** The `memory` tool, confined to the current folder. */
+declare const memory: HaftTool<'memory'>;
+/** Makes the `task_create` tool. Throws a `TypeError` that names a wrong option. */
+declare function createTaskCreate<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'task_create', Context> & {
+    signature?: Given;
+}): HaftTool<'task_create', Context, SpokenInput<'task_create', Given>>;
+/** The `task_create` tool, confined to the current folder. */
+declare const taskCreate: HaftTool<'task_create'>;
+/** Makes the `task_get` tool. Throws a `TypeError` that names a wrong option. */
+declare function createTaskGet<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'task_get', Context> & {
+    signature?: Given;
+}): HaftTool<'task_get', Context, SpokenInput<'task_get', Given>>;
+/** The `task_get` tool, confined to the current folder. */
+declare const taskGet: HaftTool<'task_get'>;
+/** Makes the `task_update` tool. Throws a `TypeError` that names a wrong option. */
+declare function createTaskUpdate<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'task_update', Context> & {
+    signature?: Given;
+}): HaftTool<'task_update', Context, SpokenInput<'task_update', Given>>;
+/** The `task_update` tool, confined to the current folder. */
+declare const taskUpdate: HaftTool<'task_update'>;
+/** Makes the `task_list` tool. Throws a `TypeError` that names a wrong option. */
+declare function createTaskList<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'task_list', Context> & {
+    signature?: Given;
+}): HaftTool<'task_list', Context, SpokenInput<'task_list', Given>>;
+/** The `task_list` tool, confined to the current folder. */
+declare const taskList: HaftTool<'task_list'>;
+/** Makes the `web_search` tool. Throws a `TypeError` that names a wrong option. */
+declare function createWebSearch<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'web_search', Context> & {
+    signature?: Given;
+}): HaftTool<'web_search', Context, SpokenInput<'web_search', Given>>;
+/** The `web_search` tool, confined to the current folder. */
+declare const webSearch: HaftTool<'web_search'>;
+/** Makes the `ask_user` tool. Throws a `TypeError` that names a wrong option. */
+declare function createAskUser<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'ask_user', Context> & {
+    signature?: Given;
+}): HaftTool<'ask_user', Context, SpokenInput<'ask_user', Given>>;
+/** The `ask_user` tool, confined to the current folder. */
+declare const askUser: HaftTool<'ask_user'>;
+/** Makes the `sleep` tool. Throws a `TypeError` that names a wrong option. */
+declare function createSleep<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'sleep', Context> & {
+    signature?: Given;
+}): HaftTool<'sleep', Context, SpokenInput<'sleep', Given>>;
+/** The `sleep` tool, confined to the current folder. */
+declare const sleep: HaftTool<'sleep'>;
+/** Makes the `agent` tool. Throws a `TypeError` that names a wrong option. */
+declare function createAgent<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'agent', Context> & {
+    signature?: Given;
+}): HaftTool<'agent', Context, SpokenInput<'agent', Given>>;
+/** The `agent` tool, confined to the current folder. */
+declare const agent: HaftTool<'agent'>;
+
+/** A gate made of lists of tools and commands. Throws a `TypeError` that names a wrong entry. */
+declare function rules(options: RuleOptions): (intent: Pick<Intent, 'tool' | 'toolName' | 'readOnly' | 'commands'>) => Decision;
 
 /** Why `checkpoint()`, `changes()` or `restore()` failed. */
 declare class UndoError extends Error {
@@ -1102,5 +1703,5 @@ declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: 
     toolName?: string | undefined;
 }): OutputValidatorUsage;
 
-export { UndoError, Workspace, applyPatch, bash, checkOutputValidatorUsage, createApplyPatch, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMultiEdit, createOutputValidator, createRead, createWebFetch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, multiEdit, outputValidator, read, webFetch, write };
-export type { AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, BashData, BashInput, BashOptions, CallOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, JobData, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MultiEditData, MultiEditInput, MultiEditOptions, NetworkOptions, NetworkPolicy, OkResult, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, RunningResult, SandboxOptions, SearchOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createWebFetch, createWebSearch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, memory, multiEdit, outputValidator, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, webFetch, webSearch, write };
+export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, Decision, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunningResult, SandboxOptions, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

@@ -123,7 +123,7 @@ test('wrong input names the next step', async () => {
 
 test('events carry all output and then the exit, and take nothing from the model', async () => {
   const events = [];
-  const { start, job, run } = shell({}, { onEvent: (event) => events.push(event) });
+  const { start, job, run } = shell({}, { onEvent: (event) => event.type.startsWith('job-') && events.push(event) });
   await run('echo not a job');
   const jobId = await start('echo one; read -r; echo two >&2; exit 5');
   await eventually(() => events.length === 1);

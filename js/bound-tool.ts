@@ -1,16 +1,24 @@
 // One native tool of one workspace, and the calls to it.
 
-import type { ErrorCode } from './generated/types.js';
-import type { NativeCall, NativeTool } from './native.js';
-import { blamingOptions, messageOf, optionsJson, type Session } from './session.js';
-import { pack, unpack } from './transport.js';
-import type { ExecuteOptions, FinalResult, JsonSchema, ToolData, ToolName, ToolResult, ToolRun } from './types.js';
+import { type Refusal, type Request, type Started, start, toolRun } from './call.js';
+import type { Intent } from './gate-types.js';
+import type { NativeTool } from './native.js';
+import { blamingOptions, isRecord, messageOf, optionsJson } from './options.js';
+import type { Answerers } from './questions.js';
+import type { Session } from './session.js';
+import { subAgentOf } from './sub-agent.js';
+import { answerersOf, contextOf, optionKey, plainOptions } from './tool-options.js';
+import { type Packed, pack, unpack } from './transport.js';
+import type { ErrorResult, ExecuteOptions, FinalResult, JsonSchema, ToolData, ToolName, ToolRun } from './types.js';
 
 interface Definition {
+  /** Under its signature. */
+  name: string;
   label: string;
   description: string;
   inputSchema: JsonSchema;
   streams: boolean;
+  isFreeform: boolean;
 }
 
 interface Inspection {
@@ -19,21 +27,30 @@ interface Inspection {
   activity: string;
 }
 
-interface Refusal {
-  code: ErrorCode;
-  cause: string;
-  next: string;
+/** A call as it was made. The program may change its input and its settings afterwards. */
+interface Made<Context> {
+  input: Packed | undefined;
+  request: Request;
+  options: ExecuteOptions<Context>;
+  /** The files of its last preview: `null` if that failed. */
+  previewed?: unknown;
 }
 
 export class BoundTool<Name extends ToolName, Context> {
+  readonly name: Name;
   readonly definition: Definition;
-  readonly #session: Session<Context>;
+  readonly session: Session<Context>;
   readonly #native: NativeTool;
+  readonly #answerers: ((call: ExecuteOptions) => Answerers) | undefined;
 
   constructor(session: Session<Context>, name: Name, overrides: object = {}) {
-    this.#session = session;
-    this.#native = blamingOptions(() => session.native.tool(name, optionsJson(overrides)));
+    const key = optionKey(name);
+    const shared = session.options[key];
+    this.name = name;
+    this.session = session;
+    this.#native = blamingOptions(() => session.native.tool(name, optionsJson(plainOptions(key, overrides) as object)));
     this.definition = JSON.parse(this.#native.definition());
+    this.#answerers = answerersOf(name, { ...(isRecord(shared) && shared), ...overrides }, () => session.sdkTools());
   }
 
   inspect(input: unknown): Inspection {
@@ -47,38 +64,96 @@ export class BoundTool<Name extends ToolName, Context> {
     return repaired === null ? input : { ...JSON.parse(repaired), ...Object.fromEntries(long) };
   }
 
-  run(input: unknown, options?: ExecuteOptions<Context>, mode: 'call' | 'preview' = 'call'): ToolRun<ToolData<Name>> {
-    const packed = pack(input);
-    const signal = options?.abortSignal;
-    const request = packed === undefined ? { refusal: NOT_JSON } : this.#request(options ?? {});
-    const [call, pending] = this.#native.start(
-      packed?.json ?? 'null',
-      packed?.long ?? [],
-      optionsJson({ ...request, isPreview: mode === 'preview' }),
-    );
-    const abort = (): void => call.cancel();
-    signal?.addEventListener?.('abort', abort, { once: true });
-    const result = pending.then((parts): FinalResult<ToolData<Name>> => {
-      signal?.removeEventListener?.('abort', abort);
-      return unpack(parts);
-    });
-    const progressing = this.definition.streams ? call : undefined;
-    return Object.assign(result, { [Symbol.asyncIterator]: () => follow(progressing, result) });
+  /** What a gate would be told of the call, or its result if it cannot be made. */
+  intent(input: unknown, options: ExecuteOptions<Context>): Promise<Intent<Context> | ErrorResult> {
+    return this.#intent(this.#made(input, options));
   }
 
-  #request(options: ExecuteOptions<Context>): object {
+  run(input: unknown, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
+    return toolRun(this.#throughGate(this.#made(input, options ?? {})));
+  }
+
+  runUnless(
+    refusal: Promise<Refusal | undefined>,
+    input: unknown,
+    options: ExecuteOptions<Context>,
+  ): ToolRun<ToolData<Name>> {
+    const made = this.#made(input, options);
+    return toolRun(refusal.then((refusal) => (refusal ? this.#start(made, { refusal }) : this.#throughGate(made))));
+  }
+
+  /** For what the program asks on its own account, which passes no gate. */
+  runUngated(
+    input: unknown,
+    options: ExecuteOptions<Context> | undefined,
+    extra: Request = {},
+  ): ToolRun<ToolData<Name>> {
+    return toolRun(this.#start(this.#made(input, options ?? {}), extra));
+  }
+
+  #made(input: unknown, options: ExecuteOptions<Context>): Made<Context> {
+    return { input: pack(input), request: this.#request(options), options };
+  }
+
+  #request(options: ExecuteOptions<Context>): Request {
     if (options.experimental_sandbox != null) return { refusal: FOREIGN_SANDBOX };
+    const subAgent = subAgentOf(options);
+    subAgent?.workspaces.add(this.session.native);
     try {
-      const context = ('context' in options ? options.context : options.experimental_context) as Context;
-      return { ...this.#session.settingsFor(context), isAborted: options.abortSignal?.aborted === true };
+      return { ...this.session.settingsFor(contextOf(options)), ...(subAgent && { reader: subAgent.id }) };
     } catch (error) {
-      const cause = `The application's settings for this call are wrong: ${messageOf(error).toWellFormed()}`;
-      return { refusal: { code: 'invalid-input', cause, next: 'Tell the user' } satisfies Refusal };
+      return { mistake: messageOf(error) };
     }
   }
-}
 
-const NOT_JSON: Refusal = { code: 'invalid-input', cause: 'The input is not JSON', next: 'Send plain values' };
+  #start<Data>({ input, request, options }: Made<Context>, extra: Request = {}): Started<Data> {
+    const answerers = this.#answerers?.(options);
+    const started = start<Data>(this.#native, input, { ...request, ...extra }, options.abortSignal, answerers);
+    return this.definition.streams ? started : { result: started.result };
+  }
+
+  #throughGate(made: Made<Context>): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
+    const { gatekeeper, isClosed } = this.session;
+    if (gatekeeper === undefined || isClosed) return this.#start(made);
+    return gatekeeper.pass<ToolData<Name>>({
+      step: made.options.messages,
+      abortSignal: made.options.abortSignal,
+      intent: () => this.#intent(made),
+      refuse: (refusal) => this.#start(made, { refusal }),
+      start: (resolution, wasSuspended) => {
+        const isRewritten = resolution.action === 'rewrite';
+        const isHeld = wasSuspended && made.previewed !== undefined;
+        const input = isRewritten ? pack(resolution.input) : made.input;
+        return this.#start({ ...made, input }, isHeld ? { basis: { files: made.previewed, isRewritten } } : {});
+      },
+    });
+  }
+
+  async #intent(made: Made<Context>): Promise<Intent<Context> | ErrorResult> {
+    const { input, request, options } = made;
+    if (input === undefined || request.refusal !== undefined || request.mistake !== undefined) {
+      return this.#start(made).result as Promise<ErrorResult>;
+    }
+    const found = unpack<Intent<Context> | ErrorResult>(
+      await this.#native.intent(input.json, input.long, optionsJson(request)),
+    );
+    if ('status' in found) return found;
+    const preview = async (): Promise<FinalResult<{ diff: string }>> => {
+      const previewed = await this.#start<{ diff: string }>(made, { isPreview: true, wantsBasis: true }).result;
+      const { basis = null, ...result } = previewed as typeof previewed & { basis?: unknown };
+      made.previewed = basis;
+      return result;
+    };
+    return {
+      ...found,
+      id: crypto.randomUUID(),
+      ...(options.toolCallId !== undefined && { toolCallId: options.toolCallId }),
+      ...(request.reader !== undefined && { agentId: request.reader }),
+      context: contextOf(options),
+      preview,
+    };
+  }
+}
 
 // Working on the host would betray an application that asked for its own sandbox.
 const FOREIGN_SANDBOX: Refusal = {
@@ -86,13 +161,3 @@ const FOREIGN_SANDBOX: Refusal = {
   cause: 'The application supplied its own sandbox, and this tool works only on the host',
   next: 'Tell the user',
 };
-
-async function* follow<Data>(
-  call: NativeCall | undefined,
-  result: Promise<FinalResult<Data>>,
-): AsyncGenerator<ToolResult<Data>> {
-  for (let text = await call?.nextProgress(); text != null; text = await call?.nextProgress()) {
-    yield { status: 'running', text };
-  }
-  yield await result;
-}

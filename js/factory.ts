@@ -3,30 +3,31 @@
 import { BoundTool } from './bound-tool.js';
 import type { ToolOptionsByKey, ToolTypes } from './generated/types.js';
 import { addon } from './native.js';
-import { asOptions, openSession } from './session.js';
+import { asOptions } from './options.js';
+import { Session } from './session.js';
 import { sdkTool } from './shapes.js';
-import type { HaftTool, ToolName, WorkspaceOptions } from './types.js';
-import { Workspace } from './workspace.js';
+import type { HaftTool, ToolInput, ToolName, WorkspaceOptions } from './types.js';
+import { Workspace, type WorkspaceOf } from './workspace.js';
 
 /** A tool's own options, with either a `workspace` or the options for a private one that tracks no reads. */
 export type FactoryOptions<Name extends ToolName, Context = unknown> = ToolTypes[Name]['options'] &
   (
-    | { workspace: Workspace<Context> }
+    | { workspace: WorkspaceOf<Context> }
     | ({ workspace?: undefined } & Omit<WorkspaceOptions<Context>, keyof ToolOptionsByKey | 'readState'>)
   );
 
-export function createTool<Name extends ToolName, Context>(
+export function createTool<Name extends ToolName, Context, Input = ToolInput<Name>>(
   name: Name,
   options: FactoryOptions<Name, Context> | undefined,
-): HaftTool<Name, Context> {
+): HaftTool<Name, Context, Input> {
   const bound = bind(name, options);
-  return sdkTool(() => bound);
+  return sdkTool(name, () => bound, bound) as unknown as HaftTool<Name, Context, Input>;
 }
 
 /** A tool with no options, which works in the process's current folder and loads nothing until it is used. */
 export function readyTool<Name extends ToolName>(name: Name): HaftTool<Name> {
   let bound: BoundTool<Name, unknown> | undefined;
-  return sdkTool(() => {
+  return sdkTool(name, () => {
     bound ??= bind(name, { cwd: () => process.cwd() });
     return bound;
   });
@@ -48,7 +49,7 @@ function bind<Name extends ToolName, Context>(
   }
   const session =
     workspace === undefined
-      ? openSession<Context>(Object.fromEntries(shared), 'standalone')
+      ? new Session<Context>(Object.fromEntries(shared), 'standalone')
       : Workspace.sessionOf(workspace);
   return new BoundTool(session, name, Object.fromEntries(own));
 }

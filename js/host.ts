@@ -2,6 +2,7 @@
 
 import { types } from 'node:util';
 import { supervisorPath } from './native.js';
+import { messageOf } from './options.js';
 import type { WorkspaceOptions } from './types.js';
 
 export function host(): object {
@@ -18,14 +19,15 @@ export function withoutRegExps(allowEnv: WorkspaceOptions['allowEnv']): unknown 
 }
 
 /** A listener that fails must not end the process or the job, so its error becomes a warning. */
-export function eventCallback(onEvent: WorkspaceOptions['onEvent']): ((json: string) => Promise<void>) | undefined {
+export function listener<Event>(
+  onEvent: ((event: Event) => unknown) | undefined,
+): ((event: Event) => void) | undefined {
   if (onEvent === undefined) return undefined;
-  if (typeof onEvent !== 'function') throw new TypeError('@haft/tools: `onEvent` must be a function');
-  return async (json) => {
+  return async (event) => {
     try {
-      await onEvent(JSON.parse(json));
+      await onEvent(event);
     } catch (error) {
-      process.emitWarning(`@haft/tools: \`onEvent\` threw: ${error instanceof Error ? error.message : 'no Error'}`);
+      process.emitWarning(`@haft/tools: \`onEvent\` threw: ${messageOf(error)}`);
     }
   };
 }

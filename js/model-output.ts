@@ -1,6 +1,7 @@
 // What the model is sent of a result.
 
 import type { Media } from './generated/types.js';
+import { isRecord } from './options.js';
 import type { ExecuteOptions, ToolResult } from './types.js';
 
 type ModelOutput = { type: 'text' | 'error-text'; value: string } | { type: 'content'; value: object[] };
@@ -30,10 +31,6 @@ export class OutputShaper {
     };
     return { type: 'content', value: [{ type: 'text', text: result.text }, ...media.map(part)] };
   }
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null;
 }
 
 function isResult(value: unknown): value is ToolResult<unknown> {

@@ -9,28 +9,35 @@ export interface NativeCall {
   cancel(): void;
   /** Progress newer than the last that it gave, or `null` once the call is over. */
   nextProgress(): Promise<string | null>;
+  /** `null` once the call and all of its questions are over. */
+  nextQuestion(): Promise<string | null>;
+  answer(id: number, answer: string): void;
 }
 
 export interface NativeTool {
   definition(): string;
   inspect(input: string): string;
   repaired(input: string): string | null;
+  intent(input: string, long: [string, string][], request: string): Promise<string[]>;
   start(input: string, long: [string, string][], request: string): [NativeCall, Promise<string[]>];
 }
 
 export interface NativeWorkspace {
   defaultNames(): string[];
+  /** Haft's own name for a tool that goes by `name`. It throws if there is none. */
+  ownName(name: string): string;
   tool(name: string, overrides: string): NativeTool;
   undo(): NativeTool;
   /** Builds the search index. */
   warmer(): NativeTool;
-  forgetReads(): void;
+  forgetReads(reader?: string): void;
   readState(): string;
   close(): Promise<unknown>;
 }
 
 interface Addon {
   NativeWorkspace: new (options: string, origin: string, onEvent?: (json: string) => unknown) => NativeWorkspace;
+  NativeRules: new (options: string) => { decide(intent: string): string };
   toolOptionNames(tool: string): string[];
 }
 

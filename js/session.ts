@@ -1,67 +1,97 @@
 // A native workspace, with the options that only JavaScript can hold.
 
-import { eventCallback, host, withoutRegExps } from './host.js';
+import { BoundTool } from './bound-tool.js';
+import { Gatekeeper, neverSuspending } from './gate.js';
+import type { NeedsApproval } from './gate-types.js';
+import { host, listener, withoutRegExps } from './host.js';
 import { addon, type NativeWorkspace } from './native.js';
-import type { WorkspaceOptions } from './types.js';
+import { asOptions, blamingOptions, optionalFunction, optionsJson } from './options.js';
+import { sdkTool } from './shapes.js';
+import { plainOptions } from './tool-options.js';
+import type { ToolName, WorkspaceOptions } from './types.js';
 
-export interface Session<Context> {
-  native: NativeWorkspace;
+export class Session<Context> {
+  readonly native: NativeWorkspace;
+  /** As they were given. */
+  readonly options: Record<string, unknown>;
+  /** Absent if nobody watches the calls. */
+  readonly gatekeeper: Gatekeeper<Context> | undefined;
+  readonly needsApproval: NeedsApproval<Context> | undefined;
+  isClosed = false;
+  readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
+  readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
+
+  constructor(options: WorkspaceOptions<Context>, kind: 'workspace' | 'standalone') {
+    const { cwd, limits, allowEnv, gate, onEvent, needsApproval, ...rest } = asOptions(options);
+    const emit = listener(optionalFunction('onEvent', onEvent));
+    if (optionalFunction('gate', gate) !== undefined || emit !== undefined) {
+      this.gatekeeper = new Gatekeeper(
+        gate && kind === 'standalone' ? neverSuspending(gate) : gate,
+        emit ?? (() => {}),
+      );
+    }
+    this.needsApproval =
+      typeof needsApproval === 'boolean' ? needsApproval : optionalFunction('needsApproval', needsApproval);
+    this.options = rest;
+    this.#moving = { cwd, limits };
+    const origin = JSON.stringify({
+      isStandalone: kind === 'standalone',
+      hasMovingCwd: typeof cwd === 'function',
+      host: host(),
+    });
+    const { NativeWorkspace } = addon();
+    this.native = blamingOptions(() => {
+      const plain = {
+        ...Object.fromEntries(Object.entries(rest).map(([key, value]) => [key, plainOptions(key, value)])),
+        allowEnv: withoutRegExps(allowEnv),
+        cwd: typeof cwd === 'function' ? undefined : cwd,
+        limits: typeof limits === 'function' ? undefined : limits,
+      };
+      return new NativeWorkspace(optionsJson(plain), origin, emit && jobListener(emit));
+    });
+  }
+
   /** Asks the options that are functions. It throws if one of them does. */
-  settingsFor(context: Context): { cwd?: string; limits?: object };
-}
-
-export function openSession<Context>(
-  options: WorkspaceOptions<Context>,
-  kind: 'workspace' | 'standalone',
-): Session<Context> {
-  const { cwd, limits, allowEnv, onEvent, ...rest } = asOptions(options);
-  const plain = {
-    ...rest,
-    allowEnv: withoutRegExps(allowEnv),
-    cwd: typeof cwd === 'function' ? undefined : cwd,
-    limits: typeof limits === 'function' ? undefined : limits,
-  };
-  const origin = JSON.stringify({
-    isStandalone: kind === 'standalone',
-    hasMovingCwd: typeof cwd === 'function',
-    host: host(),
-  });
-  const callback = eventCallback(onEvent);
-  const { NativeWorkspace } = addon();
-  return {
-    native: blamingOptions(() => new NativeWorkspace(optionsJson(plain), origin, callback)),
-    settingsFor: (context) => ({
+  settingsFor(context: Context): { cwd?: string; limits?: object } {
+    const { cwd, limits } = this.#moving;
+    return {
       ...(typeof cwd === 'function' && { cwd: expect(cwd(context), 'string', '`cwd` gave no path') }),
       ...(typeof limits === 'function' && { limits: expect(limits(context), 'object', '`limits` gave no object') }),
-    }),
-  };
-}
+    };
+  }
 
-export function asOptions<Options>(options: Options): Options {
-  if (typeof options === 'object' && options !== null && !Array.isArray(options)) return options;
-  throw new TypeError('@haft/tools: the options must be an object');
-}
+  tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {
+    const tool = this.#tools.get(name) ?? new BoundTool<ToolName, Context>(this, name);
+    this.#tools.set(name, tool);
+    return tool as BoundTool<Name, Context>;
+  }
 
-/** JSON would drop a function and turn NaN into null, and so hide the mistake from Rust. */
-export function optionsJson(options: object): string {
-  return JSON.stringify(options, (_, value: unknown) => {
-    if (typeof value === 'function' || typeof value === 'symbol') return [[typeof value]];
-    if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
-    return value;
-  });
-}
+  /** The default set, or the tools that are named. */
+  tools(names: readonly string[] = this.native.defaultNames()): BoundTool<ToolName, Context>[] {
+    if (!Array.isArray(names)) throw new TypeError('@haft/tools: the names must be an array');
+    const tools = [...new Set(names.map((name) => this.tool(name as ToolName)))];
+    const spoken = tools.map(({ definition }) => definition.name);
+    const shared = spoken.find((name, index) => spoken.indexOf(name) !== index);
+    if (shared !== undefined) throw new TypeError(`@haft/tools: two tools have the name \`${shared}\``);
+    return tools;
+  }
 
-/** A wrong option is the programmer's mistake, so it throws. */
-export function blamingOptions<Value>(make: () => Value): Value {
-  try {
-    return make();
-  } catch (error) {
-    throw new TypeError(`@haft/tools: ${messageOf(error)}`);
+  /** The same, as AI SDK tools under the names that the model uses. */
+  sdkTools(names?: readonly string[]): Record<string, object> {
+    return Object.fromEntries(
+      this.tools(names).map((tool) => [tool.definition.name, sdkTool(tool.name, () => tool, tool)]),
+    );
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await Promise.all([this.gatekeeper?.close(), this.native.close()]);
   }
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : typeof error === 'string' ? error : 'something was thrown';
+/** Made apart from the constructor, so that the addon holds nothing of the session. */
+function jobListener<Event>(emit: (event: Event) => void): (json: string) => void {
+  return (json) => emit(JSON.parse(json));
 }
 
 function expect<Value>(value: Value, type: 'string' | 'object', complaint: string): Value {

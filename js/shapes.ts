@@ -1,12 +1,20 @@
 // A bound tool in the shapes that frameworks take.
 
+import { Approval } from './approval.js';
 import type { BoundTool } from './bound-tool.js';
+import { PATCH_GRAMMAR } from './generated/grammar.js';
 import { OutputShaper } from './model-output.js';
+import { STARTS_AGENTS } from './sub-agent.js';
 import type { HaftTool, ToolDefinition, ToolName } from './types.js';
 
-/** `bound` is asked only when the tool is used, so that the ready instances cost nothing to import. */
+/**
+ * `bound` is asked only when the tool is used, so that the ready instances cost nothing to import. `known` is the same
+ * tool where it is at hand, and may then have options that change the object's shape.
+ */
 export function sdkTool<Name extends ToolName, Context>(
+  name: Name,
   bound: () => BoundTool<Name, Context>,
+  known?: BoundTool<Name, Context>,
 ): HaftTool<Name, Context> {
   // The SDK knows a schema by these symbols, so nothing of it need be imported.
   const inputSchema = {
@@ -14,14 +22,19 @@ export function sdkTool<Name extends ToolName, Context>(
     [Symbol.for('vercel.ai.validator')]: true,
     _type: undefined,
     get jsonSchema() {
-      return bound().definition.inputSchema;
+      return bound().definition.isFreeform ? { type: 'string' } : bound().definition.inputSchema;
     },
     // Wrong input passes too: the tool's own error tells the model more than the SDK's would.
     validate: (value: unknown) => ({ success: true, value: bound().repair(value) }),
   };
   const shaper = new OutputShaper();
   let description: string | undefined;
+  const rule = known?.session.needsApproval;
+  const approval = known && rule ? new Approval(known, rule) : undefined;
   return {
+    ...(approval && { needsApproval: approval.forSdk }),
+    ...(known?.definition.isFreeform && customTool(known.definition)),
+    ...(name === 'agent' && { [STARTS_AGENTS]: true }),
     get description() {
       return description ?? bound().definition.description;
     },
@@ -32,20 +45,26 @@ export function sdkTool<Name extends ToolName, Context>(
     strict: false,
     execute(input, options) {
       shaper.observe(options);
-      return bound().run(input, options);
+      return (approval ?? bound()).run(input, options);
     },
     // The SDK's type is that of one version, and the shaper serves three.
     toModelOutput: (output) => shaper.shape(output) as ReturnType<HaftTool<Name>['toModelOutput']>,
   };
 }
 
+/** What makes OpenAI's provider declare a tool whose input is text, held to a grammar. */
+function customTool({ name, description }: { name: string; description: string }): object {
+  const format = { type: 'grammar', syntax: 'lark', definition: PATCH_GRAMMAR };
+  return { type: 'provider', id: 'openai.custom', isProviderExecuted: false, args: { name, description, format } };
+}
+
 export function plainDefinition<Name extends ToolName, Context>(
-  name: Name,
   tool: BoundTool<Name, Context>,
 ): ToolDefinition<Name, Context> {
-  const { label, description, inputSchema } = tool.definition;
+  const { name, label, description, inputSchema, isFreeform } = tool.definition;
   return {
     name,
+    ...(isFreeform && { grammar: { lark: PATCH_GRAMMAR } }),
     label,
     description,
     inputSchema: structuredClone(inputSchema),

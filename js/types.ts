@@ -1,4 +1,5 @@
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
+import type { Gate, NeedsApproval, WorkspaceEvent } from './gate-types.js';
 import type {
   ErrorCode,
   Limits,
@@ -6,8 +7,8 @@ import type {
   PlainWorkspaceOptions,
   ToolOptionsByKey,
   ToolTypes,
-  WorkspaceEvent,
 } from './generated/types.js';
+import type { SignatureOf, SpokenInput, SpokenName } from './signature-types.js';
 
 export type ToolName = keyof ToolTypes;
 export type ToolInput<Name extends ToolName> = ToolTypes[Name]['input'];
@@ -65,24 +66,36 @@ export interface WorkspaceOptions<Context = unknown>
   limits?: Limits | ((context: Context) => Limits) | undefined;
   /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
   allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
-  /** Hears of each job's output and exit. */
-  onEvent?: ((event: WorkspaceEvent) => unknown) | undefined;
+  /** Decides on each call before it runs. */
+  gate?: Gate<Context> | undefined;
+  /** Which calls go through the approval flow of AI SDK 6 and 7. Under 5 they are refused. */
+  needsApproval?: NeedsApproval<Context> | undefined;
+  /** Hears of each call, and of each job's output and exit. */
+  onEvent?: ((event: WorkspaceEvent<Context>) => unknown) | undefined;
 }
 
 /** A tool object for AI SDK 5, 6 and 7. */
-export interface HaftTool<Name extends ToolName, Context = unknown> {
+export interface HaftTool<Name extends ToolName, Context = unknown, Input = ToolInput<Name>> {
   description: string;
-  inputSchema: Schema<ToolInput<Name>>;
+  inputSchema: Schema<Input>;
   /** Never set: the SDK reads the type of the result from it. */
   outputSchema?: Schema<ToolResult<ToolData<Name>>>;
   /** Never set: AI SDK 7 reads the type of `toolsContext` from it. */
   contextSchema?: Schema<Context>;
   strict: false;
-  execute(input: ToolInput<Name>, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>>;
+  /** Present under the option of that name. */
+  needsApproval?: boolean | ((input: Input, options: ExecuteOptions<Context>) => Promise<boolean>);
+  execute(input: Input, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>>;
   toModelOutput(output: unknown): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
 }
 
-export type HaftTools<Names extends ToolName, Context = unknown> = { [Name in Names]: HaftTool<Name, Context> };
+export type HaftTools<Names extends ToolName, Context = unknown, Signatures = unknown> = {
+  [Name in Names as SpokenName<Name, SignatureOf<Signatures, Name>>]: HaftTool<
+    Name,
+    Context,
+    SpokenInput<Name, SignatureOf<Signatures, Name>>
+  >;
+};
 
 export interface JsonSchema {
   type: 'object';
@@ -93,11 +106,14 @@ export interface JsonSchema {
 
 /** A tool for any framework. Its methods take input as the model sent it. */
 export interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {
-  name: Name;
+  /** Under its signature. */
+  name: Name | (string & {});
   /** For a user interface. */
   label: string;
   description: string;
   inputSchema: JsonSchema;
+  /** For a free-form tool, whose input may then be plain text. */
+  grammar?: { lark: string };
   /** Whether the call changes nothing. */
   readOnly(input: unknown): boolean;
   /** Whether the call may be started along with others. */

@@ -1,7 +1,7 @@
+import { start } from './call.js';
 import type { ErrorCode } from './generated/types.js';
 import type { NativeWorkspace } from './native.js';
-import { unpack } from './transport.js';
-import type { FinalResult } from './types.js';
+import { pack } from './transport.js';
 
 /** Why `checkpoint()`, `changes()` or `restore()` failed. */
 export class UndoError extends Error {
@@ -19,8 +19,8 @@ export class UndoError extends Error {
 
 /** The program asked, not the model, so a failure rejects rather than waiting to be noticed. */
 export async function undo<Value>(workspace: NativeWorkspace, action: string, mark?: string): Promise<Value> {
-  const [, pending] = workspace.undo().start(JSON.stringify({ action, mark }), [], '{}');
-  const result: FinalResult<{ value: Value } | { conflicts: string[] }> = unpack(await pending);
+  const result = await start<{ value: Value } | { conflicts: string[] }>(workspace.undo(), pack({ action, mark }), {})
+    .result;
   if (result.status === 'error') throw new UndoError(result.text, result.code);
   if ('conflicts' in result.data) throw new UndoError(result.text, 'conflict', result.data.conflicts);
   return result.data.value;

@@ -1,18 +1,12 @@
-import { BoundTool } from './bound-tool.js';
+import type { BoundTool } from './bound-tool.js';
+import { toolRun } from './call.js';
+import type { PendingCall, Resolution } from './gate-types.js';
 import type { Capabilities, Changes, DefaultToolName, ReadState } from './generated/types.js';
-import { messageOf, openSession, type Session } from './session.js';
-import { plainDefinition, sdkTool } from './shapes.js';
-import type {
-  CallOptions,
-  ErrorResult,
-  HaftTools,
-  ToolData,
-  ToolDefinition,
-  ToolInput,
-  ToolName,
-  ToolRun,
-  WorkspaceOptions,
-} from './types.js';
+import { messageOf } from './options.js';
+import { Session } from './session.js';
+import { plainDefinition } from './shapes.js';
+import type { CallInput, CallName, OwnName, SignatureSlots } from './signature-types.js';
+import type { CallOptions, HaftTools, ToolData, ToolDefinition, ToolName, ToolRun, WorkspaceOptions } from './types.js';
 import { undo } from './undo.js';
 import { warmIndex } from './warm.js';
 
@@ -20,48 +14,57 @@ import { warmIndex } from './warm.js';
 (Symbol as { asyncDispose: symbol }).asyncDispose ??= Symbol.for('nodejs.asyncDispose');
 
 /** One conversation's view of a folder: its policy and what it has read. Making one is cheap and starts nothing. */
-export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName> {
+export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName, Signatures = unknown> {
   readonly #session: Session<Context>;
-  readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
 
   /** Throws a `TypeError` that names a wrong option. */
   constructor(options: WorkspaceOptions<Context> = {}) {
-    this.#session = openSession(options, 'workspace');
+    this.#session = new Session(options, 'workspace');
   }
 
   /** @internal */
-  static sessionOf<Context>(workspace: Workspace<Context>): Session<Context> {
-    if (typeof workspace === 'object' && workspace !== null && #session in workspace) return workspace.#session;
+  static sessionOf<Context>(workspace: WorkspaceOf<Context>): Session<Context> {
+    if (typeof workspace === 'object' && workspace !== null && #session in workspace)
+      return workspace.#session as unknown as Session<Context>;
     throw new TypeError('@haft/tools: `workspace` must come from createWorkspace()');
   }
 
   /** AI SDK tools, keyed by name: the default set, or those that are named. */
-  tools<Names extends ToolName = Defaults>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context> {
-    const entries = this.#named(names).map(([name, tool]) => [name, sdkTool(() => tool)]);
-    return Object.fromEntries(entries);
+  tools<Names extends ToolName = Defaults>(names?: readonly Names[]): HaftTools<NoInfer<Names>, Context, Signatures> {
+    return this.#session.sdkTools(names) as HaftTools<Names, Context, Signatures>;
   }
 
   /** The tools for any other framework, with plain JSON Schema. */
   definitions<Names extends ToolName = Defaults>(names?: readonly Names[]): ToolDefinition<Names, Context>[] {
-    return this.#named(names).map(([name, tool]) => plainDefinition(name, tool));
+    return this.#session.tools(names).map(plainDefinition) as ToolDefinition<Names, Context>[];
   }
 
-  /** Runs a tool with no SDK. */
-  call<Name extends ToolName>(
+  /** Runs a tool with no SDK. A tool with a signature answers to both of its names, and takes the signature's fields. */
+  call<Name extends CallName<Signatures>>(
     name: Name,
-    input: ToolInput<Name>,
+    input: CallInput<Signatures, Name>,
     options?: CallOptions<Context>,
-  ): ToolRun<ToolData<Name>> {
-    return this.#run(name, input, options, 'call');
+  ): ToolRun<ToolData<OwnName<Signatures, Name>>> {
+    return this.#run(name, (tool) => tool.run(input, options));
   }
 
   /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
-  preview<Name extends ToolName>(
+  preview<Name extends CallName<Signatures>>(
     name: Name,
-    input: ToolInput<Name>,
+    input: CallInput<Signatures, Name>,
     options?: CallOptions<Context>,
-  ): ToolRun<ToolData<Name>> {
-    return this.#run(name, input, options, 'preview');
+  ): ToolRun<ToolData<OwnName<Signatures, Name>>> {
+    return this.#run(name, (tool) => tool.runUngated(input, options, { isPreview: true }));
+  }
+
+  /** The calls that the gate has suspended, oldest first. */
+  pending(): PendingCall<Context>[] {
+    return this.#session.gatekeeper?.pending() ?? [];
+  }
+
+  /** Lets a suspended call go on, or refuses it. Gives `false` if it is no longer waiting. */
+  resolve(id: string, decision: Resolution): boolean {
+    return this.#session.gatekeeper?.resolve(id, decision) ?? false;
   }
 
   /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
@@ -84,7 +87,7 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
 
   /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
   async capabilities(options?: CallOptions<Context>): Promise<Capabilities> {
-    const result = await this.call('describe_env', {}, options);
+    const result = await this.#session.tool('describe_env').runUngated({}, options);
     if (result.status === 'error') throw new Error(`@haft/tools: ${result.text}`);
     return result.data.sandbox;
   }
@@ -107,42 +110,26 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
 
   /** Aborts the calls under way, ends the jobs, and waits for both. Later calls are `unavailable`. */
   async close(): Promise<void> {
-    await this.#session.native.close();
+    await this.#session.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  #run<Name extends ToolName>(
-    name: Name,
-    input: unknown,
-    options: CallOptions<Context> | undefined,
-    mode: 'call' | 'preview',
-  ): ToolRun<ToolData<Name>> {
+  #run<Data>(name: string, run: (tool: BoundTool<ToolName, Context>) => ToolRun<unknown>): ToolRun<Data> {
     try {
-      return this.#tool(name).run(input, options, mode);
+      return run(this.#session.tool(this.#session.native.ownName(name) as ToolName)) as ToolRun<Data>;
     } catch (error) {
       // The name may come from a model, and a call never throws.
-      return settled({
-        status: 'error',
-        code: 'invalid-input',
-        text: `Error [call:invalid-input]: ${messageOf(error)}.`,
-      });
+      const text = `Error [call:invalid-input]: ${messageOf(error)}.`;
+      return toolRun({ result: Promise.resolve({ status: 'error', code: 'invalid-input', text }) });
     }
   }
-
-  #named<Names extends ToolName>(names: readonly Names[] | undefined): [Names, BoundTool<Names, Context>][] {
-    if (names !== undefined && !Array.isArray(names)) throw new TypeError('@haft/tools: the names must be an array');
-    return (names ?? (this.#session.native.defaultNames() as Names[])).map((name: Names) => [name, this.#tool(name)]);
-  }
-
-  #tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {
-    const tool = this.#tools.get(name) ?? new BoundTool<ToolName, Context>(this.#session, name);
-    this.#tools.set(name, tool);
-    return tool as BoundTool<Name, Context>;
-  }
 }
+
+/** A workspace with any tools and signatures. */
+export type WorkspaceOf<Context> = Pick<Workspace<Context>, 'pending' | 'capabilities' | 'forgetReads' | 'close'>;
 
 /** The tool that an option adds to the default set, unless it is off. */
 type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
@@ -152,16 +139,9 @@ export function createWorkspace<
   Context = unknown,
   Network extends WorkspaceOptions['network'] = undefined,
   Lsp extends WorkspaceOptions['lsp'] = undefined,
+  const Signatures = unknown,
 >(
-  options?: WorkspaceOptions<Context> & { network?: Network; lsp?: Lsp },
-): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>> {
+  options?: WorkspaceOptions<Context> & { network?: Network; lsp?: Lsp } & SignatureSlots<Signatures>,
+): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Signatures> {
   return new Workspace(options);
-}
-
-function settled<Data>(result: ErrorResult): ToolRun<Data> {
-  return Object.assign(Promise.resolve(result), {
-    async *[Symbol.asyncIterator]() {
-      yield result;
-    },
-  });
 }

@@ -60,6 +60,7 @@ function bundle(entry) {
     platform: 'node',
     format: 'cjs',
     target: 'node20',
+    external: ['ai'],
     write: false,
   };
   return buildSync({ ...options, entryPoints: [entry] }).outputFiles[0].text;

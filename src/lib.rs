@@ -3,15 +3,19 @@
 //! Imports point one way: `node` → `tools` → `tool` → `workspace` → the engines → `fs`, `text` → `base`.
 //! docs/architecture.md follows one call through them.
 
+pub mod agents;
 pub mod base;
 pub mod edit;
 pub mod fs;
+pub mod gate;
 pub mod lsp;
 pub mod media;
+pub mod naming;
 pub mod network;
 mod node;
 pub mod search;
 pub mod shell;
+pub mod store;
 pub mod text;
 pub mod tool;
 pub mod tools;

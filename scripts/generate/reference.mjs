@@ -64,7 +64,7 @@ export function referencePages({ tools, named }, definitions, defaultNames) {
 
 The default set is ${defaultNames.map((name) => `\`${name}\``).join(', ')}, plus \`web_fetch\` when the network is on and \`lsp\` when
 servers are configured. \`tools(names)\` gives any of the others.
-Each quotation is the description that the model reads. Every tool also takes the option \`description\`.
+Each quotation is the description that the model reads. Every tool also takes the options \`description\` and \`signature\`.
 
 ${text}## Types
 

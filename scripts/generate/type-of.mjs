@@ -13,6 +13,7 @@ export const docComment = (text) => (text ? `/** ${text.replaceAll('\n', ' ').re
  */
 export function alternatives(schema) {
   if (typeof schema === 'boolean') return ['unknown'];
+  if (schema.tsType) return [schema.tsType];
   if (schema.$ref) return [schema.$ref.split('/').pop()];
   if ('const' in schema) return [JSON.stringify(schema.const)];
   if (schema.enum) return schema.enum.map((value) => JSON.stringify(value));

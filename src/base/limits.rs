@@ -74,6 +74,14 @@ limits! {
     max_search_result_bytes: usize = 100_000_000, at least 1;
     /// One line of a searched file, or the whole file under `multiline`. A file past it is left out and named.
     max_search_buffer_bytes: usize = 256_000_000, at least 100_000;
+    /// One entry of `memory`.
+    max_memory_bytes: usize = 1_000_000, at least 1;
+    /// The file that holds all the tasks.
+    max_tasks_bytes: usize = 32_000_000, at least 1;
+    /// The wait for `onSearch`.
+    web_search_timeout: u64 = 60_000, at least 1;
+    /// Sub-agents that have ended and are remembered.
+    max_ended_agents: usize = 100, at least 1;
     /// A command, or a wait for a job, when the call gives no `timeout`.
     command_timeout: u64 = 120_000, at least 1;
     /// The longest `timeout` of a call that waits. A background job has none unless it is given one.

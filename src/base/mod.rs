@@ -1,11 +1,13 @@
 //! What every other module needs: errors, cancellation, limits and threads.
 
+mod application;
 mod cancel;
 mod error;
 mod limits;
 mod runtime;
 mod wording;
 
+pub use application::{Answer, Application, Callback, Failure, Questions};
 pub use cancel::Cancel;
 pub use error::{Error, ErrorCode, Result};
 pub use limits::Limits;

@@ -42,6 +42,11 @@ pub trait FileSystem: Send + Sync {
     fn create_folder(&self, real: &Path) -> io::Result<()>;
     fn remove_empty_folder(&self, real: &Path) -> io::Result<()>;
 
+    /// Makes the folder's entries survive a power cut.
+    fn sync_folder(&self, _real: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Whether a path means the same here as in every other file system that says so.
     fn is_this_machine(&self) -> bool {
         false

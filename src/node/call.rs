@@ -6,8 +6,9 @@ use napi_derive::napi;
 
 use super::transport::unbundle;
 use super::{deferred, from_json, promise};
+use crate::base::{Failure, Questions, runtime};
 use crate::tool::{self, Configured, RawInput, Request, Running, Utf16};
-use crate::workspace::{Workspace, misconfigured};
+use crate::workspace::Workspace;
 
 #[napi]
 pub struct NativeTool {
@@ -46,16 +47,34 @@ impl NativeTool {
         long: Vec<(String, Utf16String)>,
         request: String,
     ) -> Result<(NativeCall, Object<'env>)> {
-        let request = from_json(&request)
-            .unwrap_or_else(|error| Request { refusal: Some(misconfigured(&error.reason)), ..Request::default() });
-        let input = RawInput {
-            json: input,
-            long: long.into_iter().map(|(field, text)| (field, Box::new(text) as Utf16)).collect(),
-        };
+        let (input, request) = (raw_input(input, long), parse_request(&request));
         let (result, resolve) = deferred(env)?;
         let running = tool::start(&self.workspace, self.tool.clone(), input, request, |json| resolve(unbundle(json)));
         Ok((NativeCall { running }, result))
     }
+
+    #[napi(catch_unwind)]
+    pub fn intent<'env>(
+        &self,
+        env: &'env Env,
+        input: String,
+        long: Vec<(String, Utf16String)>,
+        request: String,
+    ) -> Result<Object<'env>> {
+        let (input, request) = (raw_input(input, long), parse_request(&request));
+        let (workspace, tool) = (self.workspace.clone(), self.tool.clone());
+        let (intent, resolve) = deferred(env)?;
+        runtime().spawn_blocking(move || resolve(unbundle(tool::intent(&workspace, &*tool, &input, request))));
+        Ok(intent)
+    }
+}
+
+fn raw_input(json: String, long: Vec<(String, Utf16String)>) -> RawInput {
+    RawInput { json, long: long.into_iter().map(|(field, text)| (field, Box::new(text) as Utf16)).collect() }
+}
+
+fn parse_request(json: &str) -> Request {
+    from_json(json).unwrap_or_else(|error| Request { mistake: Some(error.reason.clone()), ..Request::default() })
 }
 
 #[napi]
@@ -73,6 +92,20 @@ impl NativeCall {
     #[napi(catch_unwind)]
     pub fn next_progress<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
         promise(env, self.running.next_progress())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn next_question<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+        let next = self.running.questions.as_ref().map(Questions::next);
+        promise(env, async move { Some(serde_json::json!(next?.await?).to_string()) })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn answer(&self, id: u32, answer: String) {
+        let unreadable = |error| Err(Failure { message: format!("its answer cannot be used: {error}"), code: None });
+        if let Some(questions) = &self.running.questions {
+            questions.answer(id, serde_json::from_str(&answer).unwrap_or_else(unreadable));
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod call;
 mod events;
+mod rules;
 mod transport;
 mod workspace;
 

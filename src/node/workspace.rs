@@ -28,6 +28,11 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
+    pub fn own_name(&self, name: String) -> Result<&'static str> {
+        self.toolbox.own_name(&name).map_err(Error::from_reason)
+    }
+
+    #[napi(catch_unwind)]
     pub fn tool(&self, name: String, overrides: String) -> Result<NativeTool> {
         let tool = self.toolbox.tool(&name, from_json(&overrides)?).map_err(Error::from_reason)?;
         Ok(NativeTool::new(self.toolbox.workspace.clone(), tool))
@@ -44,8 +49,8 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
-    pub fn forget_reads(&self) {
-        self.toolbox.workspace.forget_reads();
+    pub fn forget_reads(&self, reader: Option<String>) {
+        self.toolbox.workspace.forget_reads(reader.as_deref());
     }
 
     #[napi(catch_unwind)]

@@ -25,7 +25,7 @@ const READ_SIZE: usize = 16 << 10;
 /// What `onEvent` receives.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
-#[schemars(rename = "WorkspaceEvent")]
+#[schemars(rename = "JobEvent")]
 pub enum Event {
     /// At most ten a second for a job, each within the limits of one result.
     JobOutput { job_id: String, text: String },

@@ -3,7 +3,9 @@
 //! A tool implements [`Tool`]. [`Entry`] erases its types for the registry, and configures it into a [`Configured`],
 //! whose calls all take the one road in `run`: repair the input, wait for the turn, run, check the output.
 
+mod configured;
 mod entry;
+mod face;
 mod input;
 mod repair;
 mod result;
@@ -14,10 +16,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use entry::{Configured, Entry};
+pub use configured::Configured;
+pub use entry::Entry;
+pub use face::Face;
 pub use input::{RawInput, Utf16};
 pub use result::{Output, render_error};
-pub use run::{Request, Running, start};
+pub use run::{Request, Running, intent, start};
 pub use schema::full_schema;
 
 use crate::base::{Limits, Result};
@@ -55,6 +59,11 @@ pub trait Tool: 'static {
 
     fn is_read_only(_input: &Self::Input) -> bool {
         Self::ORDER == Order::Reads
+    }
+
+    /// For a tool that runs a script: its simple commands, or `Some(None)` if they cannot be known.
+    fn commands(_options: &Self::Options, _input: &Self::Input) -> Option<Option<Vec<String>>> {
+        None
     }
 
     /// Hands a new workspace those of the tool's options that bear on other tools.

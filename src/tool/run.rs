@@ -4,13 +4,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, watch};
 
 use super::result::within;
 use super::{Configured, RawInput, render_error};
-use crate::base::{Cancel, Error, ErrorCode, Result, byte_size, runtime};
-use crate::workspace::{Admission, Progress, Turn, Workspace, misconfigured, parse_options};
+use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Questions, Result, byte_size, runtime};
+use crate::workspace::{Admission, Basis, Progress, Turn, Workspace, misconfigured, parse_options};
 
 /// What a call brings besides its input.
 #[derive(Default, Deserialize)]
@@ -21,13 +21,24 @@ pub struct Request {
     pub is_aborted: bool,
     /// Work out the result, and change nothing.
     pub is_preview: bool,
+    /// Add to a preview's result the `basis` on which it rests.
+    pub wants_basis: bool,
+    /// Refuse the change unless its files are as they were in that preview.
+    pub basis: Option<Basis>,
+    /// The sub-agent that makes the call, and has a read state of its own.
+    pub reader: Option<String>,
+    /// Whether the caller will answer [`Running::questions`].
+    pub is_listening: bool,
     /// The JavaScript side found that the call cannot be made.
     pub refusal: Option<Error>,
+    /// What an option that is a function threw.
+    pub mistake: Option<String>,
 }
 
 /// The caller's hold on a call.
 pub struct Running {
     pub cancel: Cancel,
+    pub questions: Option<Questions>,
     progress: Arc<Mutex<watch::Receiver<String>>>,
     cap: usize,
 }
@@ -54,20 +65,25 @@ pub fn start(
 ) -> Running {
     let (sender, progress) = watch::channel(String::new());
     let progress = Arc::new(Mutex::new(progress));
-    let admission = match admit(workspace, &*tool, &input, request) {
+    let (application, questions) = Application::connect();
+    let (questions, wants_basis) = (request.is_listening.then_some(questions), request.wants_basis);
+    let admission = match admit(workspace, &*tool, &input, request, application) {
         Ok(admission) => admission,
         Err(error) => {
             let cap = tool.max_text_bytes(workspace.limits());
-            finish(render_error(tool.name(), &error, cap));
-            return Running { cancel: Cancel::default(), progress, cap };
+            finish(render_error(tool.face().name(), &error, cap));
+            return Running { cancel: Cancel::default(), questions, progress, cap };
         }
     };
     let cancel = admission.cancel.clone();
-    let running = Running { cancel: cancel.clone(), progress, cap: tool.max_text_bytes(&admission.limits) };
+    let running = Running { cancel: cancel.clone(), questions, progress, cap: tool.max_text_bytes(&admission.limits) };
     let turn = admission.take_turn(tool.order(&input));
     let work = move |hold| {
         runtime().spawn_blocking(move || {
-            let result = run(&*tool, &admission, &sender, &input);
+            let mut result = run(&*tool, &admission, &sender, &input);
+            if wants_basis {
+                result = format!("{{\"basis\":{},{}", json!(admission.found.lock().take()), &result[1..]);
+            }
             drop((hold, sender));
             finish(result);
         });
@@ -82,8 +98,24 @@ pub fn start(
     running
 }
 
-fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &RawInput, request: Request) -> Result<Admission> {
-    if let Some(refusal) = request.refusal {
+/// What the gate is told of a call, as JSON; or the error result, if its input is wrong. It may block.
+pub fn intent(workspace: &Workspace, tool: &dyn Configured, input: &RawInput, request: Request) -> String {
+    let limits = request.limits.and_then(|limits| parse_options::<Limits>("limits.", limits).ok());
+    let limits = limits.as_ref().unwrap_or(workspace.limits());
+    match ensure_size(input, limits).and_then(|()| guarded(|| tool.intent(workspace, input))) {
+        Ok(intent) => json!(intent).to_string(),
+        Err(error) => render_error(tool.face().name(), &error, tool.max_text_bytes(limits)),
+    }
+}
+
+fn admit(
+    workspace: &Arc<Workspace>,
+    tool: &dyn Configured,
+    input: &RawInput,
+    request: Request,
+    application: Application,
+) -> Result<Admission> {
+    if let Some(refusal) = request.refusal.or(request.mistake.as_deref().map(misconfigured)) {
         return Err(refusal);
     }
     if request.is_preview && !tool.has_preview() {
@@ -95,26 +127,35 @@ fn admit(workspace: &Arc<Workspace>, tool: &dyn Configured, input: &RawInput, re
     }
     let limits =
         request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
-    let mut admission = workspace.admit(request.cwd.as_deref(), limits)?;
+    let mut admission = workspace.admit(request.cwd.as_deref(), limits, request.reader, application)?;
+    admission.basis = request.basis;
     admission.is_preview = request.is_preview;
     if request.is_aborted {
         admission.cancel.cancel();
     }
-    if input.size() > admission.limits.max_input_bytes {
-        let cause = format!("The input is over {}", byte_size(admission.limits.max_input_bytes as u64));
+    ensure_size(input, &admission.limits).map(|()| admission)
+}
+
+fn ensure_size(input: &RawInput, limits: &Limits) -> Result<()> {
+    if input.size() > limits.max_input_bytes {
+        let cause = format!("The input is over {}", byte_size(limits.max_input_bytes as u64));
         return Err(Error::new(ErrorCode::TooLarge, cause, "Send less at a time"));
     }
-    Ok(admission)
+    Ok(())
 }
 
 fn run(tool: &dyn Configured, admission: &Admission, progress: &Progress, input: &RawInput) -> String {
-    let attempt = catch_unwind(AssertUnwindSafe(|| Ok(tool.run(&admission.open(progress)?, input))));
-    let outcome = attempt.unwrap_or_else(|panic| {
+    let voice = tool.face().voice(&admission.workspace);
+    guarded(|| Ok(tool.run(&admission.open(progress, voice)?, input)))
+        .unwrap_or_else(|error| render_error(voice.name(), &voice.error(error), tool.max_text_bytes(&admission.limits)))
+}
+
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         let cause = format!("The tool failed through a fault of its own: {}", message.unwrap_or("no message"));
         Err(Error::new(ErrorCode::Internal, cause, "Try another way, and tell the user"))
-    });
-    outcome.unwrap_or_else(|error| render_error(tool.name(), &error, tool.max_text_bytes(&admission.limits)))
+    })
 }
 
 #[cfg(test)]

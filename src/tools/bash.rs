@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command_wording::{self, Look, elapsed, outcome, wait_time};
 use crate::base::{Error, ErrorCode, Limits, Result, runtime};
+use crate::gate::simple_commands;
 use crate::network::Network;
 use crate::shell::{self, Ending, Execution, Started, State, Stream};
 use crate::tool::{Output, Tool};
@@ -84,7 +85,7 @@ impl Tool for Bash {
         };
         format!(
             "Run a {} command in the working folder. Each call is a new shell with no input. It is stopped after \
-             `timeout` (default {}, at most {}). Long output is cut in the middle and saved to a file.{sandbox} Put \
+             `timeout` (default {} ms, at most {} ms). Long output is cut in the middle and saved to a file.{sandbox} Put \
              temporary files in $TMPDIR. Prefer the file tools for reading, searching and editing.",
             options.shell.as_deref().unwrap_or("bash"),
             limits.command_timeout.min(limits.max_command_timeout),
@@ -95,6 +96,10 @@ impl Tool for Bash {
     fn activity(input: &Input) -> String {
         let given = input.description.clone().filter(|description| !description.trim().is_empty());
         given.unwrap_or_else(|| format!("Running {}", input.command.trim_start()))
+    }
+
+    fn commands(options: &Options, input: &Input) -> Option<Option<Vec<String>>> {
+        Some(simple_commands(options.shell.as_deref().unwrap_or("bash"), &input.command))
     }
 
     fn max_text_bytes(limits: &Limits) -> usize {
@@ -133,7 +138,7 @@ fn in_background(
         job.started.execution.stop_after(Duration::from_millis(timeout));
     }
     let text = format!("Started as {}. Use `job` to read its output, wait for it, send it input or stop it.", job.id);
-    Ok(Output::new(text, Data { job_id: Some(job.id.clone()), ..Data::default() }))
+    Ok(Output::new(call.voice.say(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
 fn in_foreground(call: &Call<'_>, started: Started, timeout: Duration) -> Result<Output<Data>> {

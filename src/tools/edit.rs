@@ -172,6 +172,6 @@ impl<'a> Editor<'a> {
             true => "\n`old_string` had less indentation than the file: check the depth of the lines above.",
             false => "",
         };
-        Ok((plan, change.excerpt() + warning))
+        Ok((plan, change.excerpt() + &self.call.voice.say(warning)))
     }
 }

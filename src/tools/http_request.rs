@@ -110,11 +110,12 @@ impl Tool for HttpRequest {
             body,
             binary,
         };
-        Ok(Output::new(word(&data, &shown_url(&response.url), call.limits.max_text_bytes), data))
+        Ok(Output::new(word(call, &data, &shown_url(&response.url)), data))
     }
 }
 
-fn word(data: &Data, url: &str, cap: usize) -> String {
+fn word(call: &Call<'_>, data: &Data, url: &str) -> String {
+    let cap = call.limits.max_text_bytes;
     let status = format!("{} {} from {url}\n", data.status, data.status_text);
     let headers: String =
         data.headers.iter().map(|(name, value)| format!("{name}: {}\n", clip(value, 1_000))).collect();
@@ -123,7 +124,8 @@ fn word(data: &Data, url: &str, cap: usize) -> String {
         return status + answer.trim_end_matches('\n');
     }
     let size = byte_size(data.body.len() as u64);
-    let note = format!("[The body of {size} is cut off. Ask for less, or page through a GET with `web_fetch`.]\n");
+    let next = call.voice.say("Ask for less, or page through a GET with `web_fetch`");
+    let note = format!("[The body of {size} is cut off. {next}.]\n");
     [&status, &note, clip(&answer, cap.saturating_sub(status.len() + note.len()))].concat()
 }
 

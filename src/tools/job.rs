@@ -133,7 +133,7 @@ impl Tool for Job {
                 if !waits {
                     let look =
                         JobLook { summary: summary(&job), output: String::new(), matched: None, output_file: None };
-                    return Ok(Output::new(sent, Data::One(look)));
+                    return Ok(Output::new(call.voice.say(&sent).into(), Data::One(look)));
                 }
             }
             Action::Stop => runtime().block_on(execution.stop(Ending::Stopped)),
@@ -181,7 +181,7 @@ fn send(job: &shell::Job, text: Option<String>) -> Result<String> {
     }
     match (execution.input(), text.strip_suffix(END_OF_INPUT)) {
         (shell::Input::Closed, _) => {
-            let next = "Start the command with `run_in_background` or `tty` to send it any";
+            let next = "Start the command with `run_in_background` or `tty` in `bash` to send it any";
             return Err(Error::new(ErrorCode::Conflict, format!("The input of {} is closed", job.id), next));
         }
         // The Enter key sends a carriage return, and programs that read single keys expect one.

@@ -1,6 +1,7 @@
 //! The tools: for each, its input, its description and the wording of its results.
 
 mod command_wording;
+mod task_wording;
 mod toolbox;
 mod undo;
 mod warm;
@@ -34,4 +35,13 @@ registry! {
     lsp::Lsp,
     output_validator::OutputValidator,
     describe_env::DescribeEnv,
+    memory::Memory,
+    task_create::TaskCreate,
+    task_get::TaskGet,
+    task_update::TaskUpdate,
+    task_list::TaskList,
+    web_search::WebSearch,
+    ask_user::AskUser,
+    sleep::Sleep,
+    agent::Agent,
 }

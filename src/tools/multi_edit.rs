@@ -33,8 +33,8 @@ impl Tool for MultiEdit {
     type Options = Options;
 
     fn description(_: &Options, _: &Workspace) -> String {
-        "Make several edits to one file, all or none, under the rules of `edit`. Each is matched against the file as it \
-         is now, not against the result of the others, and they must not overlap."
+        "Make several edits to one file, all or none. Each is matched against the file as it is now, not against the \
+         result of the others, and they must not overlap. The rules of `edit` hold."
             .into()
     }
 

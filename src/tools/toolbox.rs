@@ -8,11 +8,13 @@ use serde_json::{Map, Value, json};
 use super::REGISTRY;
 use super::undo::Undo;
 use super::warm::Warm;
-use crate::base::{ErrorCode, listed, quoted};
-use crate::edit::Summary;
+use crate::base::{ErrorCode, quoted};
+use crate::edit::{Summary, patch};
+use crate::gate::RuleOptions;
 use crate::media::Media;
+use crate::naming::{Signature, Vocabulary};
 use crate::shell::Event;
-use crate::tool::{Configured, Entry, full_schema};
+use crate::tool::{Configured, Entry, Face, full_schema};
 use crate::workspace::{Origin, Workspace, WorkspaceOptions, parse_options};
 
 /// Every method fails with a message for the programmer.
@@ -30,12 +32,7 @@ struct Slot {
 
 impl Toolbox {
     pub fn new(mut options: Map<String, Value>, origin: Origin) -> Result<Self, String> {
-        // The two share their rules, so a choice made for `edit` alone must not leave `multi_edit` tolerant.
-        if let Some(matchers) = options.get("edit").and_then(|edit| edit.get("matchers")).cloned()
-            && let Value::Object(multi_edit) = options.entry("multiEdit").or_insert_with(|| json!({}))
-        {
-            multi_edit.entry("matchers").or_insert(matchers);
-        }
+        share_options(&mut options);
         let take_slot = |entry: &Entry| {
             let key = entry.option_key();
             let (options, is_wanted) = match options.remove(&key) {
@@ -52,12 +49,21 @@ impl Toolbox {
         let slots: Vec<Slot> = REGISTRY.iter().map(take_slot).collect::<Result<_, _>>()?;
         let mut workspace = Workspace::new(parse_options("", options)?, origin)?;
         slots.iter().for_each(|slot| slot.tool.equip(&mut workspace));
+        let term = |slot: &Slot| (slot.tool.face().tool, slot.is_wanted.then(|| slot.tool.face().signature.clone()));
+        workspace.vocabulary = Vocabulary(slots.iter().map(term).collect());
         Ok(Self { workspace: Arc::new(workspace), slots })
     }
 
     pub fn default_names(&self) -> Vec<&'static str> {
         let wanted = self.slots.iter().filter(|slot| slot.is_wanted && slot.tool.is_default(&self.workspace));
-        wanted.map(|slot| slot.tool.name()).collect()
+        wanted.map(|slot| slot.tool.face().tool).collect()
+    }
+
+    /// Haft's own name for a tool that goes by `name`, under its signature or without one.
+    pub fn own_name(&self, name: &str) -> Result<&'static str, String> {
+        let faces = || self.slots.iter().map(|slot| slot.tool.face());
+        let face = faces().find(|face| face.signature.name() == Some(name)).or(faces().find(|face| face.tool == name));
+        face.map(|face| face.tool).ok_or_else(|| no_such_tool(name, faces().map(Face::name)))
     }
 
     /// The tool, with `overrides` on top of the options that the workspace gives it.
@@ -78,6 +84,10 @@ impl Toolbox {
         (Entry::of::<Warm>().configure)(Map::new())
     }
 
+    pub fn is_tool(name: &str) -> bool {
+        position(name).is_ok()
+    }
+
     /// Which of a factory's options are the tool's own.
     pub fn option_names(name: &str) -> Result<Vec<String>, String> {
         Ok((REGISTRY[position(name)?].option_names)())
@@ -85,10 +95,27 @@ impl Toolbox {
 }
 
 fn position(name: &str) -> Result<usize, String> {
-    let unknown = || {
-        format!("There is no tool {}; the tools are {}", quoted(name), listed(REGISTRY.iter().map(|entry| entry.name)))
-    };
-    REGISTRY.iter().position(|entry| entry.name == name).ok_or_else(unknown)
+    let names = || REGISTRY.iter().map(|entry| entry.name);
+    names().position(|known| known == name).ok_or_else(|| no_such_tool(name, names()))
+}
+
+fn no_such_tool<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> String {
+    format!("There is no tool {}; the tools are {}", quoted(name), names.collect::<Vec<_>>().join(", "))
+}
+
+/// Some tools work only if they agree on an option, so a choice made for one of them serves the rest.
+fn share_options(options: &mut Map<String, Value>) {
+    const TASKS: &[&str] = &["taskCreate", "taskGet", "taskUpdate", "taskList"];
+    const SHARED: [(&str, &[&str], &[&str]); 2] =
+        [("matchers", &["edit"], &["multiEdit"]), ("tasksFile", TASKS, TASKS)];
+    for (option, givers, takers) in SHARED {
+        let Some(value) = givers.iter().find_map(|giver| options.get(*giver)?.get(option)).cloned() else { continue };
+        for taker in takers {
+            if let Value::Object(own) = options.entry(*taker).or_insert_with(|| json!({})) {
+                own.entry(option).or_insert_with(|| value.clone());
+            }
+        }
+    }
 }
 
 /// The schemas of every type that crosses into JavaScript. The typings and the reference pages are made from this.
@@ -98,11 +125,13 @@ pub fn catalogue() -> Value {
     let tools: Map<_, _> =
         REGISTRY.iter().map(|entry| (entry.name.to_owned(), (entry.types)(&mut incoming, &mut outgoing))).collect();
     let options = full_schema::<WorkspaceOptions>(&mut incoming);
+    incoming.subschema_for::<Signature>();
+    incoming.subschema_for::<RuleOptions>();
     outgoing.subschema_for::<ErrorCode>();
     outgoing.subschema_for::<Event>();
     outgoing.subschema_for::<Media>();
     outgoing.subschema_for::<Summary>();
     let mut named = outgoing.take_definitions(true);
     named.extend(incoming.take_definitions(true));
-    json!({ "tools": tools, "options": options, "named": named })
+    json!({ "tools": tools, "options": options, "named": named, "patchGrammar": patch::GRAMMAR })
 }

@@ -69,7 +69,8 @@ pub struct Data {
     content: String,
     /// The input that reads on, if there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next: Option<Input>,
+    #[schemars(with = "Option<Input>")]
+    next: Option<serde_json::Value>,
 }
 
 impl Tool for WebFetch {
@@ -154,7 +155,7 @@ impl Reading<'_> {
         }
         if text.is_empty() {
             let note = "There is no text. If scripts draw the page, `format` \"raw\" may show their data.";
-            return Ok(self.output(self.head(note), "", None));
+            return Ok(self.output(self.head(&self.call.voice.say(note)), "", None));
         }
         let start = text.floor_char_boundary(offset);
         let title = self.page.title.as_deref().filter(|_| start == 0);
@@ -214,13 +215,13 @@ impl Reading<'_> {
 
     fn continuation(&self, offset: usize) -> String {
         match self.input.url.len() < self.call.limits.max_text_bytes / 16 {
-            true => format!("Continue with {}", serde_json::json!(self.next(offset))),
-            false => format!("Continue with `offset` {offset}"),
+            true => format!("Continue with {}", self.next(offset)),
+            false => self.call.voice.say(&format!("Continue with `offset` {offset}")).into(),
         }
     }
 
-    fn next(&self, offset: usize) -> Input {
-        Input { offset: Some(offset), ..self.input.clone() }
+    fn next(&self, offset: usize) -> serde_json::Value {
+        self.call.voice.input(&Input { offset: Some(offset), ..self.input.clone() })
     }
 
     fn output(&self, head: String, content: &str, next: Option<usize>) -> Output<Data> {

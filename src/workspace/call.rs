@@ -1,13 +1,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{Order, Policy, Turn, Workspace, locate};
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result};
+use super::basis::Hashes;
+use super::reads::Reads;
+use super::{Basis, Order, Policy, Turn, Workspace, locate};
+use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Result};
 use crate::edit::Target;
 use crate::fs::{FileSystem, Kind, OpenFile};
+use crate::naming::Voice;
 use crate::text::page::Position;
 
 /// The latest progress of a call. A slow listener skips values, and never holds the work up.
@@ -15,17 +19,30 @@ pub type Progress = watch::Sender<String>;
 
 /// A call that has its place in the workspace, and has not touched the disk yet.
 pub struct Admission {
-    workspace: Arc<Workspace>,
+    pub workspace: Arc<Workspace>,
     cwd: PathBuf,
     pub limits: Arc<Limits>,
     pub cancel: Cancel,
     pub is_preview: bool,
+    pub basis: Option<Basis>,
+    /// What a preview found in the files that it would change.
+    pub found: Mutex<Option<Hashes>>,
+    /// `None` when no read is required.
+    reads: Option<Arc<Mutex<Reads>>>,
+    is_from_sub_agent: bool,
+    application: Application,
     _counted: TaskTrackerToken,
 }
 
 impl Workspace {
     /// Never blocks: the JavaScript thread calls it. `cwd` and `limits` are those that the call's context gave.
-    pub fn admit(self: &Arc<Self>, cwd: Option<&str>, limits: Option<Limits>) -> Result<Admission> {
+    pub fn admit(
+        self: &Arc<Self>,
+        cwd: Option<&str>,
+        limits: Option<Limits>,
+        sub_agent: Option<String>,
+        application: Application,
+    ) -> Result<Admission> {
         let counted = self.calls.token();
         if self.closing.is_cancelled() {
             return Err(Error::new(ErrorCode::Unavailable, "The workspace is closed", "Tell the user, and stop"));
@@ -38,6 +55,11 @@ impl Workspace {
             limits: limits.map_or_else(|| self.limits.clone(), Arc::new),
             cancel: self.closing.child(),
             is_preview: false,
+            basis: None,
+            found: Mutex::default(),
+            is_from_sub_agent: sub_agent.is_some(),
+            reads: self.readers.as_ref().map(|readers| readers.of(sub_agent)),
+            application,
             _counted: counted,
         })
     }
@@ -54,7 +76,7 @@ impl Admission {
     }
 
     /// Resolves the folder and the policy, so it belongs on a pool thread.
-    pub fn open<'a>(&'a self, progress: &'a Progress) -> Result<Call<'a>> {
+    pub fn open<'a>(&'a self, progress: &'a Progress, voice: Voice<'a>) -> Result<Call<'a>> {
         self.cancel.check()?;
         let Self { workspace, cwd, limits, cancel, .. } = self;
         let mut policy =
@@ -66,6 +88,10 @@ impl Admission {
             policy,
             limits,
             cancel,
+            voice,
+            application: &self.application,
+            admission: self,
+            reads: self.reads.as_deref(),
             is_preview: self.is_preview,
             given_cwd: cwd,
             progress,
@@ -80,6 +106,11 @@ pub struct Call<'a> {
     pub policy: Policy,
     pub limits: &'a Limits,
     pub cancel: &'a Cancel,
+    /// Errors are reworded on their way out. Notes inside a successful result must go through this.
+    pub voice: Voice<'a>,
+    pub application: &'a Application,
+    pub(super) admission: &'a Admission,
+    pub(super) reads: Option<&'a Mutex<Reads>>,
     pub(super) is_preview: bool,
     /// The working folder as the program spelled it, links and all.
     pub(super) given_cwd: &'a Path,
@@ -90,6 +121,10 @@ impl Call<'_> {
     /// The real path of the working folder.
     pub fn cwd(&self) -> &Path {
         self.policy.cwd()
+    }
+
+    pub fn is_from_sub_agent(&self) -> bool {
+        self.admission.is_from_sub_agent
     }
 
     pub fn ensure_cwd_exists(&self) -> Result<()> {
@@ -118,7 +153,7 @@ impl Call<'_> {
 
     /// Notes that the model has seen the file that holds `bytes` from `start` up to `end`, or to its last line.
     pub fn record_read(&self, real: &Path, bytes: &[u8], start: Position, end: Option<Position>) {
-        if let Some(reads) = &self.workspace.reads {
+        if let Some(reads) = self.reads {
             let fingerprint = super::reads::fingerprint(bytes);
             reads.lock().record(real, fingerprint, start, end);
         }

@@ -3,7 +3,9 @@
 //! A [`Workspace`] holds what lasts between calls. Each call gets a [`Call`], through which a tool reaches paths
 //! (`locate`, under the [`Policy`]) and changes files (the [`Pipeline`]).
 
+mod basis;
 mod call;
+mod callbacks;
 mod check;
 mod command_options;
 mod commands;
@@ -18,6 +20,7 @@ mod pipeline;
 mod policy;
 mod reads;
 mod rename;
+mod stored;
 mod suggest;
 mod undo;
 
@@ -28,6 +31,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
+pub use basis::Basis;
 pub use call::{Admission, Call, Progress, misconfigured};
 pub use explore::Selection;
 pub use language::Disclosure;
@@ -44,10 +48,11 @@ use self::indexes::Indexes;
 use self::journal::Journal;
 use self::language::LanguageServers;
 use self::policy::Rules;
-use self::reads::Reads;
+use self::reads::{Readers, Reads};
 use crate::base::{Cancel, Limits};
 use crate::fs::{FileSystem, LocalDisk};
 use crate::media::MediaMode;
+use crate::naming::Vocabulary;
 use crate::web::Web;
 
 /// How the JavaScript side made the workspace.
@@ -70,13 +75,14 @@ pub struct Workspace {
     fs: Arc<dyn FileSystem>,
     rules: Rules,
     /// `None` when no read is required.
-    reads: Option<Mutex<Reads>>,
+    readers: Option<Readers>,
     journal: Mutex<Journal>,
     media_mode: MediaMode,
     pub commands: Commands,
     pub web: Web,
     indexes: Indexes,
     pub language: LanguageServers,
+    pub vocabulary: Vocabulary,
     closing: Cancel,
     calls: TaskTracker,
 }
@@ -105,13 +111,14 @@ impl Workspace {
             limits: Arc::new(options.limits),
             fs,
             rules,
-            reads: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Mutex::new(reads)),
+            readers: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Readers::new(reads)),
             journal: Mutex::default(),
             media_mode: options.media,
             commands,
             web,
             indexes: Indexes::new(options.search),
             language: LanguageServers::default(),
+            vocabulary: Vocabulary::default(),
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
@@ -127,17 +134,18 @@ impl Workspace {
     }
 
     pub fn requires_reads(&self) -> bool {
-        self.reads.is_some()
+        self.readers.is_some()
     }
 
-    pub fn forget_reads(&self) {
-        if let Some(reads) = &self.reads {
-            *reads.lock() = Reads::default();
+    /// Drops the conversation's read state, or a sub-agent's.
+    pub fn forget_reads(&self, reader: Option<&str>) {
+        if let Some(readers) = &self.readers {
+            readers.forget(reader);
         }
     }
 
     pub fn read_state(&self) -> SavedReads {
-        self.reads.as_ref().map_or_else(|| Reads::default().save(), |reads| reads.lock().save())
+        self.readers.as_ref().map_or_else(|| Reads::default().save(), |readers| readers.of(None).lock().save())
     }
 
     /// Aborts the calls under way and refuses new ones. The future ends when the last call and the last job have.

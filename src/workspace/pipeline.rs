@@ -71,7 +71,7 @@ impl<'a> Pipeline<'a> {
     /// The same, for an edit that a language server worked out, which needs no read.
     pub fn existing_unread(&self, target: &Target) -> Option<Arc<Vec<u8>>> {
         let Content::File { bytes, .. } = self.content(target)? else { return None };
-        if let Some(reads) = self.call.workspace.reads.as_ref().filter(|_| !self.call.is_preview) {
+        if let Some(reads) = self.call.reads.filter(|_| !self.call.is_preview) {
             // Or a read that was stale before the edit would count for the new content.
             let mut reads = reads.lock();
             let seen = reads.get(&target.real).filter(|seen| seen.fingerprint == fingerprint(bytes)).cloned();
@@ -141,6 +141,7 @@ impl<'a> Pipeline<'a> {
         let Self { call, transaction, .. } = &self;
         transaction.ensure_writable()?;
         let changes = transaction.changes();
+        call.hold_to_basis(&changes)?;
         let summary = Summary::of(&changes, |real| call.policy.can_read(real));
         let note = |target: &Target| format!("\n{} had other hard links, which keep the old content.", target.shown);
         let mut notes: String = transaction.hard_linked().map(note).collect();
@@ -188,7 +189,7 @@ impl<'a> Pipeline<'a> {
         if any_covers(&self.call.policy.deny_read, &target.real) {
             return Err(self.call.unreadable(&target.shown, &target.real));
         }
-        let Some(reads) = &self.call.workspace.reads else { return Ok(()) };
+        let Some(reads) = self.call.reads else { return Ok(()) };
         let seen = reads.lock().get(&target.real).cloned();
         let shown = &target.shown;
         match seen {
@@ -210,7 +211,7 @@ impl<'a> Pipeline<'a> {
 
     /// The model's own changes never make a file stale.
     fn record_knowledge(&self, changes: &[FileChange]) {
-        let Some(reads) = &self.call.workspace.reads else { return };
+        let Some(reads) = self.call.reads else { return };
         let by_path: HashMap<&Path, _> = changes.iter().map(|change| (&*change.target.real, change)).collect();
         let knowledge = |change: &FileChange| {
             let Some(Content::File { bytes, .. }) = &change.after else { return None };

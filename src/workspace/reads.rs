@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,29 @@ const END: Point = (1 << 52, 1);
 
 pub fn fingerprint(bytes: &[u8]) -> u128 {
     xxhash_rust::xxh3::xxh3_128(bytes)
+}
+
+/// The conversation and its sub-agents. What one has read licenses no change by another.
+pub struct Readers {
+    main: Arc<Mutex<Reads>>,
+    sub_agents: Mutex<HashMap<String, Arc<Mutex<Reads>>>>,
+}
+
+impl Readers {
+    pub fn new(main: Reads) -> Self {
+        Self { main: Arc::new(Mutex::new(main)), sub_agents: Mutex::default() }
+    }
+
+    pub fn of(&self, sub_agent: Option<String>) -> Arc<Mutex<Reads>> {
+        sub_agent.map_or_else(|| self.main.clone(), |id| self.sub_agents.lock().entry(id).or_default().clone())
+    }
+
+    pub fn forget(&self, sub_agent: Option<&str>) {
+        match sub_agent {
+            Some(id) => drop(self.sub_agents.lock().remove(id)),
+            None => *self.main.lock() = Reads::default(),
+        }
+    }
 }
 
 #[derive(Default)]

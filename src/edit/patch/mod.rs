@@ -6,6 +6,9 @@ mod parse;
 pub use locate::splices;
 pub use parse::parse;
 
+/// The format in Lark, for a provider that holds a model to it. The parser also forgives some slips.
+pub const GRAMMAR: &str = include_str!("grammar.lark");
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Operation<'a> {
     Add { path: &'a str, content: String },

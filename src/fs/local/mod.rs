@@ -78,6 +78,14 @@ impl FileSystem for LocalDisk {
         Ok(sys::unlinkat(&place.folder, &place.name, AtFlags::REMOVEDIR)?)
     }
 
+    fn sync_folder(&self, real: &Path) -> io::Result<()> {
+        match sys::fsync(open_real(real, READ | OFlags::DIRECTORY)?) {
+            // Some file systems cannot, and promise what they promise.
+            Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
     fn is_this_machine(&self) -> bool {
         true
     }

@@ -1,4 +1,4 @@
-use super::{Data, Details, FolderEntry, Input, Reading, continuation};
+use super::{Data, Details, FolderEntry, Input, Reading};
 use crate::base::{Error, Result};
 use crate::tool::Output;
 use crate::tools::wording::{Rows, entry_row};
@@ -15,8 +15,9 @@ impl Reading<'_> {
         let rows = Rows::new(call).fill(listing.entries.iter().map(|entry| entry_row(call, entry)));
         let has_more = listing.is_truncated || rows.count < listing.entries.len();
         let next = has_more.then(|| Input { offset: Some((skip + rows.count + 1) as i64), ..Input::clone(input) });
-        let note =
-            next.as_ref().map(|next| continuation(&format!("Entries {} to {}.", skip + 1, skip + rows.count), next));
+        let note = next
+            .as_ref()
+            .map(|next| self.continuation(&format!("Entries {} to {}.", skip + 1, skip + rows.count), next));
         let details = Details::Folder { entries: FolderEntry::all(call, &listing.entries[..rows.count]) };
         Ok(self.output(
             rows.finish(if skip == 0 { "The folder is empty." } else { "There are no more entries." }, note),

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::{BinaryMode, Data, Details, Input, Reading, Source, continuation};
+use super::{BinaryMode, Data, Details, Input, Reading, Source};
 use crate::base::{Error, ErrorCode, Result, byte_size, quoted};
 use crate::media::image::{self, Part, Prepared};
 use crate::media::{Media, MediaMode, pdf};
@@ -28,7 +28,7 @@ impl Reading<'_> {
         }
         let next = (tile < tiles).then(|| Input { pages: Some((tile + 1).to_string()), ..Input::clone(input) });
         let text = match (&next, format!("Tile {tile} of {tiles}, shown at {}×{}.", sent.0, sent.1)) {
-            (Some(next), tile) => format!("{text}.\n\n[{}]", continuation(&tile, next)),
+            (Some(next), tile) => format!("{text}.\n\n[{}]", self.continuation(&tile, next)),
             (None, tile) if tiles > 1 => format!("{text}.\n\n[{tile}]"),
             _ if sent == (width, height) => format!("{text}."),
             _ => format!("{text}, shown at {}×{}.", sent.0, sent.1),
@@ -56,7 +56,7 @@ impl Reading<'_> {
             "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those."
                 .to_owned()
         });
-        let notes = blank.into_iter().chain(next.as_ref().map(|next| continuation("There is more.", next)));
+        let notes = blank.into_iter().chain(next.as_ref().map(|next| self.continuation("There is more.", next)));
         Ok(self.output(rows.finish("", notes), Details::Pdf { total_pages: extract.page_count }, next))
     }
 
@@ -101,7 +101,7 @@ impl Reading<'_> {
 }
 
 /// Whole pages while they fit, or some lines of a first page that does not. Also gives the page and line to go on from.
-pub fn pdf_rows(rows: Rows, extract: &pdf::Extract, skip: usize) -> (Rows, Option<(u32, usize)>) {
+pub fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::Extract, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
     let title = |number: u32, lines: &[String]| {
         format!("[Page {number} of {}{}]", extract.page_count, if lines.is_empty() { ": no text" } else { "" })
     };

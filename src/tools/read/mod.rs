@@ -71,7 +71,8 @@ pub struct Data {
     details: Details,
     /// The input that reads on, if there is more.
     #[serde(skip_serializing_if = "Option::is_none")]
-    next: Option<Input>,
+    #[schemars(with = "Option<Input>")]
+    next: Option<serde_json::Value>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -169,14 +170,25 @@ struct Reading<'a> {
 
 impl Reading<'_> {
     fn output(&self, text: String, details: Details, next: Option<Input>) -> Output<Data> {
+        let next = next.and_then(|next| self.spoken(&next));
         Output::new(text, Data { path: self.target.shown.clone(), details, next })
+    }
+
+    fn continuation(&self, shown: &str, next: &Input) -> String {
+        self.spoken(next).map_or_else(|| shown.to_owned(), |next| format!("{shown} Continue with {next}"))
+    }
+
+    /// A model that lacks `column` goes on at the next line. One that lacks another field cannot go on.
+    fn spoken(&self, next: &Input) -> Option<serde_json::Value> {
+        let voice = self.call.voice;
+        if next.column.is_some() && !voice.has_field("column") {
+            return self.spoken(&Input { offset: next.offset.map(|line| line + 1), column: None, ..next.clone() });
+        }
+        let needed = [("offset", next.offset.is_some()), ("pages", next.pages.is_some())];
+        needed.iter().all(|(field, is_needed)| !is_needed || voice.has_field(field)).then(|| voice.input(next))
     }
 
     fn failed(&self, error: &std::io::Error) -> Error {
         Error::io(error, &self.target.shown)
     }
-}
-
-fn continuation(shown: &str, next: &Input) -> String {
-    format!("{shown} Continue with {}", serde_json::json!(next))
 }

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Data, Details, Input, Reading, Source, continuation};
+use super::{Data, Details, Input, Reading, Source};
 use crate::base::{Error, ErrorCode, Result, byte_size, counted};
 use crate::fs::ReadAt;
 use crate::media::notebook::{Notebook, is_notebook_name};
@@ -88,7 +88,7 @@ impl Reading<'_> {
             (offset @ ..0, Some(total)) => (total as i64 + offset + 1).max(1),
             (offset, _) => offset,
         };
-        let longest_note = continuation("", &self.next(Position { line: i64::MIN, column: u64::MAX })).len() + 100;
+        let longest_note = self.continuation("", &self.next(Position { line: i64::MIN, column: u64::MAX })).len() + 100;
         Request {
             start: Position { line, column: input.column.filter(|_| total_lines != Some(0)).unwrap_or(1).max(1) },
             max_lines: input.limit.unwrap_or(call.limits.read_lines),
@@ -147,7 +147,7 @@ impl Reading<'_> {
             column => format!("Line {}{of_total} is cut after character {}.", position.line, column - 1),
         };
         let next = self.next(position);
-        text.extend(["\n\n[", &continuation(&shown, &next), "]"]);
+        text.extend(["\n\n[", &self.continuation(&shown, &next), "]"]);
         self.output(text, details, Some(next))
     }
 

@@ -1,0 +1,62 @@
+// The SDK's own approval flow, and what happens under a version that has none.
+
+import type { BoundTool } from './bound-tool.js';
+import { denial } from './gate.js';
+import type { NeedsApproval } from './gate-types.js';
+import { isRecord } from './options.js';
+import type { ExecuteOptions, ToolData, ToolName, ToolRun } from './types.js';
+
+const UNASKED = denial('it needs an approval that nobody gave. AI SDK 5 cannot ask for one');
+
+export class Approval<Name extends ToolName, Context> {
+  readonly #tool: BoundTool<Name, Context>;
+  readonly #rule: NeedsApproval<Context>;
+  /** The inputs that the SDK has asked about, and that need no approval. */
+  readonly #cleared = new WeakSet<object>();
+
+  constructor(tool: BoundTool<Name, Context>, rule: NeedsApproval<Context>) {
+    this.#tool = tool;
+    this.#rule = rule;
+  }
+
+  /** The tool object's `needsApproval`. */
+  get forSdk(): boolean | ((input: unknown, options?: ExecuteOptions<Context>) => Promise<boolean>) {
+    return typeof this.#rule === 'boolean' ? this.#rule : (input, options) => this.#isNeeded(input, options ?? {});
+  }
+
+  /** AI SDK 5 ignores `needsApproval`, and looks like 6, so a call must show that it was approved or needs no approval. */
+  run(input: unknown, options: ExecuteOptions<Context> = {}): ToolRun<ToolData<Name>> {
+    const isVersion7 = 'context' in options && options.toolCallId !== undefined;
+    if (isVersion7 || (isRecord(input) && this.#cleared.delete(input)) || isApproved(options)) {
+      return this.#tool.run(input, options);
+    }
+    const refusal = this.#isNeeded(input, options).then((isNeeded) => {
+      if (isRecord(input)) this.#cleared.delete(input);
+      return isNeeded ? UNASKED : undefined;
+    });
+    return this.#tool.runUnless(refusal, input, options);
+  }
+
+  async #isNeeded(input: unknown, options: ExecuteOptions<Context>): Promise<boolean> {
+    if (typeof this.#rule === 'boolean') return this.#rule;
+    const intent = await this.#tool.intent(input, options);
+    // Wrong input will only fail, so nobody need look at it.
+    if ('status' in intent) return false;
+    try {
+      if (await this.#rule(intent)) return true;
+    } catch {
+      return true;
+    }
+    if (isRecord(input)) this.#cleared.add(input);
+    return false;
+  }
+}
+
+function isApproved({ messages, toolCallId }: ExecuteOptions): boolean {
+  const contents = Array.isArray(messages) ? messages.flatMap((message) => message?.content) : [];
+  const parts = contents.filter(isRecord);
+  const request = parts.findLast((part) => part.type === 'tool-approval-request' && part.toolCallId === toolCallId);
+  const isAnswer = (part: Record<string, unknown>): boolean =>
+    part.type === 'tool-approval-response' && part.approvalId === request?.approvalId;
+  return request !== undefined && parts.findLast(isAnswer)?.approved === true;
+}

@@ -1,0 +1,49 @@
+import type { ErrorCode, JobEvent } from './generated/types.js';
+import type { FinalResult, ToolName } from './types.js';
+
+/** A call that is about to run. */
+export interface Intent<Context = unknown> {
+  /** Unique to the call. */
+  id: string;
+  /** The name that the model used. */
+  toolName: string;
+  /** Haft's own name for the tool, whatever its signature. */
+  tool: ToolName;
+  /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
+  input: Record<string, unknown>;
+  readOnly: boolean;
+  /** For `bash`: the simple commands inside the script, or `null` where they cannot be known. */
+  commands?: string[] | null;
+  /** The SDK's id for the call. */
+  toolCallId?: string;
+  /** The task id of the sub-agent that makes the call. */
+  agentId?: string;
+  context: Context;
+  /** The result that a change to files would give, with its diff. `unsupported` for other tools. */
+  preview(): Promise<FinalResult<{ diff: string }>>;
+}
+
+export interface PendingCall<Context = unknown> extends Intent<Context> {
+  reason: string;
+}
+
+export type Resolution =
+  { action: 'allow' } | { action: 'deny'; reason?: string } | { action: 'rewrite'; input: unknown };
+export type Decision = Resolution | { action: 'suspend'; reason?: string };
+export type Gate<Context = unknown> = (intent: Intent<Context>) => Decision | PromiseLike<Decision>;
+export type NeedsApproval<Context = unknown> = boolean | ((intent: Intent<Context>) => boolean | PromiseLike<boolean>);
+
+export interface SettledEvent {
+  type: 'settled';
+  id: string;
+  toolName: string;
+  /** What was decided. `abort` if the call ended first. */
+  action: Resolution['action'] | 'abort';
+  status: 'ok' | 'error';
+  code?: ErrorCode;
+  result: FinalResult<unknown>;
+}
+
+/** What `onEvent` receives. */
+export type WorkspaceEvent<Context = unknown> =
+  ({ type: 'intent' } & Intent<Context>) | ({ type: 'suspended' } & PendingCall<Context>) | SettledEvent | JobEvent;

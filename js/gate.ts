@@ -1,0 +1,142 @@
+// Asks the program's gate about each call, and holds the calls that it suspends.
+
+import type { Refusal, Started } from './call.js';
+import { GateOrder, type Place } from './gate-order.js';
+import type { Decision, Gate, Intent, PendingCall, Resolution, WorkspaceEvent } from './gate-types.js';
+import { isRecord, messageOf } from './options.js';
+import type { ErrorResult } from './types.js';
+
+/** A call that has not started. */
+export interface Applicant<Data, Context> {
+  step: unknown;
+  abortSignal: AbortSignal | undefined;
+  intent(): Promise<Intent<Context> | ErrorResult>;
+  refuse(refusal: Refusal): Started<Data>;
+  /** `wasSuspended` holds it to the files of its last preview. */
+  start(resolution: Exclude<Resolution, { action: 'deny' }>, wasSuspended: boolean): Started<Data>;
+}
+
+const ABORTED: Refusal = {
+  code: 'aborted',
+  cause: 'The call was aborted before it was allowed, and did not run',
+  next: 'Repeat it if it is still needed',
+};
+
+export class Gatekeeper<Context> {
+  readonly #gate: Gate<Context>;
+  readonly #emit: (event: WorkspaceEvent<Context>) => void;
+  readonly #order = new GateOrder();
+  readonly #suspended = new Map<string, { call: PendingCall<Context>; resume(resolution: Resolution): void }>();
+  /** Each ends one call that is still at the gate. */
+  readonly #waiting = new Map<() => void, Promise<unknown>>();
+
+  constructor(gate: Gate<Context> | undefined, emit: (event: WorkspaceEvent<Context>) => void) {
+    this.#gate = gate ?? (() => ({ action: 'allow' }));
+    this.#emit = emit;
+  }
+
+  pending(): PendingCall<Context>[] {
+    return [...this.#suspended.values()].map(({ call }) => call);
+  }
+
+  resolve(id: string, decision: unknown): boolean {
+    if (!isDecision(decision) || decision.action === 'suspend') {
+      throw new TypeError("@haft/tools: the decision's `action` must be 'allow', 'deny', or 'rewrite' with an `input`");
+    }
+    this.#suspended.get(id)?.resume(decision);
+    return this.#suspended.delete(id);
+  }
+
+  async close(): Promise<void> {
+    for (const end of this.#waiting.keys()) end();
+    await Promise.all(this.#waiting.values());
+  }
+
+  pass<Data>(call: Applicant<Data, Context>): Promise<Started<Data>> {
+    const place = this.#order.join(call.step);
+    const ending = new AbortController();
+    const end = (): void => ending.abort();
+    if (call.abortSignal?.aborted) end();
+    call.abortSignal?.addEventListener?.('abort', end, { once: true });
+    const started = this.#admit(call, place, ending.signal).finally(() => {
+      place.leave();
+      call.abortSignal?.removeEventListener?.('abort', end);
+      this.#waiting.delete(end);
+    });
+    this.#waiting.set(end, started);
+    return started;
+  }
+
+  async #admit<Data>(call: Applicant<Data, Context>, place: Place, ending: AbortSignal): Promise<Started<Data>> {
+    const ended = new Promise<undefined>((resolve) => ending.addEventListener('abort', () => resolve(undefined)));
+    const intent = await call.intent();
+    if (ending.aborted) return call.refuse(ABORTED);
+    if ('status' in intent) return { result: Promise.resolve(intent) };
+
+    let decision = await Promise.race([ended, place.ask(() => this.#ask(intent))]);
+    const wasSuspended = decision?.action === 'suspend';
+    if (decision?.action === 'suspend') {
+      place.leave();
+      decision = await this.#suspend({ ...intent, reason: decision.reason ?? '' }, ending);
+    } else if (decision?.action !== 'deny') {
+      await Promise.race([ended, place.turn]);
+    }
+
+    const resolution = ending.aborted ? undefined : decision;
+    const started =
+      resolution === undefined || resolution.action === 'deny'
+        ? call.refuse(resolution ? denial(resolution.reason) : ABORTED)
+        : call.start(resolution, wasSuspended);
+    const result = started.result.then((result) => {
+      const { id, toolName } = intent;
+      const outcome = { status: result.status, ...(result.status === 'error' && { code: result.code }), result };
+      this.#emit({ type: 'settled', id, toolName, action: resolution?.action ?? 'abort', ...outcome });
+      return result;
+    });
+    return { ...started, result };
+  }
+
+  async #ask(intent: Intent<Context>): Promise<Decision> {
+    this.#emit({ type: 'intent', ...intent });
+    try {
+      const decision: unknown = await this.#gate(intent);
+      return isDecision(decision) ? decision : { action: 'deny', reason: "the application's gate gave no decision" };
+    } catch (error) {
+      return { action: 'deny', reason: `the application's gate failed: ${messageOf(error)}` };
+    }
+  }
+
+  #suspend(call: PendingCall<Context>, ending: AbortSignal): Promise<Resolution | undefined> {
+    return new Promise((resume) => {
+      if (ending.aborted) return resume(undefined);
+      ending.addEventListener('abort', () => this.#suspended.delete(call.id) && resume(undefined));
+      this.#suspended.set(call.id, { call, resume });
+      this.#emit({ type: 'suspended', ...call });
+    });
+  }
+}
+
+/** Only a workspace has `resolve()`, so elsewhere a suspended call would wait for ever. */
+export function neverSuspending<Context>(gate: Gate<Context>): Gate<Context> {
+  return async (intent) => {
+    const decision = await gate(intent);
+    if (decision?.action !== 'suspend') return decision;
+    return { action: 'deny', reason: 'it needs an approval, and this tool has no workspace through which to give one' };
+  };
+}
+
+export function denial(reason: unknown): Refusal {
+  const why = typeof reason === 'string' && reason !== '' ? `: ${reason.toWellFormed().replace(/[.\s]$/, '')}` : '';
+  return {
+    code: 'denied',
+    cause: `The call was not allowed${why}`,
+    next: 'Do not repeat it; try another way, or ask the user',
+  };
+}
+
+function isDecision(value: unknown): value is Decision {
+  if (!isRecord(value)) return false;
+  return value.action === 'rewrite'
+    ? value.input !== undefined
+    : ['allow', 'deny', 'suspend'].includes(value.action as string);
+}

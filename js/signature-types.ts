@@ -1,0 +1,58 @@
+// How a signature changes the types of a tool's name and input.
+
+import type { Signature, ToolOptionsByKey } from './generated/types.js';
+import type { ToolInput, ToolName, WorkspaceOptions } from './types.js';
+
+type OptionKey<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Tail>}` : Name;
+
+/** Picks the signatures out of a workspace's options, by option key. */
+export type SignatureSlots<Signatures> = {
+  [Key in keyof Signatures]: Key extends keyof ToolOptionsByKey
+    ? { signature?: Signatures[Key] & Signature } | string | false | undefined
+    : Key extends keyof WorkspaceOptions
+      ? unknown
+      : never;
+};
+
+export type SignatureOf<Signatures, Name extends ToolName> =
+  OptionKey<Name> extends keyof Signatures ? Signatures[OptionKey<Name>] : unknown;
+
+export type SpokenName<Name extends ToolName, Given> = Given extends { name: infer New extends string } ? New : Name;
+
+type Ranged<Input, Given> = Given extends { range: 'lines' }
+  ? Omit<Input, 'offset' | 'limit'> & { start_line?: number; end_line?: number }
+  : Input;
+
+type NewName<Names, Path, Own> = Path extends keyof Names ? Extract<Names[Path], string> : Own;
+
+type Renamed<Value, Names, Prefix extends string> = Value extends readonly (infer Item extends object)[]
+  ? Renamed<Item, Names, Prefix>[]
+  : Value extends object
+    ? {
+        [Own in keyof Value as NewName<Names, `${Prefix}${Own & string}`, Own>]: Renamed<
+          Value[Own],
+          Names,
+          `${Prefix}${Own & string}.`
+        >;
+      }
+    : Value;
+
+export type SpokenInput<Name extends ToolName, Given> =
+  | (Given extends { names: infer Names }
+      ? Renamed<Ranged<ToolInput<Name>, Given>, Names, ''>
+      : Ranged<ToolInput<Name>, Given>)
+  | (Given extends { freeform: true } ? string : never);
+
+type OwnNames<Signatures> = { [Name in ToolName as SpokenName<Name, SignatureOf<Signatures, Name>>]: Name };
+
+export type CallName<Signatures> = ToolName | (keyof OwnNames<Signatures> & string);
+
+export type OwnName<Signatures, Name> = Extract<
+  OwnNames<Signatures> extends Record<Name & string, infer Own> ? Own : Name,
+  ToolName
+>;
+
+export type CallInput<Signatures, Name> = SpokenInput<
+  OwnName<Signatures, Name>,
+  SignatureOf<Signatures, OwnName<Signatures, Name>>
+>;

@@ -1,0 +1,26 @@
+use napi::{Error, Result};
+use napi_derive::napi;
+
+use super::from_json;
+use crate::gate::Rules;
+use crate::tools::Toolbox;
+use crate::workspace::parse_options;
+
+#[napi]
+pub struct NativeRules {
+    rules: Rules,
+}
+
+#[napi]
+impl NativeRules {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(options: String) -> Result<Self> {
+        let rules = parse_options("", from_json(&options)?).and_then(|options| Rules::new(options, Toolbox::is_tool));
+        Ok(Self { rules: rules.map_err(Error::from_reason)? })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn decide(&self, intent: String) -> Result<String> {
+        Ok(serde_json::json!(self.rules.decide(&from_json(&intent)?)).to_string())
+    }
+}

@@ -1,0 +1,78 @@
+//! A JSON object whose fields keep their order and their exact text until they are set.
+//!
+//! Another program's fields may hold what a parsed value cannot: a long integer, or half of a surrogate pair.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+#[derive(Clone, Default)]
+pub struct Object(Vec<(String, Box<RawValue>)>);
+
+impl Object {
+    pub fn raw(&self, name: &str) -> Option<&str> {
+        self.0.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.get())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// `indent` is that of the field's own line.
+    pub fn set(&mut self, name: &str, value: &impl Serialize, indent: &str) {
+        let text = serde_json::to_string_pretty(value).expect("its keys are strings");
+        let value = RawValue::from_string(text.replace('\n', &format!("\n{indent}"))).expect("it is still JSON");
+        match self.0.iter_mut().rfind(|(known, _)| known == name) {
+            Some((_, slot)) => *slot = value,
+            None => self.0.push((name.into(), value)),
+        }
+    }
+
+    pub fn set_object(&mut self, name: &str, object: &Self, indent: &str) {
+        self.set(name, &(), indent);
+        let slot = self.0.iter_mut().rfind(|(known, _)| known == name).expect("it was just set");
+        slot.1 = RawValue::from_string(object.to_text(indent)).expect("it is JSON");
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|(known, _)| known != name);
+    }
+
+    /// As `JSON.stringify` with two spaces gives it, for an object whose closing brace stands after `indent`.
+    pub fn to_text(&self, indent: &str) -> String {
+        let line =
+            |(name, value): &(String, Box<RawValue>)| format!("\n{indent}  {}: {value}", serde_json::json!(name));
+        let lines: Vec<_> = self.0.iter().map(line).collect();
+        if lines.is_empty() { "{}".into() } else { format!("{{{}\n{indent}}}", lines.join(",")) }
+    }
+}
+
+/// Half of a surrogate pair is read as U+FFFD.
+pub fn parse_leniently<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").expect("the pattern is fixed"));
+    let whole = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned();
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, whole)))
+}
+
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields;
+        impl<'de> Visitor<'de> for Fields {
+            type Value = Object;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Object)
+            }
+        }
+        deserializer.deserialize_map(Fields)
+    }
+}

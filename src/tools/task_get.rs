@@ -1,0 +1,41 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::task_wording::{Data, Options, in_full};
+use crate::base::Result;
+use crate::tool::{Output, Tool};
+use crate::workspace::{Call, Order, Workspace};
+
+pub struct TaskGet;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Input {
+    task_id: String,
+}
+
+impl Tool for TaskGet {
+    const NAME: &'static str = "task_get";
+    const LABEL: &'static str = "Get task";
+    const ORDER: Order = Order::Reads;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Show all of one task.".into()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Reading task {}", input.task_id)
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let tasks = options.open(call, Self::ORDER)?;
+        Ok(in_full(call, tasks.get(&input.task_id)?, &tasks.file.shown))
+    }
+}

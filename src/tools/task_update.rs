@@ -1,0 +1,61 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::task_wording::{Data, Options, changed};
+use crate::base::Result;
+use crate::store::tasks::{Status, Update};
+use crate::tool::{Output, Tool};
+use crate::workspace::{Call, Order, Workspace};
+
+pub struct TaskUpdate;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Input {
+    task_id: String,
+    subject: Option<String>,
+    description: Option<String>,
+    status: Option<Status>,
+    /// Who works on it. Empty for nobody.
+    owner: Option<String>,
+    /// What to show while it is in progress, such as "Running the tests".
+    active_form: Option<String>,
+    /// Ids of tasks that must wait for this one.
+    add_blocks: Option<Vec<String>>,
+    /// Ids of tasks that this one must wait for.
+    add_blocked_by: Option<Vec<String>>,
+    /// Keys to set. null removes one.
+    metadata: Option<Map<String, Value>>,
+}
+
+impl Tool for TaskUpdate {
+    const NAME: &'static str = "task_update";
+    const LABEL: &'static str = "Update task";
+    const ORDER: Order = Order::Changes;
+    const HAS_PREVIEW: bool = false;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Change the given fields of a task. Set it in_progress when you start, and completed only when it is all done."
+            .into()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Updating task {}", input.task_id)
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let Input { task_id, subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata } =
+            input;
+        let (add_blocks, add_blocked_by) = (add_blocks.unwrap_or_default(), add_blocked_by.unwrap_or_default());
+        let update = Update { subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata };
+        Ok(changed("Updated", options.open(call, Self::ORDER)?.update(&task_id, &update)?))
+    }
+}
