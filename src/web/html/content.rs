@@ -5,6 +5,7 @@
 
 use html5ever::{LocalName, local_name};
 
+use super::classes::Meaning;
 use super::tree::{Id, PerNode, Tree};
 
 const CONTENT_NAMES: &[&str] =
@@ -35,9 +36,6 @@ const SURROUNDING_WORDS: &[&str] = &[
 ];
 const SURROUNDING_ROLES: &[&str] =
     &["alertdialog", "banner", "complementary", "contentinfo", "dialog", "menu", "menubar", "navigation", "search"];
-/// Permalinks beside headings, and line numbers beside code.
-const ORNAMENT_CLASSES: &[&str] =
-    &["gutter", "hash-link", "headerlink", "line-number", "linenumber", "lineno", "linenos", "ln", "lnt"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
@@ -99,10 +97,10 @@ impl<'a> Content<'a> {
         self.measures[id].text_bytes
     }
 
-    /// Gives the elements, in the order of the document.
+    /// Gives the elements that have attributes.
     fn measure(&mut self) -> Vec<Id> {
         let tree = self.tree;
-        let mut nodes: Vec<_> = tree.walk(Tree::ROOT, |id| !tree.name(id).is_some_and(is_never_shown)).collect();
+        let mut nodes: Vec<_> = tree.walk(Tree::ROOT, |id| !tree.name(id).is_some_and(is_opaque)).collect();
         for &id in nodes.iter().rev() {
             let own = &mut self.measures[id];
             match tree.name(id) {
@@ -111,7 +109,8 @@ impl<'a> Content<'a> {
                 Some(&local_name!("pre")) => own.has_code_block = true,
                 Some(&local_name!("h1")) => (own.has_title, own.has_structure) = (true, true),
                 Some(&local_name!("table") | &local_name!("h2") | &local_name!("h3")) => own.has_structure = true,
-                Some(name) => own.is_left_out = is_never_shown(name),
+                Some(&local_name!("script")) => own.is_left_out = !is_formula(tree, id),
+                Some(name) => own.is_left_out = is_opaque(name) && *name != local_name!("iframe"),
             }
             let own = *own;
             let Some(parent) = tree.parent(id).map(|parent| &mut self.measures[parent]) else { continue };
@@ -121,7 +120,7 @@ impl<'a> Content<'a> {
             parent.has_code_block |= own.has_code_block;
             parent.has_structure |= own.has_structure;
         }
-        nodes.retain(|id| tree.name(*id).is_some());
+        nodes.retain(|id| tree.has_attributes(*id));
         nodes
     }
 
@@ -131,7 +130,7 @@ impl<'a> Content<'a> {
         let has_words =
             || tree.walk(id, |_| true).filter_map(|id| tree.text(id)).any(|text| text.contains(char::is_alphabetic));
         let is_link = tree.is(id, local_name!("a"));
-        tree.classes(id).any(|class| ORNAMENT_CLASSES.contains(&class)) && (is_link || !has_words())
+        tree.has_class(id, Meaning::Ornament) && (is_link || !has_words())
     }
 
     fn narrow(&mut self) {
@@ -172,7 +171,7 @@ impl<'a> Content<'a> {
         let is_suspect = || is_mostly_links || (root == Tree::ROOT && !is_in_article(tree, id));
         match *name {
             _ if SURROUNDING_ROLES.contains(&role(tree, id)) => true,
-            local_name!("nav") | local_name!("dialog") | local_name!("search") => true,
+            local_name!("nav") | local_name!("dialog") | local_name!("iframe") | local_name!("search") => true,
             local_name!("button") => !tree.parent(id).and_then(|id| tree.name(id)).is_some_and(is_running_text),
             local_name!("header") if has_structure && is_in_article(tree, id) => false,
             local_name!("header") => !has_title && is_suspect(),
@@ -190,7 +189,8 @@ impl<'a> Content<'a> {
     }
 }
 
-fn is_never_shown(name: &LocalName) -> bool {
+/// What these hold is no text of the page.
+fn is_opaque(name: &LocalName) -> bool {
     matches!(
         *name,
         local_name!("datalist")
@@ -201,10 +201,14 @@ fn is_never_shown(name: &LocalName) -> bool {
             | local_name!("script")
             | local_name!("select")
             | local_name!("style")
-            | local_name!("svg")
             | local_name!("template")
             | local_name!("title")
     )
+}
+
+/// As MathJax 2 takes them.
+fn is_formula(tree: &Tree, script: Id) -> bool {
+    tree.attribute(script, local_name!("type")).is_some_and(|kind| kind.starts_with("math/tex"))
 }
 
 /// A button in one of these is a word of the text, or the title of a column.
@@ -216,14 +220,18 @@ fn role(tree: &Tree, id: Id) -> &str {
     tree.attribute(id, local_name!("role")).unwrap_or_default()
 }
 
+/// The `display` that an element's own `style` gives it.
+pub fn display(tree: &Tree, id: Id) -> Option<&str> {
+    let style = tree.attribute(id, local_name!("style"))?;
+    let mut declarations = style.rsplit(';').filter_map(|declaration| declaration.split_once(':'));
+    let (_, value) = declarations.find(|(property, _)| property.trim() == "display")?;
+    value.trim_start().split([' ', '!']).next().map(str::trim_end)
+}
+
 fn is_hidden(tree: &Tree, id: Id) -> bool {
-    let is_styled_away = |style: &str| {
-        let mut declarations = style.split(';').filter_map(|declaration| declaration.split_once(':'));
-        declarations.any(|(property, value)| property.trim() == "display" && value.trim().starts_with("none"))
-    };
     let is_hidden = tree.attribute(id, local_name!("hidden")).is_some_and(|how| how != "until-found")
         || tree.attribute(id, local_name!("aria-hidden")) == Some("true")
-        || tree.attribute(id, local_name!("style")).is_some_and(is_styled_away);
+        || display(tree, id) == Some("none");
     // The other tabs of an example are a click away, and React streams late content in hidden parts named `S:1`.
     is_hidden
         && role(tree, id) != "tabpanel"

@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use html5ever::{LocalName, local_name};
 use url::Url;
 
+use super::classes::Meaning;
 use super::code;
 use super::content::Content;
+use super::drawing::{self, Part};
 use super::table::Table;
 use super::tree::Id;
 use super::writer::{Gap, Layout, Writer, collapse};
@@ -93,10 +95,13 @@ impl Renderer<'_> {
             local_name!("blockquote") => self.block(|this| this.indented(id, "> "))?,
             local_name!("table") => self.table(id)?,
             // Sphinx sets a signature in italics, whose stars would mix with those of `*args`.
-            local_name!("dt") if tree.classes(id).any(|class| class == "sig") => self.block(|this| this.code(id))?,
+            local_name!("dt") if tree.has_class(id, Meaning::Signature) => self.block(|this| this.code(id))?,
             local_name!("br") => self.out.line_break(),
             local_name!("hr") => self.out.lines(["---"], self.budget),
             local_name!("img") => self.image(id),
+            local_name!("svg") => self.drawing(id)?,
+            local_name!("frame") | local_name!("iframe") => self.frame(id),
+            local_name!("script") => self.tex(id),
             local_name!("math") => self.formula(id)?,
             local_name!("mfrac") => self.infix(id, "/")?,
             local_name!("msup") => self.infix(id, "^")?,
@@ -156,15 +161,20 @@ impl Renderer<'_> {
         let (content, tree) = (self.content, self.content.tree);
         let is_nested =
             matches!(tree.parent(list).and_then(|id| tree.name(id)).map(|name| &**name), Some("li" | "ol" | "ul"));
-        let start = tree.attribute(list, local_name!("start")).and_then(|start| start.parse::<u32>().ok());
-        let mut number = u64::from(start.unwrap_or(1));
+        let integer = |id, name| tree.attribute(id, name)?.trim().parse::<i32>().ok().map(i64::from);
+        let (first, step) = match tree.attribute(list, local_name!("reversed")) {
+            Some(_) => (content.children(list).filter(|id| tree.is(*id, local_name!("li"))).count() as i64, -1),
+            None => (1, 1),
+        };
+        let mut number = integer(list, local_name!("start")).unwrap_or(first);
         let gap = if is_nested { Gap::Line } else { Gap::Paragraph };
         self.out.gap(gap);
         for child in content.children(list) {
             match tree.name(child) {
                 Some(&local_name!("li")) if tree.is(list, local_name!("ol")) => {
+                    number = integer(child, local_name!("value")).unwrap_or(number);
                     self.item(child, &format!("{number}. "))?;
-                    number += 1;
+                    number += step;
                 }
                 // A list right inside a list belongs to the item before it.
                 Some(&local_name!("ol") | &local_name!("ul")) => {
@@ -210,6 +220,11 @@ impl Renderer<'_> {
                 return Some(());
             }
         }
+        // So is a link into the page that is only an icon.
+        let icon = self.content.children(id).find(|child| tree.is(*child, local_name!("svg")));
+        if href.starts_with('#') && icon.is_some() && self.content.text_bytes(id) == 0 {
+            return Some(());
+        }
         let is_own_heading = href.starts_with('#') && self.out.layout == Layout::Line;
         match self.destination(href).filter(|_| !is_own_heading) {
             Some(url) => self.marked(id, "[", ["](", &url, ")"].concat().into()),
@@ -226,6 +241,48 @@ impl Renderer<'_> {
             (Some(""), _) | (None, None) => {}
             (alt, Some(url)) => self.out.markup(&["![", alt.unwrap_or_default(), "](", &url, ")"]),
             (Some(alt), None) => self.out.text(alt),
+        }
+    }
+
+    fn drawing(&mut self, id: Id) -> Option<()> {
+        let parts = drawing::parts(self.content, id);
+        // One label is the name of an icon, and stands in its line.
+        let gap = if parts.len() > 1 { Gap::Line } else { Gap::Space };
+        for part in parts {
+            self.out.gap(gap);
+            match part {
+                Part::Label(label) => self.out.text(&label),
+                Part::Html(html) => self.node(html)?,
+            }
+            self.out.gap(gap);
+            (self.out.len() <= self.budget).then_some(())?;
+        }
+        Some(())
+    }
+
+    fn frame(&mut self, id: Id) {
+        let tree = self.content.tree;
+        let url = tree.attribute(id, local_name!("src")).filter(|src| !src.is_empty() && !src.starts_with("about:"));
+        let Some(url) = url.and_then(|src| self.destination(src)) else { return };
+        let name = collapse(tree.attribute(id, local_name!("alt")).unwrap_or_default());
+        self.out.gap(Gap::Line);
+        self.out.markup(&["[Frame", if name.is_empty() { "" } else { ": " }, &name, "](", &url, ")"]);
+        self.out.gap(Gap::Line);
+    }
+
+    /// The only scripts that are shown are formulas.
+    fn tex(&mut self, id: Id) {
+        let tree = self.content.tree;
+        let source = tree.text_within(id);
+        // Jekyll wraps them so, in comments of TeX.
+        let wrapped = source.trim().strip_prefix("% <![CDATA[").and_then(|rest| rest.strip_suffix("%]]>"));
+        let tex = collapse(wrapped.unwrap_or(&source));
+        let is_display = tree.attribute(id, local_name!("type")).is_some_and(|kind| kind.contains("display"));
+        let (gap, sign) = if is_display { (Gap::Paragraph, "$$") } else { (Gap::None, "$") };
+        if !tex.is_empty() {
+            self.out.gap(gap);
+            self.out.markup(&[sign, &tex, sign]);
+            self.out.gap(gap);
         }
     }
 

@@ -7,37 +7,40 @@ use std::cell::Cell;
 use std::collections::HashMap;
 
 use html5ever::interface::{Tracer, TreeSink};
-use html5ever::tendril::StrTendril;
 use html5ever::tokenizer::states::RawKind;
 use html5ever::tokenizer::{Tag, TagKind, Token, TokenSink, TokenSinkResult};
 use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts};
-use html5ever::{Attribute, LocalName, QualName, local_name, ns};
+use html5ever::{LocalName, local_name};
 use html5gum::{Emitter, State, Tokenizer};
 
+use super::input::Input;
+use super::tag::{PartialTag, bare_tag, tendril};
 use super::tree::{Growing, Id, Tree};
 
 /// Past this depth mere wrappers are left out, which is all that a page of unclosed `<div>`s needs.
 const WRAPPER_DEPTH: usize = 128;
 /// Past this depth only text is kept.
 const MAX_DEPTH: usize = 192;
-const MAX_ATTRIBUTE_BYTES: usize = 4096;
+const MAX_HELD_SPANS: usize = 8;
+const USUAL_BYTES_PER_NODE: usize = 32;
 
 /// `None` if misnested tags multiply into far more nodes than the page has bytes for.
 pub fn parse(html: &str) -> Option<Tree> {
     // No script runs here, so what a page offers in `<noscript>` is meant for us.
     let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
-    let builder = TreeBuilder::new(Growing::new(), options);
+    let builder = TreeBuilder::new(Growing::with_capacity(html.len() / USUAL_BYTES_PER_NODE), options);
     let bridge = Bridge {
         builder: &builder,
         max_nodes: (html.len() / 2 + 100_000).min(u32::MAX as usize / 2),
         text: Vec::new(),
+        held_spans: Vec::new(),
         tag: PartialTag::default(),
         raw_text_name: Vec::new(),
         depth_at_most: 0,
         is_depth_exact: false,
         left_out: HashMap::new(),
     };
-    let is_overgrown = Tokenizer::new_with_emitter(html, bridge).next().is_some();
+    let is_overgrown = Tokenizer::new_with_emitter(Input(html.as_bytes()), bridge).next().is_some();
     (!is_overgrown).then(|| builder.sink.finish())
 }
 
@@ -45,6 +48,9 @@ struct Bridge<'a> {
     builder: &'a TreeBuilder<Id, Growing>,
     max_nodes: usize,
     text: Vec<u8>,
+    /// Where in `text` each plain `<span>` starts that is not yet sent. Half of a highlighted page is spans around
+    /// nothing but text, and those never are.
+    held_spans: Vec<usize>,
     tag: PartialTag,
     /// The element whose end tag ends the script or other raw text that is being read.
     raw_text_name: Vec<u8>,
@@ -52,76 +58,6 @@ struct Bridge<'a> {
     is_depth_exact: bool,
     /// How many start tags of each name were left out, so that their end tags close nothing else.
     left_out: HashMap<LocalName, usize>,
-}
-
-#[derive(Default)]
-struct PartialTag {
-    is_end: bool,
-    is_self_closing: bool,
-    name: Vec<u8>,
-    attributes: Vec<Attribute>,
-    attribute_name: Vec<u8>,
-    attribute_value: Vec<u8>,
-}
-
-impl PartialTag {
-    fn begin(&mut self, is_end: bool) {
-        (self.is_end, self.is_self_closing) = (is_end, false);
-        self.name.clear();
-        self.attributes.clear();
-        self.attribute_name.clear();
-        self.attribute_value.clear();
-    }
-
-    fn end_attribute(&mut self) {
-        if let Some(name) = useful_attribute(&self.attribute_name)
-            && self.attribute_value.len() <= MAX_ATTRIBUTE_BYTES
-            && self.attributes.iter().all(|earlier| earlier.name.local != name)
-        {
-            let value = tendril(&self.attribute_value);
-            self.attributes.push(Attribute { name: QualName::new(None, ns!(), name), value });
-        }
-        self.attribute_name.clear();
-        self.attribute_value.clear();
-    }
-
-    fn finish(&mut self) -> Tag {
-        self.end_attribute();
-        let kind = if self.is_end { TagKind::EndTag } else { TagKind::StartTag };
-        let name = str::from_utf8(&self.name).unwrap_or_default().into();
-        Tag { self_closing: self.is_self_closing, attrs: std::mem::take(&mut self.attributes), ..bare_tag(kind, name) }
-    }
-}
-
-/// Attributes that mean the same to the conversion go under one name.
-fn useful_attribute(name: &[u8]) -> Option<LocalName> {
-    Some(match name {
-        b"class" => local_name!("class"),
-        b"href" => local_name!("href"),
-        b"id" => local_name!("id"),
-        b"role" => local_name!("role"),
-        b"alt" | b"alttext" => local_name!("alt"),
-        b"aria-hidden" => local_name!("aria-hidden"),
-        b"checked" => local_name!("checked"),
-        b"colspan" => local_name!("colspan"),
-        b"data-lang" | b"data-language" => local_name!("language"),
-        b"data-src" => local_name!("data"),
-        b"hidden" => local_name!("hidden"),
-        b"rowspan" => local_name!("rowspan"),
-        b"src" => local_name!("src"),
-        b"start" => local_name!("start"),
-        b"style" => local_name!("style"),
-        b"type" => local_name!("type"),
-        _ => return None,
-    })
-}
-
-fn bare_tag(kind: TagKind, name: LocalName) -> Tag {
-    Tag { kind, name, self_closing: false, attrs: Vec::new(), had_duplicate_attributes: false }
-}
-
-fn tendril(bytes: &[u8]) -> StrTendril {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).as_ref().into(), StrTendril::from_slice)
 }
 
 struct Counter(Cell<usize>);
@@ -140,13 +76,37 @@ impl Bridge<'_> {
     }
 
     fn send_text(&mut self) {
-        if self.text.contains(&0) {
-            self.text.retain(|byte| *byte != 0);
+        let mut sent = 0;
+        for &start in &self.held_spans {
+            self.send_characters(&self.text[sent..start]);
+            let _ = self.send(Token::TagToken(bare_tag(TagKind::StartTag, local_name!("span"))));
+            sent = start;
         }
-        if !self.text.is_empty() {
-            let _ = self.send(Token::CharacterTokens(tendril(&self.text)));
-            self.text.clear();
+        self.send_characters(&self.text[sent..]);
+        self.depth_at_most += self.held_spans.len();
+        self.held_spans.clear();
+        self.text.clear();
+    }
+
+    fn send_characters(&self, text: &[u8]) {
+        if !text.is_empty() {
+            let _ = self.send(Token::CharacterTokens(tendril(text)));
         }
+    }
+
+    /// Whether the tag is dealt with by that.
+    fn holds_span(&mut self) -> bool {
+        if !self.tag.is_plain_span() {
+            return false;
+        }
+        if self.tag.is_end {
+            // On its own, a no-break space is a mere gap.
+            return self.held_spans.pop_if(|start| !self.text[*start..].starts_with("\u{A0}".as_bytes())).is_some();
+        }
+        let has_room = self.held_spans.len() < MAX_HELD_SPANS && self.depth_at_most < WRAPPER_DEPTH;
+        let is_held = has_room && !self.is_in_foreign_content();
+        self.held_spans.extend(is_held.then_some(self.text.len()));
+        is_held
     }
 
     fn admits(&mut self, tag: &Tag) -> bool {
@@ -195,8 +155,12 @@ impl Emitter for Bridge<'_> {
     }
 
     fn emit_current_tag(&mut self) -> Option<State> {
-        let tag = self.tag.finish();
+        self.tag.end_attribute();
         self.raw_text_name.clear();
+        if self.holds_span() {
+            return None;
+        }
+        let tag = self.tag.finish();
         if !self.admits(&tag) {
             if super::markdown::is_block(&tag.name) {
                 self.text.push(b'\n');
@@ -230,7 +194,10 @@ impl Emitter for Bridge<'_> {
     }
 
     fn emit_string(&mut self, text: &[u8]) {
-        self.text.extend_from_slice(text);
+        // The tokenizer gives each NUL by itself.
+        if text != b"\0" {
+            self.text.extend_from_slice(text);
+        }
     }
 
     fn init_start_tag(&mut self) {

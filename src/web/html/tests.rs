@@ -65,6 +65,76 @@ fn code_keeps_its_text_under_every_highlighter() {
 }
 
 #[test]
+fn lines_of_code_that_are_elements_keep_their_breaks_and_blanks() {
+    let block = "<span style='color:red; display: block'>";
+    for lines in [
+        "<div>a</div><div></div><div>b</div>",
+        "<div>a</div><div><br></div>b",
+        "<div>a</div>\n<div><span></span></div>\n<div>b</div>\n",
+        "<div><div></div><div>a</div></div><div><div></div><div></div></div><div><div></div><div>b</div></div>",
+        "<table><tr><td><td>a<tr><td><td><tr><td><td>b</table>",
+        &format!("{block}a</span>{block}</span>{block}b</span>"),
+        &format!("{block}a\n</span>{block}\n</span>{block}b\n</span>"),
+        "<code><span class=line>a</span>\n<span class=line></span>\n<span class=line>b</span></code>",
+        "<span class=line>a</span><span class=line></span><span class=line>b</span><svg><text>Copy</text></svg>",
+    ] {
+        check(&[(&format!("<pre>{lines}</pre>"), "```\na\n\nb\n```")]);
+    }
+    check(&[("<pre><span class='token prefix'>+</span><span class='token line'>a</span></pre>", "```\n+a\n```")]);
+}
+
+#[test]
+fn items_have_the_numbers_that_a_browser_shows() {
+    check(&[
+        ("<ol><li>a<li value=7>b<li>c</ol>", "1. a\n7. b\n8. c"),
+        ("<ol reversed><li>a<li>b<li>c</ol>", "3. a\n2. b\n1. c"),
+        ("<ol reversed start=0><li>a<li value=x>b<li value=5>c<li>d</ol>", "0. a\n-1. b\n5. c\n4. d"),
+    ]);
+}
+
+#[test]
+fn drawings_give_their_words() {
+    check(&[
+        ("Works:<svg><title>Yes</title><desc>Created with Sketch.</desc><path/></svg>", "Works: Yes"),
+        ("<a href=/g><svg aria-label=Source><path/></svg></a>", "[Source](http://localhost/g)"),
+        ("<svg><g><title>A</title><text>A</text></g><g><title>A->B</title></g></svg>", "A\nA->B"),
+        ("<svg><text><tspan>Lo</tspan><tspan>ad</tspan><tspan dy=1em>time</tspan></text></svg>", "Load time"),
+        ("<svg><switch><foreignObject><b>Queue</b></foreignObject><text>Que…</text></switch></svg>", "**Queue**"),
+        (
+            "Some words a<svg><symbol><title>Sprite</title></symbol><style>b{}</style><text hidden>c</text></svg>b",
+            "Some words ab",
+        ),
+        ("<h2><a href=#t><svg><title>Link</title></svg></a>T<svg aria-hidden=true><title>x</title></svg></h2>", "## T"),
+    ]);
+    assert_eq!(convert("<svg><title>Icon</title></svg>", Extent::Main).unwrap().title, None);
+}
+
+#[test]
+fn formulas_in_scripts_are_shown() {
+    check(&[
+        ("If <script type=math/tex>a<b</script>, then", "If $a<b$, then"),
+        ("So<script type='math/tex; mode=display'>% <![CDATA[\nx^2 %]]></script>holds", "So\n\n$$x^2$$\n\nholds"),
+    ]);
+}
+
+#[test]
+fn a_page_that_only_leads_to_others_names_them() {
+    let moved = "Redirects to <http://localhost/new?a=1>";
+    check(&[
+        ("<meta http-equiv=Refresh content='0; URL=/new?a=1'>", moved),
+        ("<meta http-equiv=refresh content=\"0.5,url = '/new?a=1'\">", moved),
+        ("<noscript><meta http-equiv=refresh content='3;/new?a=1'></noscript>Moved", &format!("{moved}\n\nMoved")),
+        ("<meta http-equiv=refresh content=30>Live", "Live"),
+        (
+            "<frameset><frame name=Menu src=a.html><frameset><frame src=/b></frameset></frameset>",
+            "[Frame: Menu](http://localhost/docs/a.html)\n[Frame](http://localhost/b)",
+        ),
+        ("<iframe title=Demo src=/d>No frames</iframe>", "[Frame: Demo](http://localhost/d)"),
+        ("Text<iframe src=/advert></iframe>", "Text"),
+    ]);
+}
+
+#[test]
 fn tables_keep_each_cell_in_its_column() {
     check(&[
         (
@@ -87,7 +157,7 @@ fn tag_soup_is_read_as_a_browser_reads_it() {
         ("<table>stray<tr><td>cell", "stray\n\ncell"),
         ("<script>if (a<b) x('</p>')</script><!-- <p>no --><style>p{}</style>a < b", "a < b"),
         ("<?xml version='1.0'?><title/><script src='a.js'/><p>XHTML</p>", "XHTML"),
-        ("<svg><title>icon</title><style/></svg>a\0b<noscript><p>c</p></noscript>", "ab\n\nc"),
+        ("<svg><style/></svg>a\0b<noscript><p>c</p></noscript>", "ab\n\nc"),
     ]);
 }
 
@@ -140,7 +210,7 @@ fn unclosed_wrappers_do_not_cost_the_structure_after_them() {
 
 #[test]
 fn markup_that_multiplies_is_refused() {
-    let reopened: String = (0..50).map(|index| format!("<b class={index}>")).collect();
+    let reopened: String = (0..50).map(|index| format!("<b id={index}>")).collect();
     for html in [
         format!("<p>{reopened}{}", "<p>x".repeat(10_000)),
         format!("<p><a href={}>{}", "a".repeat(4_000), "<p>x".repeat(10_000)),

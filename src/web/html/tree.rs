@@ -10,8 +10,16 @@ use html5ever::interface::{ElementFlags, NodeOrText, QuirksMode, TreeSink};
 use html5ever::tendril::StrTendril;
 use html5ever::{Attribute, LocalName, QualName, ns};
 
+use super::classes::{Meaning, meaning};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Id(NonZeroU32);
+
+#[derive(Clone, Copy)]
+pub enum Edge {
+    Start(Id),
+    End(Id),
+}
 
 /// A value for each node.
 pub struct PerNode<T>(Vec<T>);
@@ -80,6 +88,14 @@ impl Tree {
         self.attribute(id, html5ever::local_name!("class")).unwrap_or_default().split_ascii_whitespace()
     }
 
+    pub fn has_class(&self, id: Id, wanted: Meaning) -> bool {
+        self.classes(id).any(|class| meaning(class.as_bytes()) == Some(wanted))
+    }
+
+    pub fn has_attributes(&self, id: Id) -> bool {
+        matches!(&self.nodes[id].data, Data::Element(_, attributes) if !attributes.is_empty())
+    }
+
     pub fn parent(&self, id: Id) -> Option<Id> {
         self.nodes[id].parent
     }
@@ -96,10 +112,24 @@ impl Tree {
         })
     }
 
-    /// The first element of that name, leaving aside drawings, which have a `<title>` of their own.
+    /// The same, with the end of each node too.
+    pub fn edges(&self, root: Id, enters: impl Fn(Id) -> bool) -> impl Iterator<Item = Edge> {
+        successors(Some(Edge::Start(root)), move |&edge| match edge {
+            Edge::Start(id) => Some(self.nodes[id].first.filter(|_| enters(id)).map_or(Edge::End(id), Edge::Start)),
+            Edge::End(id) if id == root => None,
+            Edge::End(id) => self.nodes[id].next.map(Edge::Start).or(self.parent(id).map(Edge::End)),
+        })
+    }
+
     pub fn find(&self, root: Id, name: LocalName) -> Option<Id> {
-        let is_drawing = |id| matches!(&self.nodes[id].data, Data::Element(name, _) if name.ns == ns!(svg));
-        self.walk(root, |id| !is_drawing(id)).find(|id| self.name(*id) == Some(&name))
+        self.walk(root, |_| true).find(|id| self.name(*id) == Some(&name))
+    }
+
+    /// In the order of their start tags. Those of drawings, which have a `<title>` of their own, are left aside.
+    pub fn all(&self, wanted: LocalName) -> impl Iterator<Item = Id> {
+        let is_wanted = move |node: &Node| matches!(&node.data, Data::Element(name, _) if name.local == wanted && name.ns == ns!(html));
+        let found = self.nodes.0.iter().zip(1..).filter(move |(node, _)| is_wanted(node));
+        found.filter_map(|(_, number)| NonZeroU32::new(number).map(Id))
     }
 
     pub fn text_within(&self, root: Id) -> String {
@@ -156,8 +186,10 @@ impl Tree {
 pub struct Growing(RefCell<Tree>);
 
 impl Growing {
-    pub fn new() -> Self {
-        Self(RefCell::new(Tree { nodes: PerNode(vec![Node::default()]) }))
+    pub fn with_capacity(node_count: usize) -> Self {
+        let mut nodes = Vec::with_capacity(node_count);
+        nodes.push(Node::default());
+        Self(RefCell::new(Tree { nodes: PerNode(nodes) }))
     }
 
     pub fn node_count(&self) -> usize {
