@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::header::{self, HeaderValue};
-use reqwest::{Client, Method};
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
+use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use super::access::refused;
@@ -66,13 +67,14 @@ impl Web {
                 }
                 None => {}
             }
-            let response = builder.send().await.map_err(|error| failure(&error, url))?;
-            let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-            let Some(location) = response.headers().get(header::LOCATION).filter(|_| is_redirect) else {
-                return receive(response, url, limits.max_download_bytes).await;
+            // Beside its connection's task, a piece of the body need not wake another thread.
+            let hop = AbortOnDropHandle::new(tokio::spawn(hop(builder, url.clone(), limits.max_download_bytes)));
+            let (status, location) = match hop.await.expect("the task ends early only by a panic")? {
+                Hop::Arrived(response) => return Ok(*response),
+                Hop::Moved(status, location) => (status, location),
             };
             let source = shown_url(url);
-            let moved = request.redirect(response.status(), &String::from_utf8_lossy(location.as_bytes()));
+            let moved = request.redirect(status, &location);
             client = moved
                 .and_then(|()| self.client(&request.url))
                 .map_err(|error| error.within(format!("{source} redirects")))?;
@@ -89,6 +91,20 @@ impl Web {
         }
         Ok(client)
     }
+}
+
+enum Hop {
+    Arrived(Box<Response>),
+    Moved(StatusCode, String),
+}
+
+async fn hop(request: RequestBuilder, url: Url, limit: usize) -> Result<Hop> {
+    let response = request.send().await.map_err(|error| failure(&error, &url))?;
+    let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+    Ok(match response.headers().get(header::LOCATION).filter(|_| is_redirect) {
+        Some(location) => Hop::Moved(response.status(), String::from_utf8_lossy(location.as_bytes()).into()),
+        None => Hop::Arrived(Box::new(receive(response, &url, limit).await?)),
+    })
 }
 
 /// The limit counts bytes after decompression.

@@ -11,6 +11,7 @@ pub enum Meaning {
     Signature,
 }
 
+#[inline]
 pub fn meaning(class: &[u8]) -> Option<Meaning> {
     match class {
         b"gutter" | b"hash-link" | b"headerlink" => Some(Meaning::Ornament),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use html5ever::{LocalName, local_name};
-use url::Url;
+use url::{Position, Url};
 
 use super::classes::Meaning;
 use super::code;
@@ -287,10 +287,16 @@ impl Renderer<'_> {
     }
 
     fn destination(&self, reference: &str) -> Option<String> {
-        let url =
-            self.base.join(reference).ok().filter(|url| !matches!(url.scheme(), "blob" | "data" | "javascript"))?;
-        let url = String::from(url);
-        let is_plain = !url.bytes().any(|byte| matches!(byte, b'(' | b')' | b' '));
+        let is_shown = |url: &Url| !matches!(url.scheme(), "blob" | "data" | "javascript");
+        let is_word =
+            |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_'));
+        let url = match reference.strip_prefix('#') {
+            Some(name) if is_word(name) && is_shown(self.base) => {
+                [&self.base[..Position::AfterQuery], reference].concat()
+            }
+            _ => self.base.join(reference).ok().filter(is_shown)?.into(),
+        };
+        let is_plain = memchr::memchr3(b'(', b')', b' ', url.as_bytes()).is_none();
         Some(if is_plain { url } else { url.replace('(', "%28").replace(')', "%29").replace(' ', "%20") })
     }
 

@@ -32,6 +32,7 @@ pub fn parse(html: &str) -> Option<Tree> {
     let bridge = Bridge {
         builder: &builder,
         max_nodes: (html.len() / 2 + 100_000).min(u32::MAX as usize / 2),
+        is_overgrown: false,
         text: Vec::new(),
         held_spans: Vec::new(),
         tag: PartialTag::default(),
@@ -47,6 +48,7 @@ pub fn parse(html: &str) -> Option<Tree> {
 struct Bridge<'a> {
     builder: &'a TreeBuilder<Id, Growing>,
     max_nodes: usize,
+    is_overgrown: bool,
     text: Vec<u8>,
     /// Where in `text` each plain `<span>` starts that is not yet sent. Half of a highlighted page is spans around
     /// nothing but text, and those never are.
@@ -151,7 +153,7 @@ impl Emitter for Bridge<'_> {
     type Token = ();
 
     fn pop_token(&mut self) -> Option<()> {
-        (self.builder.sink.node_count() > self.max_nodes).then_some(())
+        self.is_overgrown.then_some(())
     }
 
     fn emit_current_tag(&mut self) -> Option<State> {
@@ -168,6 +170,7 @@ impl Emitter for Bridge<'_> {
             return None;
         }
         self.send_text();
+        self.is_overgrown = self.builder.sink.node_count() > self.max_nodes;
         self.is_depth_exact = false;
         // XHTML closes these in the start tag. Read as HTML, they would swallow the rest of the page.
         let is_closed = tag.self_closing && !self.is_in_foreign_content();
@@ -193,6 +196,7 @@ impl Emitter for Bridge<'_> {
         self.builder.end();
     }
 
+    #[inline(always)]
     fn emit_string(&mut self, text: &[u8]) {
         // The tokenizer gives each NUL by itself.
         if text != b"\0" {
@@ -224,6 +228,7 @@ impl Emitter for Bridge<'_> {
         self.tag.attribute_name.extend_from_slice(part);
     }
 
+    #[inline(always)]
     fn push_attribute_value(&mut self, part: &[u8]) {
         self.tag.attribute_value.extend_from_slice(part);
     }

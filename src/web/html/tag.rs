@@ -19,18 +19,25 @@ pub struct PartialTag {
 }
 
 impl PartialTag {
+    #[inline]
     pub fn begin(&mut self, is_end: bool) {
         (self.is_end, self.is_self_closing) = (is_end, false);
         self.name.clear();
-        self.attributes.clear();
+        if !self.attributes.is_empty() {
+            self.attributes.clear();
+        }
         self.attribute_name.clear();
         self.attribute_value.clear();
     }
 
+    #[inline]
     pub fn end_attribute(&mut self) {
-        if self.attribute_name.is_empty() {
-            return;
+        if !self.attribute_name.is_empty() {
+            self.take_attribute();
         }
+    }
+
+    fn take_attribute(&mut self) {
         if let Some(name) = useful_attribute(&self.name, &self.attribute_name)
             && self.attribute_value.len() <= MAX_ATTRIBUTE_BYTES
             && (name != local_name!("class") || classes::may_matter(&self.name, &self.attribute_value))
@@ -50,7 +57,15 @@ impl PartialTag {
 
     pub fn finish(&mut self) -> Tag {
         let kind = if self.is_end { TagKind::EndTag } else { TagKind::StartTag };
-        let name = str::from_utf8(&self.name).unwrap_or_default().into();
+        let name = match &*self.name {
+            b"a" => local_name!("a"),
+            b"code" => local_name!("code"),
+            b"div" => local_name!("div"),
+            b"li" => local_name!("li"),
+            b"p" => local_name!("p"),
+            b"td" => local_name!("td"),
+            rarer => str::from_utf8(rarer).unwrap_or_default().into(),
+        };
         Tag { self_closing: self.is_self_closing, attrs: std::mem::take(&mut self.attributes), ..bare_tag(kind, name) }
     }
 }

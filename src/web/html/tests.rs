@@ -28,6 +28,10 @@ fn links_and_images_are_absolute() {
     check(&[
         ("<a href='../a b(1).html#x'>A</a>", "[A](http://localhost/a%20b%281%29.html#x)"),
         ("<base href=/v2/><A HREF=b>B</A>", "[B](http://localhost/v2/b)"),
+        (
+            "<base href='/p?q#r'><a href=#s.1>S</a><a href='#é é'>T</a>",
+            "[S](http://localhost/p?q#s.1)[T](http://localhost/p?q#%C3%A9%20%C3%A9)",
+        ),
         ("<a href='javascript:go()'>go</a><a href=x></a>", "go"),
         ("<a href=/c><h2>T</h2><p>U</p></a>", "## [T](http://localhost/c)\n\n[U](http://localhost/c)"),
         ("<h2><a href=#t>T</a><a href=#t>¶</a></h2>", "## T"),
@@ -153,6 +157,11 @@ fn tables_keep_each_cell_in_its_column() {
 #[test]
 fn tag_soup_is_read_as_a_browser_reads_it() {
     check(&[
+        (
+            "<span>a<span>b</span><i>c</span>d</i> <span>&nbsp;</span> <span hidden>e<span>f</span>g</span>h, and more",
+            "ab*c**d* h, and more",
+        ),
+        ("<span hidden><span>a<br>b</span>c</span>shown after them</span>", "shown after them"),
         ("<b>a<p>b</b>c", "**a**\n\n**b**c"),
         ("<table>stray<tr><td>cell", "stray\n\ncell"),
         ("<script>if (a<b) x('</p>')</script><!-- <p>no --><style>p{}</style>a < b", "a < b"),
