@@ -1,7 +1,7 @@
 // Against typescript-language-server and pyright, inside the sandbox.
 
 import { describe, expect, test } from 'bun:test';
-import { chmodSync, existsSync, readlinkSync } from 'node:fs';
+import { chmodSync, existsSync, readlinkSync, symlinkSync } from 'node:fs';
 import { createLsp, createWorkspace } from '../dist/index.mjs';
 import { eventually, processes } from './support/commands.ts';
 import { runExample } from './support/example.ts';
@@ -84,6 +84,8 @@ describe.each([
     importing: "import { extra } from 'extra';\nextra;\n",
     installation: 'mkdir -p node_modules/extra && echo "export const extra: 1" > node_modules/extra/index.d.ts',
     signature: ['side: number', 'side: number, more: number'],
+    comment: '//',
+    misuse: 'double = 1;\ndoubl;\n',
   },
   {
     name: 'Python',
@@ -93,8 +95,10 @@ describe.each([
     importing: 'from extra import extra\nprint(extra)\n',
     installation: 'mkdir extra && echo "extra = 1" > extra/__init__.py',
     signature: ['side: int', 'side: int, more: int'],
+    comment: '#',
+    misuse: 'del double\ndouble(1)\n',
   },
-])('$name', ({ start, extension, use, importing, installation, signature }) => {
+])('$name', ({ start, extension, use, importing, installation, signature, comment, misuse }) => {
   const [shape, user] = [`shape.${extension}`, `a [b]/é.${extension}`];
 
   test('knows at once what commands have done to the files', async () => {
@@ -138,7 +142,6 @@ describe.each([
   });
 
   test('renames in every file and in no other byte, with preview and undo', async () => {
-    const comment = extension === 'ts' ? '//' : '#';
     const legacy = (name) =>
       Buffer.from(
         `${comment} café déjà\r\n${use('"é".length')}`.replaceAll('double', name).replace(/(?<!\r)\n/g, '\r\n'),
@@ -163,6 +166,35 @@ describe.each([
     await workspace.restore(mark);
     expect(tree()).toEqual(before);
   });
+
+  test('renames behind links and after a lone CR, and says what is left', async () => {
+    const [shared, closed] = [folder({ [`far.${extension}`]: use(1) }), folder()];
+    const files = {
+      [`old/linked.${extension}`]: use(1).replace('shape', 'alias'),
+      [`old/stray.${extension}`]: `${use(1)}${comment} one\rdouble(2)\r\r\ndouble(3)\n`,
+      [`old/wrong.${extension}`]: use(1) + misuse,
+      'notes.md': 'Call double.',
+    };
+    const allowed = ['.', shared];
+    const { ask, places, text, path } = start(files, { allowRead: allowed, allowWrite: allowed });
+    symlinkSync(shape, path(`alias.${extension}`));
+    symlinkSync(shared, path('shared'));
+    symlinkSync(closed, path('closed'));
+    const found = await places('find_references', shape, { symbol: 'double' });
+    expect(found).toEqual(expect.arrayContaining([`old/linked.${extension}:2:1`, `old/stray.${extension}:4:1`]));
+    expect(found).toEqual([...new Set(found)]);
+    const result = await ask('rename', shape, { symbol: 'double', new_name: 'twice' });
+    for (const name of ['linked', 'stray'].map((name) => `old/${name}.${extension}`)) {
+      expect(text(name)).toBe(files[name].replaceAll('double', 'twice'));
+    }
+    expect(text(`shared/far.${extension}`)).toBe(use(1).replaceAll('double', 'twice'));
+    expect(result.text).toContain('link to what may not be read: closed.');
+    expect(result.text).toMatch(/"double" is still in \d files: a \[b\]\/é\.\w+:4, .*notes\.md\./);
+    expect(result.text).toMatch(/no new errors\.\nStill there, in other words, \d older errors?:\n/);
+
+    await ask('rename', `old/linked.${extension}`, { line: 2, symbol: 'twice', new_name: 'double' });
+    for (const [name, content] of Object.entries(files)) expect(text(name)).toBe(content);
+  });
 });
 
 test.each([
@@ -176,6 +208,21 @@ test.each([
   const { ask, text } = served({ ...configuration, ...sources('old') }, { '.ts': typescript });
   await ask('rename', 'app/b.ts', { line: 2, symbol: 'old', new_name: 'fresh' });
   for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
+});
+
+test("a rename and its locations keep to `read`'s lines, where JavaScript has more", async () => {
+  const source = (name) =>
+    `import { ${name} } from './shape'; export const a = '\u2028';\n// one\u2029${name}(1);\n${name}(2);\n`;
+  const { ask, places, text, edit } = inTypeScript({ 'odd.ts': source('double') });
+  const uses = async () =>
+    (await places('find_references', 'shape.ts', { symbol: 'double' })).filter((place) => place.startsWith('odd'));
+  expect(await uses()).toEqual(['odd.ts:1:10', 'odd.ts:2:8', 'odd.ts:3:1']);
+  expect(await places('go_to_definition', 'odd.ts', { line: 3, symbol: 'double' })).toEqual(['shape.ts:5:17']);
+  expect(await edit('odd.ts', '(2)', '(true)')).toMatch(/introduced 1 error:\nodd\.ts:3:8: /);
+  expect(await edit('odd.ts', '(true)', '(2)')).toEndWith('no new errors.');
+  expect(await uses()).toEqual(['odd.ts:1:10', 'odd.ts:2:8', 'odd.ts:3:1']);
+  await ask('rename', 'shape.ts', { symbol: 'double', new_name: 'twice' });
+  expect(text('odd.ts')).toBe(source('twice'));
 });
 
 test('a tsserver that was killed is replaced, and not taken to have found nothing', async () => {
@@ -261,6 +308,19 @@ describe('setting servers up', () => {
     expect(workspace.tools()).toHaveProperty('lsp');
     const { locations } = (await ok('lsp', { operation: 'workspace_symbol', query: 'double' })).data;
     expect(locations.map(({ path }) => path)).toEqual(expect.arrayContaining(['shape.ts', 'shape.py']));
+  });
+
+  test('`warm` starts the servers that have files, and no missing one stops it', async () => {
+    const own = (root) =>
+      processes().filter(
+        ({ pid, commandLine }) =>
+          /tsserver\.js|pyright-langserver/.test(commandLine) && readlinkSync(`/proc/${pid}/cwd`) === root,
+      );
+    const servers = { '.c': { command: 'no-such-server' }, '.py': pyright, '.ts': typescript };
+    const { workspace, root } = served({ ...TYPESCRIPT, 'a.c': '' }, servers, { lsp: { checkEdits: false } });
+    expect(own(root)).toEqual([]);
+    await workspace.warm();
+    expect(own(root).map(({ commandLine }) => commandLine)).toEqual([expect.stringContaining('tsserver.js')]);
   });
 
   test('a tool made by itself takes its own servers', async () => {

@@ -134,15 +134,18 @@ pub fn edits(answer: &Value) -> Result<BTreeMap<String, Vec<TextEdit>>> {
         let edits: Option<Vec<_>> = items(edits).iter().map(edit).collect();
         files.entry(uri.ok_or_else(unusable)?.to_owned()).or_default().extend(edits.ok_or_else(unusable)?);
     }
-    for edits in files.values_mut() {
-        edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
-        edits.dedup();
-        if !edits.iter().flat_map(|edit| [edit.range.start, edit.range.end]).is_sorted() {
-            return Err(unusable());
-        }
+    if !files.values_mut().all(put_in_order) {
+        return Err(unusable());
     }
     files.retain(|_, edits| !edits.is_empty());
     Ok(files)
+}
+
+/// Drops repeats, and tells whether the rest are apart.
+pub fn put_in_order(edits: &mut Vec<TextEdit>) -> bool {
+    edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+    edits.dedup();
+    edits.iter().flat_map(|edit| [edit.range.start, edit.range.end]).is_sorted()
 }
 
 fn place(uri: &Value, range: &Value, symbol: Option<Symbol>) -> Option<Place> {

@@ -1,13 +1,14 @@
 //! A server's complaints about a file.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Position, Source};
-use crate::text::window;
+use crate::text::{clip, window};
 
 const MAX_MESSAGE_CHARS: usize = 1_000;
 
@@ -63,7 +64,7 @@ impl Diagnostic {
         let Self { position, severity, code, message } = self;
         let severity = format!("{severity:?}").to_lowercase();
         let code = code.as_ref().map(|code| format!(" {code}")).unwrap_or_default();
-        let (line, column, excerpt) = (position.line + 1, source.column(*position), source.excerpt(*position));
+        let ((line, column), excerpt) = (source.line_and_column(*position), source.excerpt(*position));
         format!("{path}:{line}:{column}: {severity}{code}: {message}\n    {excerpt}").trim_end().to_owned()
     }
 
@@ -74,22 +75,44 @@ impl Diagnostic {
     }
 }
 
-/// The errors of `after` that `before` did not have, each list with the text that it is about. An error that has only
-/// moved is not new, and of several alike the new ones are those on new lines.
-pub fn introduced(before: (&[Diagnostic], &Source), after: (&[Diagnostic], &Source)) -> Vec<Diagnostic> {
-    let errors =
-        |list: &[Diagnostic]| list.iter().filter(|item| item.severity == Severity::Error).cloned().collect::<Vec<_>>();
-    let (mut old, mut new) = (errors(before.0), errors(after.0));
-    for compares_lines in [true, false] {
-        let key = |error: &Diagnostic, source: &Source| {
-            let line =
-                if compares_lines { crate::text::clip(source.line(error.position.line).trim_start(), 200) } else { "" };
-            (error.message.clone(), line.to_owned())
-        };
-        let mut unmatched: HashMap<_, Vec<_>> = HashMap::new();
-        old.into_iter().for_each(|error| unmatched.entry(key(&error, before.1)).or_default().push(error));
-        new.retain(|error| unmatched.get_mut(&key(error, after.1)).and_then(Vec::pop).is_none());
-        old = unmatched.into_values().flatten().collect();
+/// The errors that were not there before, at least in these words.
+pub struct Comparison {
+    pub introduced: Vec<Diagnostic>,
+    /// Each stands where an older one did, as when that named what has been renamed.
+    pub reworded: Vec<Diagnostic>,
+}
+
+/// Each list comes with the text that it is about. An error that has only moved is not new, and of several alike the new
+/// ones are those on new lines.
+pub fn compare(before: (&[Diagnostic], &Source), after: (&[Diagnostic], &Source)) -> Comparison {
+    fn errors<'a>((list, source): (&'a [Diagnostic], &'a Source)) -> Vec<Located<'a>> {
+        list.iter().filter(|item| item.severity == Severity::Error).map(|error| (error, source)).collect()
     }
-    new
+    let (mut old, mut new) = (errors(before), errors(after));
+    take_pairs(&mut old, &mut new, |(error, source)| {
+        (&error.message, clip(source.line(error.position).trim_start(), 200))
+    });
+    take_pairs(&mut old, &mut new, |(error, _)| &error.message);
+    let mut reworded = take_pairs(&mut old, &mut new, |(error, _)| (error.position.line, &error.code));
+    // A hint such as "Did you mean" comes and goes with a name, and has a code of its own.
+    reworded.extend(take_pairs(&mut old, &mut new, |(error, source)| {
+        (error.position.line, source.word_at(error.position))
+    }));
+    let owned = |errors: Vec<Located<'_>>| errors.into_iter().map(|(error, _)| error.clone()).collect();
+    Comparison { introduced: owned(new), reworded: owned(reworded) }
+}
+
+type Located<'a> = (&'a Diagnostic, &'a Source);
+
+/// Takes the pairs with equal keys out of both lists, and gives the new one of each.
+fn take_pairs<'a, Key: Hash + Eq>(
+    old: &mut Vec<Located<'a>>,
+    new: &mut Vec<Located<'a>>,
+    key: impl Fn(Located<'a>) -> Key,
+) -> Vec<Located<'a>> {
+    let mut unmatched: HashMap<_, Vec<_>> = HashMap::new();
+    old.drain(..).for_each(|error| unmatched.entry(key(error)).or_default().push(error));
+    let paired = new.extract_if(.., |error| unmatched.get_mut(&key(*error)).and_then(Vec::pop).is_some()).collect();
+    old.extend(unmatched.into_values().flatten());
+    paired
 }

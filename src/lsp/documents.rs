@@ -12,6 +12,7 @@ use super::{Source, uri_of};
 
 pub struct Document {
     pub source: Arc<Source>,
+    language: String,
     pub version: i64,
     pub sent_at: Instant,
     /// The [`Documents::era`] in which it was last sent.
@@ -56,21 +57,36 @@ impl Documents {
         let document =
             json!({ "uri": uri_of(path), "languageId": language, "version": version, "text": source.text() });
         connection.notify("textDocument/didOpen", json!({ "textDocument": document }));
-        self.open.insert(path.into(), Document { source, version, sent_at: now, era: self.era, used_at: now });
+        self.open.insert(
+            path.into(),
+            Document { source, language: language.into(), version, sent_at: now, era: self.era, used_at: now },
+        );
     }
 
     pub fn update(&mut self, connection: &Connection, path: &Path, source: Arc<Source>) {
-        if let Some(document) = self.open.get_mut(path).filter(|document| document.source != source) {
-            document.source = source;
+        if self.open.get(path).is_some_and(|document| document.source != source) {
             self.note_change();
-            self.ask_for_diagnostics(connection, path);
+            self.send_again(connection, path, source);
         }
     }
 
     /// Sends the file again if anything has changed since it was last sent, which makes a server publish anew.
     pub fn ask_for_diagnostics(&mut self, connection: &Connection, path: &Path) {
-        let Some(document) = self.open.get_mut(path).filter(|document| document.era != self.era) else { return };
+        if let Some(document) = self.open.get(path).filter(|document| document.era != self.era) {
+            self.send_again(connection, path, document.source.clone());
+        }
+    }
+
+    fn send_again(&mut self, connection: &Connection, path: &Path, source: Arc<Source>) {
+        let Some(document) = self.open.get_mut(path) else { return };
+        // typescript-language-server counts fewer lines than its tsserver here, and would replace only those.
+        if document.source.has_odd_breaks() {
+            let language = std::mem::take(&mut document.language);
+            self.close(connection, path);
+            return self.open(connection, path, &language, source);
+        }
         self.last_version += 1;
+        document.source = source;
         (document.version, document.sent_at, document.era) = (self.last_version, Instant::now(), self.era);
         let change = json!({
             "textDocument": { "uri": uri_of(path), "version": document.version },

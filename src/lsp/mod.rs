@@ -13,6 +13,7 @@ mod documents;
 mod frame;
 mod handshake;
 mod inbox;
+mod links;
 mod question;
 mod servers;
 mod session;
@@ -26,7 +27,8 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 pub use aim::Aim;
-pub use diagnostics::{Diagnostic, Severity, introduced};
+pub use diagnostics::{Diagnostic, Severity, compare};
+pub use links::Links;
 pub use question::{Edits, Question, Relation};
 pub use servers::{Server, Servers};
 pub use session::{Project, Session};

@@ -96,7 +96,8 @@ impl Question<'_> {
             }
         }
         if renames.len() > 1 {
-            let places = renames.iter().map(|(at, _)| format!("{}:{}", at.line + 1, self.source.column(*at)));
+            let places = renames.iter().map(|(at, _)| self.source.line_and_column(*at));
+            let places = places.map(|(line, column)| format!("{line}:{column}"));
             let cause = format!("Different symbols have that name, at {}", listed(places));
             return Err(Error::new(
                 ErrorCode::Ambiguous,
@@ -124,7 +125,7 @@ impl Question<'_> {
         Ok(Value::Null)
     }
 
-    fn positions(&mut self, aim: &Aim<'_>) -> Result<Vec<Position>> {
+    pub fn positions(&mut self, aim: &Aim<'_>) -> Result<Vec<Position>> {
         aim.positions(self.source, || match self.document_symbols() {
             Err(error) if error.code == ErrorCode::Unsupported => Ok(Vec::new()),
             symbols => symbols,

@@ -153,26 +153,7 @@ impl Server {
     }
 
     pub fn language_of<'a>(&'a self, file: &'a Path) -> &'a str {
-        let by_extension = match file.extension().and_then(|extension| extension.to_str()).unwrap_or_default() {
-            "ts" | "mts" | "cts" => "typescript",
-            "tsx" => "typescriptreact",
-            "js" | "mjs" | "cjs" => "javascript",
-            "jsx" => "javascriptreact",
-            "py" | "pyi" => "python",
-            "rs" => "rust",
-            "h" => "c",
-            "cc" | "cxx" | "hh" | "hpp" => "cpp",
-            "cs" => "csharp",
-            "ex" | "exs" => "elixir",
-            "hs" => "haskell",
-            "kt" | "kts" => "kotlin",
-            "md" => "markdown",
-            "rb" => "ruby",
-            "sh" | "bash" => "shellscript",
-            "yml" => "yaml",
-            same => same,
-        };
-        self.language_id.as_deref().unwrap_or(by_extension)
+        self.language_id.as_deref().unwrap_or(language_by_extension(file))
     }
 
     fn missing(&self) -> Error {
@@ -181,5 +162,28 @@ impl Server {
         let how = known.map(|known| format!(" ({})", known.installation)).unwrap_or_default();
         let next = format!("Use `grep` for now, and tell the user, who can install it{how} or correct the lsp option");
         Error::new(ErrorCode::Unavailable, format!("The language server {} was not found", self.command), next)
+    }
+}
+
+/// By the protocol's name for it.
+pub(super) fn language_by_extension(file: &Path) -> &str {
+    match file.extension().and_then(|extension| extension.to_str()).unwrap_or_default() {
+        "ts" | "mts" | "cts" => "typescript",
+        "tsx" => "typescriptreact",
+        "js" | "mjs" | "cjs" => "javascript",
+        "jsx" => "javascriptreact",
+        "py" | "pyi" => "python",
+        "rs" => "rust",
+        "h" => "c",
+        "cc" | "cxx" | "hh" | "hpp" => "cpp",
+        "cs" => "csharp",
+        "ex" | "exs" => "elixir",
+        "hs" => "haskell",
+        "kt" | "kts" => "kotlin",
+        "md" => "markdown",
+        "rb" => "ruby",
+        "sh" | "bash" => "shellscript",
+        "yml" => "yaml",
+        same => same,
     }
 }

@@ -1,6 +1,7 @@
 //! One run of a server, kept up with the files.
 
 use std::collections::HashSet;
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use super::connection::{Connection, message_of};
 use super::documents::Documents;
 use super::inbox::Inbox;
 use super::tracker::{Event, Tracker};
-use super::{Diagnostic, Patience, Server, Source, handshake, uri_of};
+use super::{Diagnostic, Links, Patience, Server, Source, handshake, uri_of};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result};
 use crate::fs::{FileSystem, Kind};
 use crate::shell::{Service, ServiceOutput};
@@ -103,7 +104,13 @@ impl Session {
 
     /// Tells the server of every change since the last call. `false` means that it has to start again instead.
     pub(super) fn catch_up(&mut self, project: &Project<'_>) -> bool {
-        let changes = self.tracker.changes(project);
+        let mut changes = self.tracker.changes(project);
+        if !changes.events.is_empty() {
+            let links = self.links(project.fs);
+            let echoes = |(path, event): &(PathBuf, Event)| links.other_names(path).into_iter().zip(repeat(*event));
+            let echoes: Vec<_> = changes.events.iter().flat_map(echoes).take(MAX_EVENTS).collect();
+            changes.events.extend(echoes);
+        }
         if changes.has_new_packages || changes.events.len() > MAX_EVENTS {
             return false;
         }
@@ -149,6 +156,10 @@ impl Session {
     /// The open files, the one that was used last first.
     pub fn recent_files(&self) -> Vec<PathBuf> {
         self.documents.recent()
+    }
+
+    pub fn links(&self, fs: &dyn FileSystem) -> Links {
+        Links::resolve(fs, &self.tracker.links)
     }
 
     /// Fails if the last answer may be incomplete.

@@ -1,10 +1,15 @@
 //! A file's text, and the two ways of counting in it.
 
 use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::servers::language_by_extension;
+
 const EXCERPT_CHARS: usize = 200;
+/// These end a line in JavaScript.
+const SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
 
 /// As the protocol counts: lines and UTF-16 units, from 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,44 +28,57 @@ fn count<'de, D: serde::Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
 #[derive(PartialEq, Eq)]
 pub struct Source {
     text: String,
+    /// Of the lines that `read` shows, which only `\n` ends.
     line_starts: Vec<usize>,
+    /// Of the lines that a server counts, where those are others. A [`Position`] is in these.
+    server_line_starts: Option<Vec<usize>>,
     is_ascii: bool,
 }
 
 impl Source {
-    /// Offsets in it are those of `text`, whose lines end in `\n`.
-    pub fn new(text: &str) -> Self {
-        let is_ascii = text.is_ascii();
-        // Servers end a line at these too, and `read` does not. Each becomes a space of the same length.
-        let mut text = text.replace('\r', " ");
-        if !is_ascii {
-            text = text.replace(['\u{2028}', '\u{2029}'], "\u{2003}");
+    /// Offsets in it are those of `text`. The name of the file says what else ends a line in its language.
+    pub fn new(text: &str, file: &Path) -> Self {
+        let after_newlines = |text: &str| -> Vec<_> {
+            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect()
+        };
+        let (line_starts, is_ascii) = (after_newlines(text), text.is_ascii());
+        let language = language_by_extension(file);
+        // Left as it is, one before a line feed would join with that, which on the disk it does not.
+        let text = if matches!(language, "go" | "rust") { text.to_owned() } else { text.replace('\r', "\n") };
+        let mut starts = after_newlines(&text);
+        if !is_ascii && (language.starts_with("typescript") || language.starts_with("javascript")) {
+            starts.extend(text.match_indices(SEPARATORS).map(|(at, separator)| at + separator.len()));
+            starts.sort_unstable();
         }
-        let line_starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect();
-        Self { text, line_starts, is_ascii }
+        Self { server_line_starts: (starts != line_starts).then_some(starts), text, line_starts, is_ascii }
     }
 
     pub fn text(&self) -> &str {
         &self.text
     }
 
+    /// Whether a server counts more lines than `read` does.
+    pub fn has_odd_breaks(&self) -> bool {
+        self.server_line_starts.is_some()
+    }
+
     pub fn line_count(&self) -> usize {
-        self.line_starts.len() - usize::from(self.text.ends_with('\n'))
+        self.line_starts.len() - usize::from(self.line_starts[1..].ends_with(&[self.text.len()]))
     }
 
-    /// The offsets of a line without its ending. Past the last line they are those of the text's end.
+    /// The offsets of a line as `read` counts, from 0, without its ending.
     pub fn line_range(&self, line: usize) -> Range<usize> {
-        let start = self.line_starts.get(line).copied().unwrap_or(self.text.len());
-        start..self.line_starts.get(line.saturating_add(1)).map_or(self.text.len(), |next| next - 1)
+        self.range_among(&self.line_starts, line)
     }
 
-    pub fn line(&self, line: usize) -> &str {
-        &self.text[self.line_range(line)]
+    /// The whole line that holds the position.
+    pub fn line(&self, position: Position) -> &str {
+        &self.text[self.range_among(self.server_starts(), position.line)]
     }
 
     /// As the protocol says, a position past the end of its line is at that end.
     pub fn offset(&self, position: Position) -> usize {
-        let Range { start, end } = self.line_range(position.line);
+        let Range { start, end } = self.range_among(self.server_starts(), position.line);
         if self.is_ascii {
             return start + position.character.min(end - start);
         }
@@ -73,27 +91,41 @@ impl Source {
         reached.map_or(end, |(at, _)| start + at)
     }
 
+    /// As `read` counts, but from 0.
     pub fn line_at(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset) - 1
     }
 
     /// The line, or of a long one the part around the position.
     pub fn excerpt(&self, position: Position) -> String {
-        let line = self.line_range(position.line);
+        let line = self.range_among(self.server_starts(), position.line);
         let text = self.text[line.clone()].trim_start();
         let focus = self.offset(position).saturating_sub(line.end - text.len());
-        crate::text::window(text.trim_end(), focus, EXCERPT_CHARS).into_owned()
+        crate::text::window(text.trim_end(), focus, EXCERPT_CHARS).replace(['\r', SEPARATORS[0], SEPARATORS[1]], " ")
     }
 
     pub fn position(&self, offset: usize) -> Position {
-        let line = self.line_at(offset);
-        let before = &self.text[self.line_starts[line]..offset];
+        let line = self.server_starts().partition_point(|start| *start <= offset) - 1;
+        let before = &self.text[self.server_starts()[line]..offset];
         Position { line, character: if self.is_ascii { before.len() } else { before.encode_utf16().count() } }
     }
 
-    /// As results count: in characters, from 1.
-    pub fn column(&self, position: Position) -> usize {
-        self.text[self.line_range(position.line).start..self.offset(position)].chars().count() + 1
+    /// As results count: in the lines that `read` shows and in characters, from 1.
+    pub fn line_and_column(&self, position: Position) -> (usize, usize) {
+        let offset = self.offset(position);
+        let line = self.line_at(offset);
+        (line + 1, self.text[self.line_starts[line]..offset].chars().count() + 1)
+    }
+
+    fn server_starts(&self) -> &[usize] {
+        self.server_line_starts.as_ref().unwrap_or(&self.line_starts)
+    }
+
+    /// Past the last line the offsets are those of the text's end.
+    fn range_among(&self, starts: &[usize], line: usize) -> Range<usize> {
+        let start = starts.get(line).copied().unwrap_or(self.text.len());
+        let next = starts.get(line.saturating_add(1));
+        start..next.map_or(self.text.len(), |next| self.text.floor_char_boundary(next - 1))
     }
 
     /// The name that the position is in or beside. It may be empty.
@@ -129,13 +161,15 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let text: String =
                 (0..20).map(|_| random.choice(['a', 'é', '😀', '\n', '\r', '\u{2028}']).unwrap()).collect();
-            let source = Source::new(&text);
+            let (name, breaks) = [("a.rs", 1), ("a.py", 2), ("a.ts", 3)][seed as usize % 3];
+            let (source, breaks) = (Source::new(&text, Path::new(name)), &['\n', '\r', '\u{2028}'][..breaks]);
             for (offset, _) in text.char_indices() {
-                let before = text[..offset].rsplit('\n').next().unwrap();
-                let position = source.position(offset);
-                assert_eq!(position.line, text[..offset].matches('\n').count());
-                assert_eq!(position.character, before.encode_utf16().count());
-                assert_eq!((source.offset(position), source.column(position)), (offset, before.chars().count() + 1));
+                let (before, position) = (&text[..offset], source.position(offset));
+                assert_eq!(position.line, before.matches(breaks).count());
+                assert_eq!(position.character, before.rsplit(breaks).next().unwrap().encode_utf16().count());
+                assert_eq!(source.offset(position), offset);
+                let column = before.rsplit('\n').next().unwrap().chars().count() + 1;
+                assert_eq!(source.line_and_column(position), (before.matches('\n').count() + 1, column));
             }
             assert_eq!(source.offset(Position { line: usize::MAX, character: usize::MAX }), text.len());
         }

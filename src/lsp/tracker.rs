@@ -2,7 +2,7 @@
 //!
 //! It remembers each folder's entries. A watcher says which folders to list again; without one, all are.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -31,6 +31,7 @@ pub struct Changes {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Stamp {
     is_followed_inside: bool,
+    is_link: bool,
     /// Size, inode and time of the last change.
     marks: (u64, u64, i128),
     /// Another write within the same tick of the clock would leave the marks as they are.
@@ -43,12 +44,20 @@ struct Listing {
     entries: HashMap<OsString, Stamp>,
 }
 
+impl Listing {
+    fn links(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        self.entries.iter().filter(|(_, stamp)| stamp.is_link).map(|(name, _)| folder.join(name))
+    }
+}
+
 pub struct Tracker {
     watcher: Option<Box<dyn Watcher>>,
     folders: BTreeMap<PathBuf, Listing>,
     watched: HashMap<Watch, PathBuf>,
     unwatched: HashSet<PathBuf>,
     entry_count: usize,
+    /// Without those of installed packages, which servers resolve themselves.
+    pub links: BTreeSet<PathBuf>,
     /// There were more entries than the limit, and the deepest are not followed.
     pub is_partial: bool,
 }
@@ -59,9 +68,9 @@ impl Tracker {
     }
 
     fn with(watcher: Option<Box<dyn Watcher>>, project: &Project<'_>) -> Self {
-        let (folders, watched) = Default::default();
+        let (folders, watched, links) = Default::default();
         let unwatched = HashSet::from([project.root.to_owned()]);
-        let mut tracker = Self { watcher, folders, watched, unwatched, entry_count: 0, is_partial: false };
+        let mut tracker = Self { watcher, folders, watched, unwatched, entry_count: 0, links, is_partial: false };
         tracker.changes(project);
         tracker
     }
@@ -123,6 +132,7 @@ impl Tracker {
         changes.events.append(&mut events);
         gone.iter().for_each(|folder| self.remove_tree(folder, changes));
         self.entry_count += new.entries.len();
+        self.links.extend(new.links(folder));
         match new.watch {
             Some(watch) => drop(self.watched.insert(watch, folder.into())),
             None => drop(self.unwatched.insert(folder.into())),
@@ -153,7 +163,8 @@ impl Tracker {
                 if metadata.kind == Kind::Folder { (0, 0) } else { (metadata.size, metadata.changed) };
             let is_doubtful =
                 watch.is_none() && metadata.kind == Kind::File && !holds_packages(folder) && metadata.is_recent();
-            Stamp { is_followed_inside, marks: (size, metadata.identity.1, changed), is_doubtful }
+            let is_link = metadata.kind == Kind::Link && !holds_packages(folder);
+            Stamp { is_followed_inside, is_link, marks: (size, metadata.identity.1, changed), is_doubtful }
         };
         let entries =
             entries.into_iter().filter_map(|entry| Some((stamp(opened.metadata(&entry.name).ok()?), entry.name)));
@@ -164,6 +175,9 @@ impl Tracker {
         self.unwatched.remove(folder);
         let listing = self.folders.remove(folder)?;
         self.entry_count -= listing.entries.len();
+        for link in listing.links(folder) {
+            self.links.remove(&link);
+        }
         // A folder that was moved has kept its watch under its new name.
         if let Some(watch) = listing.watch.filter(|watch| self.watched.get(watch).is_some_and(|path| path == folder)) {
             self.watched.remove(&watch);

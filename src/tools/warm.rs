@@ -5,7 +5,7 @@ use crate::base::Result;
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
-/// The search index's part of `Workspace.warm()`. No model is offered it: it is a tool so as to be run like one.
+/// The part of `Workspace.warm()` after the sandbox's. No model is offered it: it is a tool so as to be run like one.
 pub struct Warm;
 
 #[derive(Deserialize, JsonSchema)]
@@ -20,15 +20,16 @@ impl Tool for Warm {
     type Options = NoOptions;
 
     fn description(_: &NoOptions, _: &Workspace) -> String {
-        "Build the search index.".into()
+        "Build the search index, and start the language servers.".into()
     }
 
     fn activity(_: &Input) -> String {
-        "Building the search index".into()
+        "Warming up".into()
     }
 
     fn run(call: &Call<'_>, _: &NoOptions, _: Input) -> Result<Output<()>> {
         call.warm_index();
+        call.warm_servers();
         call.cancel.check()?;
         Ok(Output::new(String::new(), ()))
     }

@@ -10,7 +10,7 @@ use super::language::source_of;
 use crate::base::{Error, ErrorCode, Result, counted};
 use crate::edit::FileChange;
 use crate::fs::Content;
-use crate::lsp::{Patience, Server, Session, Severity, Source, introduced};
+use crate::lsp::{Patience, Server, Session, Severity, Source, compare};
 
 const MAX_CHANGED_FILES: usize = 20;
 /// Files that were changed or asked about lately are the likeliest to use what has changed.
@@ -26,6 +26,8 @@ struct Version {
 #[derive(Default)]
 struct Findings {
     rows: Vec<String>,
+    /// Of older errors whose words have changed.
+    reworded_rows: Vec<String>,
     /// Whether the errors from before the change are not known.
     is_uncompared: bool,
     unchecked_files: usize,
@@ -44,10 +46,11 @@ impl Call<'_> {
     }
 
     fn by_server(&self, changes: &[FileChange]) -> Vec<(Server, Vec<Version>)> {
-        let Some(servers) = &self.workspace.language.checkers else { return Vec::new() };
+        let language = &self.workspace.language;
+        let Some(servers) = language.servers.as_ref().filter(|_| language.checks_edits) else { return Vec::new() };
         let before: HashMap<_, _> = changes.iter().map(|change| (&change.target.real, &change.before)).collect();
-        let text = |content: &Option<Content>| match content {
-            Some(Content::File { bytes, .. }) => source_of(bytes),
+        let text = |content: &Option<Content>, file| match content {
+            Some(Content::File { bytes, .. }) => source_of(bytes, file),
             _ => None,
         };
         let mut groups: Vec<(Server, Vec<Version>)> = Vec::new();
@@ -55,8 +58,9 @@ impl Call<'_> {
             changes.iter().filter(|change| self.policy.can_read(&change.target.real))
         {
             let Ok(server) = self.server_for(servers, &target.real) else { continue };
-            let before = before.get(origin.as_ref().unwrap_or(&target.real)).and_then(|content| text(content));
-            let version = Version { path: target.real.clone(), before, after: text(after) };
+            let before =
+                before.get(origin.as_ref().unwrap_or(&target.real)).and_then(|content| text(content, &target.real));
+            let version = Version { path: target.real.clone(), before, after: text(after, &target.real) };
             match groups.iter_mut().find(|(known, _)| *known == server) {
                 Some((_, versions)) => versions.push(version),
                 None => groups.push((server, vec![version])),
@@ -74,7 +78,9 @@ impl Call<'_> {
         patience: Patience<'_>,
     ) -> Result<Findings> {
         let version_of = |path: &PathBuf| versions.iter().find(|version| version.path == *path);
-        let others: Vec<_> = session.recent_files().into_iter().filter(|path| version_of(path).is_none()).collect();
+        let mut others = session.recent_files();
+        // A file that is open under a link's name would have its errors told twice.
+        others.retain(|path| version_of(path).is_none() && self.fs.resolve(path).is_ok_and(|real| real == *path));
         let mut present = versions.iter().filter_map(|version| Some((version.path.clone(), version.after.clone()?)));
         let mut files: Vec<_> = present.by_ref().take(MAX_CHANGED_FILES).collect();
         files.iter().for_each(|(path, source)| session.open(server, path, source.clone()));
@@ -98,7 +104,7 @@ impl Call<'_> {
             findings.is_uncompared = true;
         } else if !older.is_empty() {
             for Version { path, before, .. } in versions {
-                session.open(server, path, before.clone().unwrap_or_else(|| Arc::new(Source::new(""))));
+                session.open(server, path, before.clone().unwrap_or_else(|| Arc::new(Source::new("", path))));
             }
             match session.diagnostics(&older, patience) {
                 Ok(diagnostics) => before.extend(older.into_iter().zip(diagnostics)),
@@ -107,8 +113,9 @@ impl Call<'_> {
         }
         for ((path, source), after) in faulty {
             let (old_source, old) = (session.source(&path), before.remove(&path).unwrap_or_default());
-            let errors = introduced((&old, old_source.as_ref().unwrap_or(&source)), (&after, &source));
-            findings.rows.extend(errors.iter().map(|error| error.row(&self.show(&path), &source)));
+            let errors = compare((&old, old_source.as_ref().unwrap_or(&source)), (&after, &source));
+            findings.rows.extend(errors.introduced.iter().map(|error| error.row(&self.show(&path), &source)));
+            findings.reworded_rows.extend(errors.reworded.iter().map(|error| error.row(&self.show(&path), &source)));
         }
         Ok(findings)
     }
@@ -123,21 +130,30 @@ impl Findings {
                 format!("\nThe language server found {}, perhaps older than the change:", counted(count, "error"))
             }
         };
-        let mut shown = 0;
-        for row in self.rows.iter().take(MAX_ERRORS_SHOWN) {
-            if note.len() + row.len() > max_bytes {
-                break;
-            }
-            note.extend(["\n", row]);
-            shown += 1;
-        }
-        if shown < self.rows.len() {
-            let _ = write!(note, "\n[{} more. `lsp` diagnostics gives all of a file.]", self.rows.len() - shown);
+        append_rows(&mut note, &self.rows, max_bytes);
+        if !self.reworded_rows.is_empty() {
+            let _ =
+                write!(note, "\nStill there, in other words, {}:", counted(self.reworded_rows.len(), "older error"));
+            append_rows(&mut note, &self.reworded_rows, max_bytes);
         }
         if self.unchecked_files > 0 {
             let _ = write!(note, "\n[{} of the changed files were not checked.]", self.unchecked_files);
         }
         note
+    }
+}
+
+fn append_rows(note: &mut String, rows: &[String], max_bytes: usize) {
+    let mut shown = 0;
+    for row in rows.iter().take(MAX_ERRORS_SHOWN) {
+        if note.len() + row.len() > max_bytes {
+            break;
+        }
+        note.extend(["\n", row]);
+        shown += 1;
+    }
+    if shown < rows.len() {
+        let _ = write!(note, "\n[{} more. `lsp` diagnostics gives all of a file.]", rows.len() - shown);
     }
 }
 

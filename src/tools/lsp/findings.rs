@@ -101,8 +101,8 @@ impl<'a> Findings<'a> {
         let rows: Vec<_> = found.iter().map(|diagnostic| diagnostic.row(&one_line(path), source)).collect();
         let problem = |Diagnostic { position, severity, code, message }| Problem {
             path: path.to_owned(),
-            line: position.line + 1,
-            character: source.column(position),
+            line: source.line_and_column(position).0,
+            character: source.line_and_column(position).1,
             severity,
             code,
             message,
@@ -122,17 +122,17 @@ impl<'a> Findings<'a> {
 
 impl Location {
     fn of(place: &Place, file: &Disclosure) -> Option<Self> {
-        let (path, position, character, text) = match file {
+        let (path, (line, character), text) = match file {
             Disclosure::Nothing => return None,
-            Disclosure::Name(path) => (path, place.position, place.position.character + 1, None),
+            Disclosure::Name(path) => (path, (place.position.line + 1, place.position.character + 1), None),
             Disclosure::Text(path, source) => {
                 let position = place.name_position(source);
-                (path, position, source.column(position), Some(source.excerpt(position)))
+                (path, source.line_and_column(position), Some(source.excerpt(position)))
             }
         };
         let (name, kind) =
             place.symbol.as_ref().map(|symbol| (window(&symbol.name, 0, 100).into_owned(), symbol.kind)).unzip();
-        Some(Self { path: path.clone(), line: position.line + 1, character, text, name, kind })
+        Some(Self { path: path.clone(), line, character, text, name, kind })
     }
 
     fn row(&self, depth: usize) -> String {

@@ -110,13 +110,12 @@ impl Tool for Lsp {
     }
 
     fn is_default(workspace: &Workspace) -> bool {
-        workspace.language.are_configured
+        workspace.language.servers.as_ref().is_some_and(|servers| !servers.extensions().is_empty())
     }
 
     fn equip(options: &Options, workspace: &mut Workspace) {
-        workspace.language.are_configured =
-            options.servers.as_ref().is_some_and(|servers| !servers.extensions().is_empty());
-        workspace.language.checkers = options.servers.clone().filter(|_| options.checks_edits != Some(false));
+        workspace.language.servers = options.servers.clone();
+        workspace.language.checks_edits = options.checks_edits != Some(false);
     }
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
@@ -153,14 +152,13 @@ impl Asking<'_> {
     fn related(&self, relation: Relation, if_none: &str) -> Result<Output<Data>> {
         let (server, file) = self.file()?;
         self.call.question(&server, &file, |question| {
-            let note = relation
-                .looks_at_users()
-                .then(|| self.call.open_users(self.servers, question, &self.aim))
-                .transpose()?;
-            let mut places = question.related(&self.aim, relation)?;
+            let (mut places, notes) = match relation.looks_at_users() {
+                true => self.call.find_users(self.servers, question, &self.aim, relation)?,
+                false => (question.related(&self.aim, relation)?, Vec::new()),
+            };
             places.sort();
             let mut findings = Findings::of(self.call, question.session, places.is_empty())?;
-            findings.notes.extend(note.flatten());
+            findings.notes.extend(notes);
             Ok(findings.places(places, if_none))
         })
     }

@@ -1,5 +1,7 @@
 //! A workspace's share of the pooled language servers, and the files as those may see them.
 
+mod users;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,22 +9,19 @@ use parking_lot::Mutex;
 
 use super::policy::any_covers;
 use super::{Call, Selection};
-use crate::base::{Error, ErrorCode, Result, byte_size, counted, runtime};
+use crate::base::{Error, ErrorCode, Result, byte_size, runtime};
 use crate::edit::Target;
 use crate::fs::Kind;
-use crate::lsp::{Aim, Patience, Project, Question, Server, Servers, Session, Slot, Source};
+use crate::lsp::{Patience, Project, Question, Server, Servers, Session, Slot, Source};
 use crate::search::glob::newest;
 use crate::search::grep::{Grep, Pattern};
 use crate::text::Document;
 
-const MAX_OUTSIDE_USERS: usize = 100;
-
 #[derive(Default)]
 pub struct LanguageServers {
-    /// Whether the workspace's own options name any.
-    pub are_configured: bool,
-    /// Those that check each change to a file.
-    pub checkers: Option<Servers>,
+    /// Those that the workspace's own options name.
+    pub servers: Option<Servers>,
+    pub checks_edits: bool,
     slots: Arc<Mutex<Vec<Arc<Slot>>>>,
 }
 
@@ -81,9 +80,10 @@ impl Call<'_> {
         let mut entries = Vec::new();
         for (_, glob) in self.globs_by_process(servers) {
             let selection = Selection { path: folder, glob: Some(&glob), file_type: None, includes_ignored: false };
-            let files = self.search(&selection, |walk| match Grep::new(walk, &pattern, self.limits)?.files(1)?.0 {
-                holding if holding.is_empty() => Ok(newest(walk, 1)?.files),
-                holding => Ok(holding),
+            let files = self.search(&selection, |walk| {
+                let holding =
+                    if word.is_empty() { Vec::new() } else { Grep::new(walk, &pattern, self.limits)?.files(1)?.0 };
+                Ok(if holding.is_empty() { newest(walk, 1)?.files } else { holding })
             })?;
             for real in files {
                 entries.push((self.server_for(servers, &real)?, Target { shown: self.show(&real), real }));
@@ -92,28 +92,14 @@ impl Call<'_> {
         Ok(entries)
     }
 
-    /// Opens the files that hold the name and that the server would not look at: those of a sibling package, or of a
-    /// project with no configuration. Gives a note if there are too many.
-    pub fn open_users(&self, servers: &Servers, question: &mut Question<'_>, aim: &Aim<'_>) -> Result<Option<String>> {
-        let name = question.name(aim)?;
-        let known = question.session.known_files(question.path, question.patience)?.filter(|_| !name.is_empty());
-        let glob =
-            || self.globs_by_process(servers).into_iter().find(|(server, _)| server.is_same_process(question.server));
-        let Some((known, (_, glob))) = known.and_then(|known| Some((known, glob()?))) else { return Ok(None) };
-        let selection = Selection { path: None, glob: Some(&glob), file_type: None, includes_ignored: false };
-        let source = format!(r"\b{}\b", regex::escape(&name));
-        let pattern = Pattern { source: &source, ignores_case: false, is_literal: false, is_multiline: false };
-        let mut users =
-            self.search(&selection, |walk| Ok(Grep::new(walk, &pattern, self.limits)?.files(usize::MAX)?.0))?;
-        users.retain(|path| !known.contains(path));
-        for path in users.iter().take(MAX_OUTSIDE_USERS) {
-            if let Some(source) = self.load(path) {
-                question.session.open(&self.server_for(servers, path)?, path, source);
-            }
+    /// Starts each server that has files here, and waits until it has loaded their project. One that fails says so at
+    /// its first use.
+    pub fn warm_servers(&self) {
+        let entries = self.workspace.language.servers.iter().flat_map(|servers| self.entry_files(servers, None, ""));
+        for (server, file) in entries.flatten() {
+            let paths = [file.real.clone()];
+            let _ = self.question(&server, &file, |question| question.session.diagnostics(&paths, question.patience));
         }
-        let unopened = counted(users.len().saturating_sub(MAX_OUTSIDE_USERS), "more file");
-        Ok((users.len() > MAX_OUTSIDE_USERS)
-            .then(|| format!("The name is in {unopened} outside this file's project. Check those with `grep`.")))
     }
 
     /// Each server that is set up, with a glob for its files.
@@ -170,7 +156,7 @@ impl Call<'_> {
             Error::new(ErrorCode::TooLarge, cause, "Use `grep`")
         })?;
         let binary = || Error::new(ErrorCode::Binary, format!("{} is a binary file", file.shown), "Name a source file");
-        source_of(&bytes).ok_or_else(binary)
+        source_of(&bytes, &file.real).ok_or_else(binary)
     }
 
     fn load(&self, real: &Path) -> Option<Arc<Source>> {
@@ -185,6 +171,6 @@ impl Call<'_> {
     }
 }
 
-pub(super) fn source_of(bytes: &[u8]) -> Option<Arc<Source>> {
-    Document::decode(bytes).map(|document| Arc::new(Source::new(document.text())))
+pub(super) fn source_of(bytes: &[u8], file: &Path) -> Option<Arc<Source>> {
+    Document::decode(bytes).map(|document| Arc::new(Source::new(document.text(), file)))
 }

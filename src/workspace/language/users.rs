@@ -1,0 +1,162 @@
+//! Brings a language server to the uses of a name that it would not find by itself.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::base::{Result, counted, listed};
+use crate::fs::Kind;
+use crate::lsp::answers::Place;
+use crate::lsp::{Aim, Links, Position, Question, Relation, Servers, Source, path_of, uri_of};
+use crate::search::grep::{Grep, Pattern};
+use crate::workspace::{Call, Selection};
+
+const MAX_OPENED_USERS: usize = 100;
+
+/// The declaration of a symbol, in a file that links give several names.
+pub(in crate::workspace) struct Namesake {
+    pub real: PathBuf,
+    pub path: PathBuf,
+    pub source: Arc<Source>,
+    pub position: Position,
+}
+
+impl Namesake {
+    pub fn question<'a>(&'a self, first: &'a mut Question<'_>) -> Question<'a> {
+        first.session.open(first.server, &self.path, self.source.clone());
+        let (server, patience) = (first.server, first.patience);
+        Question { session: first.session, server, path: &self.path, source: &self.source, patience }
+    }
+}
+
+impl Call<'_> {
+    /// Each place once, under its real name, and notes on what was not searched.
+    pub fn find_users(
+        &self,
+        servers: &Servers,
+        question: &mut Question<'_>,
+        aim: &Aim<'_>,
+        relation: Relation,
+    ) -> Result<(Vec<Place>, Vec<String>)> {
+        let links = question.session.links(self.fs);
+        let notes = self.open_users(servers, question, aim, &links)?;
+        let mut places = question.related(aim, relation)?;
+        if links.is_empty() {
+            return Ok((places, notes));
+        }
+        let positions = question.positions(aim)?;
+        for namesake in self.namesakes(question, &positions, &links)? {
+            let (line, character) = namesake.source.line_and_column(namesake.position);
+            let aim = Aim { line: Some(line), character: Some(character), symbol: None };
+            places.extend(namesake.question(question).related(&aim, relation)?);
+        }
+        for place in &mut places {
+            if let Some(real) = path_of(&place.uri).and_then(|path| self.fs.resolve(&path).ok()) {
+                place.uri = if self.policy.can_read(&real) { uri_of(&real) } else { std::mem::take(&mut place.uri) };
+            }
+        }
+        Ok((places, notes))
+    }
+
+    /// Opens the files that hold the name and that the server might not look at: those of a sibling package, of a project
+    /// with no configuration, or behind a link. Gives notes on what is left.
+    pub(in crate::workspace) fn open_users(
+        &self,
+        servers: &Servers,
+        question: &mut Question<'_>,
+        aim: &Aim<'_>,
+        links: &Links,
+    ) -> Result<Vec<String>> {
+        let name = question.name(aim)?;
+        let known = question.session.known_files(question.path, question.patience)?;
+        if name.is_empty() || (known.is_none() && links.is_empty()) {
+            return Ok(Vec::new());
+        }
+        let own =
+            self.globs_by_process(servers).into_iter().find(|(server, _)| server.is_same_process(question.server));
+        let Some((_, glob)) = own else { return Ok(Vec::new()) };
+        let mut holders = self.files_with_word(&name, None, Some(&glob))?;
+        let mut closed = Vec::new();
+        for (link, target) in links.all().filter(|(_, target)| !target.starts_with(self.cwd())) {
+            let found = match self.fs.metadata(target).map(|metadata| metadata.kind) {
+                Ok(Kind::Folder) => self.files_with_word(&name, target.to_str(), Some(&glob)),
+                Ok(Kind::File) if self.is_served_by(servers, question, link) => {
+                    self.files_with_word(&name, target.to_str(), None)
+                }
+                _ => continue,
+            };
+            match found {
+                Ok(found) => holders.extend(found),
+                Err(_) => closed.push(self.show(link)),
+            }
+        }
+        self.cancel.check()?;
+        // A server that does not say what it knows finds the folder's own files by itself.
+        let own_names = holders.iter().filter(|real| known.is_some() && real.starts_with(self.cwd()));
+        let mut users: Vec<_> = own_names.map(|real| (real.clone(), real)).collect();
+        users.extend(holders.iter().flat_map(|real| links.other_names(real).into_iter().map(move |path| (path, real))));
+        users.retain(|(path, _)| !known.as_ref().is_some_and(|known| known.contains(path)));
+        for (path, real) in users.iter().take(MAX_OPENED_USERS) {
+            if let Some((server, source)) = self.server_for(servers, path).ok().zip(self.load(real)) {
+                question.session.open(&server, path, source);
+            }
+        }
+        let unopened = users.len().checked_sub(MAX_OPENED_USERS).filter(|count| *count > 0).map(|count| {
+            format!(
+                "The name is in {} outside this file's project. Check those with `grep`.",
+                counted(count, "more file")
+            )
+        });
+        let closed = (!closed.is_empty())
+            .then(|| format!("Not searched, since they link to what may not be read: {}.", listed(closed)));
+        Ok(unopened.into_iter().chain(closed).collect())
+    }
+
+    /// Whoever imports a file through a link uses, for a server, another symbol. `positions` are tried in turn.
+    pub(in crate::workspace) fn namesakes(
+        &self,
+        question: &mut Question<'_>,
+        positions: &[Position],
+        links: &Links,
+    ) -> Result<Vec<Namesake>> {
+        let mut namesakes = Vec::new();
+        for &asked in positions.iter().filter(|_| !links.is_empty()) {
+            let declarations = question.definitions_at(asked)?;
+            for Place { uri, position, .. } in &declarations {
+                let Some(named) = path_of(uri) else { continue };
+                let Ok(real) = self.fs.resolve(&named) else { continue };
+                let Some(source) = self.load(&real) else { continue };
+                if source.word_at(*position) == question.source.word_at(asked) {
+                    let paths =
+                        links.other_names(&real).into_iter().chain([real.clone()]).filter(|path| *path != named);
+                    let namesake =
+                        |path| Namesake { real: real.clone(), path, source: source.clone(), position: *position };
+                    namesakes.extend(paths.map(namesake));
+                }
+            }
+            if !declarations.is_empty() {
+                break;
+            }
+        }
+        Ok(namesakes)
+    }
+
+    /// Ignored files are left out.
+    pub(in crate::workspace) fn files_with_word(
+        &self,
+        word: &str,
+        path: Option<&str>,
+        glob: Option<&str>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let selection = Selection { path, glob, file_type: None, includes_ignored: false };
+        let source = format!(r"\b{}\b", regex::escape(word));
+        let pattern = Pattern { source: &source, ignores_case: false, is_literal: false, is_multiline: false };
+        self.search(&selection, |walk| {
+            Ok(Grep::new(walk, &pattern, self.limits)?.files(usize::MAX)?.0.into_iter().collect())
+        })
+    }
+
+    fn is_served_by(&self, servers: &Servers, question: &Question<'_>, file: &Path) -> bool {
+        self.server_for(servers, file).is_ok_and(|server| server.is_same_process(question.server))
+    }
+}
