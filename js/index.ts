@@ -1,3 +1,4 @@
+export * from './compaction/index.js';
 export type { FactoryOptions } from './factory.js';
 export type * from './gate-types.js';
 export { PATCH_GRAMMAR } from './generated/grammar.js';
@@ -5,6 +6,7 @@ export * from './generated/tools.js';
 export type * from './generated/types.js';
 export type * from './option-types.js';
 export { rules } from './rules.js';
+export { combineSteps } from './steps.js';
 export type * from './types.js';
 export { UndoError } from './undo.js';
 export { checkOutputValidatorUsage, type OutputValidatorTurn, type OutputValidatorUsage } from './validator-usage.js';

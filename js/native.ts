@@ -35,7 +35,13 @@ export interface NativeWorkspace {
   close(): Promise<unknown>;
 }
 
+export interface NativeHistory {
+  add(messages: string): void;
+  ask(question: string): Promise<string[]>;
+}
+
 interface Addon {
+  NativeHistory: new () => NativeHistory;
   NativeWorkspace: new (options: string, origin: string, onEvent?: (json: string) => unknown) => NativeWorkspace;
   NativeRules: new (options: string) => { decide(intent: string): string };
   toolOptionNames(tool: string): string[];

@@ -5,6 +5,7 @@
 
 pub mod agents;
 pub mod base;
+pub mod compaction;
 pub mod edit;
 pub mod fs;
 pub mod gate;

@@ -4,6 +4,16 @@ import { namesOf } from './names.mjs';
 
 /** What subpaths export besides a tool. */
 const HELPERS = {
+  'context-compaction': [
+    'compactMessages',
+    'compactionStep',
+    'combineSteps',
+    'CompactionError',
+    'type CompactMessagesOptions',
+    'type CompactSummarizer',
+    'type CompactionOptions',
+    'type CompactionReport',
+  ],
   'output-validator': ['checkOutputValidatorUsage', 'type OutputValidatorUsage'],
 };
 

@@ -4,6 +4,7 @@
 #![cfg_attr(test, allow(dead_code))]
 
 mod call;
+mod compaction;
 mod events;
 mod rules;
 mod transport;

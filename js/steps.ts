@@ -1,0 +1,34 @@
+// Several `prepareStep` functions as one.
+
+type Step = (step: never) => unknown;
+type Intersection<Union> = (Union extends unknown ? (value: Union) => void : never) extends (value: infer All) => void
+  ? All
+  : never;
+type Settings<Steps extends Step[]> = Intersection<NonNullable<Awaited<ReturnType<Steps[number]>>>>;
+
+/** The steps that must see the messages that the model will get. */
+const late = new WeakSet<Step>();
+
+export function runningLast<Prepare extends Step>(prepare: Prepare): Prepare {
+  late.add(prepare);
+  return prepare;
+}
+
+/**
+ * One `prepareStep` that runs each of several in turn. Each sees the messages and the model that those before it chose,
+ * and of two values for one setting the later wins.
+ */
+export function combineSteps<Steps extends Step[]>(
+  ...steps: Steps
+): <Message>(step: { messages: Message[] }) => Promise<Omit<Settings<Steps>, 'messages'> & { messages?: Message[] }> {
+  if (!steps.every((step) => typeof step === 'function')) throw new TypeError('@haft/tools: a step must be a function');
+  const ordered = steps.toSorted((first, second) => Number(late.has(first)) - Number(late.has(second)));
+  return async (step) => {
+    const settings = {};
+    for (const prepare of ordered) {
+      const chosen = Object.entries((await prepare({ ...step, ...settings } as never)) ?? {});
+      Object.assign(settings, Object.fromEntries(chosen.filter(([, value]) => value !== undefined)));
+    }
+    return settings as never;
+  };
+}
