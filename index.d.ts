@@ -3,6 +3,90 @@
 /// <reference lib="esnext.disposable" />
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
 
+/** The AI SDK's `ModelMessage`, in any of its versions. */
+interface ConversationMessage {
+    role: string;
+    content: unknown;
+}
+
+/** A language model of AI SDK 5, 6 or 7, or a model's id for the SDK's global provider. */
+type SummaryModel = string | {
+    doGenerate(options: never): PromiseLike<unknown>;
+};
+type CompactSummarizer<Message> = (older: Message[], targetTokens: number) => string | PromiseLike<string>;
+type CompactionProblem = 'cannot-fit' | 'summariser-failed' | 'empty-summary' | 'oversize-summary';
+/** Why a conversation could not be brought under the threshold. */
+declare class CompactionError extends Error {
+    readonly name = "CompactionError";
+    readonly code: CompactionProblem;
+    constructor(code: CompactionProblem, message: string, options?: {
+        cause: unknown;
+    });
+}
+interface CompactionReport {
+    action: 'shrunk' | 'summarised' | 'unchanged';
+    tokensBefore: number;
+    tokensAfter: number;
+    threshold: number;
+    /** Present just when `tokensAfter` is over `threshold`. */
+    error?: CompactionError;
+}
+interface CommonOptions<Message> {
+    /** The model's context window. */
+    maxContextTokens: number;
+    /** Compaction starts above this share of the window, less `reservedOutputTokens`. Default: 0.8. */
+    autoCompactThresholdPct?: number | undefined;
+    /** Default: 16,384. */
+    reservedOutputTokens?: number | undefined;
+    /** Default: a twentieth of the window. */
+    summaryTargetTokens?: number | undefined;
+    /** The summariser's context window. Default: `maxContextTokens`. */
+    summaryContextTokens?: number | undefined;
+    /** The last messages, which are not summarised. More are kept where a call would lose its result. Default: 1. */
+    keepRecentMessages?: number | undefined;
+    /** Whether tool results may be shortened, which can spare a summary. Default: `true`. */
+    shrinkToolResults?: boolean | undefined;
+    /** Default: a token for four characters, and images by their size. */
+    estimateTokens?: ((messages: Message[]) => number | PromiseLike<number>) | undefined;
+    /** What to do if the conversation stays over the threshold. Default: `'passthrough'`. */
+    onCompactionFailure?: 'passthrough' | 'throw' | undefined;
+    /** Hears how it went, each time that the conversation was over the threshold. */
+    onCompaction?: ((report: CompactionReport) => void) | undefined;
+    /** Forgets its reads when the conversation changes, since the model may no longer see them. */
+    workspace?: {
+        forgetReads(): void;
+    } | undefined;
+    abortSignal?: AbortSignal | undefined;
+}
+type CompactionOptions<Message = ConversationMessage> = CommonOptions<Message> & ({
+    summaryModel: SummaryModel;
+    summarize?: undefined;
+} | {
+    summarize: CompactSummarizer<Message>;
+    summaryModel?: undefined;
+});
+type CompactMessagesOptions<Message = ConversationMessage> = CompactionOptions<Message> & {
+    messages: Message[];
+};
+
+/**
+ * Brings a conversation under its threshold, by shrinking tool results or else by summarising the older messages.
+ * Under the threshold it gives back the same array. Rejects with a `TypeError` that names a wrong option.
+ */
+declare function compactMessages<Message extends ConversationMessage>(options: CompactMessagesOptions<Message>): Promise<Message[]>;
+
+/** A `prepareStep` for AI SDK 5, 6 and 7. */
+type CompactionStep = <Message extends ConversationMessage>(step: {
+    messages: Message[];
+}) => Promise<{
+    messages?: Message[];
+}>;
+/**
+ * A `prepareStep` that compacts whenever the conversation is over its threshold, and builds on that in later steps and
+ * later calls. Throws a `TypeError` that names a wrong option.
+ */
+declare function compactionStep<Given extends ConversationMessage = ConversationMessage>(options: CompactionOptions<Given>): CompactionStep;
+
 /** The last argument of a callback. */
 interface CallbackOptions {
     /** Fires when the call is aborted or times out. */
@@ -113,6 +197,10 @@ interface CodeDiagnostic {
     severity: "error" | "warning" | "information";
     code?: string | undefined;
     message: string;
+}
+interface FoundTool {
+    name: string;
+    description: string;
 }
 /** One way in which JSON breaks its schema, in Ajv's terms. */
 interface ValidationError {
@@ -855,6 +943,24 @@ interface LspOptions {
     /** Renames the tool and its fields. */
     signature?: Signature | undefined;
 }
+interface ToolSearchInput {
+    /** Words for what the tool does, or the names of tools. */
+    query: string;
+    /** Default: 5. */
+    max_results?: number | undefined;
+}
+interface ToolSearchData {
+    /** Best first. */
+    tools: FoundTool[];
+}
+interface ToolSearchOptions {
+    /** What is searched, by name: AI SDK tools, or any objects with a `description`. */
+    tools?: Record<string, unknown> | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
 interface OutputValidatorInput {
     /** Your whole final answer, as JSON text. Always give it. */
     content?: string | undefined;
@@ -1188,6 +1294,11 @@ interface ToolTypes {
         data: LspData;
         options: LspOptions;
     };
+    tool_search: {
+        input: ToolSearchInput;
+        data: ToolSearchData;
+        options: ToolSearchOptions;
+    };
     output_validator: {
         input: OutputValidatorInput;
         data: OutputValidatorData;
@@ -1260,6 +1371,7 @@ interface ToolOptionsByKey {
     webFetch?: WebFetchOptions | false | undefined;
     httpRequest?: HttpRequestOptions | false | undefined;
     lsp?: LspOptions | 'auto' | false | undefined;
+    toolSearch?: ToolSearchOptions | false | undefined;
     outputValidator?: OutputValidatorOptions | false | undefined;
     describeEnv?: DescribeEnvOptions | false | undefined;
     memory?: MemoryOptions | false | undefined;
@@ -1511,6 +1623,44 @@ declare function createWorkspace<Context = unknown, Network extends WorkspaceOpt
     lsp?: Lsp;
 } & SignatureSlots<Signatures>): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Signatures>;
 
+type Tools = Record<string, object>;
+interface DeferOptions<Always extends Tools> {
+    /** The other tools, which the model always sees. `prepareStep` hides any that is neither here nor deferred. */
+    always?: Always | undefined;
+    /** Whether to use the provider's own deferred loading, where the model has it. Default: `true`. */
+    native?: boolean | undefined;
+    /** Its gate sees the searches. */
+    workspace?: WorkspaceOf<unknown> | undefined;
+}
+interface DeferredTools<All> {
+    /** For the SDK's `tools`: the deferred ones, those of `always`, and `tool_search`. */
+    tools: All;
+    /** The same as `tools.tool_search`. */
+    toolSearch: HaftTool<'tool_search'>;
+    prepareStep(step?: {
+        model?: unknown;
+        messages?: readonly unknown[];
+    }): {
+        activeTools: (keyof All & string)[];
+    };
+    /** Shows these tools from the next step on. A name that is not deferred is ignored. */
+    activate(names: Iterable<string>): void;
+    /** The deferred tools that were found or activated, to pass to `activate` when the conversation resumes. */
+    activated(): string[];
+}
+/** Make one for each conversation. Throws a `TypeError` that names a wrong option. */
+declare function deferTools<Deferred extends Tools, Always extends Tools = Record<never, never>>(tools: Deferred, options?: DeferOptions<Always>): DeferredTools<Deferred & Always & {
+    tool_search: HaftTool<'tool_search'>;
+}>;
+/** Haft's ranking, for AI SDK 7's own search: `toolSearch({ search: rankTools })`. */
+declare function rankTools(request: {
+    query: string;
+    tools: readonly {
+        name: string;
+        description?: string | undefined;
+    }[];
+}): Promise<string[]>;
+
 /** A tool's own options, with either a `workspace` or the options for a private one that tracks no reads. */
 type FactoryOptions<Name extends ToolName, Context = unknown> = ToolTypes[Name]['options'] & ({
     workspace: WorkspaceOf<Context>;
@@ -1605,6 +1755,12 @@ declare function createLsp<Context = unknown, const Given extends Signature = Si
 }): HaftTool<'lsp', Context, SpokenInput<'lsp', Given>>;
 /** The `lsp` tool, confined to the current folder. */
 declare const lsp: HaftTool<'lsp'>;
+/** Makes the `tool_search` tool. Throws a `TypeError` that names a wrong option. */
+declare function createToolSearch<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'tool_search', Context> & {
+    signature?: Given;
+}): HaftTool<'tool_search', Context, SpokenInput<'tool_search', Given>>;
+/** The `tool_search` tool, confined to the current folder. */
+declare const toolSearch: HaftTool<'tool_search'>;
 /** Makes the `output_validator` tool. Throws a `TypeError` that names a wrong option. */
 declare function createOutputValidator<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'output_validator', Context> & {
     signature?: Given;
@@ -1675,6 +1831,19 @@ declare const agent: HaftTool<'agent'>;
 /** A gate made of lists of tools and commands. Throws a `TypeError` that names a wrong entry. */
 declare function rules(options: RuleOptions): (intent: Pick<Intent, 'tool' | 'toolName' | 'readOnly' | 'commands'>) => Decision;
 
+type Step = (step: never) => unknown;
+type Intersection<Union> = (Union extends unknown ? (value: Union) => void : never) extends (value: infer All) => void ? All : never;
+type Settings<Steps extends Step[]> = Intersection<NonNullable<Awaited<ReturnType<Steps[number]>>>>;
+/**
+ * One `prepareStep` that runs each of several in turn. Each sees the messages and the model that those before it chose,
+ * and of two values for one setting the later wins.
+ */
+declare function combineSteps<Steps extends Step[]>(...steps: Steps): <Message>(step: {
+    messages: Message[];
+}) => Promise<Omit<Settings<Steps>, 'messages'> & {
+    messages?: Message[];
+}>;
+
 /** Why `checkpoint()`, `changes()` or `restore()` failed. */
 declare class UndoError extends Error {
     name: string;
@@ -1703,5 +1872,5 @@ declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: 
     toolName?: string | undefined;
 }): OutputValidatorUsage;
 
-export { PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createWebFetch, createWebSearch, createWorkspace, createWrite, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, memory, multiEdit, outputValidator, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, webFetch, webSearch, write };
-export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, Decision, DefaultToolName, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunningResult, SandboxOptions, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, memory, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolSearch, webFetch, webSearch, write };
+export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, FoundTool, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunningResult, SandboxOptions, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

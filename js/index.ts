@@ -1,4 +1,5 @@
 export * from './compaction/index.js';
+export { type DeferOptions, type DeferredTools, deferTools, rankTools } from './deferral/defer-tools.js';
 export type { FactoryOptions } from './factory.js';
 export type * from './gate-types.js';
 export { PATCH_GRAMMAR } from './generated/grammar.js';

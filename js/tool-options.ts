@@ -3,6 +3,7 @@
 import { plainAgentOptions, subAgentRunner } from './agent.js';
 import { isRecord } from './options.js';
 import type { Answerers } from './questions.js';
+import { plainSearchOptions } from './tool-registry.js';
 import type { ExecuteOptions } from './types.js';
 
 type Options = Record<string, unknown>;
@@ -10,6 +11,7 @@ type Options = Record<string, unknown>;
 /** By option key: the options without what cannot cross as JSON. Functions cross as a mark, and need no entry. */
 const REDUCERS: Record<string, (options: Options) => Options> = {
   agent: plainAgentOptions,
+  toolSearch: plainSearchOptions,
 };
 
 export const optionKey = (tool: string): string => tool.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());

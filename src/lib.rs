@@ -14,6 +14,7 @@ pub mod media;
 pub mod naming;
 pub mod network;
 mod node;
+pub mod ranking;
 pub mod search;
 pub mod shell;
 pub mod store;

@@ -14,6 +14,7 @@ const HELPERS = {
     'type CompactionOptions',
     'type CompactionReport',
   ],
+  'tool-search': ['deferTools', 'rankTools', 'combineSteps', 'type DeferOptions', 'type DeferredTools'],
   'output-validator': ['checkOutputValidatorUsage', 'type OutputValidatorUsage'],
 };
 

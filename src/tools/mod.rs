@@ -33,6 +33,7 @@ registry! {
     web_fetch::WebFetch,
     http_request::HttpRequest,
     lsp::Lsp,
+    tool_search::ToolSearch,
     output_validator::OutputValidator,
     describe_env::DescribeEnv,
     memory::Memory,
