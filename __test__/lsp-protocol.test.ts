@@ -237,6 +237,17 @@ test('a server is told of each change to a file, and of nothing else', async () 
   expect(await after(() => put({ 'e/f/c.x': '' }))).toEqual(['+e/f', '+e/f/c.x']);
 });
 
+test('a rename by a server that counts lines in its own way changes nothing', async () => {
+  const script = `on['textDocument/rename'] = () => ({
+    changes: { [uri('a.x')]: [range(0, 0, 3), range(1, 0, 3)].map((range) => ({ range, newText: 'new' })) },
+  })`;
+  const { fails, text, question } = scripted(script, { 'a.x': 'one\rtwo\none\n' });
+  expect(await fails('unsupported', 'lsp', { ...question, operation: 'rename', new_name: 'new' })).toContain(
+    'stray line break',
+  );
+  expect(text('a.x')).toBe('one\rtwo\none\n');
+});
+
 test('a place that cannot be found says why', async () => {
   const { fails } = scripted("hover(() => '');", { 'image.x': Buffer.alloc(100), 'd/': '' });
   const ask = (code, input) => fails(code, 'lsp', { operation: 'hover', file_path: 'a.x', ...input });

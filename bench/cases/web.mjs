@@ -35,8 +35,8 @@ async function convert(html) {
 /** @type {[string, Buffer[], number][]} */
 const SAMPLES = [
   ['json.html', [load('library/json.html')], 100],
-  ['stdtypes.html', [load('library/stdtypes.html')], 5],
-  ['every tenth page of the manual', pages.filter((_, index) => index % 10 === 0).map(load), 3],
+  ['stdtypes.html', [load('library/stdtypes.html')], 11],
+  ['every tenth page of the manual', pages.filter((_, index) => index % 10 === 0).map(load), 7],
 ];
 for (const [name, documents, rounds] of SAMPLES) {
   const texts = documents.map(String);
