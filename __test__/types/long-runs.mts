@@ -4,10 +4,10 @@ import { generateText, type LanguageModel, type ModelMessage, streamText } from 
 
 declare const model: LanguageModel;
 declare const summarize: (older: ModelMessage[], targetTokens: number) => Promise<string>;
-declare let messages: ModelMessage[];
+declare const history: ModelMessage[];
 
 const workspace = createWorkspace();
-messages = await compactMessages({ messages, maxContextTokens: 1e5, summarize });
+const messages = await compactMessages({ messages: history, maxContextTokens: 1e5, summarize });
 // @ts-expect-error: one summariser only.
 await compactMessages({ messages, maxContextTokens: 1e5, summarize, summaryModel: model });
 createToolSearch({ tools: workspace.tools() });
