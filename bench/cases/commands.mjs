@@ -2,6 +2,7 @@
 
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { MEASURABLE } from '../commands/usage.mjs';
 import { figure, missed, report, scratchFolder } from '../harness.mjs';
 
 const run = promisify(execFile);
@@ -11,11 +12,11 @@ await run('git', ['init', '--quiet'], { cwd });
 /**
  * Runs one of the programs in ../commands/ in a process of its own, so that the peers here do not add to its heap.
  * @param {string} name
- * @param {...string} args
+ * @param {{ args?: string[], env?: object }} [options]
  */
-async function apart(name, ...args) {
+async function apart(name, { args = [], env = {} } = {}) {
   const program = new URL(`../commands/${name}.mjs`, import.meta.url).pathname;
-  return JSON.parse((await run(process.execPath, ['--expose-gc', program, ...args], { cwd })).stdout);
+  return JSON.parse((await run(process.execPath, [program, ...args], { cwd, env: { ...process.env, ...env } })).stdout);
 }
 
 const { usual, paused, landlock, largeHeap } = await apart('starts');
@@ -33,15 +34,21 @@ report({ work: '`true`, 1 GB heap', haft: largeHeap.haft, peerName: 'small heap'
 const [confined, wrapped] = await apart('peer');
 report({ work: '`true`', haft: confined, peerName: 'sandbox-runtime', peer: wrapped, goal: 10 });
 
-const [tenth, whole] = [await apart('flood', '100000000'), await apart('flood', '1000000000')];
+const [tenth, whole] = [await apart('flood', { args: ['100000000'] }), await apart('flood', { args: ['1000000000'] })];
 report({ work: '1 GB of output', haft: whole.time, peerName: '`spawn`, dropping the bytes', peer: whole.peerTime });
 const [haft, peer] = [whole, tenth].map(({ peakBytes }) => peakBytes / 1e6);
 report({ work: 'peak memory at 1 GB of output', haft, peerName: 'at 100 MB', peer, unit: 'MB', goal: 0.9 });
 
-const [early, late] = await apart('endurance');
-const bytes = ({ hostBytes, supervisorBytes }) => (hostBytes + supervisorBytes) / 1e6;
-const work = 'memory after 10,000 more commands';
-report({ work, haft: bytes(late), peerName: 'after the first 2,000', peer: bytes(early), unit: 'MB', goal: 0.9 });
+const [early, late] = await apart('endurance', { env: MEASURABLE });
+for (const [held, where] of [
+  ['smallBlockBytes', "the host's small native blocks"],
+  ['scriptBytes', "the host's JavaScript heap"],
+  ['hostBytes', 'the whole host'],
+  ['supervisorBytes', 'the supervisor and its keepers'],
+]) {
+  const [work, peerName] = [`${where}, after 10,000 more commands`, 'after the first 2,000'];
+  report({ work, haft: late[held] / 1e6, peerName, peer: early[held] / 1e6, unit: 'MB', goal: 0.9 });
+}
 for (const held of ['hostDescriptors', 'supervisorDescriptors', 'keepers']) {
   if (late[held] !== early[held]) missed.push(`${held} went from ${figure(early[held])} to ${figure(late[held])}`);
 }

@@ -9,9 +9,15 @@ const workspace = createWorkspace();
 
 /** @param {number} count */
 async function after(count) {
-  for (let n = 0; n < count; n++) strictEqual(ok(await workspace.call('bash', { command: `echo ${n}` })).text, `${n}`);
+  for (let n = 0; n < count; n++) {
+    // V8 remembers the text of thousands of numbers.
+    const word = `${n % 100}`;
+    strictEqual(ok(await workspace.call('bash', { command: `echo ${word}` })).text, word);
+  }
   return usage();
 }
 
+// To measure takes memory too, the first time.
+await after(1);
 console.log(JSON.stringify([await after(2_000), await after(10_000)]));
 await workspace.close();

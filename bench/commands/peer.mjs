@@ -13,7 +13,8 @@ import { createWorkspace } from '../../dist/index.mjs';
 import { cache } from '../corpus.mjs';
 import { median, ok } from '../harness.mjs';
 
-const canRun = () => [spawnSync('bwrap', ['--version']), spawnSync('socat', ['-V'])].every(({ status }) => status === 0);
+const canRun = () =>
+  [spawnSync('bwrap', ['--version']), spawnSync('socat', ['-V'])].every(({ status }) => status === 0);
 
 function unpackPrograms() {
   const cwd = join(cache, 'sandbox-programs');
