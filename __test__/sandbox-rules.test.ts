@@ -177,6 +177,23 @@ test('a command sees what the host has mounted since the last one', () => {
   expect(runNodeWithMounts('mount --make-rshared /', source, { cwd })).toEqual(['beneath', 'mounted']);
 });
 
+test("a secret that appears among the system's files is closed to root, and a new setting is open", () => {
+  const source = `
+    const { writeFileSync } = await import('node:fs');
+    const seen = [];
+    for (const tier of ['namespaces', 'landlock']) {
+      const workspace = haft.createWorkspace({ sandbox: { tier } });
+      await new Promise((resolve) => setTimeout(resolve, 60));
+      await workspace.call('bash', { command: 'true' });
+      const files = [tier, tier === 'landlock' ? 'gshadow' : 'shadow'].map((name) => '/etc/' + name);
+      for (const file of files) writeFileSync(file, file);
+      seen.push((await workspace.call('bash', { command: 'cat ' + files.join(' ') })).data.stdout);
+    }
+    console.log(JSON.stringify(seen));`;
+  const seen = runNodeWithMounts('mount -t tmpfs none /etc', source, { cwd: folder() });
+  expect(seen).toEqual(['/etc/namespaces', '/etc/landlock']);
+});
+
 test('a terminal is open only to its own command', async () => {
   const { run } = shell({}, { sandbox: { tier: 'landlock' } });
   const { data } = await run('echo mine > $(tty) && printf %s $(tty) && read -r', { tty: true });

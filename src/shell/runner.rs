@@ -162,7 +162,7 @@ impl Runner {
                 served,
                 scratch: [&self.folders.scratch, &station.caches],
                 saved_output: &self.folders.saved_output,
-                built_in: &station.built_in,
+                memory: &station.memory,
             };
             Plan::new(&scene, launch.cancel).map(Arc::new)
         });

@@ -16,7 +16,7 @@ use super::network::listen;
 use super::network::ports::Exposure;
 use super::network::proxy::Proxy;
 use super::sandbox::caches::Caches;
-use super::sandbox::{BuiltIn, Enforcement, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
+use super::sandbox::{Enforcement, Memory, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
 use super::supervisor::Supervisor;
 use crate::base::{Error, ErrorCode, Result, runtime};
 use crate::network::Network;
@@ -85,7 +85,7 @@ pub struct Station {
     /// Why each stronger tier was passed over.
     pub passed_over: Vec<String>,
     pub caches: PathBuf,
-    pub built_in: BuiltIn,
+    pub memory: Memory,
     /// The host's variables and the user's, which say where toolchains are.
     pub outside: Environment,
     /// What a command gets.
@@ -112,7 +112,7 @@ impl Station {
             enforcement,
             passed_over,
             caches: caches.folder().into(),
-            built_in: BuiltIn::default(),
+            memory: Memory::default(),
             outside,
             environment: settings.inherited.clone(),
             proxy: None,

@@ -7,6 +7,7 @@
 pub mod caches;
 mod capabilities;
 pub mod git;
+mod memory;
 mod place;
 mod plan;
 pub mod refusal;
@@ -21,7 +22,8 @@ use std::path::PathBuf;
 
 pub use capabilities::Capabilities;
 use haft_supervisor::Ready;
-pub use plan::{BuiltIn, Grant, Plan, Purpose, Scene};
+pub use memory::Memory;
+pub use plan::{Grant, Plan, Purpose, Scene};
 pub use rules::PathRules;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

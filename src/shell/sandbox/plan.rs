@@ -1,17 +1,15 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use haft_supervisor::{ABI_NAMED_SOCKETS, Access};
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::git::{self, Repository};
 use super::place::{Link, Place, Tracer};
 use super::trail::Trail;
-use super::{Enforcement, PathRules, Tier, sockets, toolchains, unenforceable};
+use super::{Enforcement, Memory, PathRules, Tier, sockets, toolchains, unenforceable};
 use crate::base::{Cancel, Result};
 use crate::fs::Rule;
 use crate::shell::Environment;
@@ -61,19 +59,7 @@ pub struct Scene<'a> {
     pub served: &'a [PathBuf],
     pub scratch: [&'a Path; 2],
     pub saved_output: &'a Path,
-    pub built_in: &'a BuiltIn,
-}
-
-/// The last search for the built-in grants, which asks for some two hundred paths. It serves scenes with one
-/// environment and the same temporary folders.
-#[derive(Default)]
-pub struct BuiltIn(Mutex<Option<Arc<Search>>>);
-
-struct Search {
-    programs: Vec<PathBuf>,
-    before: Plan,
-    after: Plan,
-    trail: Trail,
+    pub memory: &'a Memory,
 }
 
 /// What one command may touch. Two equal plans need the very same mounts and rules.
@@ -99,8 +85,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(scene: &Scene, cancel: &Cancel) -> Result<Self> {
-        let mut tracer = Tracer::default();
-        let home = scene.environment.path("HOME").and_then(|home| tracer.follow(&home));
+        let home = scene.environment.path("HOME").and_then(|home| Tracer::default().follow(&home));
         let home_path = home.as_ref().map(|(place, _)| place.path.as_path());
         let mut plan = Self::default();
         plan.grant_policy(scene, cancel)?;
@@ -110,9 +95,14 @@ impl Plan {
             plan.folders.push(place.path.clone());
             plan.links.extend(links.iter().cloned());
         }
-        let mut plan = plan.with_built_in(scene, home_path);
+        let programs = [&[scene.program.to_owned()], scene.served].concat();
+        plan =
+            scene.memory.built_in.apply(plan, &programs, |plan, tracer| plan.grant_built_in(scene, home_path, tracer));
         plan.deny(scene, cancel)?;
-        plan.withhold(scene, &mut tracer);
+        if rustix::process::geteuid().is_root() {
+            plan = scene.memory.secrets.apply(plan, &[], |plan, tracer| plan.withhold_secrets(scene, tracer));
+        }
+        plan.withhold_sockets(scene.enforcement);
 
         let Enforcement { tier, ready } = scene.enforcement;
         if tier == Tier::Namespaces
@@ -195,22 +185,6 @@ impl Plan {
         }
     }
 
-    fn with_built_in(self, scene: &Scene, home: Option<&Path>) -> Self {
-        let programs = [&[scene.program.to_owned()], scene.served].concat();
-        let last = scene.built_in.0.lock().clone();
-        if let Some(last) =
-            last.filter(|last| last.programs == programs && last.before == self && last.trail.still_holds())
-        {
-            return last.after.clone();
-        }
-        let (mut after, mut tracer) = (self.clone(), Tracer::default());
-        after.grant_built_in(scene, home, &mut tracer);
-        let search = Search { programs, before: self, after: after.clone(), trail: tracer.trail };
-        *scene.built_in.0.lock() = Some(Arc::new(search));
-        after
-    }
-
-    /// Every path that this depends on must go through `tracer`.
     fn grant_built_in(&mut self, scene: &Scene, home: Option<&Path>, tracer: &mut Tracer) {
         for path in toolchains::SYSTEM {
             self.grant_behind(tracer.follow(Path::new(path)), Purpose::System, None);
@@ -310,17 +284,18 @@ impl Plan {
         Ok(places)
     }
 
-    /// Takes away what the built-in grants, or an old Landlock, would give by accident.
-    fn withhold(&mut self, scene: &Scene, tracer: &mut Tracer) {
-        let Enforcement { tier, ready } = scene.enforcement;
-        if rustix::process::geteuid().is_root() {
-            let secrets = toolchains::SYSTEM_SECRETS.iter().filter_map(|path| Some(tracer.follow(Path::new(path))?.0));
-            let is_allowed = |secret: &Place| scene.rules.allow_read.iter().any(|rule| rule.covers(&secret.path));
-            self.withheld.extend(secrets.filter(|secret| !is_allowed(secret)));
+    /// Takes away what the built-in grants would give root by accident.
+    fn withhold_secrets(&mut self, scene: &Scene, tracer: &mut Tracer) {
+        let secrets = toolchains::SYSTEM_SECRETS.iter().filter_map(|path| Some(tracer.follow(Path::new(path))?.0));
+        let is_allowed = |secret: &Place| scene.rules.allow_read.iter().any(|rule| rule.covers(&secret.path));
+        self.withheld.extend(secrets.filter(|secret| !is_allowed(secret)));
+        if scene.enforcement.tier == Tier::Landlock {
+            self.grant_around_withheld(&mut tracer.trail);
         }
-        if tier == Tier::Landlock {
-            self.grant_around_withheld();
-        }
+    }
+
+    /// For a Landlock that is too old to guard them.
+    fn withhold_sockets(&mut self, Enforcement { tier, ready }: Enforcement) {
         if tier == Tier::Namespaces && ready.unix_sockets && ready.landlock_abi < ABI_NAMED_SOCKETS {
             let is_visible = |socket: &Place| {
                 self.grants.iter().any(|grant| grant.access != Access::Scratch && grant.place.holds(&socket.path))
@@ -330,13 +305,13 @@ impl Plan {
     }
 
     /// Landlock can only allow, so a system folder that holds a secret gives way to its other entries.
-    fn grant_around_withheld(&mut self) {
+    fn grant_around_withheld(&mut self, trail: &mut Trail) {
         let mut pending = std::mem::take(&mut self.grants);
         while let Some(grant) = pending.pop() {
             if grant.purpose != Purpose::System || !self.withheld.iter().any(|secret| grant.place.holds(&secret.path)) {
                 self.grants.push(grant);
             } else if !self.withheld.contains(&grant.place) {
-                let entries = fs::read_dir(&grant.place.path).into_iter().flatten().flatten();
+                let entries = trail.list(&grant.place.path).into_iter().flatten().flatten();
                 let entries = entries.filter_map(|entry| Place::at(entry.path()));
                 pending.extend(entries.map(|place| Grant { place, ..grant }));
                 self.grants.push(Grant { access: Access::List, ..grant });

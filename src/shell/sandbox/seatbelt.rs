@@ -125,7 +125,7 @@ mod tests {
             served: &[],
             scratch: [&tree.path("tmp"), &tree.path("cache")],
             saved_output: &tree.path("output"),
-            built_in: &Default::default(),
+            memory: &Default::default(),
         };
         let plan = Plan::new(&scene, &Cancel::default()).unwrap();
         arguments(&plan, reach).into_iter().map(|argument| argument.into_string().unwrap()).collect()

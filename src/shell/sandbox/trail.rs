@@ -1,8 +1,8 @@
 //! What a look at the file system rested on. To check that costs far less than to look again, since one folder's
-//! time vouches for every name that it lacked.
+//! time vouches for every name that it had or lacked.
 
 use std::collections::HashMap;
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, ReadDir};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,10 +14,11 @@ pub struct Trail(HashMap<PathBuf, Seen>);
 
 struct Seen {
     found: Metadata,
-    /// Not for a folder in which all names were found, since those are checked themselves.
-    time_counts: bool,
-    /// It could have changed again with no change of time.
-    was_recent: bool,
+    /// `None` if it could have changed again with no change of time.
+    time: Option<i128>,
+    /// All of it counts, as for a file or a folder that was listed.
+    was_read: bool,
+    lacked: Vec<PathBuf>,
 }
 
 impl Trail {
@@ -29,26 +30,34 @@ impl Trail {
         let outcome = fs::symlink_metadata(path);
         if let Ok(found) = &outcome {
             let seen =
-                Seen { found: found.clone(), time_counts: !found.is_dir(), was_recent: is_recent(changed(found)) };
+                Seen { found: found.clone(), time: telling_time(found), was_read: !found.is_dir(), lacked: Vec::new() };
             self.0.insert(path.into(), seen);
         } else if let Some(folder) = path.parent().and_then(|folder| self.0.get_mut(folder)) {
-            folder.time_counts = true;
+            folder.lacked.push(path.into());
         }
         outcome
     }
 
-    /// Whether every look would have the same outcome now.
-    pub fn still_holds(&self) -> bool {
+    pub fn list(&mut self, folder: &Path) -> io::Result<ReadDir> {
+        self.look_at(folder)?;
+        self.0.entry(folder.into()).and_modify(|seen| seen.was_read = true);
+        fs::read_dir(folder)
+    }
+
+    /// Whether every look would have the same outcome now. Once it has failed, the trail is of no more use.
+    pub fn still_holds(&mut self) -> bool {
         let identity = |found: &Metadata| (found.dev(), found.ino(), found.mode());
-        self.0.iter().all(|(path, seen)| {
-            fs::symlink_metadata(path).is_ok_and(|now| {
-                let is_untouched = !seen.was_recent && changed(&now) == changed(&seen.found);
-                identity(&now) == identity(&seen.found) && (is_untouched || !seen.time_counts)
-            })
+        self.0.iter_mut().all(|(path, seen)| {
+            let Ok(now) = fs::symlink_metadata(path) else { return false };
+            let earlier = std::mem::replace(&mut seen.time, telling_time(&now));
+            let is_untouched = earlier.is_some() && earlier == seen.time;
+            let lacks_the_same = || seen.lacked.iter().all(|path| fs::symlink_metadata(path).is_err());
+            identity(&now) == identity(&seen.found) && (is_untouched || (!seen.was_read && lacks_the_same()))
         })
     }
 }
 
-fn changed(found: &Metadata) -> i128 {
-    i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec())
+fn telling_time(found: &Metadata) -> Option<i128> {
+    let changed = i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec());
+    (!is_recent(changed)).then_some(changed)
 }
