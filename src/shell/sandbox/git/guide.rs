@@ -1,6 +1,6 @@
 use std::ffi::OsString;
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -94,8 +94,10 @@ impl Guide {
     fn publish(&self, content: &[u8]) -> io::Result<PathBuf> {
         let path = self.folder.join(format!("git-{:016x}", xxh3_64(content)));
         let _alone = self.writing.lock();
-        if !fs::metadata(&path).is_ok_and(|found| found.len() == content.len() as u64) {
-            fs::write(&path, content)?;
+        if !fs::symlink_metadata(&path).is_ok_and(|found| found.len() == content.len() as u64) {
+            // The landlock tier cannot keep a link out of the folder if the policy makes all of /tmp writable.
+            let _ = fs::remove_file(&path);
+            File::create_new(&path)?.write_all(content)?;
         }
         Ok(path)
     }

@@ -38,7 +38,9 @@ pub fn settle(index: &Path, work_tree: &Path, is_closed: impl Fn(&Path) -> bool,
     let file = File::from(rustix::fs::open(index, flags, rustix::fs::Mode::empty()).ok()?);
     // With an index whose time was set back, a command could have its guess at any file's content checked.
     let found = file.metadata().ok().filter(|found| found.is_file() && found.ctime() - found.mtime() <= 1)?;
-    let opened = LocalDisk.open(index).ok().filter(|o| o.metadata().is_ok_and(|m| m.identity.1 == found.ino()))?;
+    // This way of opening follows no link in any part of the path.
+    let opened = LocalDisk.open(index).ok()?;
+    (opened.metadata().ok()?.identity == (found.dev(), found.ino())).then_some(())?;
     let written = u32::try_from(found.mtime()).ok()?;
     let doubted = entries_from(written, &opened.read_all(found.len(), MAX_BYTES).ok()??, work_tree)?;
     if !doubted.iter().any(|entry| is_closed(&entry.path)) {
