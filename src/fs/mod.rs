@@ -7,6 +7,7 @@
 mod local;
 mod lock_table;
 mod rule;
+pub mod spelling;
 pub mod watch;
 
 use std::ffi::{OsStr, OsString};
@@ -23,6 +24,7 @@ use crate::base::{Error, ErrorCode};
 pub use local::LocalDisk;
 pub use lock_table::PathLock;
 pub use rule::Rule;
+pub use spelling::beneath;
 
 pub trait FileSystem: Send + Sync {
     /// The absolute `path` with every link followed, dangling ones too. A missing tail is kept as it is.
@@ -234,15 +236,4 @@ impl<Source: ReadAt + ?Sized> Read for Reader<'_, Source> {
 /// Whether the error says that nothing is at the path.
 pub fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
-}
-
-/// `path` relative to `folder`. Both are free of `.`, `..` and doubled slashes, so bytes can be compared.
-pub fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
-    use std::os::unix::ffi::OsStrExt;
-    let folder = folder.as_os_str().as_bytes();
-    match path.as_os_str().as_bytes().strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder))? {
-        [] => Some(Path::new("")),
-        [b'/', rest @ ..] => Some(Path::new(OsStr::from_bytes(rest))),
-        _ => None,
-    }
 }

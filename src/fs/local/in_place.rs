@@ -1,16 +1,14 @@
-//! Rewrites a file that cannot be renamed over: a bind mount, or one whose owner a new file could not have.
+//! Rewrites a file that cannot be renamed over: a bind mount, one whose owner a new file could not have, or, on
+//! Windows, one that another program holds open.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::OFlags;
-
-use super::draft::spare_name;
-use super::open::{SAFELY, open_real};
+use super::spare_name;
 use super::staged::ensure_unchanged;
+use super::system::{create_private, open_to_overwrite};
 use crate::fs::{Committed, Content, Metadata, OpenFile, Staged};
 
 pub struct InPlace {
@@ -40,7 +38,7 @@ impl InPlace {
     /// The backup goes to the system's temporary folder, since the file's own may take no new file.
     fn back_up(&self) -> io::Result<PathBuf> {
         let path = std::env::temp_dir().join(spare_name()).with_extension("backup");
-        let mut backup = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
+        let mut backup = create_private(&path)?;
         backup.write_all(&self.before).and_then(|()| backup.sync_all()).inspect_err(|_| {
             let _ = fs::remove_file(&path);
         })?;
@@ -50,7 +48,7 @@ impl InPlace {
 
 impl Staged for InPlace {
     fn commit(&mut self) -> io::Result<Committed> {
-        let file = File::from(open_real(&self.path, OFlags::WRONLY | SAFELY)?);
+        let file = open_to_overwrite(&self.path)?;
         ensure_unchanged(OpenFile::metadata(&file), &self.expected)?;
         let backup = self.back_up()?;
         let (file, _) = self.written.insert((file, backup));
@@ -79,8 +77,9 @@ impl Drop for InPlace {
 }
 
 /// Cuts the file last, so that it keeps its blocks and the old content fits again on a full disk.
-fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
-    file.write_all_at(bytes, 0)?;
+fn overwrite(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.rewind()?;
+    file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)?;
     file.sync_all()
 }

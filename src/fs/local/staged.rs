@@ -1,15 +1,10 @@
 //! Puts a draft at its path, or takes a file away from it, in one step that can be taken back.
 
-use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
 
-use rustix::fs::{self as sys, AtFlags, RenameFlags};
-use rustix::io::Errno;
-
-use super::draft::Draft;
 use super::in_place::InPlace;
-use super::open::Place;
+use super::system::Draft;
 use crate::fs::{Change, Committed, Content, Metadata, Staged};
 
 pub fn stage(change: Change<'_>) -> io::Result<Box<dyn Staged>> {
@@ -35,7 +30,7 @@ pub fn stage(change: Change<'_>) -> io::Result<Box<dyn Staged>> {
             path: path.to_owned(),
             before: before.clone(),
             expected: expected.clone(),
-            method: Method::Exchange,
+            method: Method::Swap(Displaced::Kept),
         })),
     }
 }
@@ -44,18 +39,6 @@ pub fn stage(change: Change<'_>) -> io::Result<Box<dyn Staged>> {
 fn is_refusal(error: &io::Error) -> bool {
     use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem | ResourceBusy | CrossesDevices)
-}
-
-/// NFS and some other file systems rename only plainly.
-fn lacks_flags(errno: Errno) -> bool {
-    matches!(errno, Errno::INVAL | Errno::NOSYS | Errno::NOTSUP)
-}
-
-fn rename(place: &Place, from: &OsStr, to: &OsStr, flags: RenameFlags) -> rustix::io::Result<()> {
-    if flags.is_empty() {
-        return sys::renameat(&place.folder, from, &place.folder, to);
-    }
-    sys::renameat_with(&place.folder, from, &place.folder, to, flags)
 }
 
 /// Catches a writer that takes no lock, such as an editor.
@@ -68,34 +51,16 @@ pub fn ensure_unchanged(now: io::Result<Metadata>, expected: &Metadata) -> io::R
     }
 }
 
-/// Moves the old content back from the spare name. If even that fails, it stays there for the user.
-fn put_back(draft: &mut Draft) -> io::Result<()> {
-    let spare = draft.keep_spare();
-    rename(&draft.place, &spare, &draft.place.name, RenameFlags::empty())
-        .map_err(|errno| io::Error::other(format!("{errno}; the old content is beside it in {}", spare.display())))
-}
-
 struct Creation(Draft);
 
 impl Staged for Creation {
     fn commit(&mut self) -> io::Result<Committed> {
-        let spare = self.0.spare()?;
-        let place = &self.0.place;
-        match rename(place, &spare, &place.name, RenameFlags::NOREPLACE) {
-            Err(errno) if lacks_flags(errno) => {
-                match sys::linkat(&place.folder, &spare, &place.folder, &place.name, AtFlags::empty()) {
-                    // With no hard links either, a look before the rename is the best there is.
-                    Err(_) if place.metadata().is_err() => rename(place, &spare, &place.name, RenameFlags::empty())?,
-                    result => result?,
-                }
-            }
-            result => result?,
-        }
+        self.0.take_free_path()?;
         Ok(Committed::Atomically)
     }
 
     fn roll_back(&mut self) -> io::Result<()> {
-        Ok(self.0.place.remove(&self.0.place.name)?)
+        self.0.clear_path()
     }
 }
 
@@ -106,15 +71,12 @@ struct Removal {
 
 impl Staged for Removal {
     fn commit(&mut self) -> io::Result<Committed> {
-        let spare = self.draft.spare()?;
-        let place = &self.draft.place;
-        ensure_unchanged(place.metadata(), &self.expected)?;
-        rename(place, &place.name, &spare, RenameFlags::empty())?;
+        self.draft.move_aside(&self.expected)?;
         Ok(Committed::Atomically)
     }
 
     fn roll_back(&mut self) -> io::Result<()> {
-        put_back(&mut self.draft)
+        self.draft.put_back()
     }
 }
 
@@ -128,52 +90,37 @@ struct Replacement {
 }
 
 enum Method {
-    Exchange,
-    Rename,
+    Swap(Displaced),
     InPlace(InPlace),
 }
 
-impl Replacement {
-    fn swap_in(&mut self) -> io::Result<()> {
-        let spare = self.draft.spare()?;
-        let place = &self.draft.place;
-        ensure_unchanged(place.metadata(), &self.expected)?;
-        match rename(place, &spare, &place.name, RenameFlags::EXCHANGE) {
-            Err(errno) if lacks_flags(errno) => {
-                self.method = Method::Rename;
-                return Ok(rename(place, &spare, &place.name, RenameFlags::empty())?);
-            }
-            result => result?,
-        }
-        // An exchange keeps what it displaced, so a save that slipped in after the look above is not lost.
-        ensure_unchanged(place.metadata_of(&spare), &self.expected).or_else(|changed| {
-            put_back(&mut self.draft)?;
-            Err(changed)
-        })
-    }
+/// What became of the content that a draft replaced.
+pub enum Displaced {
+    /// It is under the draft's spare name.
+    Kept,
+    Gone,
 }
 
 impl Staged for Replacement {
     fn commit(&mut self) -> io::Result<Committed> {
-        match (self.swap_in(), self.in_place.take()) {
+        match (self.draft.swap_in(&self.expected), self.in_place.take()) {
             (Err(error), Some(mut in_place)) if is_refusal(&error) => {
                 in_place.commit()?;
                 self.method = Method::InPlace(in_place);
                 Ok(Committed::InPlace)
             }
-            (result, _) => result.map(|()| Committed::Atomically),
+            (displaced, _) => {
+                self.method = Method::Swap(displaced?);
+                Ok(Committed::Atomically)
+            }
         }
     }
 
     fn roll_back(&mut self) -> io::Result<()> {
         match &mut self.method {
-            Method::Exchange => put_back(&mut self.draft),
+            Method::Swap(Displaced::Kept) => self.draft.put_back(),
             Method::InPlace(in_place) => in_place.roll_back(),
-            Method::Rename => {
-                let mut old = Draft::write(&self.path, &self.before, Some(&self.path))?;
-                old.spare()?;
-                put_back(&mut old)
-            }
+            Method::Swap(Displaced::Gone) => Draft::write(&self.path, &self.before, Some(&self.path))?.put_back(),
         }
     }
 }

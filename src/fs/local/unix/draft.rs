@@ -11,9 +11,10 @@ use rustix::fs::{self as sys, Mode, OFlags};
 use super::open::{Place, READ, SAFELY, open_real};
 use super::{LockedFile, attributes};
 use crate::fs::Content;
+use crate::fs::local::{as_refusal, spare_name};
 
 pub struct Draft {
-    pub place: Place,
+    pub(super) place: Place,
     /// A sibling of the path, removed on drop. It holds the draft, and after an exchange the old content.
     spare_name: Option<OsString>,
     /// Locked, so that no other process builds on a change that may yet be rolled back. A link has no file.
@@ -72,7 +73,7 @@ impl Draft {
     }
 
     /// The spare name, with the draft (if there is one) under it.
-    pub fn spare(&mut self) -> io::Result<OsString> {
+    pub(super) fn spare(&mut self) -> io::Result<OsString> {
         if let Some(name) = &self.spare_name {
             return Ok(name.clone());
         }
@@ -85,7 +86,7 @@ impl Draft {
     }
 
     /// Leaves whatever is under the spare name on disk, and gives that name.
-    pub fn keep_spare(&mut self) -> OsString {
+    pub(super) fn keep_spare(&mut self) -> OsString {
         self.spare_name.take().unwrap_or_default()
     }
 }
@@ -101,22 +102,10 @@ impl Drop for Draft {
 #[cfg(target_os = "linux")]
 static HAS_PROC: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| Path::new("/proc/self/fd").exists());
 
-pub fn spare_name() -> OsString {
-    format!(".haft-{:016x}.tmp", fastrand::u64(..)).into()
-}
-
 fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     // FAT and some shares give all files one mode and refuse to set any, even that one.
     if file.metadata()?.permissions().mode() & 0o7777 == mode {
         return Ok(());
     }
     file.set_permissions(Permissions::from_mode(mode)).map_err(as_refusal)
-}
-
-/// Systems refuse an owner, mode or attribute with many codes. Only a full disk is another matter.
-fn as_refusal(error: io::Error) -> io::Error {
-    match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => error,
-        _ => io::Error::new(io::ErrorKind::PermissionDenied, error),
-    }
 }

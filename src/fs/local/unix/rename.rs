@@ -1,0 +1,81 @@
+//! The renames that put a draft at its path, and take it back.
+
+use std::ffi::OsStr;
+use std::io;
+
+use rustix::fs::{self as sys, AtFlags, RenameFlags};
+use rustix::io::Errno;
+
+use super::Draft;
+use super::open::Place;
+use crate::fs::Metadata;
+use crate::fs::local::staged::{Displaced, ensure_unchanged};
+
+impl Draft {
+    /// Fails with [`io::ErrorKind::AlreadyExists`] if something is at the path.
+    pub fn take_free_path(&mut self) -> io::Result<()> {
+        let spare = self.spare()?;
+        let place = &self.place;
+        match rename(place, &spare, &place.name, RenameFlags::NOREPLACE) {
+            Err(errno) if lacks_flags(errno) => {
+                match sys::linkat(&place.folder, &spare, &place.folder, &place.name, AtFlags::empty()) {
+                    // With no hard links either, a look before the rename is the best there is.
+                    Err(_) if place.metadata().is_err() => rename(place, &spare, &place.name, RenameFlags::empty())?,
+                    result => result?,
+                }
+            }
+            result => result?,
+        }
+        Ok(())
+    }
+
+    pub fn clear_path(&self) -> io::Result<()> {
+        Ok(self.place.remove(&self.place.name)?)
+    }
+
+    /// Moves what is at the path to the spare name.
+    pub fn move_aside(&mut self, expected: &Metadata) -> io::Result<()> {
+        let spare = self.spare()?;
+        ensure_unchanged(self.place.metadata(), expected)?;
+        Ok(rename(&self.place, &self.place.name, &spare, RenameFlags::empty())?)
+    }
+
+    pub fn swap_in(&mut self, expected: &Metadata) -> io::Result<Displaced> {
+        let spare = self.spare()?;
+        let place = &self.place;
+        ensure_unchanged(place.metadata(), expected)?;
+        match rename(place, &spare, &place.name, RenameFlags::EXCHANGE) {
+            Err(errno) if lacks_flags(errno) => {
+                rename(place, &spare, &place.name, RenameFlags::empty())?;
+                return Ok(Displaced::Gone);
+            }
+            result => result?,
+        }
+        // An exchange keeps what it displaced, so a save that slipped in after the look above is not lost.
+        if let Err(changed) = ensure_unchanged(place.metadata_of(&spare), expected) {
+            self.put_back()?;
+            return Err(changed);
+        }
+        Ok(Displaced::Kept)
+    }
+
+    /// Moves the old content back from the spare name. If even that fails, it stays there for the user.
+    pub fn put_back(&mut self) -> io::Result<()> {
+        self.spare()?;
+        let spare = self.keep_spare();
+        rename(&self.place, &spare, &self.place.name, RenameFlags::empty())
+            .map_err(|errno| io::Error::other(format!("{errno}; the old content is beside it in {}", spare.display())))
+    }
+}
+
+/// NFS and some other file systems rename only plainly.
+fn lacks_flags(errno: Errno) -> bool {
+    matches!(errno, Errno::INVAL | Errno::NOSYS | Errno::NOTSUP)
+}
+
+fn rename(place: &Place, from: &OsStr, to: &OsStr, flags: RenameFlags) -> rustix::io::Result<()> {
+    if flags.is_empty() {
+        return sys::renameat(&place.folder, from, &place.folder, to);
+    }
+    sys::renameat_with(&place.folder, from, &place.folder, to, flags)
+}
