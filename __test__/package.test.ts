@@ -1,40 +1,41 @@
 // The package as a user gets it: packed, and installed outside the checkout.
 
 import { afterAll, beforeAll, expect, test } from 'bun:test';
-import {
-  cpSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import { platformName } from '../js/platform.ts';
+import { consumer } from '../scripts/release/consumer.mjs';
+import { pack } from '../scripts/release/pack.mjs';
+import { serveRegistry } from '../scripts/release/registry.mjs';
 import { output } from './support/program.ts';
 import { repository } from './support/project.ts';
 
-const cwd = mkdtempSync(`${tmpdir()}/haft-consumer-`);
-const installed = `${cwd}/node_modules/@haft/tools`;
+const scratch = mkdtempSync(`${tmpdir()}/haft-consumer-`);
+const cwd = `${scratch}/project`;
+const platform = platformName();
+const binaries = `${cwd}/node_modules/@haft/tools-${platform}`;
 const tsx = `${repository}/node_modules/.bin/tsx`;
 const { ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENAI_BASE_URL, ...env } = process.env;
 
-beforeAll(() => {
-  // Packing runs `prepare`, which would build anew under the other tests. A copy has what is built, and no scripts.
-  const { scripts, ...manifest } = JSON.parse(readFileSync(`${repository}/package.json`, 'utf8'));
-  for (const name of [...manifest.files, 'LICENSE'])
-    cpSync(`${repository}/${name}`, `${cwd}/source/${name}`, { recursive: true });
-  writeFileSync(`${cwd}/source/package.json`, JSON.stringify(manifest));
-  const tarball = output('npm', ['pack', '--silent', './source'], { cwd }).trim();
-  writeFileSync(`${cwd}/package.json`, '{}');
-  output('npm', ['install', '--offline', `./${tarball}`], { cwd });
+beforeAll(async () => {
+  for (const name of ['root', platform]) pack(name, `${repository}/dist`, scratch);
+  const registry = await serveRegistry(scratch);
+  const project = consumer(cwd, registry.url);
+  await project.output('npm', ['install', '@haft/tools']).finally(registry.close);
   expect(readdirSync(`${cwd}/node_modules`).filter((name) => !name.startsWith('.'))).toEqual(['@haft']);
-  for (const name of ['ai', '@ai-sdk'])
-    symlinkSync(`${repository}/node_modules/${name}`, `${cwd}/node_modules/${name}`);
-  cpSync(`${repository}/examples/demo`, `${cwd}/demo`, { recursive: true });
+  project.furnish();
 });
-afterAll(() => rmSync(cwd, { recursive: true }));
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+/** Runs `work` while `path` is away. */
+function without(path, work) {
+  renameSync(path, `${scratch}/away`);
+  try {
+    work();
+  } finally {
+    renameSync(`${scratch}/away`, path);
+  }
+}
 
 test.each([[tsx], [process.execPath]])('the demo runs on %s, and says that its model is scripted', (runtime) => {
   const text = output(runtime, ['demo/main.mts'], { cwd, env });
@@ -88,15 +89,39 @@ test('every tool is the same at the root and at its subpath, in ESM and CommonJS
   expect(output('node', ['--eval', source], { cwd })).toBe('true\n');
 });
 
-test("a missing binary is named with its cure, and the platform's package serves in its place", () => {
-  const [binary] = readdirSync(`${installed}/dist`).filter((name) => name.endsWith('.node'));
-  const name = `@haft/tools-${binary.split('.')[1]}`;
-  const load = () =>
-    output('node', ['--print', "require('@haft/tools').createWorkspace().definitions()[0].name"], { cwd });
-  renameSync(`${installed}/dist/${binary}`, `${cwd}/${binary}`);
-  expect(load).toThrow(`Install ${name}`);
-  cpSync(`${repository}/npm/linux-x64-gnu`, `${cwd}/node_modules/${name}`, { recursive: true });
-  cpSync(`${cwd}/${binary}`, `${cwd}/node_modules/${name}/haft.linux-x64-gnu.node`);
-  expect(load()).toBe('read\n');
-  renameSync(`${cwd}/${binary}`, `${installed}/dist/${binary}`);
+test("the binaries and their notices are in the platform's package, and none is in the root", () => {
+  expect(readdirSync(`${cwd}/node_modules/@haft/tools/dist`).filter((name) => name.startsWith('haft'))).toEqual([]);
+  expect(readFileSync(`${binaries}/THIRD-PARTY-NOTICES.txt`, 'utf8')).toMatch(
+    /Independent JPEG Group.*\nring \d.*Apache License/s,
+  );
+  expect(output('node', ['tools.cjs'], { cwd })).toEndWith('passed\n');
+});
+
+test("a platform's package that is missing or damaged is named, with its cure", () => {
+  const load = () => output('node', ['sandboxed.mjs'], { cwd });
+  without(binaries, () => expect(load).toThrow(`Install @haft/tools-${platform}`));
+  const addon = `${binaries}/haft.${platform}.node`;
+  without(addon, () => {
+    writeFileSync(addon, 'half a download');
+    expect(load).toThrow(/cannot load \/.*\.node .*Reinstall/);
+  });
+});
+
+test.each([
+  ['cjs', []],
+  ['esm', ['--external:@haft/tools']],
+])("esbuild's %s bundle runs a confined command", (format, setting) => {
+  const bundle = `out/bundle.${format === 'esm' ? 'mjs' : 'cjs'}`;
+  const args = ['sandboxed.mjs', '--bundle', '--platform=node', `--format=${format}`, `--outfile=${bundle}`];
+  output(`${repository}/node_modules/.bin/esbuild`, [...args, ...setting], { cwd });
+  expect(output('node', [bundle], { cwd })).toBe('passed\n');
+});
+
+test('a program compiled by Bun runs a confined command with no node_modules, and clears up', () => {
+  output(process.execPath, ['build', '--compile', 'sandboxed.mjs', '--outfile', 'out/program'], { cwd });
+  const TMPDIR = mkdtempSync(`${scratch}/tmp-`);
+  without(`${cwd}/node_modules`, () => {
+    expect(output(`${cwd}/out/program`, [], { cwd, env: { ...env, TMPDIR } })).toBe('passed\n');
+  });
+  expect(readdirSync(TMPDIR).filter((name) => name.startsWith('haft'))).toEqual([]);
 });

@@ -1,9 +1,6 @@
-// Finds and loads the addon, on first use. Values cross as JSON text.
+// Loads the addon, on first use. Values cross as JSON text.
 
-import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
-import { platformName } from './platform.js';
+import { type Binaries, findBinaries } from './binaries.js';
 
 export interface NativeCall {
   cancel(): void;
@@ -47,29 +44,16 @@ interface Addon {
   toolOptionNames(tool: string): string[];
 }
 
+let binaries: Binaries | undefined;
 let loaded: Addon | undefined;
-let supervisor: string | undefined;
 
 export function addon(): Addon {
-  loaded ??= createRequire(__filename)(addonPath()) as Addon;
+  binaries ??= findBinaries();
+  loaded ??= binaries.load() as Addon;
   return loaded;
 }
 
-/** The program that starts commands. It lies beside the addon. */
 export function supervisorPath(): string {
-  supervisor ??= join(dirname(addonPath()), 'haft-supervisor');
-  return supervisor;
-}
-
-/** A build beside this file comes first, then this platform's package. */
-function addonPath(): string {
-  const platform = platformName();
-  const local = join(__dirname, `haft.${platform}.node`);
-  if (existsSync(local)) return local;
-  try {
-    return createRequire(__filename).resolve(`@haft/tools-${platform}`);
-  } catch (cause) {
-    const cure = `Install @haft/tools-${platform}, or install from git with Rust on PATH and the prepare script allowed`;
-    throw new Error(`@haft/tools has no binary for ${platform}. ${cure}.`, { cause });
-  }
+  binaries ??= findBinaries();
+  return binaries.supervisor;
 }

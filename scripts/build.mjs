@@ -1,16 +1,19 @@
 // Builds the addon and the supervisor, generates what follows from its types, and bundles `js/` into `dist/`.
 // HAFT_PROFILE=dev makes a quick, unoptimised build.
 
-import { copyFileSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { rollup } from 'rollup';
 import { dts } from 'rollup-plugin-dts';
+import { compile } from './compile.mjs';
+import { binaryTables, embedding } from './generate/binaries.mjs';
 import { entryPoints } from './generate/entry-points.mjs';
 import { referencePages } from './generate/reference.mjs';
 import { typescriptSources } from './generate/typescript.mjs';
-import { root, run } from './run.mjs';
+import { binaryNames } from './platforms.mjs';
+import { root } from './run.mjs';
 
 const require = createRequire(import.meta.url);
 
@@ -22,36 +25,6 @@ function writeAll(files) {
   }
 }
 
-/**
- * Goes through a rename, since a running process may have the old file mapped.
- * @param {string} source
- * @param {string} name
- */
-function install(source, name) {
-  const target = join(root, 'dist', name);
-  mkdirSync(dirname(target), { recursive: true });
-  copyFileSync(source, `${target}.new`);
-  renameSync(`${target}.new`, target);
-  return target;
-}
-
-/** @returns {{ target: { kind: string[] }, filenames: string[] }[]} */
-function compile() {
-  const args = [
-    'build',
-    '--workspace',
-    '--profile',
-    process.env.HAFT_PROFILE ?? 'release',
-    '--message-format=json-render-diagnostics',
-  ];
-  const messages = run('cargo', args, { stdio: ['ignore', 'pipe', 'inherit'], maxBuffer: 1 << 28 });
-  return messages
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line))
-    .filter(({ reason }) => reason === 'compiler-artifact');
-}
-
 /** @param {string} entry */
 function bundle(entry) {
   const options = {
@@ -60,24 +33,23 @@ function bundle(entry) {
     platform: 'node',
     format: 'cjs',
     target: 'node20',
-    external: ['ai'],
+    external: ['ai', '#embedded', '@haft/tools-*'],
     write: false,
   };
   return buildSync({ ...options, entryPoints: [entry] }).outputFiles[0].text;
 }
 
-const artifacts = compile();
 writeAll({ 'target/platform.cjs': bundle('js/platform.ts') });
 const platform = require('../target/platform.cjs').platformName();
-const library = artifacts.findLast(({ target }) => target.kind.includes('cdylib')).filenames[0];
-const addon = require(install(library, `haft.${platform}.node`));
-install(artifacts.findLast(({ target }) => target.kind.includes('bin')).filenames[0], 'haft-supervisor');
+compile(platform, join(root, 'dist'));
+const addon = require(`../dist/${binaryNames(platform).addon}`);
 
 const catalogue = JSON.parse(addon.catalogue());
 const workspace = new addon.NativeWorkspace('{}', '{}');
 const definitions = Object.keys(catalogue.tools).map((name) => JSON.parse(workspace.tool(name, '{}').definition()));
 const defaultNames = workspace.defaultNames();
 
+writeAll({ ...binaryTables(), 'dist/embedded.mjs': embedding(platform) });
 writeAll(typescriptSources(catalogue, defaultNames));
 writeAll({ 'dist/index.js': bundle('js/index.ts') });
 writeAll(entryPoints(Object.keys(catalogue.tools), Object.keys(require('../dist/index.js'))));

@@ -1,0 +1,29 @@
+import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { binaryNames } from './platforms.mjs';
+import { run } from './run.mjs';
+
+/**
+ * Compiles a platform's binaries, and puts them in `folder`. HAFT_PROFILE=dev makes a quick, unoptimised build.
+ * @param {string} platform
+ * @param {string} folder
+ * @param {{ command?: string[], env?: Record<string, string> }} [cargo]
+ */
+export function compile(platform, folder, { command = ['build'], env } = {}) {
+  const profile = process.env.HAFT_PROFILE ?? 'release';
+  const args = [...command, '--workspace', '--profile', profile, '--message-format=json-render-diagnostics'];
+  const options = { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'inherit'], maxBuffer: 1 << 28 };
+  const artifacts = run('cargo', args, options)
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
+    .filter(({ reason }) => reason === 'compiler-artifact');
+  mkdirSync(folder, { recursive: true });
+  for (const [part, name] of Object.entries(binaryNames(platform))) {
+    const kind = part === 'addon' ? 'cdylib' : 'bin';
+    const path = join(folder, name);
+    // Through a rename, since a running process may have the old file mapped.
+    copyFileSync(artifacts.findLast(({ target }) => target.kind.includes(kind)).filenames[0], `${path}.new`);
+    renameSync(`${path}.new`, path);
+  }
+}

@@ -1,0 +1,34 @@
+// Code that names each platform's binaries in full, since bundlers and file tracers follow nothing else.
+
+import { binaryNames, PLATFORMS } from '../platforms.mjs';
+
+/** @param {string} specifier */
+const optional = (specifier) => `try { return require('${specifier}'); } catch {}`;
+
+/** @returns {Record<string, string>} */
+export function binaryTables() {
+  const installed = PLATFORMS.map((platform) => {
+    const paths = Object.values(binaryNames(platform)).map(
+      (name) => `require.resolve('@haft/tools-${platform}/${name}')`,
+    );
+    return `  '${platform}': () => { try { return [${paths.join(', ')}]; } catch { return []; } },\n`;
+  });
+  const embedded = PLATFORMS.map(
+    (platform) => `  '${platform}': () => { ${optional(`@haft/tools-${platform}/embedded.mjs`)} },\n`,
+  );
+  return {
+    'js/generated/installed.ts': `export const installed: Record<string, () => string[]> = {\n${installed.join('')}};\n`,
+    'dist/embedded.js': `module.exports = {\n  local: () => { ${optional('./embedded.mjs')} },\n${embedded.join('')}};\n`,
+    'dist/not-embedded.js': 'module.exports = {};\n',
+  };
+}
+
+/**
+ * The module, beside a platform's binaries, that makes `bun build --compile` take them in.
+ * @param {string} platform
+ */
+export function embedding(platform) {
+  const { addon, supervisor } = binaryNames(platform);
+  const file = supervisor ? `export { default as supervisor } from './${supervisor}' with { type: 'file' };\n` : '';
+  return `${file}export const load = () => require('./${addon}');\n`;
+}

@@ -1,0 +1,21 @@
+import { compile } from '../compile.mjs';
+import { OLDEST_GLIBC, TARGETS } from '../platforms.mjs';
+import { run } from '../run.mjs';
+
+/**
+ * Builds binaries that ask as little as they can of the user's system. Zig links Linux's against an old glibc or musl.
+ * @param {string} name `root`, or a platform.
+ * @param {string} folder Takes the binaries.
+ */
+export function build(name, folder) {
+  if (name === 'root') return void run(process.execPath, ['scripts/setup.mjs']);
+  const target = name.endsWith('-gnu') ? `${TARGETS[name]}.${OLDEST_GLIBC}` : TARGETS[name];
+  const command = [name.startsWith('linux') ? 'zigbuild' : 'build', '--locked', '--target', target];
+  const env = {
+    // An addon must share the host's musl, and should not need Visual C++'s runtime to be installed.
+    ...(name.endsWith('-musl') && { RUSTFLAGS: '-C target-feature=-crt-static' }),
+    ...(name.endsWith('-msvc') && { RUSTFLAGS: '-C target-feature=+crt-static' }),
+    ...(name.startsWith('darwin') && { MACOSX_DEPLOYMENT_TARGET: '11.0' }),
+  };
+  compile(name, folder, { command, env });
+}

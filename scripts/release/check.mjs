@@ -1,0 +1,55 @@
+import assert from 'node:assert/strict';
+import { readdirSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { binaryNames, OLDEST_GLIBC, TARGETS } from '../platforms.mjs';
+import { run } from '../run.mjs';
+import { isBinary, manifestIn, tarballOf } from './pack.mjs';
+import { tool } from './tools.mjs';
+
+const MAX_PACKED_BYTES = 12_000_000;
+const SYSTEM_LIBRARY = /^(ld-linux|lib(c|dl|m|pthread|rt|util)\.so)/;
+const PIPED = { stdio: ['ignore', 'pipe', 'inherit'] };
+
+/**
+ * @param {string} name `root`, or a platform.
+ * @param {string} folder Where `pack` left it.
+ */
+export function check(name, folder) {
+  const [tarball, copy] = [tarballOf(name, folder), join(folder, name)];
+  const listing = run('tar', ['-tzf', basename(tarball)], { ...PIPED, cwd: folder });
+  const files = listing.split(/\r?\n/).map((path) => path.replace('package/', ''));
+  const { size } = statSync(tarball);
+  console.log(`${basename(tarball)}: ${(size / 1e6).toFixed(2)} MB`);
+  assert(size <= MAX_PACKED_BYTES, `${tarball} is over ${MAX_PACKED_BYTES} bytes`);
+  run(tool('publint'), ['run', '--strict', tarball]);
+
+  if (name === 'root') {
+    assert.deepEqual(files.filter(isBinary), [], 'the root package must hold no binary');
+    const subpaths = readdirSync(join(copy, 'dist/tools')).filter((file) => file.endsWith('.mjs'));
+    const entries = subpaths.map((file) => basename(file, '.mjs'));
+    // TypeScript's old `node10` resolution knows no subpath exports.
+    run(tool('attw'), [tarball, '--profile', 'node16', '--format', 'ascii', '--include-entrypoints', ...entries]);
+    run('cargo', ['deny', '--locked', 'check', 'licenses']);
+    return;
+  }
+  for (const file of manifestIn(copy).files) assert(files.includes(file), `${tarball} lacks ${file}`);
+  if (TARGETS[name].includes('linux'))
+    for (const file of Object.values(binaryNames(name))) checkLinking(join(copy, file), name.endsWith('-gnu'));
+}
+
+/**
+ * @param {string} path
+ * @param {boolean} usesGlibc
+ */
+function checkLinking(path, usesGlibc) {
+  const facts = run('readelf', ['--dynamic', '--version-info', '--wide', path], PIPED);
+  const libraries = [...facts.matchAll(/\(NEEDED\).*\[(.*)\]/g)].map(([, library]) => library);
+  const others = libraries.filter((library) => !SYSTEM_LIBRARY.test(library));
+  assert.deepEqual(others, [], `${path} needs a library that a small system lacks`);
+  const versions = [...facts.matchAll(/GLIBC_([\w.]+)/g)].map(([, version]) => version);
+  const newest = versions.sort(compareVersions).at(-1);
+  assert.equal(newest !== undefined, usesGlibc, `${path} is linked to the wrong C library`);
+  if (newest) assert(compareVersions(newest, OLDEST_GLIBC) <= 0, `${path} needs glibc ${newest}`);
+}
+
+const compareVersions = new Intl.Collator('en', { numeric: true }).compare;
