@@ -514,12 +514,14 @@ interface Signature {
     names?: Record<string, string | false> | undefined;
     /** New descriptions for fields. */
     describe?: Record<string, string> | undefined;
-    /** For `read`: `'lines'` takes `start_line` and `end_line` in place of `offset` and `limit`. */
-    range?: "offset" | "lines" | undefined;
+    /** For `read`: `'lines'` takes `start_line` and `end_line` in place of `offset` and `limit`, and `'pair'` takes both in `line_range`. Under `'skip'`, `offset` is the number of lines to skip. */
+    range?: "offset" | "lines" | "pair" | "skip" | undefined;
     /** For a tool with a `timeout`. */
     timeoutUnit?: "ms" | "s" | undefined;
     /** For `apply_patch`: the model sends the patch itself, held to `PATCH_GRAMMAR`, and not JSON. */
     freeform?: boolean | undefined;
+    /** The model's other tools, by Haft's names. Advice then names no others. Default: those of the workspace. */
+    alongside?: Record<string, Signature> | undefined;
 }
 /** An entry is a tool (`'edit'`), every tool (`'*'`), or the first words of a command (`'git status'`, or `'bash(ls)'` where a tool has the same name). */
 interface RuleOptions {
@@ -609,6 +611,12 @@ type ReadData = {
 interface ReadOptions {
     /** What to do with a binary file that is no image or PDF: refuse it (the default), or send it as a file part. */
     binary?: "error" | "attach" | undefined;
+    /** `false` gives lines of text without their numbers. */
+    lineNumbers?: boolean | undefined;
+    /** `false` gives lines of text and nothing else: none for an empty file or past the end, and no word on what follows unless the size cap cut them short. `data.next` still tells. */
+    notes?: boolean | undefined;
+    /** Refuses a larger text file. By default any size is read in pages. */
+    maxFileBytes?: number | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -672,6 +680,26 @@ interface MultiEditData {
 interface MultiEditOptions {
     /** The ways of matching to allow. An exact match is always tried first. Default: all. */
     matchers?: Matcher[] | undefined;
+    /** `'in-turn'` applies each edit to the result of the last. They still land as one change. Default: `'together'`. */
+    sequence?: "together" | "in-turn" | undefined;
+    /** Replaces the description that the model reads. */
+    description?: string | undefined;
+    /** Renames the tool and its fields. */
+    signature?: Signature | undefined;
+}
+interface InsertInput {
+    file_path: string;
+    /** The line that the text will follow; 0 for the start of the file. */
+    after_line: number;
+    /** Whole lines. */
+    text: string;
+}
+interface InsertData {
+    path: string;
+    /** In git's format. */
+    diff: string;
+}
+interface InsertOptions {
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -747,6 +775,10 @@ interface GlobData {
     truncated: boolean;
 }
 interface GlobOptions {
+    /** Names of folders that are not searched, unless `path` leads into one. */
+    skipFolders?: string[] | undefined;
+    /** Whether a call that does not say also searches what .gitignore excludes. Default: `false`. */
+    includeIgnored?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -794,6 +826,14 @@ interface GrepData {
     truncated: boolean;
 }
 interface GrepOptions {
+    /** Names of folders that are not searched, unless `path` leads into one. */
+    skipFolders?: string[] | undefined;
+    /** Whether a call that does not say also searches what .gitignore excludes. Default: `false`. */
+    includeIgnored?: boolean | undefined;
+    /** Whether `glob` may list several, by commas or spaces. Default: `false`. */
+    globList?: boolean | undefined;
+    /** For a call that gives no `output_mode`. */
+    outputMode?: "files_with_matches" | "content" | "count" | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -932,12 +972,16 @@ interface LspData {
     files?: string[] | undefined;
     /** What `rename` changed, in git's format. */
     diff?: string | undefined;
+    /** Under the option `raw`: what the server said, but for places under `denyRead`. */
+    answer?: unknown | undefined;
 }
 interface LspOptions {
     /** The server for each extension, such as `.ts`; or `'auto'` for well-known servers that are on `PATH`. */
     servers?: "auto" | Record<string, LanguageServer> | undefined;
     /** Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`. */
     checkEdits?: boolean | undefined;
+    /** Answers with the server's own JSON, for the position exactly as it is given. `diagnostics` and `rename` do not change. */
+    raw?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1051,6 +1095,8 @@ interface TaskCreateData {
 interface TaskCreateOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
+    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
+    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1065,6 +1111,8 @@ interface TaskGetData {
 interface TaskGetOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
+    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
+    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1092,6 +1140,8 @@ interface TaskUpdateData {
 interface TaskUpdateOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
+    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
+    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1104,10 +1154,14 @@ interface TaskListInput {
 interface TaskListData {
     /** All that are not deleted, oldest first, from `offset` on. */
     tasks: Task[];
+    /** The ids of the deleted ones, which block nothing. Absent if there are none. */
+    deleted?: string[] | undefined;
 }
 interface TaskListOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
+    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
+    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1244,6 +1298,11 @@ interface ToolTypes {
         data: MultiEditData;
         options: MultiEditOptions;
     };
+    insert: {
+        input: InsertInput;
+        data: InsertData;
+        options: InsertOptions;
+    };
     apply_patch: {
         input: ApplyPatchInput;
         data: ApplyPatchData;
@@ -1361,6 +1420,7 @@ interface ToolOptionsByKey {
     write?: WriteOptions | false | undefined;
     edit?: EditOptions | false | undefined;
     multiEdit?: MultiEditOptions | false | undefined;
+    insert?: InsertOptions | false | undefined;
     applyPatch?: ApplyPatchOptions | false | undefined;
     diff?: DiffOptions | false | undefined;
     ls?: LsOptions | false | undefined;
@@ -1460,6 +1520,10 @@ type Ranged<Input, Given> = Given extends {
 } ? Omit<Input, 'offset' | 'limit'> & {
     start_line?: number;
     end_line?: number;
+} : Given extends {
+    range: 'pair';
+} ? Omit<Input, 'offset' | 'limit'> & {
+    line_range?: [first: number, last: number];
 } : Input;
 type NewName<Names, Path, Own> = Path extends keyof Names ? Extract<Names[Path], string> : Own;
 type Renamed<Value, Names, Prefix extends string> = Value extends readonly (infer Item extends object)[] ? Renamed<Item, Names, Prefix>[] : Value extends object ? {
@@ -1695,6 +1759,12 @@ declare function createMultiEdit<Context = unknown, const Given extends Signatur
 }): HaftTool<'multi_edit', Context, SpokenInput<'multi_edit', Given>>;
 /** The `multi_edit` tool, confined to the current folder. */
 declare const multiEdit: HaftTool<'multi_edit'>;
+/** Makes the `insert` tool. Throws a `TypeError` that names a wrong option. */
+declare function createInsert<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'insert', Context> & {
+    signature?: Given;
+}): HaftTool<'insert', Context, SpokenInput<'insert', Given>>;
+/** The `insert` tool, confined to the current folder. */
+declare const insert: HaftTool<'insert'>;
 /** Makes the `apply_patch` tool. Throws a `TypeError` that names a wrong option. */
 declare function createApplyPatch<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'apply_patch', Context> & {
     signature?: Given;
@@ -1872,5 +1942,5 @@ declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: 
     toolName?: string | undefined;
 }): OutputValidatorUsage;
 
-export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, job, ls, lsp, memory, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolSearch, webFetch, webSearch, write };
-export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, FoundTool, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunningResult, SandboxOptions, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createInsert, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, insert, job, ls, lsp, memory, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolSearch, webFetch, webSearch, write };
+export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, FoundTool, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunningResult, SandboxOptions, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

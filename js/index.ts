@@ -11,4 +11,4 @@ export { combineSteps } from './steps.js';
 export type * from './types.js';
 export { UndoError } from './undo.js';
 export { checkOutputValidatorUsage, type OutputValidatorTurn, type OutputValidatorUsage } from './validator-usage.js';
-export { createWorkspace, Workspace } from './workspace.js';
+export { createWorkspace, Workspace, type WorkspaceOf } from './workspace.js';

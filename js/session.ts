@@ -60,6 +60,11 @@ export class Session<Context> {
     };
   }
 
+  /** The working folder of a call, as it was given. It throws as `settingsFor` does. */
+  folderFor(context: Context): string {
+    return this.settingsFor(context).cwd ?? (this.#moving.cwd as string | undefined) ?? '.';
+  }
+
   tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {
     const tool = this.#tools.get(name) ?? new BoundTool<ToolName, Context>(this, name);
     this.#tools.set(name, tool);

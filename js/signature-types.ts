@@ -21,7 +21,9 @@ export type SpokenName<Name extends ToolName, Given> = Given extends { name: inf
 
 type Ranged<Input, Given> = Given extends { range: 'lines' }
   ? Omit<Input, 'offset' | 'limit'> & { start_line?: number; end_line?: number }
-  : Input;
+  : Given extends { range: 'pair' }
+    ? Omit<Input, 'offset' | 'limit'> & { line_range?: [first: number, last: number] }
+    : Input;
 
 type NewName<Names, Path, Own> = Path extends keyof Names ? Extract<Names[Path], string> : Own;
 

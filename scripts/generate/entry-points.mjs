@@ -18,6 +18,13 @@ const HELPERS = {
   'output-validator': ['checkOutputValidatorUsage', 'type OutputValidatorUsage'],
 };
 
+const AGENTOOL_HELPERS = {
+  agent: ['type ManagedAgentDefinition'],
+  'context-compaction': ['compactMessages', 'type CompactMessagesOptions', 'type CompactSummarizer'],
+  lsp: ['executeLspOperation', 'type LspOperation', 'type LspServerConfig'],
+  'output-validator': ['checkOutputValidatorUsage', 'type JsonSchema', 'type OutputValidatorUsage'],
+};
+
 /**
  * @param {string[]} tools
  * @param {string[]} exported The bundle's exports.
@@ -25,7 +32,7 @@ const HELPERS = {
  */
 export function entryPoints(tools, exported) {
   const files = {
-    'dist/index.mjs': `import haft from './index.js';\nexport const { ${exported.join(', ')} } = haft;\n`,
+    'dist/index.mjs': esmEntry(exported),
     'dist/index.d.mts': "export * from '../index.js';\n",
   };
   const subpaths = { ...HELPERS };
@@ -33,12 +40,51 @@ export function entryPoints(tools, exported) {
     const types = ['Input', 'Data', 'Options'].map((part) => `type ${type}${part}`);
     subpaths[subpath] = [factory, instance, ...types, ...(HELPERS[subpath] ?? [])];
   }
+  return { ...files, ...subpathFiles('dist/tools', subpaths, '../index', '../../index.js') };
+}
+
+/**
+ * The same for a bundle of mappings in `dist/<folder>`.
+ * @param {string} folder
+ * @param {string[]} exported
+ * @returns {Record<string, string>}
+ */
+export function mappingEntryPoints(folder, exported) {
+  const subpaths = {};
+  for (const prompt of exported.filter((name) => name.endsWith('Prompt'))) {
+    const tool = prompt.replace(/Prompt$/, '').replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+    const { instance, type, factory, subpath } = namesOf(tool);
+    subpaths[subpath] = [factory, instance, prompt, `type ${type}Config`];
+  }
+  for (const [subpath, names] of Object.entries(folder === 'agentool' ? AGENTOOL_HELPERS : {})) {
+    subpaths[subpath] = [...(subpaths[subpath] ?? []), ...names];
+  }
+  return {
+    [`dist/${folder}/index.mjs`]: esmEntry(exported),
+    [`dist/${folder}/index.d.mts`]: "export * from './index.js';\n",
+    ...subpathFiles(`dist/${folder}`, subpaths, './index', './index.js'),
+  };
+}
+
+/** @param {string[]} exported */
+function esmEntry(exported) {
+  return `import haft from './index.js';\nexport const { ${exported.join(', ')} } = haft;\n`;
+}
+
+/**
+ * @param {string} folder
+ * @param {Record<string, string[]>} subpaths
+ * @param {string} bundle With no extension.
+ * @param {string} types
+ */
+function subpathFiles(folder, subpaths, bundle, types) {
+  const files = {};
   for (const [subpath, names] of Object.entries(subpaths)) {
     const values = names.filter((name) => !name.startsWith('type ')).join(', ');
-    const typings = `export { ${names.join(', ')} } from '../../index.js';\n`;
-    const base = `dist/tools/${subpath}`;
-    files[`${base}.js`] = `const { ${values} } = require('../index.js');\nmodule.exports = { ${values} };\n`;
-    files[`${base}.mjs`] = `export { ${values} } from '../index.mjs';\n`;
+    const typings = `export { ${names.join(', ')} } from '${types}';\n`;
+    const base = `${folder}/${subpath}`;
+    files[`${base}.js`] = `const { ${values} } = require('${bundle}.js');\nmodule.exports = { ${values} };\n`;
+    files[`${base}.mjs`] = `export { ${values} } from '${bundle}.mjs';\n`;
     files[`${base}.d.ts`] = typings;
     files[`${base}.d.mts`] = typings;
   }

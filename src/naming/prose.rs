@@ -110,7 +110,8 @@ fn signature_of<'a>(voice: &Voice<'a>, word: &str) -> Option<Option<&'a Signatur
     if word == voice.tool {
         return Some(Some(voice.signature));
     }
-    voice.vocabulary.0.iter().find(|(tool, _)| *tool == word).map(|(_, signature)| signature.as_deref())
+    let (_, in_workspace) = voice.vocabulary.0.iter().find(|(tool, _)| *tool == word)?;
+    Some(voice.signature.alongside.as_ref().map_or(in_workspace.as_deref(), |others| others.get(word)))
 }
 
 /// The stretches between the matches of the pattern's group, each with the match that ends it.

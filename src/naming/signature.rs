@@ -19,12 +19,15 @@ pub struct Signature {
     names: BTreeMap<String, Value>,
     /// New descriptions for fields.
     describe: BTreeMap<String, String>,
-    /// For `read`: `'lines'` takes `start_line` and `end_line` in place of `offset` and `limit`.
+    /// For `read`: `'lines'` takes `start_line` and `end_line` in place of `offset` and `limit`, and `'pair'` takes both in `line_range`. Under `'skip'`, `offset` is the number of lines to skip.
     range: Range,
     /// For a tool with a `timeout`.
     timeout_unit: Unit,
     /// For `apply_patch`: the model sends the patch itself, held to `PATCH_GRAMMAR`, and not JSON.
     freeform: bool,
+    /// The model's other tools, by Haft's names. Advice then names no others. Default: those of the workspace.
+    #[schemars(extend("tsType" = "Record<string, Signature>"), with = "Option<Value>")]
+    pub alongside: Option<BTreeMap<String, Signature>>,
 }
 
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
@@ -34,6 +37,8 @@ enum Range {
     #[default]
     Offset,
     Lines,
+    Pair,
+    Skip,
 }
 
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
@@ -63,6 +68,7 @@ impl Signature {
         let own = match (own, &self.range) {
             ("offset", Range::Lines) => "start_line",
             ("limit", Range::Lines) => "end_line",
+            ("offset" | "limit", Range::Pair) => "line_range",
             _ => own,
         };
         let nested = || self.names.iter().find(|(path, _)| path.rsplit('.').next() == Some(own)).map(|(_, new)| new);
@@ -77,13 +83,25 @@ impl Signature {
         if self.freeform && tool != "apply_patch" {
             return Err("freeform` is only for `apply_patch`".into());
         }
-        if self.range == Range::Lines {
+        if self.range != Range::Offset {
             if tool != "read" {
                 return Err("range` is only for `read`".into());
             }
-            let as_range = |(name, field): (&String, &Value)| match name.as_str() {
-                "offset" => ("start_line".to_owned(), field.clone()),
-                "limit" => ("end_line".to_owned(), json!({ "description": "Last line.", "type": "integer" })),
+            let as_range = |(name, field): (&String, &Value)| match (name.as_str(), &self.range) {
+                ("offset", Range::Lines) => ("start_line".to_owned(), field.clone()),
+                ("limit", Range::Lines) => {
+                    ("end_line".to_owned(), json!({ "description": "Last line.", "type": "integer" }))
+                }
+                ("offset" | "limit", Range::Pair) => {
+                    let description = "The first line and the last, which is -1 for the end.";
+                    (
+                        "line_range".to_owned(),
+                        json!({ "description": description, "type": "array", "items": { "type": "integer" } }),
+                    )
+                }
+                ("offset", Range::Skip) => {
+                    (name.clone(), json!({ "description": "Lines to skip.", "type": "integer", "minimum": 0 }))
+                }
                 _ => (name.clone(), field.clone()),
             };
             schema["properties"] = schema["properties"].as_object().into_iter().flatten().map(as_range).collect();
@@ -177,11 +195,22 @@ impl Signature {
     pub fn own(&self, input: Value) -> Result<Value> {
         let mut input = self.own_names(input, "");
         let Some(fields) = input.as_object_mut() else { return Ok(input) };
-        if self.range == Range::Lines {
-            let [start, end] = ["start_line", "end_line"].map(|name| fields.remove(name)?.as_i64());
-            fields.extend(start.map(|start| ("offset".into(), start.into())));
-            fields.extend(line_count(start, end)?.map(|count| ("limit".into(), count.into())));
-        }
+        let [start, end] = match self.range {
+            Range::Offset => [None, None],
+            Range::Lines => ["start_line", "end_line"].map(|name| fields.remove(name)?.as_i64()),
+            Range::Skip => [fields.get("offset").and_then(Value::as_i64).map(|skipped| skipped + 1), None],
+            Range::Pair => match fields.remove("line_range").unwrap_or_default() {
+                Value::Array(lines) if lines.len() > 2 => {
+                    return Err(Error::invalid_input(
+                        "`offset` has over two numbers",
+                        "Give the first line and the last",
+                    ));
+                }
+                pair => [0, 1].map(|at| pair[at].as_i64()),
+            },
+        };
+        fields.extend(start.map(|start| ("offset".into(), start.into())));
+        fields.extend(line_count(start, end)?.map(|count| ("limit".into(), count.into())));
         if let Some(timeout) = fields.get_mut("timeout").filter(|_| self.counts_seconds()) {
             *timeout = ((timeout.as_f64().unwrap_or_default() * 1e3).round() as u64).into();
         }
@@ -208,10 +237,18 @@ impl Signature {
 
     /// The other way, for the flat inputs that continue a result.
     pub(super) fn spoken(&self, mut input: Value) -> Value {
-        if let (Range::Lines, Some(count)) = (&self.range, input["limit"].as_i64()) {
+        if let (Range::Lines | Range::Pair, Some(count)) = (&self.range, input["limit"].as_i64()) {
             let start = input["offset"].as_i64().unwrap_or(1);
             let end = start.saturating_add(count - 1);
             input["limit"] = if start < 0 { end.min(-1) } else { end }.into();
+        }
+        match (&self.range, input["offset"].as_i64()) {
+            (Range::Skip, Some(line)) => input["offset"] = (line.max(1) - 1).into(),
+            (Range::Pair, Some(line)) => {
+                let last = input.as_object_mut().and_then(|fields| fields.shift_remove("limit"));
+                input["offset"] = json!([line, last.unwrap_or(json!(-1))]);
+            }
+            _ => {}
         }
         let fields = input.as_object().into_iter().flatten();
         fields.filter_map(|(own, value)| Some((self.field(own)?, value.clone()))).collect()

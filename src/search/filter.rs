@@ -1,4 +1,4 @@
-//! Narrows a search by a glob and a file type.
+//! Narrows a search by globs, a file type and the names of folders.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,8 @@ use crate::text::PathGlob;
 
 #[derive(Default)]
 pub struct Filter {
-    glob: Option<Anchored>,
+    globs: Vec<Anchored>,
+    skipped_folders: Vec<String>,
     types: Option<Types>,
     hint: NameHint,
 }
@@ -30,8 +31,9 @@ struct Anchored {
 }
 
 impl Filter {
-    /// A pattern with a slash is anchored at `base`; one without matches at any depth. `!` in front excludes.
-    pub fn with_glob(self, base: &Path, pattern: &str) -> Result<Self> {
+    /// A pattern with a slash is anchored at `base`; one without matches at any depth. `!` in front excludes. A file
+    /// must match one of several globs, and none that excludes.
+    pub fn with_glob(mut self, base: &Path, pattern: &str) -> Result<Self> {
         let (is_negated, positive) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
         let mut anchored = if positive.trim_end_matches('/').contains('/') {
             positive.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
@@ -53,12 +55,14 @@ impl Filter {
             .then(|| anchored.split('/').count());
         let is_plain = |text: &&str| !text.contains(['/', '*', '?', '[', '{', '}', '\\']);
         let ending = anchored.strip_prefix("**/*").filter(is_plain).map(str::to_owned);
-        let hint = if is_negated { NameHint::default() } else { NameHint::of(&anchored) };
-        Ok(Self {
-            glob: Some(Anchored { base: base.to_owned(), glob, within, depth, is_negated, ending }),
-            hint,
-            ..self
-        })
+        self.hint = if is_negated || !self.globs.is_empty() { NameHint::default() } else { NameHint::of(&anchored) };
+        self.globs.push(Anchored { base: base.to_owned(), glob, within, depth, is_negated, ending });
+        Ok(self)
+    }
+
+    /// Folders with these names are not entered, unless the search starts in one.
+    pub fn skipping(names: &[String]) -> Self {
+        Self { skipped_folders: names.to_vec(), ..Self::default() }
     }
 
     /// `name` is one of ripgrep's file types.
@@ -83,7 +87,12 @@ impl Filter {
     /// For a folder: whether a match may lie inside it.
     pub fn admits(&self, path: &Path, kind: Kind) -> bool {
         let is_of_type = |types: &Types| kind == Kind::Folder || types.matched(path, false).is_whitelist();
-        self.glob.as_ref().is_none_or(|glob| glob.admits(path, kind)) && self.types.as_ref().is_none_or(is_of_type)
+        let is_skipped = || self.skipped_folders.iter().any(|name| path.ends_with(name));
+        let globs = |is_negated| self.globs.iter().filter(move |glob| glob.is_negated == is_negated);
+        !(kind == Kind::Folder && is_skipped())
+            && (globs(false).next().is_none() || globs(false).any(|glob| glob.admits(path, kind)))
+            && globs(true).all(|glob| glob.admits(path, kind))
+            && self.types.as_ref().is_none_or(is_of_type)
     }
 }
 

@@ -84,6 +84,8 @@ pub struct Update {
     pub active_form: Option<String>,
     pub add_blocks: Vec<String>,
     pub add_blocked_by: Vec<String>,
+    /// Whether an id that no task has is stored, and not refused.
+    pub keeps_unknown_ids: bool,
     pub metadata: Option<Map<String, Value>>,
 }
 
@@ -133,9 +135,15 @@ impl Tasks<'_> {
         ensure_fit(update.subject.as_deref(), update.metadata.as_ref())?;
         self.change(|list| {
             let index = list.find(id)?;
-            let pairs = |ids: &[String]| ids.iter().map(|id| list.find_live(id)).collect::<Result<Vec<_>>>();
+            let is_foreign = |id: &&String| update.keeps_unknown_ids && list.find(id).is_err();
+            let foreign = [&update.add_blocks, &update.add_blocked_by]
+                .map(|ids| ids.iter().filter(is_foreign).cloned().collect::<Vec<_>>());
+            let pairs = |ids: &[String]| {
+                ids.iter().filter(|id| !is_foreign(id)).map(|id| list.find_live(id)).collect::<Result<Vec<_>>>()
+            };
             let (later, earlier) = (pairs(&update.add_blocks)?, pairs(&update.add_blocked_by)?);
             list.link(index, &earlier, &later)?;
+            ["blocks", "blockedBy"].into_iter().zip(foreign).for_each(|(side, ids)| list.add_ids(index, side, &ids));
             list.edit(index, |fields| apply(update, fields));
             Ok(list.tasks[index].clone())
         })
@@ -261,17 +269,19 @@ impl List {
         }
         self.ensure_no_cycle(index, earlier, later)?;
         for (others, own_side, their_side) in [(earlier, "blockedBy", "blocks"), (later, "blocks", "blockedBy")] {
-            self.add_ids(index, own_side, others);
-            others.iter().for_each(|other| self.add_ids(*other, their_side, &[index]));
+            let ids: Vec<_> = others.iter().map(|other| self.tasks[*other].id.clone()).collect();
+            let own = [self.tasks[index].id.clone()];
+            self.add_ids(index, own_side, &ids);
+            others.iter().for_each(|other| self.add_ids(*other, their_side, &own));
         }
         Ok(())
     }
 
-    fn add_ids(&mut self, index: usize, side: &str, others: &[usize]) {
+    fn add_ids(&mut self, index: usize, side: &str, others: &[String]) {
         let task = &self.tasks[index];
         let had = if side == "blocks" { &task.blocks } else { &task.blocked_by };
         let mut seen: HashSet<_> = had.iter().collect();
-        let new = others.iter().map(|other| &self.tasks[*other].id).filter(|id| seen.insert(id));
+        let new = others.iter().filter(|id| seen.insert(id));
         let ids: Vec<_> = had.iter().chain(new).cloned().collect();
         if ids.len() > had.len() {
             self.edit(index, |fields| fields.set(side, &ids, FIELD_INDENT));

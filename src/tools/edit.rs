@@ -42,6 +42,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn new(matchers: Option<Vec<Matcher>>) -> Self {
+        Self { matchers }
+    }
+
     fn matchers(&self) -> &[Matcher] {
         self.matchers.as_deref().unwrap_or(&Matcher::ALL)
     }
@@ -83,8 +87,19 @@ impl Tool for Edit {
             options,
             file_path,
             &[Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() }],
+            Sequence::Together,
         )
     }
+}
+
+/// What each of several edits is matched against: the file as it is, or the result of the edit before.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub enum Sequence {
+    #[default]
+    Together,
+    InTurn,
 }
 
 pub fn apply(
@@ -92,13 +107,17 @@ pub fn apply(
     options: &Options,
     file_path: &str,
     replacements: &[Replacement<'_>],
+    sequence: Sequence,
 ) -> Result<Output<Data>> {
     let target = call.locate_writable(file_path)?;
     let mut pipeline = Pipeline::begin(call, &[&target])?;
     let bytes = pipeline.existing(&target)?;
     let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
     let editor = Editor { call, target: &target, matchers: options.matchers(), replacements };
-    let (plan, excerpt, bytes) = editor.edit(&document)?;
+    let (plan, excerpt, bytes) = match sequence {
+        Sequence::Together => editor.edit(&document)?,
+        Sequence::InTurn => editor.edit_in_turn(&document, &bytes)?,
+    };
     pipeline.update(&target, bytes)?;
     let Report { summary, notes } = pipeline.finish()?;
 
@@ -146,6 +165,25 @@ impl<'a> Editor<'a> {
                 .map_err(|other: Error| if other.code == ErrorCode::NoMatch { error } else { other }),
             Err(error) => Err(error),
         }
+    }
+
+    /// The plan only counts the splices, which belong to different texts.
+    fn edit_in_turn(&self, document: &Document<'_>, bytes: &[u8]) -> Result<(Plan<'a>, String, Vec<u8>)> {
+        let (mut whole, mut bytes) = (Plan { splices: Vec::new(), matchers: Vec::new() }, bytes.to_vec());
+        for (index, replacements) in self.replacements.chunks(1).enumerate() {
+            let edited = Editor { replacements, ..*self }.edit(&Document::with_format(&bytes, document.format()));
+            let (plan, _, edited) =
+                edited.map_err(|error| error.within(format!("Edit {}/{}", index + 1, self.replacements.len())))?;
+            whole.splices.extend(plan.splices.into_iter().map(|splice| Splice { text: "".into(), ..splice }));
+            whole.matchers.extend(plan.matchers);
+            if whole.splices.len() > self.call.limits.max_replacements {
+                let cause = format!("That is more than {} replacements", self.call.limits.max_replacements);
+                return Err(Error::new(ErrorCode::TooLarge, cause, "Split the edits over several calls"));
+            }
+            bytes = edited;
+        }
+        let excerpt = LineDiff::new(document.text(), Document::with_format(&bytes, document.format()).text()).excerpt();
+        Ok((whole, excerpt, bytes))
     }
 
     fn edit_text(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::wording::{Rows, omission_notes, one_line};
 use crate::base::{Error, Result};
 use crate::search::glob::{Newest, newest};
-use crate::tool::{NoOptions, Output, Tool};
+use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Selection, Workspace};
 
 pub struct Glob;
@@ -30,18 +30,30 @@ pub struct Data {
     truncated: bool,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// Names of folders that are not searched, unless `path` leads into one.
+    #[serde(default)]
+    skip_folders: Vec<String>,
+    /// Whether a call that does not say also searches what .gitignore excludes. Default: `false`.
+    #[serde(default)]
+    include_ignored: bool,
+}
+
 impl Tool for Glob {
     const NAME: &'static str = "glob";
     const LABEL: &'static str = "Find files";
     const ORDER: Order = Order::Reads;
     type Input = Input;
     type Data = Data;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+    fn description(options: &Options, workspace: &Workspace) -> String {
         let limit = workspace.limits().glob_results;
         format!(
-            "Find files by name pattern, newest first, {limit} by default. Hidden files count; ignored ones do not."
+            "Find files by name pattern, newest first, {limit} by default. Hidden files count{}.",
+            if options.include_ignored { "" } else { "; ignored ones do not" }
         )
     }
 
@@ -49,15 +61,16 @@ impl Tool for Glob {
         format!("Finding {}", input.pattern)
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         if input.pattern.is_empty() {
             return Err(Error::invalid_input("`pattern` is empty", "Use `*` for all files"));
         }
         let selection = Selection {
             path: input.path.as_deref(),
             glob: Some(&input.pattern),
-            file_type: None,
-            includes_ignored: input.include_ignored.unwrap_or_default(),
+            includes_ignored: input.include_ignored.unwrap_or(options.include_ignored),
+            skipped_folders: &options.skip_folders,
+            ..Selection::default()
         };
         let limit = Some(input.head_limit.unwrap_or(call.limits.glob_results)).filter(|limit| *limit > 0);
         let Newest { files, total, omissions } =

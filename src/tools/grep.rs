@@ -7,7 +7,7 @@ use super::wording::{Rows, omission_notes, one_line};
 use crate::base::{Result, counted};
 use crate::search::Omissions;
 use crate::search::grep::{self, Context, Line, Pattern};
-use crate::tool::{NoOptions, Output, Tool};
+use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Selection, Workspace};
 
 pub struct Grep;
@@ -87,6 +87,22 @@ struct MatchCount {
     count: usize,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// Names of folders that are not searched, unless `path` leads into one.
+    #[serde(default)]
+    skip_folders: Vec<String>,
+    /// Whether a call that does not say also searches what .gitignore excludes. Default: `false`.
+    #[serde(default)]
+    include_ignored: bool,
+    /// Whether `glob` may list several, by commas or spaces. Default: `false`.
+    #[serde(default)]
+    glob_list: bool,
+    /// For a call that gives no `output_mode`.
+    output_mode: Option<OutputMode>,
+}
+
 impl Tool for Grep {
     const NAME: &'static str = "grep";
     const LABEL: &'static str = "Search";
@@ -100,13 +116,14 @@ impl Tool for Grep {
     ];
     type Input = Input;
     type Data = Data;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+    fn description(options: &Options, workspace: &Workspace) -> String {
         format!(
             "Search the content of files. Gives the files that match (newest first), the lines as path:line:text, or \
-             counts; {} results by default. Hidden files are searched; ignored and binary ones are not.",
-            workspace.limits().grep_results
+             counts; {} results by default. Hidden files are searched; {}binary ones are not.",
+            workspace.limits().grep_results,
+            if options.include_ignored { "" } else { "ignored and " }
         )
     }
 
@@ -114,12 +131,14 @@ impl Tool for Grep {
         format!("Searching for {}", input.pattern)
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let selection = Selection {
             path: input.path.as_deref(),
             glob: input.glob.as_deref(),
             file_type: input.r#type.as_deref(),
-            includes_ignored: input.include_ignored.unwrap_or_default(),
+            includes_ignored: input.include_ignored.unwrap_or(options.include_ignored),
+            skipped_folders: &options.skip_folders,
+            lists_globs: options.glob_list,
         };
         let pattern = Pattern {
             source: &input.pattern,
@@ -139,7 +158,7 @@ impl Tool for Grep {
         let implied = if context.is_none() { OutputMode::FilesWithMatches } else { OutputMode::Content };
         call.search(&selection, |walk| {
             let search = grep::Grep::new(walk, &pattern, call.limits)?;
-            match input.output_mode.unwrap_or(implied) {
+            match input.output_mode.or(options.output_mode).unwrap_or(implied) {
                 OutputMode::FilesWithMatches => page.files(&search),
                 OutputMode::Content => page.lines(&search, context),
                 OutputMode::Count => page.counts(&search),

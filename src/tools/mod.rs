@@ -23,6 +23,7 @@ registry! {
     write::Write,
     edit::Edit,
     multi_edit::MultiEdit,
+    insert::Insert,
     apply_patch::ApplyPatch,
     diff::Diff,
     ls::Ls,

@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::edit::{Data, Options, apply};
+use super::edit::{self, Data, Sequence, apply};
 use crate::base::{Error, ErrorCode, Result};
-use crate::edit::replace::Replacement;
+use crate::edit::replace::{Matcher, Replacement};
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
@@ -24,6 +24,16 @@ struct TextEdit {
     replace_all: Option<bool>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// The ways of matching to allow. An exact match is always tried first. Default: all.
+    matchers: Option<Vec<Matcher>>,
+    /// `'in-turn'` applies each edit to the result of the last. They still land as one change. Default: `'together'`.
+    #[serde(default)]
+    sequence: Sequence,
+}
+
 impl Tool for MultiEdit {
     const NAME: &'static str = "multi_edit";
     const LABEL: &'static str = "Edit file";
@@ -32,7 +42,11 @@ impl Tool for MultiEdit {
     type Data = Data;
     type Options = Options;
 
-    fn description(_: &Options, _: &Workspace) -> String {
+    fn description(options: &Options, _: &Workspace) -> String {
+        if options.sequence == Sequence::InTurn {
+            return "Make several edits to one file, all or none. Each is matched against the result of the one before. \
+                    The rules of `edit` hold.".into();
+        }
         "Make several edits to one file, all or none. Each is matched against the file as it is now, not against the \
          result of the others, and they must not overlap. The rules of `edit` hold."
             .into()
@@ -55,6 +69,7 @@ impl Tool for MultiEdit {
             new: &edit.new_string,
             all: edit.replace_all.unwrap_or_default(),
         });
-        apply(call, options, &input.file_path, &replacements.collect::<Vec<_>>())
+        let matching = edit::Options::new(options.matchers.clone());
+        apply(call, &matching, &input.file_path, &replacements.collect::<Vec<_>>(), options.sequence)
     }
 }

@@ -23,6 +23,9 @@ pub struct Input {
 pub struct Data {
     /// All that are not deleted, oldest first, from `offset` on.
     tasks: Vec<Task>,
+    /// The ids of the deleted ones, which block nothing. Absent if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    deleted: Vec<String>,
 }
 
 impl Tool for TaskList {
@@ -48,6 +51,7 @@ impl Tool for TaskList {
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let all = options.open(call, Self::ORDER)?.all()?;
         let open: HashSet<_> = all.iter().filter(|task| task.is_open()).map(|task| task.id.clone()).collect();
+        let deleted = all.iter().filter(|task| task.is_deleted()).map(|task| task.id.clone()).collect();
         let skipped = input.offset.unwrap_or_default();
         let tasks: Vec<_> = all.into_iter().filter(|task| !task.is_deleted()).skip(skipped).collect();
         let rows = Rows::new(call).fill(tasks.iter().map(|task| {
@@ -59,6 +63,6 @@ impl Tool for TaskList {
         let more = (rows.count < tasks.len())
             .then(|| format!("{} more. Continue with `offset` {}.", tasks.len() - rows.count, skipped + rows.count));
         let if_none = if skipped == 0 { "There are no tasks." } else { "There are no more tasks." };
-        Ok(Output::new(rows.finish(if_none, more), Data { tasks }))
+        Ok(Output::new(rows.finish(if_none, more), Data { tasks, deleted }))
     }
 }

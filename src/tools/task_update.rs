@@ -55,7 +55,17 @@ impl Tool for TaskUpdate {
         let Input { task_id, subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata } =
             input;
         let (add_blocks, add_blocked_by) = (add_blocks.unwrap_or_default(), add_blocked_by.unwrap_or_default());
-        let update = Update { subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata };
+        let update = Update {
+            subject,
+            description,
+            status,
+            owner,
+            active_form,
+            add_blocks,
+            add_blocked_by,
+            keeps_unknown_ids: options.allow_unknown_ids,
+            metadata,
+        };
         Ok(changed("Updated", options.open(call, Self::ORDER)?.update(&task_id, &update)?))
     }
 }

@@ -14,6 +14,9 @@ use crate::workspace::{Call, Order};
 pub struct Options {
     /// Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all.
     tasks_file: Option<String>,
+    /// Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`.
+    #[serde(default)]
+    pub allow_unknown_ids: bool,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -44,7 +44,7 @@ impl Toolbox {
                     None => return Err(format!("`{key}` must be that tool's options, or false")),
                 },
             };
-            Ok(Slot { tool: (entry.configure)(options.clone())?, options, is_wanted })
+            Ok(Slot { tool: configure(entry, options.clone())?, options, is_wanted })
         };
         let slots: Vec<Slot> = REGISTRY.iter().map(take_slot).collect::<Result<_, _>>()?;
         let mut workspace = Workspace::new(parse_options("", options)?, origin)?;
@@ -73,7 +73,7 @@ impl Toolbox {
         if overrides.is_empty() {
             return Ok(slot.tool.clone());
         }
-        (REGISTRY[index].configure)(slot.options.clone().into_iter().chain(overrides).collect())
+        configure(&REGISTRY[index], slot.options.clone().into_iter().chain(overrides).collect())
     }
 
     pub fn undo() -> Result<Arc<dyn Configured>, String> {
@@ -92,6 +92,14 @@ impl Toolbox {
     pub fn option_names(name: &str) -> Result<Vec<String>, String> {
         Ok((REGISTRY[position(name)?].option_names)())
     }
+}
+
+fn configure(entry: &Entry, options: Map<String, Value>) -> Result<Arc<dyn Configured>, String> {
+    let tool = (entry.configure)(options)?;
+    for (other, _) in tool.face().signature.alongside.iter().flatten() {
+        position(other).map_err(|why| format!("`{}.signature.alongside`: {why}", entry.option_key()))?;
+    }
+    Ok(tool)
 }
 
 fn position(name: &str) -> Result<usize, String> {

@@ -12,11 +12,15 @@ use crate::search::{Filter, Scope, Walk};
 use crate::text::PathGlob;
 
 /// What a search covers, as the model gave it. An empty string is the same as none.
+#[derive(Default)]
 pub struct Selection<'a> {
     pub path: Option<&'a str>,
     pub glob: Option<&'a str>,
     pub file_type: Option<&'a str>,
     pub includes_ignored: bool,
+    pub skipped_folders: &'a [String],
+    /// Whether `glob` may list several, by commas or spaces.
+    pub lists_globs: bool,
 }
 
 impl Call<'_> {
@@ -37,11 +41,21 @@ impl Call<'_> {
 
     pub fn search<T>(&self, selection: &Selection<'_>, search: impl FnOnce(&Walk<'_>) -> Result<T>) -> Result<T> {
         let path = selection.path.filter(|path| !path.is_empty());
-        let mut filter = Filter::default();
-        let (root, kind) = match selection.glob.filter(|glob| !glob.is_empty()).map(expand_home) {
-            None => self.locate_root(path)?,
-            Some(glob) => {
-                let (base, pattern) = self.anchor(path, &glob)?;
+        let mut filter = Filter::skipping(selection.skipped_folders);
+        let globs = match selection.glob.filter(|glob| !glob.is_empty()) {
+            Some(list) if selection.lists_globs => split_globs(list)?,
+            glob => Vec::from_iter(glob),
+        };
+        let (root, kind) = match globs[..] {
+            [] | [_, _, ..] => {
+                for glob in globs {
+                    let (base, pattern) = self.anchor(path, &expand_home(glob))?;
+                    filter = filter.with_glob(&base.0.real, &pattern)?;
+                }
+                self.locate_root(path)?
+            }
+            [glob] => {
+                let (base, pattern) = self.anchor(path, &expand_home(glob))?;
                 filter = filter.with_glob(&base.0.real, &pattern)?;
                 // An absolute glob and a path both narrow the search.
                 let narrower = path.map(|path| self.locate_root(Some(path))).transpose()?;
@@ -87,4 +101,23 @@ impl Call<'_> {
         let shows = |path: &Path, kind: Kind| self.policy.shows(path, kind);
         work(Scope { fs: self.fs, root, root_kind, shows: &shows, cancel: self.cancel })
     }
+}
+
+/// Commas and spaces inside braces or brackets belong to a glob.
+fn split_globs(list: &str) -> Result<Vec<&str>> {
+    const MOST: usize = 100;
+    let mut depth = 0_usize;
+    let is_between = |character: char| {
+        match character {
+            '{' | '[' => depth += 1,
+            '}' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0 && (character == ',' || character.is_whitespace())
+    };
+    let globs: Vec<_> = list.split(is_between).filter(|glob| !glob.is_empty()).take(MOST + 1).collect();
+    if globs.len() > MOST {
+        return Err(Error::invalid_input(format!("There are over {MOST} globs"), "Give fewer"));
+    }
+    Ok(globs)
 }

@@ -1,4 +1,5 @@
 mod findings;
+mod raw;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,9 @@ pub struct Options {
     /// Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`.
     #[serde(rename = "checkEdits")]
     checks_edits: Option<bool>,
+    /// Answers with the server's own JSON, for the position exactly as it is given. `diagnostics` and `rename` do not change.
+    #[serde(default)]
+    raw: bool,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -76,6 +80,9 @@ pub struct Data {
     /// What `rename` changed, in git's format.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
+    /// Under the option `raw`: what the server said, but for places under `denyRead`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    answer: Option<serde_json::Value>,
 }
 
 impl Tool for Lsp {
@@ -125,6 +132,9 @@ impl Tool for Lsp {
         })?;
         let aim = Aim { line: input.line, character: input.character, symbol: input.symbol.as_deref() };
         let asking = Asking { call, servers, input: &input, aim };
+        if let Some(method) = raw::method_of(input.operation).filter(|_| options.raw) {
+            return asking.raw(method);
+        }
         match input.operation {
             Operation::GoToDefinition => asking.related(Relation::Definition, "No definition was found."),
             Operation::FindReferences => asking.related(Relation::References, "No reference was found."),

@@ -5,7 +5,7 @@ use crate::tools::wording::{Rows, entry_row};
 
 impl Reading<'_> {
     pub fn folder(&self) -> Result<Output<Data>> {
-        let Self { call, target, input } = self;
+        let Self { call, target, input, .. } = self;
         let offset = input.offset.unwrap_or(1);
         if offset < 0 {
             return Err(Error::invalid_input("`offset` cannot be negative for a folder", "Count its entries from 1"));

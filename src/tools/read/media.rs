@@ -12,7 +12,7 @@ use crate::tools::wording::Rows;
 
 impl Reading<'_> {
     pub fn image(&self, source: Source) -> Result<Output<Data>> {
-        let Self { call, target, input } = self;
+        let Self { call, target, input, .. } = self;
         image::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let tile = *self.pages()?.start();
         let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
@@ -37,7 +37,7 @@ impl Reading<'_> {
     }
 
     pub fn pdf(&self, source: Source) -> Result<Output<Data>> {
-        let Self { call, target, input } = self;
+        let Self { call, target, input, .. } = self;
         pdf::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let wanted = self.pages()?;
         let extract =

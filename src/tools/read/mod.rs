@@ -48,11 +48,17 @@ fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Re
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     /// What to do with a binary file that is no image or PDF: refuse it (the default), or send it as a file part.
     #[serde(default)]
     binary: BinaryMode,
+    /// `false` gives lines of text without their numbers.
+    line_numbers: Option<bool>,
+    /// `false` gives lines of text and nothing else: none for an empty file or past the end, and no word on what follows unless the size cap cut them short. `data.next` still tells.
+    notes: Option<bool>,
+    /// Refuses a larger text file. By default any size is read in pages.
+    max_file_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -116,12 +122,19 @@ impl Tool for Read {
     type Data = Data;
     type Options = Options;
 
-    fn description(_: &Options, workspace: &Workspace) -> String {
+    fn description(options: &Options, workspace: &Workspace) -> String {
         format!(
-            "Read a text file, {}PDF or notebook, or list a folder. Each line of text comes as its number, a tab and the \
-             line, up to {} at a time. If there is more, the result ends with the input that continues.",
+            "Read a text file, {}PDF or notebook, or list a folder. {}, up to {} at a time.{}",
             if workspace.media_mode() == MediaMode::Native { "image, " } else { "" },
-            workspace.limits().read_lines
+            match options.line_numbers {
+                Some(false) => "Text comes in lines",
+                _ => "Each line of text comes as its number, a tab and the line",
+            },
+            workspace.limits().read_lines,
+            match options.notes {
+                Some(false) => "",
+                _ => " If there is more, the result ends with the input that continues.",
+            },
         )
     }
 
@@ -131,7 +144,7 @@ impl Tool for Read {
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let (target, metadata) = call.locate_readable(&input.file_path)?;
-        let reading = Reading { call, target: &target, input: &input };
+        let reading = Reading { call, target: &target, input: &input, options };
         if metadata.kind == Kind::Folder {
             return reading.folder();
         }
@@ -166,6 +179,7 @@ struct Reading<'a> {
     call: &'a Call<'a>,
     target: &'a Target,
     input: &'a Input,
+    options: &'a Options,
 }
 
 impl Reading<'_> {

@@ -17,6 +17,14 @@ const IMAGE_NOTE_BYTES: usize = 150;
 
 impl Reading<'_> {
     pub fn text(&self, source: &Source, format: Format) -> Result<Output<Data>> {
+        if let Some(most) = self.options.max_file_bytes.filter(|most| source.size > *most) {
+            let cause = format!("{} is over the limit of {}", self.target.shown, byte_size(most));
+            return Err(Error::new(
+                ErrorCode::TooLarge,
+                cause,
+                "Search it with `grep`, or look at a part through `bash`",
+            ));
+        }
         let whole = source.whole.as_deref();
         if is_notebook_name(&self.target.real) {
             let bytes = whole.ok_or_else(|| self.notebook_too_large())?;
@@ -102,15 +110,19 @@ impl Reading<'_> {
         let start = request.start;
         let outcome = pager.read(request);
         call.cancel.check()?;
+        let nothing =
+            |text: &str| Page { text: text.into(), start, last_line: 0, next: None, charset: pager.format.charset };
         let page = match outcome.map_err(|error| self.failed(&error))? {
+            Outcome::Page(page) if self.options.line_numbers == Some(false) => {
+                let lines = page.text.split('\n').map(|line| line.split_once('\t').map_or(line, |(_, text)| text));
+                let ends_line = |bytes| Document::with_format(bytes, pager.format).text().ends_with('\n');
+                let end = if page.next.is_none() && bytes.is_some_and(ends_line) { "\n" } else { "" };
+                Page { text: lines.collect::<Vec<_>>().join("\n") + end, ..page }
+            }
             Outcome::Page(page) => page,
-            Outcome::PastLastLine(0) => Page {
-                text: "[The file is empty.]".into(),
-                start,
-                last_line: 0,
-                next: None,
-                charset: pager.format.charset,
-            },
+            Outcome::PastLastLine(0) if self.options.notes == Some(false) => nothing(""),
+            Outcome::PastLastLine(_) if self.options.notes == Some(false) => return Ok(nothing("")),
+            Outcome::PastLastLine(0) => nothing("[The file is empty.]"),
             Outcome::PastLastLine(lines) => {
                 let cause = format!(
                     "`offset` {} is past the end: {} has {}",
@@ -147,7 +159,11 @@ impl Reading<'_> {
             column => format!("Line {}{of_total} is cut after character {}.", position.line, column - 1),
         };
         let next = self.next(position);
-        text.extend(["\n\n[", &self.continuation(&shown, &next), "]"]);
+        let wanted = self.input.limit.unwrap_or(self.call.limits.read_lines);
+        let has_all_wanted = position.column == 1 && position.line.abs_diff(page.start.line) >= wanted as u64;
+        if self.options.notes != Some(false) || !has_all_wanted {
+            text.extend(["\n\n[", &self.continuation(&shown, &next), "]"]);
+        }
         self.output(text, details, Some(next))
     }
 

@@ -79,7 +79,7 @@ impl Call<'_> {
         let pattern = Pattern { source: word, ignores_case: true, is_literal: true, is_multiline: false };
         let mut entries = Vec::new();
         for (_, glob) in self.globs_by_process(servers) {
-            let selection = Selection { path: folder, glob: Some(&glob), file_type: None, includes_ignored: false };
+            let selection = Selection { path: folder, glob: Some(&glob), ..Selection::default() };
             let files = self.search(&selection, |walk| {
                 let holding =
                     if word.is_empty() { Vec::new() } else { Grep::new(walk, &pattern, self.limits)?.files(1)?.0 };
@@ -116,11 +116,17 @@ impl Call<'_> {
         groups.into_iter().map(|(server, globs)| (server, format!("{{{}}}", globs.join(",")))).collect()
     }
 
+    /// Whether not even its name may be told.
+    pub fn is_hidden(&self, path: &Path) -> bool {
+        let is_denied = |path: &Path| any_covers(&self.policy.deny_read, path);
+        is_denied(path) || self.fs.resolve(path).is_ok_and(|real| is_denied(&real))
+    }
+
     pub fn disclose(&self, path: &Path) -> Disclosure {
-        let real = self.fs.resolve(path).unwrap_or_else(|_| path.into());
-        if any_covers(&self.policy.deny_read, path) || any_covers(&self.policy.deny_read, &real) {
+        if self.is_hidden(path) {
             return Disclosure::Nothing;
         }
+        let real = self.fs.resolve(path).unwrap_or_else(|_| path.into());
         match self.load(&real) {
             Some(source) => Disclosure::Text(self.show(&real), source),
             None => Disclosure::Name(self.show(path)),

@@ -148,7 +148,7 @@ impl Call<'_> {
         path: Option<&str>,
         glob: Option<&str>,
     ) -> Result<BTreeSet<PathBuf>> {
-        let selection = Selection { path, glob, file_type: None, includes_ignored: false };
+        let selection = Selection { path, glob, ..Selection::default() };
         let source = format!(r"\b{}\b", regex::escape(word));
         let pattern = Pattern { source: &source, ignores_case: false, is_literal: false, is_multiline: false };
         self.search(&selection, |walk| {

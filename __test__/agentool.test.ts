@@ -1,0 +1,252 @@
+// What programs written for agentool rely on.
+
+import { describe, expect, onTestFinished, test } from 'bun:test';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import agentool from '../dist/agentool/index.js';
+import { createWorkspace } from '../dist/index.mjs';
+import { passesDemo } from './support/demo.ts';
+import { output } from './support/program.ts';
+import { folder, link, repository } from './support/project.ts';
+import { SDKS } from './support/sdk.ts';
+
+const CALL = { toolCallId: 'id', messages: [] };
+const run = (factory, config, input) => agentool[`create${factory}`](config).execute(input, CALL);
+const TOOLS = Object.keys(agentool).filter((name) => agentool[name].execute);
+const dashed = (name) => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+const capital = (name) => name[0].toUpperCase() + name.slice(1);
+
+describe('the package', () => {
+  test('has each tool at its subpath in ESM and CommonJS, on one core that loads none of them', () => {
+    expect(TOOLS).toHaveLength(22);
+    const cwd = folder({ 'node_modules/@haft/tools': link(repository) });
+    const source = `const assert = require('node:assert');
+      const haft = require('@haft/tools');
+      const loaded = (part) => Object.keys(require.cache).filter((path) => path.includes(part));
+      assert.deepEqual([...loaded('dist/agentool'), ...loaded('dist/presets')], []);
+      const all = require('@haft/tools/agentool');
+      assert.deepEqual(loaded('.node'), []);
+      assert.equal(all.compactMessages, haft.compactMessages);
+      (async () => {
+        let count = 0;
+        for (const path of ${JSON.stringify([...TOOLS.map(dashed), 'context-compaction'])}) {
+          for (const part of [require('@haft/tools/agentool/' + path), await import('@haft/tools/agentool/' + path)]) {
+            for (const name of Object.keys(part)) assert.ok(++count && part[name] && part[name] === all[name], name);
+          }
+        }
+        const { dexTools } = await import('@haft/tools/presets');
+        dexTools({ workspace: haft.createWorkspace() });
+        console.log(count);
+      })();`;
+    expect(output('node', ['--eval', source], { cwd }).trim()).toBe(String(2 * (22 * 3 + 3)));
+  });
+
+  test.each(TOOLS)('%s has a prompt, ignores unknown keys, and answers wrong input with a string', async (name) => {
+    const create = agentool[`create${capital(name)}`];
+    expect(agentool[name].description).toBe(agentool[`${name}Prompt`]());
+    const tool = create({ cwd: folder(), description: 'Mine.', unheardOf: 1, timeout: 5000 });
+    expect(tool.description).toBe('Mine.');
+    expect(tool.inputSchema.safeParse(7).success).toBe(false);
+    const wrong = Object.fromEntries(Object.keys(tool.inputSchema.jsonSchema.properties).map((key) => [key, [[]]]));
+    for (const input of [null, wrong]) {
+      const result = await tool.execute(input, CALL);
+      expect(result).toStartWith(name === 'taskList' ? 'No tasks found.' : `Error [${dashed(name)}]: `);
+      expect(result).not.toContain('@haft/tools');
+    }
+  });
+
+  test('prompts follow the configuration', () => {
+    expect(agentool.bashPrompt({ timeout: 60000, shell: '/bin/zsh' })).toMatch(/\/bin\/zsh.*60000ms/);
+    expect(agentool.readPrompt({ maxLines: 77 })).toContain('77');
+    expect(agentool.agentPrompt({ agents: { scout: { description: 'Looks' } } })).toContain('scout: Looks');
+  });
+
+  test('safeParse is strict about types, and drops unknown keys', () => {
+    const fits = (tool, value) => agentool[tool].inputSchema.safeParse(value).success;
+    expect(agentool.read.inputSchema.safeParse({ file_path: 'a', more: 1 })).toEqual({
+      success: true,
+      data: { file_path: 'a' },
+    });
+    expect(
+      agentool.multiEdit.inputSchema.safeParse({ file_path: 'a', edits: [{ old_string: '' }] }).error.issues,
+    ).toEqual([{ path: ['edits', 0, 'new_string'], message: 'Required' }]);
+    expect([
+      fits('bash', { command: 1 }),
+      fits('webFetch', { url: 'no url' }),
+      fits('webSearch', { query: 'a' }),
+      fits('httpRequest', { method: 'TRACE', url: 'x' }),
+      fits('httpRequest', { method: 'GET', url: 'x', headers: { a: 1 } }),
+      fits('lsp', { operation: 'hover', filePath: 'a', line: 0, character: 1 }),
+    ]).not.toContain(true);
+    expect(fits('taskUpdate', { taskId: 'a', metadata: { gone: null } })).toBe(true);
+  });
+
+  test("passes the demo's task", () => {
+    const same = (tool) => [tool, (input) => [tool, input]];
+    const names = ['bash', 'glob', 'grep', 'read', 'edit'];
+    const tools = (cwd) => Object.fromEntries(names.map((name) => [name, agentool[`create${capital(name)}`]({ cwd })]));
+    return passesDemo(tools, Object.fromEntries(names.map(same)));
+  });
+});
+
+describe('policy', () => {
+  test('is unconfined, and takes the environment when a command starts', async () => {
+    const [cwd, other] = [folder({ '.git/config': '' }), folder({ a: 'one\n' })];
+    expect(await run('Edit', { cwd }, { file_path: `${other}/a`, old_string: 'one', new_string: 'two' })).toStartWith(
+      'Successfully',
+    );
+    expect(await run('Write', { cwd }, { file_path: '.git/hooks/pre-commit', content: 'x' })).toStartWith('Created');
+    const bash = agentool.createBash({ cwd });
+    expect(await bash.execute({ command: `cat ${other}/a` })).toBe('two\n');
+    process.env.SET_LATER = 'seen';
+    onTestFinished(() => void delete process.env.SET_LATER);
+    expect(await bash.execute({ command: 'printf $SET_LATER' })).toBe('seen');
+  });
+
+  test('a policy option confines it, and a wrong one throws', async () => {
+    const [cwd, other] = [folder(), folder({ a: 'private' })];
+    const config = { cwd, denyWrite: ['*.lock'] };
+    expect(await run('Read', config, { file_path: `${other}/a` })).toContain('Permission denied');
+    expect(await run('Bash', config, { command: `cat ${other}/a` })).toEndWith('Exit code: 1');
+    expect(() => agentool.createRead({ allowRead: null })).toThrow('allowRead');
+  });
+
+  test('a workspace brings its folder, its gate and its read state', async () => {
+    const cwd = folder({ a: 'one\n' });
+    const workspace = createWorkspace({ cwd, gate: ({ tool }) => ({ action: tool === 'bash' ? 'deny' : 'allow' }) });
+    const edit = () => run('Edit', { workspace }, { file_path: 'a', old_string: 'one', new_string: 'two' });
+    expect(await edit()).toContain('has not been read');
+    await run('Read', { workspace }, { file_path: 'a' });
+    expect(await edit()).toStartWith(`Successfully edited "${cwd}/a". `);
+    expect(await run('Bash', { workspace }, { command: 'true' })).toContain('not allowed');
+  });
+
+  test.each(SDKS)('under ai $version, a call that needs approval does not run', async ({ ai, scripted }) => {
+    const cwd = folder();
+    const tools = { write: agentool.createWrite({ cwd, needsApproval: ({ input }) => input.file_path === 'held' }) };
+    const { model } = scripted([['held', 'free'].map((file_path) => ['write', { file_path, content: '' }])]);
+    await ai.generateText({ model, tools, prompt: 'Write.' });
+    expect([existsSync(`${cwd}/held`), existsSync(`${cwd}/free`)]).toEqual([false, true]);
+  });
+});
+
+describe('files', () => {
+  test('read skips `offset` lines, and gives lines alone', async () => {
+    const cwd = folder({ a: 'a\nb\nc\nd\n', empty: '', 'sub/': '', wide: `${'x'.repeat(900)}\n`.repeat(2) });
+    const read = (input, config?) => run('Read', { cwd, ...config }, { file_path: 'a', ...input });
+    expect(await read({ offset: 1, limit: 2 })).toBe('2\tb\n3\tc');
+    expect(await read({ offset: 0 }, { maxLines: 2 })).toBe('1\ta\n2\tb');
+    expect([await read({ offset: 9 }), await read({ file_path: 'empty' })]).toEqual(['', '']);
+    expect(await read({ file_path: 'sub' })).toContain('EISDIR');
+    expect(await read({ file_path: 'wide' }, { limits: { maxTextBytes: 1300 } })).toEndWith(
+      'Continue with {"file_path":"wide","offset":1}]',
+    );
+  });
+
+  test('edit says why it cannot, in the usual words', async () => {
+    const cwd = folder({ a: 'x x x “q”\n' });
+    const edit = (old_string, new_string, file_path = 'a') =>
+      run('Edit', { cwd }, { file_path, old_string, new_string });
+    expect(await edit('x', 'y')).toMatch(/not unique.*appears 3 times/);
+    expect(await edit('z', 'y')).toContain('not found');
+    expect(await edit('x', 'x')).toContain('identical');
+    expect(await edit('x', 'y', 'b')).toContain('ENOENT');
+    expect(await edit('"q"', '"r"')).toEndWith('"r"');
+  });
+
+  test('multi-edit applies in turn, as one change or none', async () => {
+    const cwd = folder({ a: Buffer.from('\ufeffone\r\ntwo\r\n', 'utf16le') });
+    const edit = (...pairs) =>
+      run(
+        'MultiEdit',
+        { cwd },
+        { file_path: 'a', edits: pairs.map(([old_string, new_string]) => ({ old_string, new_string })) },
+      );
+    const before = statSync(`${cwd}/a`).ino;
+    expect(await edit(['one', '1'], ['one', '2'], ['two', '3'])).toMatch(
+      /^Error \[multi-edit\]: Edit 2\/3: .*not found/,
+    );
+    expect(await edit()).toStartWith('No edits');
+    expect(statSync(`${cwd}/a`).ino).toBe(before);
+    expect(await edit(['one', 'a\nb'], ['b\ntwo', 'c'])).toBe(`Successfully applied 2 edits to ${cwd}/a`);
+    expect(readFileSync(`${cwd}/a`, 'utf16le')).toBe('\ufeffa\r\nc\r\n');
+  });
+
+  test('diff labels the side that was provided', async () => {
+    const diff = (input) => run('Diff', { cwd: folder({ a: 'one\n' }) }, { file_path: 'a', ...input });
+    expect(await diff({ old_content: 'two\n' })).toStartWith('--- provided\n+++ a\n@@');
+    expect(await diff({ new_content: 'two\n' })).toStartWith('--- a\n+++ provided\n@@');
+    expect(await diff({ new_content: 'one\n' })).toBe('No differences found.');
+  });
+});
+
+test('grep takes flags and several globs, and glob has two styles', async () => {
+  const cwd = folder({ 'a.ts': 'x\nHit\ny\nz\nhit\n', 'b.js': 'hit\n', 'c.md': 'hit\n', 'sub/d.tsx': 'hit\n' });
+  const grep = (input) => run('Grep', { cwd }, { pattern: 'hit', ...input });
+  expect(await grep({ output_mode: 'content', '-i': true, '-B': 1, glob: '*.ts' })).toBe(
+    'a.ts-1-x\na.ts:2:Hit\n--\na.ts-4-z\na.ts:5:hit',
+  );
+  expect(await grep({ output_mode: 'content', '-n': false, head_limit: 1, offset: 1 })).toBe('b.js:hit');
+  expect(await grep({ output_mode: 'count', '-i': true, glob: '*.js,*.{ts,tsx} !sub/**' })).toBe(
+    'a.ts:2\nb.js:1\n\nTotal: 3 matches in 2 files',
+  );
+  expect(await grep({ pattern: 'absent' })).toBe('No matches found');
+  const glob = (pattern, pathStyle?) => run('Glob', { cwd, pathStyle }, { pattern });
+  expect([await glob('*.tsx'), await glob('*.tsx', 'relative'), await glob('*.c')]).toEqual([
+    `Found 1 files\n${cwd}/sub/d.tsx`,
+    'Found 1 files\nsub/d.tsx',
+    'No files found',
+  ]);
+});
+
+test('bash gives both streams and the exit code, within its limits', async () => {
+  const bash = (command, config?) => run('Bash', { cwd: folder(), ...config }, { command });
+  expect(await bash('printf out; printf err >&2; exit 3')).toBe('out\nSTDERR:\nerr\nExit code: 3');
+  expect(await bash('true')).toBe('Command completed with exit code 0');
+  expect(await bash('sleep 9', { timeout: 50 })).toMatch(/timed out.*\nExit code: 143$/);
+  expect(await bash('seq 100000; exit 2', { maxOutputChars: 14 })).toBe(
+    '1\n2\n3\n4\n[... output truncated to 14 characters ...]\n100000\n\nExit code: 2',
+  );
+});
+
+test('tasks lie in .agentool, and a list shows only what still blocks', async () => {
+  const cwd = folder();
+  const create = async (subject) =>
+    (await run('TaskCreate', { cwd }, { subject, description: 'd' })).match(/^Created task (\w{8})\.\nID: /)[1];
+  const [a, b, c] = [await create('A'), await create('B'), await create('C')];
+  expect(await run('TaskUpdate', { cwd }, { taskId: a, owner: 'x', addBlockedBy: [b, c, 'ticket'] })).toContain(
+    `Owner: x\nBlocked by: ${b}, ${c}, ticket\nCreated: `,
+  );
+  await run('TaskUpdate', { cwd }, { taskId: b, status: 'completed' });
+  await run('TaskUpdate', { cwd }, { taskId: c, status: 'deleted' });
+  expect(await run('TaskList', { cwd }, {})).toBe(
+    `#${a} [pending] A (owner: x) [blocked by ticket]\n#${b} [completed] B`,
+  );
+  expect(JSON.parse(readFileSync(`${cwd}/.agentool/tasks.json`, 'utf8'))).toHaveLength(3);
+  expect(await run('Memory', { cwd }, { action: 'write', key: '../k', content: '' })).toContain('traversal');
+});
+
+test('sleep says when it was clamped, and stops with its signal', async () => {
+  expect(await run('Sleep', { maxDuration: 5 }, { durationMs: 9000 })).toMatch(/^Slept for \d+ms \(clamped/);
+  expect(await agentool.sleep.execute({ durationMs: 9000 }, { abortSignal: AbortSignal.timeout(5) })).toContain(
+    'aborted',
+  );
+});
+
+test('a subagent can be waited for and stopped, and is given no agent tool under any name', async () => {
+  const offered = Promise.withResolvers();
+  const { model } = SDKS[1].scripted([]);
+  model.doGenerate = ({ tools, abortSignal }) => {
+    offered.resolve(tools.map(({ name }) => name));
+    return new Promise((_, reject) => abortSignal.addEventListener('abort', () => reject(abortSignal.reason)));
+  };
+  const agent = agentool.createAgent({ model, tools: { read: agentool.read, helper: agentool.agent } });
+  const [, taskId] = (await agent.execute({ action: 'start', prompt: 'Look.' })).match(
+    /^Started subagent task (agent_[\w-]+)\./,
+  );
+  expect(await offered.promise).toEqual(['read']);
+  expect(await agent.execute({ action: 'wait', timeoutMs: 1, pollIntervalMs: 1 })).toStartWith('Wait timed out. 0/1');
+  expect(await agent.execute({ action: 'stop', taskId })).toStartWith(`Stopped subagent task ${taskId}.`);
+  expect(await agent.execute({ action: 'status', taskId })).toStartWith(
+    `Task ${taskId} (Look.)\nAgent: general\nStatus: stopped`,
+  );
+});

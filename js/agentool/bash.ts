@@ -1,0 +1,62 @@
+import * as haft from '../index.js';
+import { exitCodeOf, withoutMiddle } from '../mapping/output.js';
+import { number, object, text } from '../mapping/schema.js';
+import { NO_TIME_LIMIT, pick, type TimeoutConfig } from './config.js';
+import { type AgentoolTool, dropIn, pathWords, READY } from './tool.js';
+
+const TIMEOUT = 120_000;
+const OUTPUT_CHARS = 30_000;
+
+export interface BashConfig extends TimeoutConfig {
+  /** Default: bash. */
+  shell?: string | undefined;
+  /** Longer output loses its middle. Default: 30,000. */
+  maxOutputChars?: number | undefined;
+}
+export type BashInput = Pick<haft.BashInput, 'command' | 'timeout' | 'description'>;
+
+export const bashPrompt = ({
+  shell = '/bin/bash',
+  timeout = TIMEOUT,
+  maxOutputChars = OUTPUT_CHARS,
+}: BashConfig = {}): string =>
+  `Execute a shell command with ${shell}, and get its stdout, stderr and exit code. Each call is a new shell in the working directory, with no input. The default timeout is ${timeout}ms (${Number((timeout / 60_000).toFixed(2))} minutes). Output over ${maxOutputChars} characters is truncated in the middle.`;
+
+function worded(data: haft.BashData, most: number): string {
+  const exitCode = exitCodeOf(data);
+  const output = withoutMiddle(
+    [data.stdout, data.stderr && `STDERR:\n${data.stderr}`].filter(Boolean).join('\n'),
+    most,
+  );
+  const timeout = data.timedOut && 'The command timed out, and was stopped. Raise `timeout` if it needs longer.';
+  const parts = [output, timeout, exitCode !== 0 && `Exit code: ${exitCode}`];
+  return parts.filter(Boolean).join('\n') || 'Command completed with exit code 0';
+}
+
+export function createBash(config: BashConfig = {}): AgentoolTool<BashInput> {
+  const most =
+    config.maxOutputChars !== undefined && config.maxOutputChars > 0
+      ? Math.min(Math.ceil(config.maxOutputChars), 1e8)
+      : OUTPUT_CHARS;
+  // Enough for both ends of the widest characters, so that the output is cut only once, by characters.
+  const bytes = most * 8 + 1000;
+  return dropIn<'bash', BashInput>(config, {
+    name: 'bash',
+    description: bashPrompt(config),
+    schema: object(
+      { command: text('The shell command.') },
+      { timeout: number('In milliseconds.'), description: text('What it does, in a few words.') },
+    ),
+    factory: haft.createBash,
+    options: pick(config, ['shell']),
+    signature: { names: { run_in_background: false, tty: false } },
+    limits: { maxTextBytes: bytes, maxOutputBytes: bytes, maxOutputLines: bytes, maxCommandTimeout: NO_TIME_LIMIT },
+    // Haft takes the environment when a tool is made, and agentool when a command starts.
+    dependsOn: () => JSON.stringify(process.env),
+    input: (input) => ({ ...input, timeout: input.timeout || config.timeout || undefined }),
+    output: ({ data }) => worded(data, most),
+    usualWords: pathWords,
+  });
+}
+
+export const bash = createBash(READY);

@@ -1,0 +1,60 @@
+// agentool's configuration, as Haft's options.
+
+import type { Limits, WorkspaceOf, WorkspaceOptions } from '../index.js';
+
+/** Any of these turns confinement on, with Haft's defaults for the rest. */
+const POLICY = ['allowRead', 'allowWrite', 'denyRead', 'denyWrite', 'network', 'sandbox', 'allowEnv'] as const;
+const OTHERS = ['readBeforeWrite', 'env', 'gate', 'onEvent', 'needsApproval', 'limits', 'search'] as const;
+const HAFT_KEYS = [...POLICY, ...OTHERS];
+
+export interface BaseToolConfig extends Pick<WorkspaceOptions, (typeof HAFT_KEYS)[number] | 'cwd'> {
+  /** Replaces the description that the model reads. */
+  description?: string | undefined;
+  /** Its folder, policy, gate and read state then hold. */
+  workspace?: WorkspaceOf<unknown> | undefined;
+}
+
+export interface TimeoutConfig extends BaseToolConfig {
+  /** In milliseconds. */
+  timeout?: number | undefined;
+}
+
+const UNCONFINED: WorkspaceOptions = {
+  allowRead: ['**'],
+  // A repository's hooks and config are protected unless a rule names them.
+  allowWrite: ['**', '/**/.git/**'],
+  network: { allowPrivateNetwork: true },
+  sandbox: false,
+  allowEnv: true,
+};
+
+/** agentool has no cap on most results. This one is far above what a program expects, and still a bound. */
+export const MAX_TEXT = 1_000_000;
+/** The longest time that a JavaScript timer takes. */
+export const NO_TIME_LIMIT = 2 ** 31 - 1;
+
+export function pick<Config extends object>(config: Config, keys: readonly (keyof Config)[]): Partial<Config> {
+  return Object.fromEntries(keys.filter((key) => config[key] != null).map((key) => [key, config[key]])) as Config;
+}
+
+export const usesHaftOptions = (config: BaseToolConfig): boolean =>
+  [...HAFT_KEYS, 'workspace' as const].some((key) => config[key] !== undefined);
+
+export function workspaceOptions(config: BaseToolConfig, ownLimits: Limits = {}): object {
+  // A null list is passed on to be refused: to drop it would leave the tool unconfined.
+  const given = Object.fromEntries(
+    HAFT_KEYS.map((key) => [key, config[key]]).filter(([, value]) => value !== undefined),
+  );
+  if (config.workspace !== undefined) return { ...given, ...pick(config, ['workspace', 'cwd']) };
+  const base = { maxTextBytes: MAX_TEXT, ...ownLimits };
+  const { limits } = config;
+  return {
+    ...(!POLICY.some((key) => key in given) && UNCONFINED),
+    ...given,
+    ...pick(config, ['cwd']),
+    // A string cannot hold an image.
+    media: 'describe',
+    limits:
+      typeof limits === 'function' ? (context: unknown) => ({ ...base, ...limits(context) }) : { ...base, ...limits },
+  };
+}

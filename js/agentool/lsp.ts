@@ -1,0 +1,93 @@
+import { extname } from 'node:path';
+import * as haft from '../index.js';
+import { choice, number, object, text } from '../mapping/schema.js';
+import { pick, type TimeoutConfig, workspaceOptions } from './config.js';
+import { type AgentoolTool, dropIn, errorText, pathWords, READY } from './tool.js';
+
+const OPERATIONS = {
+  goToDefinition: 'go_to_definition',
+  findReferences: 'find_references',
+  hover: 'hover',
+  documentSymbol: 'document_symbol',
+  workspaceSymbol: 'workspace_symbol',
+  goToImplementation: 'go_to_implementation',
+  prepareCallHierarchy: 'prepare_call_hierarchy',
+  incomingCalls: 'incoming_calls',
+  outgoingCalls: 'outgoing_calls',
+} as const satisfies Record<string, haft.LspOperation>;
+const NAMES = Object.keys(OPERATIONS);
+
+export type LspOperation = keyof typeof OPERATIONS;
+export type LspServerConfig = haft.LanguageServer;
+
+export interface LspConfig extends TimeoutConfig {
+  /** By extension, such as `.ts`. */
+  servers?: Record<string, LspServerConfig> | undefined;
+}
+export interface LspInput {
+  operation: LspOperation;
+  filePath: string;
+  line: number;
+  character: number;
+}
+
+export const lspPrompt = (_: LspConfig = {}): string =>
+  `Ask a language server (LSP) for code intelligence, and get its answer as JSON. Operations: ${NAMES.join(', ')}. \`line\` and \`character\` are 1-based; positions in the answer count from 0.`;
+
+const SERVER_KEYS = ['command', 'args', 'languageId', 'initializationOptions', 'settings'] as const;
+
+export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
+  const servers = Object.entries(config.servers ?? {}).map(
+    ([extension, server]) => [extension.replace(/^\.?/, '.'), pick(server, SERVER_KEYS)] as const,
+  );
+  const position = (description: string) => ({ ...number(description), minimum: 1 });
+  return dropIn<'lsp', LspInput>(config, {
+    name: 'lsp',
+    description: lspPrompt(config),
+    schema: object({
+      operation: choice(NAMES, 'What to ask.'),
+      filePath: text('Absolute, or relative to the working directory.'),
+      line: position('From 1.'),
+      character: position('From 1.'),
+    }),
+    factory: haft.createLsp,
+    options: { servers: Object.fromEntries(servers), raw: true },
+    signature: { names: { file_path: 'filePath', symbol: false, query: false, new_name: false } },
+    limits: config.timeout ? { lspTimeout: config.timeout } : {},
+    input({ operation, ...rest }) {
+      if (servers.length === 0)
+        return errorText('lsp', 'No LSP servers configured. Tell the user to give createLsp() its `servers`.');
+      if (!NAMES.includes(operation)) return errorText('lsp', `Unknown operation. Use one of ${NAMES.join(', ')}.`);
+      if (!servers.some(([extension]) => String(rest.filePath).toLowerCase().endsWith(extension.toLowerCase()))) {
+        const known = servers.map(([extension]) => extension).join(', ');
+        return errorText(
+          'lsp',
+          `No LSP server configured for ${extname(String(rest.filePath)) || 'such'} files. Available: ${known}.`,
+        );
+      }
+      return { operation: OPERATIONS[operation], ...rest };
+    },
+    output: ({ text }) => text,
+    usualWords: (error, { operation }) =>
+      `${operation} ${error.code === 'timeout' ? 'timed out' : 'failed'}. ${pathWords(error) ?? ''}`.trim(),
+  });
+}
+
+/** Asks one question of a server that is started for it. `line` and `character` count from 0. Rejects on a failure. */
+export async function executeLspOperation(
+  server: LspServerConfig,
+  { operation, filePath, line, character, cwd }: LspInput & { cwd?: string | undefined },
+  timeoutMs?: number,
+): Promise<string> {
+  const workspace = haft.createWorkspace(workspaceOptions({ cwd }, timeoutMs ? { lspTimeout: timeoutMs } : {}));
+  try {
+    const tool = createLsp({ workspace, servers: { [extname(filePath) || '.']: server } });
+    const answer = await tool.execute({ operation, filePath, line: line + 1, character: character + 1 });
+    if (answer.startsWith(errorText('lsp', ''))) throw new Error(answer);
+    return answer;
+  } finally {
+    await workspace.close();
+  }
+}
+
+export const lsp = createLsp(READY);

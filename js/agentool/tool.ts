@@ -1,0 +1,140 @@
+// What every tool of the drop-in does: takes agentool's input, calls one tool of Haft's, and words a string.
+
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
+import {
+  type ErrorResult,
+  type ExecuteOptions,
+  type Limits,
+  type OkResult,
+  type Signature,
+  type ToolData,
+  type ToolName,
+  Workspace,
+} from '../index.js';
+import { approvalOf, type MappedTool, sentencesOf, type Target } from '../mapping/route.js';
+import { checked, type Field, type InputIssue, knownFields, sdkSchema } from '../mapping/schema.js';
+import { messageOf } from '../options.js';
+import { STARTS_AGENTS } from '../sub-agent.js';
+import { type BaseToolConfig, usesHaftOptions, workspaceOptions } from './config.js';
+
+export type ParsedInput<Input> =
+  | { success: true; data: Input; error?: undefined }
+  | { success: false; data?: undefined; error: Error & { issues: InputIssue[] } };
+
+/** `execute` resolves to a string, and never rejects. */
+export interface AgentoolTool<Input> extends Omit<MappedTool<Input, string>, 'toModelOutput'> {
+  inputSchema: Schema<Input> & { safeParse(value: unknown): ParsedInput<Input>; parse(value: unknown): Input };
+}
+
+export interface Mapping<Name extends ToolName, Input> {
+  /** With dashes, as errors give it. */
+  name: string;
+  description: string;
+  schema: Field;
+  factory(options: never): unknown;
+  options?: object;
+  signature?: Signature;
+  limits?: Limits;
+  /** The tool is made anew when this changes. */
+  dependsOn?(): string;
+  /** Gives the input for Haft's tool; or the result, if there is nothing to do. */
+  input?(input: Input): object | string;
+  output(result: OkResult<ToolData<Name>>, input: Input, absolute: (path: string) => string): string;
+  /** The words by which agentool's programs know this failure. */
+  usualWords?(error: ErrorResult, input: Input): string | undefined;
+}
+
+export const errorText = (tool: string, sentences: string): string => `Error [${tool}]: ${sentences}`;
+
+export function dropIn<Name extends ToolName, Input>(
+  given: BaseToolConfig,
+  mapping: Mapping<Name, Input>,
+): AgentoolTool<Input> {
+  const config = given.workspace || given.cwd ? given : { ...given, cwd: process.cwd() };
+  const target = targetOf(config, mapping);
+  const mapped = (input: Input): object | string => mapping.input?.(input) ?? (input as object);
+  const routes = (raw: unknown) => {
+    const fields = knownFields(mapping.schema, raw);
+    const input = typeof fields === 'string' ? fields : mapped(fields as Input);
+    return typeof input === 'string' ? [] : [{ tool: target(), input }];
+  };
+
+  async function execute(raw: unknown, options: ExecuteOptions = {}): Promise<string> {
+    const fields = knownFields(mapping.schema, raw);
+    if (typeof fields === 'string') return errorText(mapping.name, `Invalid input. ${fields}`);
+    const input = mapped(fields as Input);
+    if (typeof input === 'string') return input;
+    const result = await target().execute(input, options);
+    if (result.status === 'ok')
+      return mapping.output(result, fields as Input, (path) => resolve(folderOf(config, options), path));
+    const words =
+      mapping.usualWords?.(result, fields as Input) ?? (result.code === 'invalid-input' ? 'Invalid input.' : '');
+    return errorText(mapping.name, `${words} ${sentencesOf(result)}`.trim());
+  }
+
+  return {
+    // A wrong option of Haft's throws at once. agentool's own never do, and importing its instances loads nothing.
+    ...(usesHaftOptions(config) && approvalOf(target(), routes)),
+    ...(mapping.name === 'agent' && { [STARTS_AGENTS]: true }),
+    description: config.description ?? mapping.description,
+    inputSchema: parsingSchema(mapping.schema),
+    strict: false,
+    execute: (input, options) => execute(input, options).catch((error) => errorText(mapping.name, messageOf(error))),
+  };
+}
+
+/** For the ready instances, which follow the process's folder. */
+export const READY = { cwd: () => process.cwd() };
+
+function targetOf<Name extends ToolName, Input>(
+  config: BaseToolConfig,
+  mapping: Mapping<Name, Input>,
+): () => Target<Name> {
+  let made: { tool: Target<Name>; basis: string | undefined } | undefined;
+  return () => {
+    const basis = mapping.dependsOn?.();
+    if (made === undefined || made.basis !== basis) {
+      // Which other tools the model has is not known, so advice names none.
+      const signature = { ...mapping.signature, alongside: {} };
+      const options = { ...workspaceOptions(config, mapping.limits), ...mapping.options, signature };
+      made = { tool: mapping.factory(options as never) as Target<Name>, basis };
+    }
+    return made.tool;
+  };
+}
+
+function folderOf({ workspace, cwd }: BaseToolConfig, options: ExecuteOptions): string {
+  const context = 'context' in options ? options.context : options.experimental_context;
+  const folder = workspace
+    ? Workspace.sessionOf(workspace).folderFor(context)
+    : typeof cwd === 'function'
+      ? cwd(context)
+      : cwd;
+  return withHome(folder ?? '.');
+}
+
+const withHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => homedir());
+
+function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema'] {
+  const safeParse = (value: unknown): ParsedInput<Input> => {
+    const issues: InputIssue[] = [];
+    const data = checked(schema, value, issues) as Input;
+    if (issues.length === 0) return { success: true, data };
+    const message = issues.map(({ path, message }) => `${path.join('.') || 'input'}: ${message}`).join('; ');
+    return { success: false, error: Object.assign(new TypeError(message), { issues }) };
+  };
+  const parse = (value: unknown): Input => {
+    const parsed = safeParse(value);
+    if (parsed.success) return parsed.data;
+    throw parsed.error;
+  };
+  return Object.assign(sdkSchema<Input>(schema), { safeParse, parse });
+}
+
+/** The usual words of the tools that take a path. */
+export function pathWords({ code }: ErrorResult): string | undefined {
+  if (code === 'not-found') return 'ENOENT: no such file or directory (not found).';
+  return code === 'denied' ? 'Permission denied.' : undefined;
+}

@@ -1,0 +1,232 @@
+// The tools of @dex-ai/tools.
+
+import { basename } from 'node:path';
+import type { ErrorResult, FinalResult, FoundLine, OkResult, ReadData, ToolData, ToolName } from '../index.js';
+import { exitCodeOf, withinCap } from '../mapping/output.js';
+import { approvalOf, failure, type MappedTool, outputIn, type Route, type Target } from '../mapping/route.js';
+import { choice, flag, knownFields, number, object, sdkSchema, text } from '../mapping/schema.js';
+import { isRecord } from '../options.js';
+import { Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
+
+export type DexError = { type: 'error-text'; value: string };
+export type DexJson<Value> = { type: 'json'; value: Value } | DexError;
+export type DexPart =
+  | { type: 'text'; text: string }
+  | { type: 'image'; image: Uint8Array; mediaType: string }
+  | { type: 'file'; data: string; mediaType: string; name: string };
+export type DexContent = { type: 'text'; value: string } | { type: 'content'; value: DexPart[] } | DexError;
+
+export interface DexSearchInput {
+  mode: 'grep' | 'find';
+  pattern: string;
+  path?: string;
+  maxResults?: number;
+  caseInsensitive?: boolean;
+}
+
+export type DexTools = {
+  read: MappedTool<{ path: string; lineStart?: number; lineEnd?: number }, DexContent>;
+  read_image: MappedTool<{ path: string }, DexContent>;
+  write_file: MappedTool<{ path: string; content: string }, DexJson<{ bytesWritten: number; created: boolean }>>;
+  edit_file: MappedTool<
+    { path: string; edits: { oldString: string; newString: string; replaceAll?: boolean }[] },
+    DexJson<{ appliedEdits: number }>
+  >;
+  search: MappedTool<DexSearchInput, DexJson<{ matches: FoundLine[] | string[]; truncated: boolean }>>;
+  bash: MappedTool<
+    { command: string; timeoutMs?: number },
+    DexJson<{ stdout: string; stderr: string; exitCode: number; timedOut: boolean; outputFile?: string }>
+  >;
+};
+
+const MEGABYTE = 1024 * 1024;
+const MAX_RESULTS = 100;
+const SEARCH = { skipFolders: ['node_modules', '.git', 'dist'], includeIgnored: true };
+const SEARCH_NAMES = { head_limit: 'maxResults', include_ignored: false } as const;
+const EDIT_FILE = {
+  name: 'edit_file',
+  names: {
+    file_path: 'path',
+    'edits.old_string': 'oldString',
+    'edits.new_string': 'newString',
+    'edits.replace_all': 'replaceAll',
+  },
+};
+
+const SIGNATURES: Signatures = {
+  read: {
+    range: 'lines',
+    names: { file_path: 'path', start_line: 'lineStart', end_line: 'lineEnd', ...without('column', 'pages') },
+  },
+  write: { name: 'write_file', names: { file_path: 'path' } },
+  multi_edit: EDIT_FILE,
+  // Advice to use `edit` holds for this tool too.
+  edit: { name: EDIT_FILE.name },
+  glob: { name: 'search', names: SEARCH_NAMES },
+  grep: {
+    name: 'search',
+    names: {
+      ...SEARCH_NAMES,
+      ignore_case: 'caseInsensitive',
+      ...without('glob', 'type', 'output_mode', 'literal', 'multiline', 'context', 'before', 'after', 'offset'),
+    },
+  },
+  bash: { names: { timeout: 'timeoutMs', ...without('description', 'run_in_background', 'tty') } },
+};
+
+/** `read`, `read_image`, `write_file`, `edit_file`, `search` and `bash`, with that suite's inputs and results. */
+export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}): DexTools {
+  const kit = new Kit(options, { readBeforeWrite: false }, SIGNATURES);
+  const read = kit.tool('read', {
+    binary: 'attach',
+    lineNumbers: false,
+    maxFileBytes: 10 * MEGABYTE,
+    description: READ,
+  });
+  const imageSignature = {
+    name: 'read_image',
+    range: 'offset',
+    names: { file_path: 'path', ...without('offset', 'limit', 'column', 'pages') },
+  } as const;
+  const readImage = kit.tool('read', { binary: 'attach', description: READ_IMAGE }, imageSignature);
+  const editFile = kit.tool('multi_edit', { matchers: ['exact'], description: EDIT });
+  return present<DexTools>({
+    read: kit.has('read') && reshaped(read, content),
+    read_image:
+      kit.has('read') &&
+      reshaped(readImage, (result) => (result.data.kind === 'image' ? content(result) : noImage(result.data))),
+    write_file:
+      kit.has('write') &&
+      reshaped(kit.tool('write'), ({ data: { bytesWritten, created } }) => json({ bytesWritten, created })),
+    edit_file:
+      kit.has('multi_edit') &&
+      reshaped(editFile, ({ data }, input) => json({ appliedEdits: editCount(input) ?? data.replacements })),
+    search:
+      kit.has('grep') &&
+      kit.has('glob') &&
+      search(kit.tool('grep', { ...SEARCH, outputMode: 'content' }), kit.tool('glob', SEARCH)),
+    bash:
+      kit.has('bash') &&
+      reshaped(kit.tool('bash', { shell: '/bin/sh' }), ({ data }) => {
+        const { stdout, stderr, timedOut, outputFile } = data;
+        return json({ stdout, stderr, exitCode: exitCodeOf(data), timedOut, ...(outputFile && { outputFile }) });
+      }),
+  });
+}
+
+const READ =
+  'Read a text file, an image, a PDF or a binary file. `lineStart` and `lineEnd` pick lines of text. If there is more, the result ends with the input that continues.';
+const READ_IMAGE = 'Read a PNG, JPEG, WebP or GIF image, scaled to fit 1080p. `read` does this too.';
+const EDIT =
+  'Make edits to one existing file, all or none. Each `oldString` must appear exactly once in the file as it is now, unless `replaceAll` is set, and they must not overlap.';
+
+const json = <Value>(value: Value): DexJson<Value> => ({ type: 'json', value });
+const editCount = (input: unknown): number | undefined =>
+  isRecord(input) && Array.isArray(input.edits) ? input.edits.length : undefined;
+const refusal = (tool: string, code: string, sentences: string): DexError => ({
+  type: 'error-text',
+  value: `Error [${tool}:${code}]: ${sentences}`,
+});
+
+const noImage = ({ path }: ReadData): DexError =>
+  refusal('read_image', 'unsupported-image-type', `${path} is not a PNG, JPEG, WebP or GIF image. Use \`read\`.`);
+
+/** With the suite's own name for the fault, where it has one. */
+function dexError({ code, text }: ErrorResult): DexError {
+  // A gate's refusal has the same code as a path's.
+  const denied = text.includes(' is outside what may be ') ? 'path-outside-cwd' : code;
+  const spoken = { 'not-found': 'file-not-found', 'not-a-file': 'not-a-regular-file', denied }[code as string] ?? code;
+  return { type: 'error-text', value: text.replace(`:${code}]`, `:${spoken}]`) };
+}
+
+function content({ text, data, media = [] }: OkResult<ReadData>): DexContent {
+  if (data.kind === 'folder')
+    return refusal('read', 'not-a-regular-file', `${data.path} is a folder. Name a file inside it.`);
+  if (media.length === 0) return { type: 'text', value: text };
+  const parts = media.map(
+    ({ mediaType, data: base64 }): DexPart =>
+      data.kind === 'binary'
+        ? { type: 'file', data: base64, mediaType, name: basename(data.path) }
+        : { type: 'image', image: new Uint8Array(Buffer.from(base64, 'base64')), mediaType },
+  );
+  return { type: 'content', value: [{ type: 'text', text }, ...parts] };
+}
+
+/** Only the tool behind it knows which shape the SDK at hand wants for media. */
+function modelOutput(tool: Pick<Target, 'toModelOutput'>): Target['toModelOutput'] {
+  return (argument) => {
+    const output = outputIn(argument);
+    if (!isRecord(output) || !['text', 'json', 'error-text', 'content'].includes(output.type as string))
+      return tool.toModelOutput(argument);
+    if (output.type !== 'content') return output as ReturnType<Target['toModelOutput']>;
+    const [first, ...parts] = [output.value].flat().filter(isRecord);
+    // Stored as JSON, a Uint8Array comes back as an object of its bytes.
+    const bytes = (image: unknown) =>
+      ArrayBuffer.isView(image) ? (image as Uint8Array) : (Object.values(image ?? {}) as number[]);
+    const media = parts.map(({ mediaType, data, image }) => ({
+      mediaType,
+      data: data ?? Buffer.from(bytes(image)).toString('base64'),
+    }));
+    const result = { status: 'ok', text: first?.text, media };
+    return tool.toModelOutput(output === argument ? result : { ...(argument as object), output: result });
+  };
+}
+
+function reshaped<Name extends ToolName, Input, Output>(
+  tool: Target<Name>,
+  shape: (result: OkResult<ToolData<Name>>, input: Input) => Output,
+): MappedTool<Input, Output | DexError> {
+  return {
+    ...(tool as unknown as MappedTool<Input, Output>),
+    async execute(input, options) {
+      const result = await tool.execute(input, options);
+      return result.status === 'ok' ? shape(result, input) : dexError(result);
+    },
+    toModelOutput: modelOutput(tool),
+  } as MappedTool<Input, Output | DexError>;
+}
+
+const SEARCH_SCHEMA = object(
+  {
+    mode: choice(['grep', 'find'], 'grep searches contents; find searches paths.'),
+    pattern: text('For grep, a regex. For find, a glob with *, ** and ?.'),
+  },
+  {
+    path: text('Default: the working folder.'),
+    maxResults: number(`Default: ${MAX_RESULTS}.`),
+    caseInsensitive: flag('For grep.'),
+  },
+);
+
+function search(grep: Target<'grep'>, glob: Target<'glob'>): DexTools['search'] {
+  const route = (raw: unknown): Route<'grep'> | Route<'glob'> | string => {
+    const fields = knownFields(SEARCH_SCHEMA, raw);
+    if (typeof fields === 'string') return fields;
+    const { mode, caseInsensitive, maxResults, ...rest } = fields;
+    const input = { ...rest, maxResults: maxResults || MAX_RESULTS };
+    if (mode === 'grep') return { tool: grep, input: { ...input, caseInsensitive } };
+    return mode === 'find' ? { tool: glob, input } : '`mode` must be "grep" or "find". Correct it and call again.';
+  };
+  return {
+    ...approvalOf(grep, (input) => [route(input)].filter((found) => typeof found !== 'string')),
+    description:
+      'Search the content of files with a regex, or their paths with a glob. It skips node_modules, .git and dist, unless `path` leads into one. If `truncated`, narrow the search or raise `maxResults`.',
+    inputSchema: sdkSchema(SEARCH_SCHEMA),
+    strict: false,
+    async execute(input, options) {
+      const found = route(input);
+      const result: FinalResult<ToolData<'grep'>> =
+        typeof found === 'string'
+          ? failure('search', 'invalid-input', found)
+          : await found.tool.execute(found.input, options);
+      if (result.status === 'error') return dexError(result);
+      return json(fitted(result.data.matches ?? result.data.files ?? [], result.data.truncated));
+    },
+    toModelOutput: modelOutput(grep),
+  };
+}
+
+function fitted<Items extends unknown[]>(items: Items, truncated: boolean): { matches: Items; truncated: boolean } {
+  const matches = withinCap(items) as Items;
+  return { matches, truncated: truncated || matches.length < items.length };
+}

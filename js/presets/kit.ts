@@ -1,0 +1,96 @@
+// What the presets share: one workspace, and tools on it whose advice names only each other.
+
+import { neverSuspending } from '../gate.js';
+import * as haft from '../index.js';
+import {
+  type Signature,
+  type ToolName,
+  type ToolOptionsByKey,
+  Workspace,
+  type WorkspaceOf,
+  type WorkspaceOptions,
+} from '../index.js';
+import type { Target } from '../mapping/route.js';
+import { asOptions } from '../options.js';
+
+/** A workspace's options, or a `workspace`, which then settles them all. */
+export type PresetOptions<Context = unknown> =
+  (WorkspaceOptions<Context> & { workspace?: undefined }) | { workspace: WorkspaceOf<Context> };
+
+const FACTORIES = {
+  read: ['read', haft.createRead],
+  write: ['write', haft.createWrite],
+  edit: ['edit', haft.createEdit],
+  multi_edit: ['multiEdit', haft.createMultiEdit],
+  insert: ['insert', haft.createInsert],
+  apply_patch: ['applyPatch', haft.createApplyPatch],
+  glob: ['glob', haft.createGlob],
+  grep: ['grep', haft.createGrep],
+  bash: ['bash', haft.createBash],
+  web_fetch: ['webFetch', haft.createWebFetch],
+  describe_env: ['describeEnv', haft.createDescribeEnv],
+} as const satisfies Partial<Record<ToolName, [keyof ToolOptionsByKey, unknown]>>;
+
+type Member = keyof typeof FACTORIES;
+export type Signatures = Partial<Record<Member, Signature>>;
+
+export class Kit {
+  readonly #workspace: WorkspaceOf<unknown>;
+  readonly #signatures: Signatures;
+
+  constructor(options: object, defaults: WorkspaceOptions, signatures: Signatures) {
+    this.#workspace = workspaceOf(asOptions(options), defaults);
+    this.#signatures = signatures;
+  }
+
+  /** Whether the workspace has not left the tool out. */
+  has(name: Member): boolean {
+    const session = Workspace.sessionOf(this.#workspace);
+    return name === 'web_fetch' ? session.native.defaultNames().includes(name) : this.#ownOptions(name) !== false;
+  }
+
+  /** The program's options for the tool win over the preset's. `own` changes its signature for itself alone. */
+  tool<Name extends Member>(name: Name, options: object = {}, own: Signature = {}): Target<Name> {
+    const others = Object.entries(this.#signatures).filter(([other]) => this.has(other as Member));
+    const signature = { ...this.#signatures[name], ...own, alongside: Object.fromEntries(others) };
+    const factory = FACTORIES[name][1] as (options: object) => unknown;
+    return factory({
+      ...options,
+      ...(this.#ownOptions(name) || {}),
+      signature,
+      workspace: this.#workspace,
+    }) as Target<Name>;
+  }
+
+  #ownOptions(name: Member): unknown {
+    return Workspace.sessionOf(this.#workspace).options[FACTORIES[name][0]];
+  }
+}
+
+function workspaceOf(
+  options: WorkspaceOptions & { workspace?: WorkspaceOf<unknown> },
+  defaults: WorkspaceOptions,
+): WorkspaceOf<unknown> {
+  const { workspace, ...rest } = options;
+  const given = Object.entries(rest).filter(([, value]) => value !== undefined);
+  if (workspace === undefined) {
+    const { gate } = rest;
+    return new Workspace({
+      ...defaults,
+      ...Object.fromEntries(given),
+      gate: typeof gate === 'function' ? neverSuspending(gate) : gate,
+    });
+  }
+  if (given[0] !== undefined)
+    throw new TypeError(`@haft/tools: \`${given[0][0]}\` cannot be given with \`workspace\`, which settles it`);
+  return workspace;
+}
+
+/** The tools that are there. The type has them all, as it does for a workspace's. */
+export function present<Tools extends object>(tools: { [Name in keyof Tools]: Tools[Name] | false }): Tools {
+  return Object.fromEntries(Object.entries(tools).filter(([, tool]) => tool !== false)) as Tools;
+}
+
+/** Hides each of these fields. */
+export const without = (...fields: string[]): Record<string, false> =>
+  Object.fromEntries(fields.map((field) => [field, false]));

@@ -1,0 +1,153 @@
+// The patch tool and the shell that OpenAI's models were trained on. Their results are JSON of the provider's form,
+// failures too.
+
+import { exitCodeOf, withoutMiddle } from '../mapping/output.js';
+import { approvalOf, type MappedTool, type Target } from '../mapping/route.js';
+import { choice, list, number, object, sdkSchema, text } from '../mapping/schema.js';
+import { asOptions, isRecord } from '../options.js';
+import { Kit, present, type Signatures, without } from './kit.js';
+import { isVersion5, type ProviderPresetOptions, providerTool } from './provider-tool.js';
+
+export type PatchOperation =
+  { type: 'create_file' | 'update_file'; path: string; diff: string } | { type: 'delete_file'; path: string };
+
+export interface ShellOutput {
+  stdout: string;
+  stderr: string;
+  outcome: { type: 'timeout' } | { type: 'exit'; exitCode: number };
+}
+
+export type OpenaiTools = {
+  apply_patch: MappedTool<
+    { callId?: string; operation: PatchOperation },
+    { status: 'completed' | 'failed'; output: string }
+  >;
+  shell: MappedTool<
+    { action: { commands: string[]; timeoutMs?: number; maxOutputLength?: number } },
+    { output: ShellOutput[]; maxOutputLength?: number }
+  >;
+};
+
+/** `apply_patch` and `shell`, for OpenAI's Responses API. AI SDK 5 lacks both, and gets function tools of the same form. */
+export function openaiTools<Context = unknown>(options: ProviderPresetOptions<Context> = {}): OpenaiTools {
+  const { sdk, ...rest } = asOptions(options);
+  const isOld = isVersion5(sdk);
+  // The provider renames the field on its way from the model.
+  const timeout = isOld ? 'timeoutMs' : 'timeout_ms';
+  const signatures: Signatures = {
+    apply_patch: {},
+    bash: {
+      name: 'shell',
+      names: { command: 'commands', timeout, ...without('description', 'run_in_background', 'tty') },
+    },
+  };
+  const kit = new Kit(rest, { readBeforeWrite: false }, signatures);
+  const declared = (name: string): object => (isOld ? {} : providerTool(`openai.${name}`, name, isOld));
+  return present<OpenaiTools>({
+    apply_patch: kit.has('apply_patch') && { ...declared('apply_patch'), ...applyPatch(kit.tool('apply_patch')) },
+    shell: kit.has('bash') && { ...declared('shell'), ...shell(kit.tool('bash'), timeout) },
+  });
+}
+
+const VERBS = new Map([
+  ['create_file', 'Add'],
+  ['update_file', 'Update'],
+  ['delete_file', 'Delete'],
+]);
+
+const PATCH_SCHEMA = object({
+  operation: object(
+    { type: choice([...VERBS.keys()], 'What to do.'), path: text('The file.') },
+    {
+      diff: text(
+        'For create_file: each line after a +. For update_file: chunks that start with @@, whose lines start with a space (context), - or +.',
+      ),
+    },
+  ),
+});
+
+/** The operation as a whole patch; or what is wrong with it. */
+function patchOf(input: unknown): { patch: string } | string {
+  const { type, path, diff } =
+    isRecord(input) && isRecord(input.operation) ? input.operation : ({} as Record<string, unknown>);
+  const verb = VERBS.get(type as string);
+  if (verb === undefined || typeof path !== 'string' || /[\r\n]/.test(path)) {
+    return `\`operation\` needs a \`type\` (${[...VERBS.keys()].join(', ')}) and a \`path\` on one line. Correct it and call again.`;
+  }
+  if (verb !== 'Delete' && typeof diff !== 'string') return '`diff` is missing. Give it and call again.';
+  const lines = verb === 'Delete' ? [] : String(diff).split('\n');
+  while (['', '*** End Patch'].includes(lines.at(-1)?.replace(/\r$/, '') as string)) lines.pop();
+  // In an update, a space in front makes a line context.
+  const isHeader = (line: string) => /^\*\*\* \w+ File: /.test(verb === 'Update' ? line : line.trim());
+  if (lines.some(isHeader)) return '`diff` names another file. Send one operation for each file.';
+  return { patch: ['*** Begin Patch', `*** ${verb} File: ${path}`, ...lines, '*** End Patch'].join('\n') };
+}
+
+function applyPatch(tool: Target<'apply_patch'>): OpenaiTools['apply_patch'] {
+  return {
+    ...approvalOf(tool, (raw) =>
+      [patchOf(raw)].flatMap((input) => (typeof input === 'string' ? [] : [{ tool, input }])),
+    ),
+    description: 'Create, update or delete one file.',
+    inputSchema: sdkSchema(PATCH_SCHEMA),
+    strict: false,
+    async execute(raw, options) {
+      const input = patchOf(raw);
+      if (typeof input === 'string') return { status: 'failed', output: `Error [apply_patch:invalid-input]: ${input}` };
+      const { status, text } = await tool.execute(input, options);
+      return { status: status === 'ok' ? 'completed' : 'failed', output: text };
+    },
+  };
+}
+
+const SHELL_SCHEMA = object({
+  action: object(
+    { commands: list('They run in turn.') },
+    { timeoutMs: number('For each command.'), maxOutputLength: number('Characters of output to give for each.') },
+  ),
+});
+
+const failed = (stderr: string): ShellOutput => ({ stdout: '', stderr, outcome: { type: 'exit', exitCode: 1 } });
+
+function shell(tool: Target<'bash'>, timeoutName: string): OpenaiTools['shell'] {
+  const actionOf = (input: unknown): Record<string, unknown> =>
+    isRecord(input) && isRecord(input.action) ? input.action : {};
+  const routes = (input: unknown) => {
+    const { commands, timeoutMs } = actionOf(input);
+    return [commands ?? []]
+      .flat()
+      .map((command) => ({ tool, input: { commands: command, [timeoutName]: timeoutMs || undefined } }));
+  };
+  return {
+    ...approvalOf(tool, routes),
+    description:
+      'Run shell commands, each in a new shell in the working folder, with no input. Long output is cut in the middle.',
+    inputSchema: sdkSchema(SHELL_SCHEMA),
+    strict: false,
+    async execute(input, options) {
+      const asked = actionOf(input).maxOutputLength;
+      const most = typeof asked === 'number' && asked > 0 ? Math.ceil(asked) : undefined;
+      const cut = (text: string): string => withoutMiddle(text, most ?? text.length);
+      const output: ShellOutput[] = [];
+      let isRefused = false;
+      for (const route of routes(input)) {
+        // A later command may rely on one that never ran.
+        const result = isRefused ? undefined : await tool.execute(route.input, options);
+        if (result?.status !== 'ok') {
+          isRefused = true;
+          output.push(failed(result?.text ?? 'Not run, because an earlier command could not be.'));
+          continue;
+        }
+        const { stdout, stderr, timedOut, outputFile } = result.data;
+        const note = outputFile === undefined ? '' : `\n[More of the output is in ${outputFile}.]`;
+        const outcome = timedOut
+          ? { type: 'timeout' as const }
+          : { type: 'exit' as const, exitCode: exitCodeOf(result.data) };
+        output.push({ stdout: cut(stdout), stderr: cut(stderr) + note, outcome });
+      }
+      if (output.length === 0)
+        output.push(failed('Error [shell:invalid-input]: `commands` is empty. Give at least one.'));
+      return { output, ...(most !== undefined && { maxOutputLength: most }) };
+    },
+  };
+}

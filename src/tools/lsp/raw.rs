@@ -1,0 +1,74 @@
+//! A server's answer as it came, for programs that read the protocol themselves.
+
+use serde_json::{Value, json};
+
+use super::{Asking, Data, Operation};
+use crate::base::{Error, Result};
+use crate::lsp::{Question, answers, path_of, uri_of};
+use crate::tool::Output;
+
+pub fn method_of(operation: Operation) -> Option<&'static str> {
+    Some(match operation {
+        Operation::GoToDefinition => "textDocument/definition",
+        Operation::FindReferences => "textDocument/references",
+        Operation::Hover => "textDocument/hover",
+        Operation::DocumentSymbol => "textDocument/documentSymbol",
+        Operation::WorkspaceSymbol => "workspace/symbol",
+        Operation::GoToImplementation => "textDocument/implementation",
+        Operation::PrepareCallHierarchy => "textDocument/prepareCallHierarchy",
+        Operation::IncomingCalls => "callHierarchy/incomingCalls",
+        Operation::OutgoingCalls => "callHierarchy/outgoingCalls",
+        Operation::Diagnostics | Operation::Rename => return None,
+    })
+}
+
+impl Asking<'_> {
+    pub fn raw(&self, method: &str) -> Result<Output<Data>> {
+        let (server, file) = self.file()?;
+        let answer = match self.call.question(&server, &file, |question| self.ask(question, method))? {
+            Value::Array(items) => items.into_iter().filter(|item| !self.names_hidden_file(item)).collect(),
+            one if self.names_hidden_file(&one) => Value::Null,
+            one => one,
+        };
+        Ok(Output::new(format!("{answer:#}"), Data { answer: Some(answer), ..Data::default() }))
+    }
+
+    fn ask(&self, question: &mut Question<'_>, method: &str) -> Result<Value> {
+        let mut params = json!({ "textDocument": { "uri": uri_of(question.path) } });
+        let mut ask = |method: &str, params: &Value| question.session.ask(method, params, question.patience);
+        match (self.input.operation, self.input.line.zip(self.input.character)) {
+            (Operation::DocumentSymbol, _) => return ask(method, &params),
+            (Operation::WorkspaceSymbol, _) => {
+                return ask(method, &json!({ "query": self.input.query.as_deref().unwrap_or_default() }));
+            }
+            (_, None) => return Err(Error::invalid_input("The position is missing", "Give `line` and `character`")),
+            (_, Some((line, character))) => {
+                params["position"] = json!({ "line": line - 1, "character": character - 1 })
+            }
+        }
+        if self.input.operation == Operation::FindReferences {
+            params["context"] = json!({ "includeDeclaration": true });
+        }
+        if !matches!(self.input.operation, Operation::IncomingCalls | Operation::OutgoingCalls) {
+            return ask(method, &params);
+        }
+        let mut calls = Vec::new();
+        for item in answers::items(&ask("textDocument/prepareCallHierarchy", &params)?) {
+            calls.extend(answers::items(&ask(method, &json!({ "item": item }))?).iter().cloned());
+        }
+        Ok(calls.into())
+    }
+
+    /// The JSON parser has bounded the depth.
+    fn names_hidden_file(&self, value: &Value) -> bool {
+        let is_hidden = |uri: &str| path_of(uri).is_some_and(|path| self.call.is_hidden(&path));
+        match value {
+            Value::Array(items) => items.iter().any(|item| self.names_hidden_file(item)),
+            Value::Object(fields) => fields.iter().any(|(name, field)| match (name.as_str(), field) {
+                ("uri" | "targetUri", Value::String(uri)) => is_hidden(uri),
+                _ => self.names_hidden_file(field),
+            }),
+            _ => false,
+        }
+    }
+}
