@@ -1,9 +1,9 @@
 import { expect, test } from 'bun:test';
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { output } from './support/program.ts';
 import { folder, link, repository } from './support/project.ts';
 
-const PAGES = ['README.md', 'docs/usage.md', 'docs/options.md', 'docs/reading.md', 'docs/editing.md'];
+const PAGES = ['README.md', ...readdirSync(`${repository}/docs`).map((name) => `docs/${name}`)];
 const examples = PAGES.flatMap((page) =>
   [...readFileSync(`${repository}/${page}`, 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(([, code], n) => [
     page,
@@ -23,5 +23,5 @@ test.each(examples)('%s: example %i runs', (page, _, code) => {
   });
   cpSync(`${repository}/examples/demo/project`, `${cwd}/my-project`, { recursive: true });
   output(process.execPath, ['example.mts'], { cwd });
-  expect(readFileSync(`${cwd}/my-project/src/cart.js`, 'utf8').includes('Math.round')).toBe(page === 'README.md');
+  if (page === 'README.md') expect(readFileSync(`${cwd}/my-project/src/cart.js`, 'utf8')).toContain('Math.round');
 });

@@ -88,7 +88,8 @@ export class BoundTool<Name extends ToolName, Context> {
     options: ExecuteOptions<Context> | undefined,
     extra: Request = {},
   ): ToolRun<ToolData<Name>> {
-    return toolRun(this.#start(this.#made(input, options ?? {}), extra));
+    const made = this.#made(input, options ?? {});
+    return toolRun(this.session.inLine(() => this.#start(made, extra)));
   }
 
   #made(input: unknown, options: ExecuteOptions<Context>): Made<Context> {

@@ -12,6 +12,8 @@ interface Line {
 export interface Place {
   /** Runs `ask` once the gate has been asked about the calls before. */
   ask<Value>(ask: () => Value): Promise<Value>;
+  /** Says that the gate will not be asked. */
+  skip(): void;
   /** Resolves when the calls before have started or been suspended. */
   turn: Promise<void>;
   leave(): void;
@@ -39,6 +41,7 @@ export class GateOrder {
         asked.fire();
         return ask();
       },
+      skip: asked.fire,
       turn: before.left,
       leave: () => {
         asked.fire();

@@ -47,6 +47,16 @@ export class Gatekeeper<Context> {
     return this.#suspended.delete(id);
   }
 
+  /** Starts something that needs no decision, in its place among the calls. */
+  async inLine<Data>(start: () => Started<Data>): Promise<Started<Data>> {
+    const place = this.#order.join(undefined);
+    place.skip();
+    await place.turn;
+    const started = start();
+    place.leave();
+    return started;
+  }
+
   async close(): Promise<void> {
     for (const end of this.#waiting.keys()) end();
     await Promise.all(this.#waiting.values());

@@ -1,6 +1,7 @@
 // A native workspace, with the options that only JavaScript can hold.
 
 import { BoundTool } from './bound-tool.js';
+import type { Started } from './call.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, listener, withoutRegExps } from './host.js';
@@ -86,6 +87,11 @@ export class Session<Context> {
     return Object.fromEntries(
       this.tools(names).map((tool) => [tool.definition.name, sdkTool(tool.name, () => tool, tool)]),
     );
+  }
+
+  /** Keeps what passes no gate from overtaking the calls that were made just before it. */
+  inLine<Data>(start: () => Started<Data>): Started<Data> | Promise<Started<Data>> {
+    return this.gatekeeper?.inLine(start) ?? start();
   }
 
   async close(): Promise<void> {

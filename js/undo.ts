@@ -1,6 +1,6 @@
-import { start } from './call.js';
+import { start, toolRun } from './call.js';
 import type { ErrorCode } from './generated/types.js';
-import type { NativeWorkspace } from './native.js';
+import type { Session } from './session.js';
 import { pack } from './transport.js';
 
 /** Why `checkpoint()`, `changes()` or `restore()` failed. */
@@ -18,9 +18,9 @@ export class UndoError extends Error {
 }
 
 /** The program asked, not the model, so a failure rejects rather than waiting to be noticed. */
-export async function undo<Value>(workspace: NativeWorkspace, action: string, mark?: string): Promise<Value> {
-  const result = await start<{ value: Value } | { conflicts: string[] }>(workspace.undo(), pack({ action, mark }), {})
-    .result;
+export async function undo<Value, Context>(session: Session<Context>, action: string, mark?: string): Promise<Value> {
+  type Data = { value: Value } | { conflicts: string[] };
+  const result = await toolRun(session.inLine(() => start<Data>(session.native.undo(), pack({ action, mark }), {})));
   if (result.status === 'error') throw new UndoError(result.text, result.code);
   if ('conflicts' in result.data) throw new UndoError(result.text, 'conflict', result.data.conflicts);
   return result.data.value;

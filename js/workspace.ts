@@ -69,12 +69,12 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
 
   /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
   checkpoint(): Promise<string> {
-    return undo(this.#session.native, 'checkpoint');
+    return undo(this.#session, 'checkpoint');
   }
 
   /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
   changes(mark: string): Promise<Changes> {
-    return undo(this.#session.native, 'changes', mark);
+    return undo(this.#session, 'changes', mark);
   }
 
   /**
@@ -82,7 +82,7 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
    * `UndoError`, and touches nothing, if someone else has changed one of those files.
    */
   restore(mark: string): Promise<Changes> {
-    return undo(this.#session.native, 'restore', mark);
+    return undo(this.#session, 'restore', mark);
   }
 
   /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */

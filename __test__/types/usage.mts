@@ -1,8 +1,8 @@
 // Compiled, never run, against each version of `ai`. An unused @ts-expect-error fails too.
 
-import { createEdit, createWorkspace, type ErrorCode, type ReadInput } from '@haft/tools';
+import { createAgent, createEdit, createWorkspace, type ErrorCode, type ReadInput, rules } from '@haft/tools';
 import { createMultiEdit, multiEdit } from '@haft/tools/multi-edit';
-import { generateText, type LanguageModel, streamText } from 'ai';
+import { generateText, type LanguageModel, stepCountIs, streamText } from 'ai';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function exactly<Expected>(): <Actual>(
@@ -43,6 +43,32 @@ exactly<string>()(online.tools().web_fetch.description + online.tools().lsp.desc
 createEdit({ workspace: online });
 // @ts-expect-error: the network is off.
 workspace.tools().web_fetch;
+
+const renamed = createWorkspace({
+  gate: rules({ allow: ['git status'] }),
+  read: { signature: { name: 'view', range: 'lines', names: { file_path: 'path' } } },
+  multiEdit: { matchers: ['exact'], signature: { names: { 'edits.old_string': 'oldText' } } },
+  agent: { model, agents: { explorer: { tools: workspace.tools(['read']), stopWhen: stepCountIs(3) } } },
+  needsApproval: ({ readOnly }) => !readOnly,
+});
+await generateText({
+  model,
+  tools: { ...renamed.tools(), agent: createAgent({ workspace: renamed, model }) },
+  prompt: '',
+});
+renamed.tools().view.execute({ path: 'a', end_line: 2 });
+renamed.call('multi_edit', { file_path: 'a', edits: [{ oldText: '', new_string: '' }] });
+const viewed = await renamed.call('view', { path: 'a' });
+if (viewed.status === 'ok') exactly<string>()(viewed.data.path);
+createEdit({ signature: { names: { file_path: 'path' } } }).execute({ path: 'a', old_string: '', new_string: '' });
+// @ts-expect-error: it has another name.
+renamed.tools().read;
+// @ts-expect-error: so has the field.
+renamed.call('view', { file_path: 'a' });
+// @ts-expect-error: there is no such option.
+createWorkspace({ cwdd: '.' });
+// @ts-expect-error: nor such an option of the tool's.
+createWorkspace({ edit: { matcher: [] } });
 
 const moving = createWorkspace({ cwd: (context: { folder: string }) => context.folder });
 moving.call('ls', {}, { context: { folder: '.' } });
