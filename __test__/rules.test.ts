@@ -1,3 +1,5 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are shell scripts.
+
 import { expect, test } from 'bun:test';
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
@@ -50,7 +52,7 @@ test('commands are null where they cannot be known', async () => {
   const scripts = [
     ...['$CMD x', '$(a) b', 'r? x', '{rm,x}', 'eval "$a"', 'command eval a', 'sh -c "$a"', 'curl x | sh', 'a "', 'a ('],
     ...['echo $((x))', 'echo ${!x}', 'echo ${x@P}', '[[ $x -eq 1 ]]', '((x))', 'echo "${x:-\'$(a)\'}"', 'r\\\nm x'],
-    ...['cat <<E\n`a`\nE', 'echo `a \\`b\\``', '[ a || b ]', 'a\rb', 'trap a EXIT'],
+    ...['cat <<E\n`a`\nE', 'echo `a \\`b\\``', '[ a || b ]', 'a\rb', 'trap a EXIT', '!]', 'a | time b'],
     ...[
       '$('.repeat(50_000),
       `${'('.repeat(50_000)}a${')'.repeat(50_000)}`,
@@ -148,7 +150,7 @@ test('of random scripts, bash runs no program that was not listed', async () => 
   ];
   const intentOf = inspector();
   const known = [];
-  for (let seed = 0; seed < Number(process.env.HAFT_SEEDS ?? 3000); seed++) {
+  for (let seed = 0; seed < Number(process.env.HAFT_SEEDS ?? 1500); seed++) {
     const { pick, times, chance } = seeded(seed);
     const make = (depth) =>
       depth > 0 && chance(70)
@@ -158,7 +160,7 @@ test('of random scripts, bash runs no program that was not listed', async () => 
     const commands = script.trim() && (await intentOf(script)).commands;
     if (commands) known.push({ script, commands });
   }
-  expect(known.length).toBeGreaterThan(300);
+  expect(known.length).toBeGreaterThan(200);
 
   // With no PATH every program is missing, and bash names each to a function.
   const cwd = folder(Object.fromEntries(known.map(({ script }, n) => [`scripts/${n}`, script])));

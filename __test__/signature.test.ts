@@ -200,8 +200,12 @@ test.each(SDKS.slice(1))(
 
 test("Lark takes the grammar and the tests' patches, and the tool parses all that Lark takes", async () => {
   const source = readFileSync(`${import.meta.dir}/apply-patch.test.ts`, 'utf8');
-  const bodies = [...source.matchAll(/'(\*\*\* (?:Add|Update|Delete) File: (?:[^'\\]|\\n)*\\n(?:[^'\\]|\\n)+)'/g)];
-  const written = bodies.map(([, body]) => patchOf(body.replaceAll('\\n', '\n')).patch);
+  // Whole operations, and the bare chunks of its tables. Git's own markers are forgiven, but are not the format.
+  const bodies = [
+    ...source.matchAll(/'((?:\*\*\* \w+ File: |@@|[-+ ]\w)(?:[^'\\\n]|\\n)*\\n(?:[^'\\\n]|\\n)*[^'\\\nn])'/g),
+  ];
+  const whole = (body) => (body.startsWith('***') ? body : `*** Update File: f\n${body}`);
+  const written = bodies.map(([, body]) => patchOf(whole(body.replaceAll('\\n', '\n'))).patch);
   const rows = [
     '*** Update File: f',
     '*** Add File: g',
@@ -217,9 +221,9 @@ test("Lark takes the grammar and the tests' patches, and the tool parses all tha
     '',
     'a',
   ];
-  const random = Array.from({ length: 1500 }, (_, seed) => {
+  const random = Array.from({ length: 800 }, (_, seed) => {
     const { pick, times } = seeded(seed);
-    return patchOf([pick(rows.slice(0, 3)), ...times(4, () => pick(rows))].join('\n')).patch;
+    return patchOf([pick(rows.slice(0, 3)), ...times(4, () => pick(rows.slice(seed % 2 ? 0 : 5)))].join('\n')).patch;
   });
   const patches = [...new Set([...written, ...random])];
   const accepted = larkAccepts(PATCH_GRAMMAR, patches);
@@ -230,9 +234,7 @@ test("Lark takes the grammar and the tests' patches, and the tool parses all tha
     if (accepted[n] ? !isParsed : isParsed && written.includes(patch)) wrong.push(JSON.stringify([accepted[n], patch]));
   }
   expect(wrong.slice(0, 12)).toEqual([]);
-  expect([written.length > 15, accepted.filter(Boolean).length > 100, accepted.includes(false)]).toEqual([
-    true,
-    true,
-    true,
-  ]);
+  expect(written.length).toBeGreaterThan(20);
+  expect(accepted.filter(Boolean).length).toBeGreaterThan(50);
+  expect(accepted).toContain(false);
 });

@@ -14,8 +14,11 @@ export type SignatureSlots<Signatures> = {
       : never;
 };
 
+/** The type of a literal would fail each `extends` below for its other fields. A copy does not. */
+type Copy<Given> = { [Field in keyof Given]: Given[Field] };
+
 export type SignatureOf<Signatures, Name extends ToolName> =
-  OptionKey<Name> extends keyof Signatures ? Signatures[OptionKey<Name>] : unknown;
+  Signatures extends Record<OptionKey<Name>, infer Given> ? Copy<Given> : unknown;
 
 export type SpokenName<Name extends ToolName, Given> = Given extends { name: infer New extends string } ? New : Name;
 

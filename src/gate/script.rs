@@ -154,8 +154,12 @@ impl Found {
             (self.bytes <= MAX_LISTED_BYTES).then_some(())?;
             add_part(&mut command, *part, source)?;
         }
-        // `time` is a keyword that the parser does not know.
-        while command.words.first().and_then(Word::literal) == Some("time") && command.assignments.is_empty() {
+        // `time` is a keyword that the parser does not know. After a pipe it is a program.
+        while command.words.first().and_then(Word::literal) == Some("time") {
+            let (before, rest) = source.split_at(parts.first()?.start_byte());
+            let before = before.trim_end_matches([' ', '\t', '\n', '\\']);
+            let is_piped = before.ends_with("|&") || (before.ends_with('|') && !before.ends_with("||"));
+            (rest.starts_with("time ") && !is_piped).then_some(())?;
             command.words.remove(0);
             command.words.first()?.literal().filter(|name| !name.starts_with('-') && !name.contains('='))?;
         }

@@ -91,8 +91,19 @@ pub fn is_sound(node: Node<'_>, source: &str) -> bool {
         | "case_item"
         | "function_definition" => gaps().iter().all(|gap| is_break(gap)),
         // A token of the grammar, which the scanner may have stretched over what came before it.
-        kind => !node.is_named() && text == kind && kind != "``",
+        kind => !node.is_named() && text == kind && kind != "``" && (!is_reserved(node) || stands_alone(node, source)),
     }
+}
+
+/// A word of the grammar. Glued to other text, it is a part of some program's name.
+fn is_reserved(token: Node<'_>) -> bool {
+    let kind = token.kind();
+    matches!(kind, "!" | "{" | "}" | "[" | "]" | "[[" | "]]") || kind.starts_with(char::is_alphabetic)
+}
+
+fn stands_alone(token: Node<'_>, source: &str) -> bool {
+    let neighbours = [source[..token.start_byte()].chars().next_back(), source[token.end_byte()..].chars().next()];
+    neighbours.into_iter().flatten().all(|neighbour| " \t\n;&|()`".contains(neighbour))
 }
 
 /// The text between a node's parts.
