@@ -3,7 +3,6 @@
 import { describe, expect, test } from 'bun:test';
 import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
-import { MEASURABLE } from '../bench/commands/usage.mjs';
 import { createWorkspace } from '../dist/index.mjs';
 import { eventually, MODES, marker, processes, shell, sleepers, supervisors } from './support/commands.ts';
 import { runNode, startNode } from './support/program.ts';
@@ -167,10 +166,9 @@ test('commands in a row leak no descriptor, process or memory', () => {
       return usage();
     };
     console.log(JSON.stringify([await after(500), await after(1500)]));`;
-  const [early, late] = runNode(source, { cwd: folder(), env: { ...process.env, ...MEASURABLE } });
+  const [early, late] = runNode(source, { cwd: folder(), env: { ...process.env, NODE_OPTIONS: '--expose-gc' } });
   const { hostDescriptors, supervisorDescriptors, keepers } = early;
   expect(late).toMatchObject({ hostDescriptors, supervisorDescriptors, keepers });
-  expect(late.smallBlockBytes - early.smallBlockBytes).toBeLessThan(1e6);
   // Keeping each command's output would add at least 30 MB.
   expect(late.hostBytes - early.hostBytes).toBeLessThan(15e6);
   expect(late.supervisorBytes - early.supervisorBytes).toBeLessThan(100e3);

@@ -2,7 +2,6 @@
 
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { MEASURABLE } from '../commands/usage.mjs';
 import { figure, missed, report, scratchFolder } from '../harness.mjs';
 
 const run = promisify(execFile);
@@ -39,11 +38,19 @@ report({ work: '1 GB of output', haft: whole.time, peerName: '`spawn`, dropping 
 const [haft, peer] = [whole, tenth].map(({ peakBytes }) => peakBytes / 1e6);
 report({ work: 'peak memory at 1 GB of output', haft, peerName: 'at 100 MB', peer, unit: 'MB', goal: 0.9 });
 
-const [early, late] = await apart('endurance', { env: MEASURABLE });
+const counter = `${scratchFolder()}/heap`;
+await run('cc', ['-shared', '-fPIC', '-o', `${counter}.so`, new URL('../commands/heap.c', import.meta.url).pathname]);
+const env = {
+  LD_PRELOAD: `${counter}.so`,
+  HEAP_COUNT: counter,
+  // Compiled code, and the blocks that glibc caches for each thread, would count as held.
+  NODE_OPTIONS: '--expose-gc --jitless',
+  GLIBC_TUNABLES: 'glibc.malloc.tcache_count=0',
+};
+const [early, late] = await apart('endurance', { env });
 for (const [held, where] of [
-  ['smallBlockBytes', "the host's small native blocks"],
+  ['nativeBytes', "the host's native heap"],
   ['scriptBytes', "the host's JavaScript heap"],
-  ['hostBytes', 'the whole host'],
   ['supervisorBytes', 'the supervisor and its keepers'],
 ]) {
   const [work, peerName] = [`${where}, after 10,000 more commands`, 'after the first 2,000'];

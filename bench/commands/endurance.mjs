@@ -1,6 +1,8 @@
-// Prints what is held after 2,000 commands in a row, and after 10,000 more.
+// Prints what is held after 2,000 commands in a row, and after 10,000 more. It needs heap.c preloaded.
 
 import { strictEqual } from 'node:assert';
+import { readFileSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
 import { createWorkspace } from '../../dist/index.mjs';
 import { ok } from '../harness.mjs';
 import { usage } from './usage.mjs';
@@ -14,7 +16,12 @@ async function after(count) {
     const word = `${n % 100}`;
     strictEqual(ok(await workspace.call('bash', { command: `echo ${word}` })).text, word);
   }
-  return usage();
+  const held = await usage();
+  // Reading /proc has left buffers, which are freed some time after they are collected.
+  globalThis.gc();
+  await setTimeout(300);
+  process.kill(process.pid, 40);
+  return { ...held, nativeBytes: Number(readFileSync(process.env.HEAP_COUNT, 'latin1')) };
 }
 
 // To measure takes memory too, the first time.

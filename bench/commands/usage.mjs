@@ -1,4 +1,4 @@
-// What this process, its one supervisor and the keepers hold. It needs Linux and glibc.
+// What this process, its one supervisor and the keepers hold. It needs Linux and `--expose-gc`.
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
@@ -19,22 +19,8 @@ const childrenOf = (parent) =>
 /** The most memory that this process has ever held. */
 export const peakBytes = () => status('self', 'VmHWM') * 1024;
 
-/**
- * The variables under which `usage` works. Resident memory comes and goes by megabytes, with V8's heap and with what
- * glibc keeps after a `free`, so it shows only a leak of large blocks. With these, the small ones lie in one mapping.
- */
-export const MEASURABLE = {
-  NODE_OPTIONS: '--expose-gc --jitless',
-  GLIBC_TUNABLES: 'glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=4096:glibc.malloc.tcache_count=0',
-};
-
 /** @param {number[]} values */
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-
-function allocatedBytes() {
-  const [, kilobytes] = readFileSync('/proc/self/smaps', 'latin1').match(/\[heap\].*?\nRss: +(\d+)/s);
-  return kilobytes * 1024;
-}
 
 export async function usage() {
   globalThis.gc();
@@ -42,7 +28,6 @@ export async function usage() {
   // Finalizers have run by now.
   globalThis.gc();
   const { heapUsed: scriptBytes, rss: hostBytes } = process.memoryUsage();
-  const smallBlockBytes = allocatedBytes();
   const [supervisor] = childrenOf(process.pid);
   const keepers = childrenOf(supervisor);
   const processes = [supervisor, ...keepers];
@@ -51,7 +36,6 @@ export async function usage() {
     supervisorDescriptors: sum(processes.map((pid) => readdirSync(`/proc/${pid}/fd`).length)),
     keepers: keepers.length,
     scriptBytes,
-    smallBlockBytes,
     hostBytes,
     supervisorBytes: sum(processes.map((pid) => status(pid, 'RssAnon'))) * 1024,
   };
