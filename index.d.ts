@@ -3,6 +3,102 @@
 /// <reference lib="esnext.disposable" />
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
 
+type Eventually<Value> = Value | PromiseLike<Value>;
+type Missing = null | undefined;
+type EntryType = 'file' | 'directory' | 'symlink' | 'other';
+/** Node's `Stats` and `Dirent` say what they are by methods, which do as well as `type`. */
+type Typed = {
+    type: EntryType;
+} | {
+    isFile(): boolean;
+    isDirectory(): boolean;
+};
+type FileStat = Typed & {
+    size?: number | undefined;
+    /** Searches list the newest files first. */
+    mtimeMs?: number | undefined;
+    mode?: number | undefined;
+    /** Anything that differs whenever the content does, such as an ETag or an editor's revision. */
+    version?: string | number | undefined;
+};
+interface FsRequest {
+    /** Fires when the answer is no longer wanted. */
+    signal?: AbortSignal | undefined;
+}
+/** Your own files. Paths are absolute. For what is missing, give `null` or throw an error whose `code` is `ENOENT`. */
+interface FileSystem {
+    stat(path: string, request?: FsRequest): Eventually<FileStat | Missing>;
+    readFile(path: string, request?: FsRequest): Eventually<Uint8Array | string | Missing>;
+    readDir(path: string, request?: FsRequest): Eventually<Iterable<string | (Typed & {
+        name: string;
+    })> | Missing>;
+    /** Without it the files are read-only. */
+    writeFile?(path: string, bytes: Uint8Array, request?: FsRequest & {
+        mode?: number;
+    }): unknown;
+    /** One folder, whose parent exists. */
+    mkdir?(path: string, request?: FsRequest): unknown;
+    /** A file, or an empty folder. */
+    remove?(path: string, request?: FsRequest): unknown;
+    /** Must replace a file at `to`. With it, new content is written beside its file and then renamed over that. */
+    rename?(from: string, to: string, request?: FsRequest): unknown;
+    /** Needed where there are links, for the policy to see through them. `stat` must then not follow them. */
+    readLink?(path: string, request?: FsRequest): Eventually<string>;
+    chmod?(path: string, mode: number): unknown;
+}
+/** `node:fs/promises`, or a look-alike. */
+type NodeFileSystem = Record<'lstat' | 'readFile' | 'readdir' | 'readlink', (path: string) => Promise<unknown>>;
+/** Relative paths start at `/`. */
+interface MemoryFileSystem extends FileSystem {
+    stat(path: string): Promise<{
+        type: EntryType;
+        size: number;
+        mtimeMs: number;
+        mode: number;
+        version: string;
+    } | null>;
+    readFile(path: string, encoding: 'utf8' | 'utf-8'): Promise<string>;
+    readFile(path: string, request?: FsRequest): Promise<Uint8Array>;
+    readDir(path: string): Promise<{
+        name: string;
+        type: EntryType;
+    }[]>;
+    /** Makes missing folders, as `mkdir` does. */
+    writeFile(path: string, content: Uint8Array | string, request?: {
+        mode?: number;
+    }): Promise<void>;
+    mkdir(path: string): Promise<void>;
+    remove(path: string): Promise<void>;
+    /** Of a file. */
+    rename(from: string, to: string): Promise<void>;
+}
+interface RunRequest {
+    /** A shell script. */
+    command: string;
+    cwd: string;
+    /** The `env` option, and nothing of this process's own. */
+    env: Record<string, string>;
+    /** Fires on a timeout, an abort, a job's `stop` and `close()`. End the command then. */
+    signal: AbortSignal;
+    /** Shows output while the command runs. Await it to slow a flood. */
+    write(stream: 'stdout' | 'stderr', chunk: Uint8Array | string): Promise<void>;
+}
+type RunOutput = Uint8Array | string | AsyncIterable<Uint8Array | string>;
+interface RunResult {
+    /** A promise, where the outputs are streams. `null` if a signal ended the command. */
+    exitCode: Eventually<number | null>;
+    /** Such as `SIGKILL`. */
+    signal?: string | null | undefined;
+    stdout?: RunOutput | undefined;
+    stderr?: RunOutput | undefined;
+}
+/** Your own way to run a command. */
+interface Runner {
+    /** Tells the model where its commands run. */
+    id: string;
+    run(request: RunRequest): Eventually<RunResult>;
+}
+
 /** The AI SDK's `ModelMessage`, in any of its versions. */
 interface ConversationMessage {
     role: string;
@@ -292,6 +388,10 @@ interface Limits {
     maxAttachmentBytes?: number | undefined;
     /** The wait for a file that another process is changing. */
     lockTimeout?: number | undefined;
+    /** The wait for one answer from the `fs` option, or about a file in an AI SDK sandbox. */
+    backEndTimeout?: number | undefined;
+    /** A file that is read from either of those, which give only whole files. */
+    maxBackEndFileBytes?: number | undefined;
     /** Entries in a listing of a folder. */
     listEntries?: number | undefined;
     /** Files from `glob` when the call gives no `head_limit`. */
@@ -1046,6 +1146,8 @@ interface DescribeEnvData {
     /** The names of the variables that commands inherit or are given. */
     env: string[];
     sandbox: Capabilities;
+    /** The `id` of the `runner` option, or `sandbox` inside an AI SDK sandbox. */
+    runner?: string | undefined;
     /** What confined commands may use beyond `allowRead` and `allowWrite`. */
     grants: CommandGrant[];
     /** What confined commands may not write, although it lies in a folder that they may. */
@@ -1573,13 +1675,16 @@ interface CallOptions<Context = unknown> {
     abortSignal?: AbortSignal | undefined;
     /** What `cwd` and `limits` are asked with, where they are functions. */
     context?: Context;
+    /** An AI SDK 7 sandbox to work in, in place of this machine. */
+    experimental_sandbox?: unknown;
 }
+/** Each sandbox has a journal of its own. */
+type UndoOptions = Pick<CallOptions, 'experimental_sandbox'>;
 /** What the AI SDK passes to `execute`, in any of its versions. */
 interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
     toolCallId?: string;
     messages?: unknown;
     experimental_context?: unknown;
-    experimental_sandbox?: unknown;
 }
 interface WorkspaceOptions<Context = unknown> extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits' | 'allowEnv'>, ToolOptionsByKey {
     /** The folder that relative paths start from, or a function that gives it at each call. Default: `process.cwd()`. */
@@ -1588,6 +1693,10 @@ interface WorkspaceOptions<Context = unknown> extends Omit<PlainWorkspaceOptions
     limits?: Limits | ((context: Context) => Limits) | undefined;
     /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
     allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
+    /** Files other than this machine's. `cwd` is then `/` by default. */
+    fs?: FileSystem | NodeFileSystem | undefined;
+    /** Runs the commands, in place of this machine's sandbox. */
+    runner?: Runner | undefined;
     /** Decides on each call before it runs. */
     gate?: Gate<Context> | undefined;
     /** Which calls go through the approval flow of AI SDK 6 and 7. Under 5 they are refused. */
@@ -1639,6 +1748,72 @@ interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {
     execute(input: unknown, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
 }
 
+interface SandboxPath {
+    path: string;
+    abortSignal?: AbortSignal | undefined;
+}
+interface SandboxCommand {
+    command: string;
+    workingDirectory?: string | undefined;
+    env?: Record<string, string> | undefined;
+    abortSignal?: AbortSignal | undefined;
+}
+interface SandboxProcess {
+    readonly stdout: ReadableStream<Uint8Array>;
+    readonly stderr: ReadableStream<Uint8Array>;
+    wait(): PromiseLike<{
+        exitCode: number;
+    }>;
+    kill(): PromiseLike<void>;
+}
+interface SandboxRunResult {
+    exitCode: number;
+    stdout: string;
+    stderr: string;
+    stdoutLength?: number;
+    stderrLength?: number;
+}
+interface SandboxSession {
+    readonly description: string;
+    readFile(options: SandboxPath): Promise<ReadableStream<Uint8Array> | null>;
+    readBinaryFile(options: SandboxPath): Promise<Uint8Array | null>;
+    readTextFile(options: SandboxPath & {
+        encoding?: string;
+        startLine?: number;
+        endLine?: number;
+    }): Promise<string | null>;
+    writeFile(options: SandboxPath & {
+        content: ReadableStream<Uint8Array>;
+    }): Promise<void>;
+    writeBinaryFile(options: SandboxPath & {
+        content: Uint8Array;
+    }): Promise<void>;
+    writeTextFile(options: SandboxPath & {
+        content: string;
+        encoding?: string;
+    }): Promise<void>;
+    stat(options: SandboxPath): Promise<{
+        type: Exclude<EntryType, 'symlink'>;
+        size: number;
+    } | null>;
+    listDirectory(options: SandboxPath): Promise<{
+        name: string;
+        type: EntryType;
+    }[] | null>;
+    deleteFile(options: SandboxPath): Promise<boolean>;
+    spawn(options: SandboxCommand & {
+        stdin: true;
+    }): Promise<SandboxProcess & {
+        readonly stdin: WritableStream<Uint8Array>;
+    }>;
+    spawn(options: SandboxCommand & {
+        stdin?: boolean | undefined;
+    }): Promise<SandboxProcess>;
+    run(options: SandboxCommand & {
+        maxOutputLength?: number | undefined;
+    }): Promise<SandboxRunResult>;
+}
+
 /** One conversation's view of a folder: its policy and what it has read. Making one is cheap and starts nothing. */
 declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultToolName, Signatures = unknown> {
     #private;
@@ -1657,16 +1832,20 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
     /** Lets a suspended call go on, or refuses it. Gives `false` if it is no longer waiting. */
     resolve(id: string, decision: Resolution): boolean;
     /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
-    checkpoint(): Promise<string>;
+    checkpoint(options?: UndoOptions): Promise<string>;
     /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
-    changes(mark: string): Promise<Changes>;
+    changes(mark: string, options?: UndoOptions): Promise<Changes>;
     /**
      * Takes back what the file tools have changed since `mark`, and gives the changes that this took. Rejects with an
      * `UndoError`, and touches nothing, if someone else has changed one of those files.
      */
-    restore(mark: string): Promise<Changes>;
+    restore(mark: string, options?: UndoOptions): Promise<Changes>;
     /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
     capabilities(options?: CallOptions<Context>): Promise<Capabilities>;
+    /** The kernel sandbox and the policy as AI SDK 7's sandbox object, for other people's tools. It passes no gate. */
+    sandboxSession(options?: {
+        context?: Context;
+    }): SandboxSession;
     /** Starts the pooled parts now, so that the first call need not wait for them. */
     warm(options?: CallOptions<Context>): Promise<void>;
     /** Drops what has been read, for a conversation that was cleared or compacted. */
@@ -1898,6 +2077,11 @@ declare function createAgent<Context = unknown, const Given extends Signature = 
 /** The `agent` tool, confined to the current folder. */
 declare const agent: HaftTool<'agent'>;
 
+/** Files with no disk, for the `fs` option. In `files`, a name that ends in `/` is an empty folder. */
+declare function memoryFileSystem(options?: {
+    files?: Record<string, string | Uint8Array> | undefined;
+}): MemoryFileSystem;
+
 /** A gate made of lists of tools and commands. Throws a `TypeError` that names a wrong entry. */
 declare function rules(options: RuleOptions): (intent: Pick<Intent, 'tool' | 'toolName' | 'readOnly' | 'commands'>) => Decision;
 
@@ -1942,5 +2126,5 @@ declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: 
     toolName?: string | undefined;
 }): OutputValidatorUsage;
 
-export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createInsert, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, insert, job, ls, lsp, memory, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolSearch, webFetch, webSearch, write };
-export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FinalResult, FolderEntry, FoundLine, FoundTool, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunningResult, SandboxOptions, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createInsert, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, insert, job, ls, lsp, memory, memoryFileSystem, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolSearch, webFetch, webSearch, write };
+export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, EntryType, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FileStat, FileSystem, FinalResult, FolderEntry, FoundLine, FoundTool, FsRequest, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryFileSystem, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, NodeFileSystem, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunOutput, RunRequest, RunResult, Runner, RunningResult, SandboxCommand, SandboxOptions, SandboxPath, SandboxProcess, SandboxRunResult, SandboxSession, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, Typed, UndoOptions, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

@@ -125,9 +125,3 @@ test('toModelOutput takes anything', () => {
       expect(toModelOutput(argument)).toEqual({ type: 'text', value: expect.any(String) });
   }
 });
-
-test("given the application's own sandbox, a tool refuses rather than work on the host", async () => {
-  const { workspace, tree } = project();
-  const result = await workspace.tools().write.execute({ file_path: 'f', content: '' }, { experimental_sandbox: {} });
-  expect([result.code, tree()]).toEqual(['unsupported', {}]);
-});

@@ -16,7 +16,12 @@ test.each([5, 6, 7])('results are precisely typed under ai %i, in strict TypeScr
     });
   }
   cpSync(`${import.meta.dir}/types`, cwd, { recursive: true });
-  const files = ['usage.mts', 'long-runs.mts', 'common.cts', ...(version === 7 ? ['context-7.mts'] : [])];
+  const files = [
+    'usage.mts',
+    'long-runs.mts',
+    'common.cts',
+    ...(version === 7 ? ['context-7.mts', 'back-ends-7.mts'] : []),
+  ];
   const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2022'];
   expect(output(`${repository}/node_modules/.bin/tsc`, [...flags, ...files], { cwd })).toBe('');
 });

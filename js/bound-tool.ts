@@ -97,18 +97,19 @@ export class BoundTool<Name extends ToolName, Context> {
   }
 
   #request(options: ExecuteOptions<Context>): Request {
-    if (options.experimental_sandbox != null) return { refusal: FOREIGN_SANDBOX };
     const subAgent = subAgentOf(options);
     subAgent?.workspaces.add(this.session.native);
     try {
-      return { ...this.session.settingsFor(contextOf(options)), ...(subAgent && { reader: subAgent.id }) };
+      const place = this.session.backEnds.request(options.experimental_sandbox, this.session.native);
+      return { ...this.session.settingsFor(contextOf(options)), ...place, ...(subAgent && { reader: subAgent.id }) };
     } catch (error) {
       return { mistake: messageOf(error) };
     }
   }
 
   #start<Data>({ input, request, options }: Made<Context>, extra: Request = {}): Started<Data> {
-    const answerers = this.#answerers?.(options);
+    const backEnd = this.session.backEnds.answerers(options.experimental_sandbox);
+    const answerers = this.#answerers ? { ...backEnd, ...this.#answerers(options) } : backEnd;
     const started = start<Data>(this.#native, input, { ...request, ...extra }, options.abortSignal, answerers);
     return this.definition.streams ? started : { result: started.result };
   }
@@ -155,10 +156,3 @@ export class BoundTool<Name extends ToolName, Context> {
     };
   }
 }
-
-// Working on the host would betray an application that asked for its own sandbox.
-const FOREIGN_SANDBOX: Refusal = {
-  code: 'unsupported',
-  cause: 'The application supplied its own sandbox, and this tool works only on the host',
-  next: 'Tell the user',
-};

@@ -12,6 +12,7 @@ export interface Request {
   cwd?: string;
   limits?: object;
   reader?: string;
+  sandbox?: number;
   isPreview?: boolean;
   wantsBasis?: boolean;
   basis?: { files: unknown; isRewritten: boolean };

@@ -1,3 +1,4 @@
+export type * from './back-end-types.js';
 export * from './compaction/index.js';
 export { type DeferOptions, type DeferredTools, deferTools, rankTools } from './deferral/defer-tools.js';
 export type { FactoryOptions } from './factory.js';
@@ -5,8 +6,10 @@ export type * from './gate-types.js';
 export { PATCH_GRAMMAR } from './generated/grammar.js';
 export * from './generated/tools.js';
 export type * from './generated/types.js';
+export { memoryFileSystem } from './memory-fs.js';
 export type * from './option-types.js';
 export { rules } from './rules.js';
+export type * from './sandbox-types.js';
 export { combineSteps } from './steps.js';
 export type * from './types.js';
 export { UndoError } from './undo.js';

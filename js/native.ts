@@ -27,6 +27,11 @@ export interface NativeWorkspace {
   undo(): NativeTool;
   /** Builds the search index. */
   warmer(): NativeTool;
+  /** The files and the commands of `sandboxSession()`. */
+  session(): [NativeTool, NativeTool];
+  sandboxDescription(cwd?: string): string;
+  /** Drops what was kept for an AI SDK sandbox. */
+  leave(sandbox: number): void;
   forgetReads(reader?: string): void;
   readState(): string;
   close(): Promise<unknown>;
@@ -37,9 +42,25 @@ export interface NativeHistory {
   ask(question: string): Promise<string[]>;
 }
 
+export interface NativeMemory {
+  stat(path: string): string | null;
+  readFile(path: string): Buffer;
+  readDir(path: string): string;
+  writeFile(path: string, bytes: Uint8Array, mode?: number): void;
+  mkdir(path: string): void;
+  remove(path: string): void;
+  rename(from: string, to: string): void;
+}
+
 interface Addon {
   NativeHistory: new () => NativeHistory;
-  NativeWorkspace: new (options: string, origin: string, onEvent?: (json: string) => unknown) => NativeWorkspace;
+  NativeMemory: new () => NativeMemory;
+  NativeWorkspace: new (
+    options: string,
+    origin: string,
+    onEvent?: (json: string) => unknown,
+    memory?: NativeMemory,
+  ) => NativeWorkspace;
   NativeRules: new (options: string) => { decide(intent: string): string };
   toolOptionNames(tool: string): string[];
 }

@@ -1,15 +1,17 @@
 // A native workspace, with the options that only JavaScript can hold.
 
+import { BackEnds } from './back-ends.js';
 import { BoundTool } from './bound-tool.js';
-import type { Started } from './call.js';
+import { type Request, type Started, start } from './call.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, listener, withoutRegExps } from './host.js';
-import { addon, type NativeWorkspace } from './native.js';
+import { addon, type NativeTool, type NativeWorkspace } from './native.js';
 import { asOptions, blamingOptions, optionalFunction, optionsJson } from './options.js';
 import { sdkTool } from './shapes.js';
 import { plainOptions } from './tool-options.js';
-import type { ToolName, WorkspaceOptions } from './types.js';
+import { pack } from './transport.js';
+import type { CallOptions, ToolName, WorkspaceOptions } from './types.js';
 
 export class Session<Context> {
   readonly native: NativeWorkspace;
@@ -18,12 +20,13 @@ export class Session<Context> {
   /** Absent if nobody watches the calls. */
   readonly gatekeeper: Gatekeeper<Context> | undefined;
   readonly needsApproval: NeedsApproval<Context> | undefined;
+  readonly backEnds: BackEnds;
   isClosed = false;
   readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
   readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
 
   constructor(options: WorkspaceOptions<Context>, kind: 'workspace' | 'standalone') {
-    const { cwd, limits, allowEnv, gate, onEvent, needsApproval, ...rest } = asOptions(options);
+    const { cwd, limits, allowEnv, gate, onEvent, needsApproval, fs, runner, ...rest } = asOptions(options);
     const emit = listener(optionalFunction('onEvent', onEvent));
     if (optionalFunction('gate', gate) !== undefined || emit !== undefined) {
       this.gatekeeper = new Gatekeeper(
@@ -35,10 +38,12 @@ export class Session<Context> {
       typeof needsApproval === 'boolean' ? needsApproval : optionalFunction('needsApproval', needsApproval);
     this.options = rest;
     this.#moving = { cwd, limits };
+    this.backEnds = blamingOptions(() => new BackEnds(fs, runner));
     const origin = JSON.stringify({
       isStandalone: kind === 'standalone',
       hasMovingCwd: typeof cwd === 'function',
       host: host(),
+      backEnds: this.backEnds.plain,
     });
     const { NativeWorkspace } = addon();
     this.native = blamingOptions(() => {
@@ -48,7 +53,7 @@ export class Session<Context> {
         cwd: typeof cwd === 'function' ? undefined : cwd,
         limits: typeof limits === 'function' ? undefined : limits,
       };
-      return new NativeWorkspace(optionsJson(plain), origin, emit && jobListener(emit));
+      return new NativeWorkspace(optionsJson(plain), origin, emit && jobListener(emit), this.backEnds.memory);
     });
   }
 
@@ -64,6 +69,13 @@ export class Session<Context> {
   /** The working folder of a call, as it was given. It throws as `settingsFor` does. */
   folderFor(context: Context): string {
     return this.settingsFor(context).cwd ?? (this.#moving.cwd as string | undefined) ?? '.';
+  }
+
+  /** Makes a call of the program's own, in the sandbox that `options` bring. */
+  start<Data>(tool: NativeTool, input: object, request: Request, options?: CallOptions<Context>): Started<Data> {
+    const sandbox = options?.experimental_sandbox;
+    const whole = { ...request, ...this.backEnds.request(sandbox, this.native) };
+    return start(tool, pack(input), whole, options?.abortSignal, this.backEnds.answerers(sandbox));
   }
 
   tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {

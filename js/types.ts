@@ -1,4 +1,5 @@
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
+import type { FileSystem, NodeFileSystem, Runner } from './back-end-types.js';
 import type { Gate, NeedsApproval, WorkspaceEvent } from './gate-types.js';
 import type {
   ErrorCode,
@@ -47,14 +48,18 @@ export interface CallOptions<Context = unknown> {
   abortSignal?: AbortSignal | undefined;
   /** What `cwd` and `limits` are asked with, where they are functions. */
   context?: Context;
+  /** An AI SDK 7 sandbox to work in, in place of this machine. */
+  experimental_sandbox?: unknown;
 }
+
+/** Each sandbox has a journal of its own. */
+export type UndoOptions = Pick<CallOptions, 'experimental_sandbox'>;
 
 /** What the AI SDK passes to `execute`, in any of its versions. */
 export interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
   toolCallId?: string;
   messages?: unknown;
   experimental_context?: unknown;
-  experimental_sandbox?: unknown;
 }
 
 export interface WorkspaceOptions<Context = unknown>
@@ -66,6 +71,10 @@ export interface WorkspaceOptions<Context = unknown>
   limits?: Limits | ((context: Context) => Limits) | undefined;
   /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
   allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
+  /** Files other than this machine's. `cwd` is then `/` by default. */
+  fs?: FileSystem | NodeFileSystem | undefined;
+  /** Runs the commands, in place of this machine's sandbox. */
+  runner?: Runner | undefined;
   /** Decides on each call before it runs. */
   gate?: Gate<Context> | undefined;
   /** Which calls go through the approval flow of AI SDK 6 and 7. Under 5 they are refused. */

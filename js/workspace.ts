@@ -3,10 +3,21 @@ import { toolRun } from './call.js';
 import type { PendingCall, Resolution } from './gate-types.js';
 import type { Capabilities, Changes, DefaultToolName, ReadState } from './generated/types.js';
 import { messageOf } from './options.js';
+import { sandboxSession } from './sandbox-session.js';
+import type { SandboxSession } from './sandbox-types.js';
 import { Session } from './session.js';
 import { plainDefinition } from './shapes.js';
 import type { CallInput, CallName, OwnName, SignatureSlots } from './signature-types.js';
-import type { CallOptions, HaftTools, ToolData, ToolDefinition, ToolName, ToolRun, WorkspaceOptions } from './types.js';
+import type {
+  CallOptions,
+  HaftTools,
+  ToolData,
+  ToolDefinition,
+  ToolName,
+  ToolRun,
+  UndoOptions,
+  WorkspaceOptions,
+} from './types.js';
 import { undo } from './undo.js';
 import { warmIndex } from './warm.js';
 
@@ -68,21 +79,21 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
   }
 
   /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
-  checkpoint(): Promise<string> {
-    return undo(this.#session, 'checkpoint');
+  checkpoint(options?: UndoOptions): Promise<string> {
+    return undo(this.#session, { action: 'checkpoint' }, options);
   }
 
   /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
-  changes(mark: string): Promise<Changes> {
-    return undo(this.#session, 'changes', mark);
+  changes(mark: string, options?: UndoOptions): Promise<Changes> {
+    return undo(this.#session, { action: 'changes', mark }, options);
   }
 
   /**
    * Takes back what the file tools have changed since `mark`, and gives the changes that this took. Rejects with an
    * `UndoError`, and touches nothing, if someone else has changed one of those files.
    */
-  restore(mark: string): Promise<Changes> {
-    return undo(this.#session, 'restore', mark);
+  restore(mark: string, options?: UndoOptions): Promise<Changes> {
+    return undo(this.#session, { action: 'restore', mark }, options);
   }
 
   /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
@@ -90,6 +101,11 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
     const result = await this.#session.tool('describe_env').runUngated({}, options);
     if (result.status === 'error') throw new Error(`@haft/tools: ${result.text}`);
     return result.data.sandbox;
+  }
+
+  /** The kernel sandbox and the policy as AI SDK 7's sandbox object, for other people's tools. It passes no gate. */
+  sandboxSession(options?: { context?: Context }): SandboxSession {
+    return sandboxSession(this.#session, options?.context as Context);
   }
 
   /** Starts the pooled parts now, so that the first call need not wait for them. */

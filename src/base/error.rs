@@ -61,6 +61,9 @@ impl Error {
     /// Words a failed system call on the path that the model knows as `shown`.
     pub fn io(error: &io::Error, shown: &str) -> Self {
         use io::ErrorKind as Kind;
+        if let Some(worded) = error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()) {
+            return worded.clone().within(format_args!("Cannot use {shown}"));
+        }
         let (code, next) = match error.kind() {
             Kind::NotFound => (ErrorCode::NotFound, "Check the path with `ls` or `glob`"),
             Kind::NotADirectory => (ErrorCode::NotFound, "A part of the path is a file; check it with `ls`"),
@@ -90,3 +93,5 @@ impl fmt::Display for Error {
         write!(formatter, "{}. {}.", self.cause, self.next)
     }
 }
+
+impl std::error::Error for Error {}

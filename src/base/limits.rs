@@ -62,6 +62,10 @@ limits! {
     max_attachment_bytes: usize = 10_000_000, at least 1;
     /// The wait for a file that another process is changing.
     lock_timeout: u64 = 10_000, at least 1;
+    /// The wait for one answer from the `fs` option, or about a file in an AI SDK sandbox.
+    back_end_timeout: u64 = 30_000, at least 1;
+    /// A file that is read from either of those, which give only whole files.
+    max_back_end_file_bytes: u64 = 100_000_000, at least 1;
     /// Entries in a listing of a folder.
     list_entries: usize = 1_000, at least 1;
     /// Files from `glob` when the call gives no `head_limit`.

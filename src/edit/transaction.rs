@@ -137,7 +137,7 @@ impl Locker<'_> {
         let mut pause = Duration::from_micros(100);
         loop {
             self.cancel.check()?;
-            if let Some(lock) = PathLock::try_acquire(&target.real)
+            if let Some(lock) = self.fs.lock_path(&target.real)
                 && let Some(slot) = self.try_load(target, lock)?
             {
                 return Ok(slot);

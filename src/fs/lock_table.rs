@@ -3,15 +3,17 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-static HELD: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static HELD: Mutex<BTreeSet<(u64, PathBuf)>> = Mutex::new(BTreeSet::new());
 
 /// This process's lock on a real path. Unlike the kernel's, it also covers files that do not exist yet and file
 /// systems that have no locks.
-pub struct PathLock(PathBuf);
+pub struct PathLock((u64, PathBuf));
 
 impl PathLock {
-    pub fn try_acquire(path: &Path) -> Option<Self> {
-        HELD.lock().insert(path.to_owned()).then(|| Self(path.to_owned()))
+    pub(super) fn try_acquire(file_system: u64, path: &Path) -> Option<Self> {
+        let key = (file_system, path.to_owned());
+        let is_free = HELD.lock().insert(key.clone());
+        is_free.then(|| Self(key))
     }
 }
 

@@ -8,6 +8,7 @@ mod local;
 mod lock_table;
 mod rule;
 pub mod spelling;
+pub mod stores;
 pub mod watch;
 
 use std::ffi::{OsStr, OsString};
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, ErrorCode};
 
@@ -49,6 +50,24 @@ pub trait FileSystem: Send + Sync {
         Ok(())
     }
 
+    /// Keeps the other calls of this process from changing the path. `None` while one of them holds it.
+    fn lock_path(&self, real: &Path) -> Option<PathLock> {
+        PathLock::try_acquire(0, real)
+    }
+
+    /// What `~` stands for.
+    fn home(&self) -> Option<PathBuf> {
+        std::env::home_dir()
+    }
+
+    /// Whether each request is a round trip, which makes [`Self::expect`] worth calling.
+    fn is_distant(&self) -> bool {
+        false
+    }
+
+    /// Says what is about to be asked, so that it can be fetched in one go.
+    fn expect(&self, _need: Need, _real: &[PathBuf]) {}
+
     /// Whether a path means the same here as in every other file system that says so.
     fn is_this_machine(&self) -> bool {
         false
@@ -57,6 +76,15 @@ pub trait FileSystem: Send + Sync {
     fn watcher(&self, _on_change: watch::OnChange) -> io::Result<Box<dyn watch::Watcher>> {
         Err(io::ErrorKind::Unsupported.into())
     }
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    Resolving,
+    Metadata,
+    Entries,
+    /// It takes the place of the content that was expected before.
+    Content,
 }
 
 pub trait OpenFile: ReadAt + Send + Sync {
@@ -124,7 +152,7 @@ impl Content {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "EntryKind")]
 pub enum Kind {

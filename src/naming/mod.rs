@@ -17,7 +17,7 @@ pub use signature::Signature;
 use crate::base::Error;
 
 /// Every tool, with its signature, or `None` if the model does not have it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Vocabulary(pub Vec<(&'static str, Option<Arc<Signature>>)>);
 
 /// How one tool speaks of itself and of the others.

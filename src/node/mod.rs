@@ -6,6 +6,7 @@
 mod call;
 mod compaction;
 mod events;
+mod memory;
 mod rules;
 mod transport;
 mod workspace;

@@ -4,6 +4,7 @@ use napi_derive::napi;
 
 use super::call::NativeTool;
 use super::events::{EventCallback, listener};
+use super::memory::NativeMemory;
 use super::{from_json, promise};
 use crate::tools::Toolbox;
 use crate::workspace::Origin;
@@ -16,9 +17,15 @@ pub struct NativeWorkspace {
 #[napi]
 impl NativeWorkspace {
     #[napi(constructor, catch_unwind)]
-    pub fn new(options: String, origin: String, on_event: Option<EventCallback>) -> Result<Self> {
+    pub fn new(
+        options: String,
+        origin: String,
+        on_event: Option<EventCallback>,
+        memory: Option<&NativeMemory>,
+    ) -> Result<Self> {
         let mut origin: Origin = from_json(&origin)?;
         origin.host.listener = on_event.map(listener);
+        origin.back_ends.memory = memory.map(NativeMemory::shared);
         Ok(Self { toolbox: Toolbox::new(from_json(&options)?, origin).map_err(Error::from_reason)? })
     }
 
@@ -46,6 +53,22 @@ impl NativeWorkspace {
     #[napi(catch_unwind)]
     pub fn warmer(&self) -> Result<NativeTool> {
         Ok(NativeTool::new(self.toolbox.workspace.clone(), Toolbox::warmer().map_err(Error::from_reason)?))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn session(&self) -> Result<Vec<NativeTool>> {
+        let tools = self.toolbox.session().map_err(Error::from_reason)?;
+        Ok(tools.map(|tool| NativeTool::new(self.toolbox.workspace.clone(), tool)).into())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn sandbox_description(&self, cwd: Option<String>) -> String {
+        crate::tools::describe_session(&self.toolbox.workspace, cwd.as_deref())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn leave(&self, sandbox: i64) {
+        self.toolbox.workspace.leave(sandbox as u64);
     }
 
     #[napi(catch_unwind)]

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
-use crate::fs::{Entry, FileSystem, Kind};
+use crate::fs::{Entry, FileSystem, Kind, Need};
 
 /// Strongest first. A stronger kind of file wins at any depth; within a kind, the deepest does.
-const SOURCES: [&str; 4] = [".rgignore", ".ignore", ".gitignore", ".git"];
+pub const SOURCES: [&str; 4] = [".rgignore", ".ignore", ".gitignore", ".git"];
 const GLOBAL_RANK: usize = SOURCES.len();
 const MAX_FILE_BYTES: usize = 10_000_000;
 /// Globs nest by recursion, so their length bounds the stack that they need.
@@ -81,9 +81,13 @@ pub fn is_source(name: &OsStr) -> bool {
 }
 
 pub fn sources_above(fs: &dyn FileSystem, root: &Path) -> Vec<Source> {
-    let global = gitconfig_excludes_path().and_then(|file| read(fs, &file));
+    let global = fs.is_this_machine().then(gitconfig_excludes_path).flatten().and_then(|file| read(fs, &file));
     let global = global.map(|text| Source { rank: GLOBAL_RANK, folder: global_base(fs, root).to_owned(), text });
     let folders: Vec<_> = root.ancestors().skip(1).collect();
+    if fs.is_distant() {
+        let files = folders.iter().flat_map(|folder| SOURCES.map(|name| folder.join(name)));
+        fs.expect(Need::Metadata, &files.collect::<Vec<_>>());
+    }
     global.into_iter().chain(folders.into_iter().rev().flat_map(|folder| sources_at(fs, folder))).collect()
 }
 

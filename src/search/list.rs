@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::Scope;
 use super::ignores::Ignores;
-use crate::fs::Kind;
+use crate::fs::{Kind, Need};
 
 pub struct Listed {
     pub path: PathBuf,
@@ -28,10 +28,14 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
     let mut listing = Listing { entries: Vec::new(), is_truncated: false };
     let ignores = if depth > 1 { Ignores::above(scope.fs, scope.root) } else { Ignores::default() };
     let mut pending = VecDeque::from([(scope.root.to_owned(), 1, ignores)]);
-    let mut to_skip = skip;
+    let (mut to_skip, mut expected_level) = (skip, 1);
     while let Some((path, level, ignores)) =
         pending.pop_front().filter(|_| !listing.is_truncated && !scope.cancel.is_cancelled())
     {
+        if scope.fs.is_distant() && level > std::mem::replace(&mut expected_level, level) {
+            let folders = pending.iter().map(|(folder, ..)| folder).chain([&path]);
+            scope.fs.expect(Need::Entries, &folders.cloned().collect::<Vec<_>>());
+        }
         let (mut entries, folder) = match scope.fs.open_folder(&path).and_then(|folder| Ok((folder.entries()?, folder)))
         {
             Err(_) if level > 1 => continue,
@@ -44,6 +48,10 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
         to_skip -= skipped;
         let room = limit - listing.entries.len();
         listing.is_truncated = entries.len() - skipped > room;
+        if scope.fs.is_distant() {
+            let files = entries.iter().skip(skipped).take(room).filter(|entry| entry.kind == Kind::File);
+            scope.fs.expect(Need::Metadata, &files.map(|entry| path.join(&entry.name)).collect::<Vec<_>>());
+        }
         for entry in entries.into_iter().skip(skipped).take(room) {
             let (path, kind) = (path.join(&entry.name), entry.kind);
             let is_within_depth = kind == Kind::Folder && level < depth;

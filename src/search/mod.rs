@@ -4,6 +4,7 @@
 //! each; [`list`] reads folders level by level under the same ignore rules. With an [`index`], the walk reads no
 //! folder, and passes over the files that cannot match.
 
+mod distant;
 mod filter;
 pub mod glob;
 pub mod grep;

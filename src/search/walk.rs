@@ -106,9 +106,9 @@ impl Found<'_> {
     }
 }
 
-type Selected = (PathBuf, Option<Known>);
+pub(super) type Selected = (PathBuf, Option<Known>);
 
-enum Job<'a> {
+pub(super) enum Job<'a> {
     Folder(PathBuf, Option<Ignores>),
     Files(Arc<dyn Folder>, Vec<PathBuf>),
     Selected(&'a [Selected]),
@@ -121,6 +121,9 @@ impl Walk<'_> {
         wanted: Wanted<'_>,
         new_visitor: impl Fn() -> V + Sync,
     ) -> Result<(Vec<V>, Omissions)> {
+        if self.scope.fs.is_distant() {
+            return self.run_distant(wanted, new_visitor());
+        }
         let (mut selected, mut visitors) = (Vec::new(), Vec::new());
         let from_index = self.select(wanted, &mut selected, |found| {
             if visitors.is_empty() {
@@ -177,7 +180,7 @@ impl Walk<'_> {
         Some(omissions)
     }
 
-    fn first_job(&self) -> Result<Job<'static>> {
+    pub(super) fn first_job(&self) -> Result<Job<'static>> {
         let Scope { fs, root, root_kind, cancel, .. } = self.scope;
         cancel.check()?;
         Ok(match root.parent().filter(|_| root_kind != Kind::Folder) {
@@ -189,7 +192,12 @@ impl Walk<'_> {
         })
     }
 
-    fn work(&self, visitor: &mut impl Visitor, omissions: &mut Omissions, job: Job<'_>) -> Vec<Job<'static>> {
+    pub(super) fn work(
+        &self,
+        visitor: &mut impl Visitor,
+        omissions: &mut Omissions,
+        job: Job<'_>,
+    ) -> Vec<Job<'static>> {
         let is_needless = matches!(&job, Job::Folder(path, _) if visitor.can_skip(path));
         let mut visit = |path: &Path, folder: Option<&dyn Folder>, known: Option<&Known>| {
             if let Err(error) = visitor.visit(&Found { path, fs: self.scope.fs, folder, known }) {

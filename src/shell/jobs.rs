@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Ending, Listener, Started};
+use super::{Ending, Launched, Listener};
 use crate::base::{Error, ErrorCode, Result, counted, listed, quoted};
 
 pub struct Job {
     pub id: String,
-    pub started: Started,
+    pub started: Launched,
 }
 
 impl Job {
@@ -70,7 +70,7 @@ impl Jobs {
 
 impl Vacancy<'_> {
     /// As many ended jobs are remembered as may run.
-    pub fn fill(mut self, started: Started, listener: Option<Listener>) -> Arc<Job> {
+    pub fn fill(mut self, started: Launched, listener: Option<Listener>) -> Arc<Job> {
         *self.count += 1;
         let job = Arc::new(Job { id: format!("job-{}", self.count), started });
         if let Some(listener) = listener {

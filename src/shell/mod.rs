@@ -4,6 +4,7 @@
 //! of its [`supervisor`]'s [`keepers`], which confines the command and owns all of its processes. An [`Execution`] follows
 //! that keeper and gathers the [`output`]. One that outlives its call is kept among the [`Jobs`].
 
+mod delegate;
 mod environment;
 mod execution;
 mod jobs;
@@ -17,10 +18,12 @@ mod service;
 mod station;
 mod supervisor;
 
+pub use delegate::{Launched, delegate};
 pub use environment::{Environment, Inherit};
 pub use execution::{Ending, Event, Execution, Listener, State, Status};
 pub use haft_supervisor::{Input, Stream};
 pub use jobs::{Job, Jobs};
 pub use runner::{Launch, Runner, Started};
+pub use script::find_shell;
 pub use service::{Service, ServiceOutput};
 pub use station::{Folders, Settings};

@@ -67,6 +67,18 @@ impl Service {
         bytes.chunks(INPUT_PIECE_BYTES).for_each(|piece| _ = self.orders.send(Order::Input(piece.into())));
     }
 
+    pub fn unread_input(&self) -> usize {
+        self.shared.state.lock().unread_input
+    }
+
+    pub fn close_input(&self) {
+        let _ = self.orders.send(Order::CloseInput);
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        self.shared.state.lock().exit
+    }
+
     /// Starts to end every process.
     pub fn stop(&self) {
         let _ = self.orders.send(Order::Terminate(GRACE.as_millis() as u64));
@@ -93,7 +105,8 @@ impl Service {
 }
 
 impl ServiceOutput {
-    fn take_report(&mut self) {
+    /// Gives what was written to standard error, if that is the news.
+    fn take_report(&mut self) -> Option<Vec<u8>> {
         let mut body = Vec::new();
         let report = frame::read_into(&mut self.channel, &mut body);
         let mut state = self.shared.state.lock();
@@ -103,6 +116,7 @@ impl ServiceOutput {
                 state.last_errors.extend_from_slice(bytes);
                 let excess = state.last_errors.len().saturating_sub(ERROR_BYTES_KEPT);
                 state.last_errors.drain(..excess);
+                return Some(bytes.into());
             }
             Ok(Report::InputTaken(taken)) => state.unread_input -= taken,
             Ok(Report::Exited(exit)) => state.exit = Some(exit),
@@ -111,6 +125,19 @@ impl ServiceOutput {
                 self.shared.done.notify_all();
             }
         }
+        None
+    }
+
+    /// In place of reading: the next bytes of either output, until the program exits.
+    pub fn next_piece(&mut self) -> Option<(Stream, Vec<u8>)> {
+        while matches!(*self.shared.state.lock(), State { exit: None, is_done: false, .. }) {
+            match (self.take_report(), std::mem::take(&mut self.unread).into_inner()) {
+                (Some(errors), _) => return Some((Stream::Stderr, errors)),
+                (None, output) if !output.is_empty() => return Some((Stream::Stdout, output)),
+                _ => {}
+            }
+        }
+        None
     }
 
     /// Throws away the rest, until no process is left.

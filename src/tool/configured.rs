@@ -116,7 +116,7 @@ impl<T: Tool> Configured for WithOptions<T> {
 
     fn run(&self, call: &Call<'_>, input: &RawInput) -> String {
         let cap = T::max_text_bytes(call.limits);
-        let run = |repaired| self.typed(repaired).and_then(|input| T::run(call, &self.options, input));
+        let run = |repaired| self.typed(repaired).and_then(|input| call.vouch(T::run(call, &self.options, input)));
         match self.face.repair(input).and_then(|repaired| run(repaired).map_err(|error| call.voice.error(error))) {
             Ok(output) => render_output(output, cap),
             Err(error) => render_error(self.face.name(), &error, cap),

@@ -27,6 +27,8 @@ pub struct Request {
     pub basis: Option<Basis>,
     /// The sub-agent that makes the call, and has a read state of its own.
     pub reader: Option<String>,
+    /// The AI SDK sandbox to work in.
+    pub sandbox: Option<u64>,
     /// Whether the caller will answer [`Running::questions`].
     pub is_listening: bool,
     /// The JavaScript side found that the call cannot be made.
@@ -67,7 +69,7 @@ pub fn start(
     let progress = Arc::new(Mutex::new(progress));
     let (application, questions) = Application::connect();
     let (questions, wants_basis) = (request.is_listening.then_some(questions), request.wants_basis);
-    let admission = match admit(workspace, &*tool, &input, request, application) {
+    let mut admission = match admit(workspace, &*tool, &input, request, application) {
         Ok(admission) => admission,
         Err(error) => {
             let cap = tool.max_text_bytes(workspace.limits());
@@ -127,6 +129,7 @@ fn admit(
     }
     let limits =
         request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
+    let workspace = request.sandbox.map_or_else(|| workspace.clone(), |sandbox| workspace.inside(sandbox));
     let mut admission = workspace.admit(request.cwd.as_deref(), limits, request.reader, application)?;
     admission.basis = request.basis;
     admission.is_preview = request.is_preview;

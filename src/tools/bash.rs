@@ -7,7 +7,7 @@ use super::command_wording::{self, Look, elapsed, outcome, wait_time};
 use crate::base::{Error, ErrorCode, Limits, Result, runtime};
 use crate::gate::simple_commands;
 use crate::network::Network;
-use crate::shell::{self, Ending, Execution, Started, State, Stream};
+use crate::shell::{self, Ending, Execution, Launched, State, Stream};
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
@@ -77,6 +77,17 @@ impl Tool for Bash {
 
     fn description(options: &Options, workspace: &Workspace) -> String {
         let (settings, limits) = (&workspace.commands.settings, workspace.limits());
+        if !workspace.is_here() {
+            let runner = workspace.commands.runner.as_ref();
+            return format!(
+                "Run a shell command in the working folder{}. Each call is a new shell with no input and no terminal. It \
+                 is stopped after `timeout` (default {} ms, at most {} ms). Long output is cut in the middle. Prefer the \
+                 file tools for reading, searching and editing.",
+                runner.map(|runner| format!(", through {}", runner.name)).unwrap_or_default(),
+                limits.command_timeout.min(limits.max_command_timeout),
+                limits.max_command_timeout,
+            );
+        }
         let sandbox = match &settings.network {
             _ if settings.sandbox.is_none() => "",
             Network::Off => " A sandbox confines it to the allowed paths, with no network.",
@@ -116,9 +127,8 @@ impl Tool for Bash {
             _ if is_background => shell::Input::Pipe,
             _ => shell::Input::Closed,
         };
-        let runner = call.runner()?;
         let is_announced = is_background && call.workspace.commands.listener.is_some();
-        let start = || runner.start(call.launch(options.shell.as_deref()), &input.command, feed, is_announced);
+        let start = || call.start_command(options.shell.as_deref(), &input.command, feed, is_announced);
         if is_background {
             return in_background(call, start, input.timeout);
         }
@@ -129,7 +139,7 @@ impl Tool for Bash {
 
 fn in_background(
     call: &Call<'_>,
-    start: impl FnOnce() -> Result<Started>,
+    start: impl FnOnce() -> Result<Launched>,
     timeout: Option<u64>,
 ) -> Result<Output<Data>> {
     let jobs = call.jobs()?;
@@ -137,11 +147,12 @@ fn in_background(
     if let Some(timeout) = timeout {
         job.started.execution.stop_after(Duration::from_millis(timeout));
     }
-    let text = format!("Started as {}. Use `job` to read its output, wait for it, send it input or stop it.", job.id);
+    let input = if job.started.is_here() { ", send it input" } else { "" };
+    let text = format!("Started as {}. Use `job` to read its output, wait for it{input} or stop it.", job.id);
     Ok(Output::new(call.voice.say(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
-fn in_foreground(call: &Call<'_>, started: Started, timeout: Duration) -> Result<Output<Data>> {
+fn in_foreground(call: &Call<'_>, started: Launched, timeout: Duration) -> Result<Output<Data>> {
     let execution = started.execution.clone();
     if let Some(ending) = attend(call, &execution, timeout) {
         runtime().block_on(execution.stop(ending));
@@ -151,6 +162,9 @@ fn in_foreground(call: &Call<'_>, started: Started, timeout: Duration) -> Result
         let error =
             Error::new(ErrorCode::Aborted, "The command was aborted", "Check what it had done before repeating it");
         return Err(error.with_detail(Look::take(call, &started, Vec::new(), ERROR_BYTES).text));
+    }
+    if let Some(error) = started.failure().filter(|_| status.ending.is_none()) {
+        return Err(error.with_detail(Look::take(call, &started, Vec::new(), 0).output));
     }
 
     let mut notes = Vec::new();

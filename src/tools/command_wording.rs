@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::base::{Error, Limits, Result, byte_size};
 use crate::shell::output::Budget;
-use crate::shell::{Ending, Started, Status};
+use crate::shell::{Ending, Launched, Status};
 use crate::workspace::Call;
 
 pub fn max_text_bytes(limits: &Limits) -> usize {
@@ -52,7 +52,7 @@ pub struct Look {
 
 impl Look {
     /// `reserved` bytes of the result are left free for the caller.
-    pub fn take(call: &Call<'_>, started: &Started, mut notes: Vec<String>, reserved: usize) -> Self {
+    pub fn take(call: &Call<'_>, started: &Launched, mut notes: Vec<String>, reserved: usize) -> Self {
         let (fresh, is_binary) = {
             let output = &mut started.execution.state().output;
             (output.take_merged(), output.is_binary())

@@ -29,6 +29,9 @@ pub struct Data {
     /// The names of the variables that commands inherit or are given.
     env: Vec<String>,
     sandbox: Capabilities,
+    /// The `id` of the `runner` option, or `sandbox` inside an AI SDK sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runner: Option<String>,
     /// What confined commands may use beyond `allowRead` and `allowWrite`.
     grants: Vec<CommandGrant>,
     /// What confined commands may not write, although it lies in a folder that they may.
@@ -86,8 +89,8 @@ impl Tool for DescribeEnv {
         let (sandbox, plan) = call.warm();
         call.cancel.check()?;
         let rules = call.launch(None).rules;
-        let mut env: Vec<_> =
-            settings.inherited.iter().chain(settings.assigned.iter()).map(|(name, _)| name.to_owned()).collect();
+        let inherited = settings.inherited.iter().filter(|_| call.workspace.is_here());
+        let mut env: Vec<_> = inherited.chain(settings.assigned.iter()).map(|(name, _)| name.to_owned()).collect();
         env.sort();
         env.dedup();
         let guarded = plan.iter().filter(|_| sandbox.denies_inside_allowed);
@@ -108,6 +111,7 @@ impl Tool for DescribeEnv {
             grants: plan.as_deref().map(grants).unwrap_or_default(),
             protected: protected.map(|path| path.display().to_string()).collect(),
             sandbox,
+            runner: call.workspace.commands.runner.as_ref().map(|runner| runner.name.clone()),
             limits: call.limits.clone(),
         };
         let lines = lines(&data, &settings.network);
@@ -184,6 +188,7 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
     if !policy.allowed_urls.is_empty() {
         lines.push(format!("The web tools may request: {}", all(&policy.allowed_urls)));
     }
+    lines.extend(data.runner.iter().map(|name| format!("Commands are run by: {name}")));
     lines.extend(sandbox.unmet.iter().map(|unmet| unmet.text.to_owned()));
     lines.push(format!("Variables: {}", all(&data.env)));
     lines.push(format!(

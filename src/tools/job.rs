@@ -155,6 +155,8 @@ impl Tool for Job {
             }
             false => format!("{} {}.", job.id, outcome(&status)),
         };
+        let failure = job.started.failure().filter(|_| status.is_done && status.ending.is_none());
+        let note = failure.map_or(note, |error| format!("{} has ended. {error}", job.id));
         let look = Look::take(call, &job.started, vec![note], 0);
         let data = JobLook { summary, output: look.output, matched: has_matched(), output_file: look.file };
         Ok(Output::new(look.text, Data::One(data)))
@@ -180,6 +182,14 @@ fn send(job: &shell::Job, text: Option<String>) -> Result<String> {
         return Err(Error::new(ErrorCode::Conflict, cause, "Read its last output, or start it again"));
     }
     match (execution.input(), text.strip_suffix(END_OF_INPUT)) {
+        _ if !job.started.is_here() => {
+            let cause = "Commands that the application runs take no input";
+            return Err(Error::new(
+                ErrorCode::Unsupported,
+                cause,
+                "Start it again with its input from a pipe or a file",
+            ));
+        }
         (shell::Input::Closed, _) => {
             let next = "Start the command with `run_in_background` or `tty` in `bash` to send it any";
             return Err(Error::new(ErrorCode::Conflict, format!("The input of {} is closed", job.id), next));

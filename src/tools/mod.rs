@@ -1,12 +1,14 @@
 //! The tools: for each, its input, its description and the wording of its results.
 
 mod command_wording;
+mod session;
 mod task_wording;
 mod toolbox;
 mod undo;
 mod warm;
 mod wording;
 
+pub use session::describe_session;
 pub use toolbox::{Toolbox, catalogue};
 
 use crate::tool::Entry;

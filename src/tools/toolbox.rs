@@ -6,6 +6,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::REGISTRY;
+use super::session::{SessionFiles, SessionSpawn};
 use super::undo::Undo;
 use super::warm::Warm;
 use crate::base::{ErrorCode, quoted};
@@ -82,6 +83,15 @@ impl Toolbox {
 
     pub fn warmer() -> Result<Arc<dyn Configured>, String> {
         (Entry::of::<Warm>().configure)(Map::new())
+    }
+
+    /// What stands behind `sandboxSession()`: its files, and its commands in the shell that `bash` has.
+    pub fn session(&self) -> Result<[Arc<dyn Configured>; 2], String> {
+        let shell = self.slots[position("bash")?].options.clone().into_iter().filter(|(name, _)| name == "shell");
+        Ok([
+            (Entry::of::<SessionFiles>().configure)(Map::new())?,
+            (Entry::of::<SessionSpawn>().configure)(shell.collect())?,
+        ])
     }
 
     pub fn is_tool(name: &str) -> bool {

@@ -29,7 +29,9 @@ impl Tool for Warm {
 
     fn run(call: &Call<'_>, _: &NoOptions, _: Input) -> Result<Output<()>> {
         call.warm_index();
-        call.warm_servers();
+        if call.workspace.is_here() {
+            call.warm_servers();
+        }
         call.cancel.check()?;
         Ok(Output::new(String::new(), ()))
     }

@@ -1,16 +1,17 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::back_ends::Mount;
 use super::basis::Hashes;
 use super::reads::Reads;
-use super::{Basis, Order, Policy, Turn, Workspace, locate};
+use super::{Basis, Order, Policy, Turn, Workspace};
 use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Result};
 use crate::edit::Target;
-use crate::fs::{FileSystem, Kind, OpenFile};
+use crate::fs::{FileSystem, Kind, OpenFile, is_missing};
 use crate::naming::Voice;
 use crate::text::page::Position;
 
@@ -31,6 +32,8 @@ pub struct Admission {
     reads: Option<Arc<Mutex<Reads>>>,
     is_from_sub_agent: bool,
     application: Application,
+    needs_files: bool,
+    mount: OnceLock<Mount>,
     _counted: TaskTrackerToken,
 }
 
@@ -47,7 +50,10 @@ impl Workspace {
         if self.closing.is_cancelled() {
             return Err(Error::new(ErrorCode::Unavailable, "The workspace is closed", "Tell the user, and stop"));
         }
-        let cwd = cwd.map(locate::absolute_folder).transpose().map_err(|why| misconfigured(&format!("`cwd` {why}")))?;
+        let cwd = cwd
+            .map(|cwd| self.folder_of_call(cwd))
+            .transpose()
+            .map_err(|why| misconfigured(&format!("`cwd` {why}")))?;
         limits.as_ref().map_or(Ok(()), Limits::validate).map_err(|why| misconfigured(&why))?;
         Ok(Admission {
             workspace: self.clone(),
@@ -60,6 +66,8 @@ impl Workspace {
             is_from_sub_agent: sub_agent.is_some(),
             reads: self.readers.as_ref().map(|readers| readers.of(sub_agent)),
             application,
+            needs_files: true,
+            mount: OnceLock::new(),
             _counted: counted,
         })
     }
@@ -71,7 +79,8 @@ pub fn misconfigured(why: &str) -> Error {
 }
 
 impl Admission {
-    pub fn take_turn(&self, order: Order) -> Turn {
+    pub fn take_turn(&mut self, order: Order) -> Turn {
+        self.needs_files = order != Order::Free;
         Turn::take(self.workspace.id, &self.cwd, order)
     }
 
@@ -79,12 +88,18 @@ impl Admission {
     pub fn open<'a>(&'a self, progress: &'a Progress, voice: Voice<'a>) -> Result<Call<'a>> {
         self.cancel.check()?;
         let Self { workspace, cwd, limits, cancel, .. } = self;
-        let mut policy =
-            workspace.rules.policy(&*workspace.fs, cwd).map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
-        workspace.commands.open_folders_in(&mut policy);
+        let is_mounted = self.needs_files || workspace.files.are_here();
+        let mount =
+            if is_mounted { workspace.files.mount(cwd, &self.application, cancel, limits)? } else { Mount::empty() };
+        let Mount { fs, cwd, .. } = self.mount.get_or_init(|| mount);
+        let policy = if is_mounted { workspace.rules.policy(&**fs, cwd) } else { Ok(Policy::closed(cwd)) };
+        let mut policy = policy.map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
+        if workspace.is_here() {
+            workspace.commands.open_folders_in(&mut policy);
+        }
         Ok(Call {
             workspace,
-            fs: &*workspace.fs,
+            fs: &**fs,
             policy,
             limits,
             cancel,
@@ -127,8 +142,14 @@ impl Call<'_> {
         self.admission.is_from_sub_agent
     }
 
+    /// The tool's result, unless it rests on a request that a back end never answered.
+    pub fn vouch<T>(&self, result: Result<T>) -> Result<T> {
+        self.admission.mount.get().and_then(|mount| mount.line.as_ref()?.silence()).map_or(result, Err)
+    }
+
     pub fn ensure_cwd_exists(&self) -> Result<()> {
         match self.fs.metadata(self.cwd()) {
+            Err(error) if self.fs.is_distant() && !is_missing(&error) => Err(Error::io(&error, "the working folder")),
             Ok(metadata) if metadata.kind == Kind::Folder => Ok(()),
             _ => {
                 let cause = format!("The working folder {} does not exist", self.given_cwd.display());

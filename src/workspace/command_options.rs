@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
-use crate::fs::FileSystem;
+use crate::fs::{FileSystem, LocalDisk};
 use crate::network::{self, Network};
 use crate::shell::{Environment, Listener, Settings};
 use crate::web::{Access, Route, Web};
@@ -109,14 +109,14 @@ pub fn web(options: &WorkspaceOptions, origin: &Origin) -> Result<Web, String> {
 }
 
 /// Fails with a message that names the wrong option.
-pub fn settings(options: &WorkspaceOptions, host: &Host, fs: &dyn FileSystem, cwd: &Path) -> Result<Settings, String> {
+pub fn settings(options: &WorkspaceOptions, host: &Host, cwd: &Path) -> Result<Settings, String> {
     let mut sandbox = options.sandbox.as_ref().unwrap_or(&Switch::Plain(true)).settings();
     if let Some(folder) = sandbox.as_mut().and_then(|sandbox| sandbox.tmp_dir.as_mut()) {
         if folder.as_os_str().is_empty() {
             return Err("`sandbox.tmpDir` is empty".into());
         }
         let named = cwd.join(&*expand_home(&folder.to_string_lossy()));
-        *folder = fs.resolve(&named).map_err(|error| format!("`sandbox.tmpDir` cannot be used: {error}"))?;
+        *folder = LocalDisk.resolve(&named).map_err(|error| format!("`sandbox.tmpDir` cannot be used: {error}"))?;
     }
     let network = options.network.as_ref().and_then(Switch::settings).map(NetworkOptions::rules).transpose()?;
     let mut assigned = Environment::default();

@@ -6,12 +6,14 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::back_ends::GivenRunner;
 use super::command_options::settings;
 use super::{Call, Origin, Policy, WorkspaceOptions};
-use crate::base::{Error, Result, runtime};
-use crate::fs::FileSystem;
+use crate::base::{Error, ErrorCode, Result, runtime};
 use crate::shell::sandbox::{Capabilities, PathRules, Plan};
-use crate::shell::{Jobs, Launch, Listener, Runner, Settings};
+use crate::shell::{
+    Input, Jobs, Launch, Launched, Listener, Runner, Service, ServiceOutput, Settings, delegate, find_shell,
+};
 
 /// When `cwd` moves, the folders that were used longest ago give up their runners, unless they have jobs.
 const MAX_SEATS: usize = 64;
@@ -38,6 +40,8 @@ struct Seat {
 pub struct Commands {
     pub settings: Settings,
     pub listener: Option<Listener>,
+    /// The program's own way to run a command.
+    pub runner: Option<GivenRunner>,
     path_options: Arc<str>,
     /// `None` for a standalone tool, which shares the jobs of its site.
     own_jobs: Option<Arc<Jobs>>,
@@ -47,23 +51,45 @@ pub struct Commands {
     closing: Arc<tokio::sync::Mutex<()>>,
 }
 
+/// Standalone tools that have the same runner share their jobs.
+fn jobs_of(runner: Option<&GivenRunner>, is_standalone: bool) -> Option<Arc<Jobs>> {
+    static SHARED: Mutex<BTreeMap<u64, Weak<Jobs>>> = Mutex::new(BTreeMap::new());
+    if !is_standalone {
+        return Some(Arc::default());
+    }
+    let (key, mut shared) = (runner?.key, SHARED.lock());
+    shared.retain(|_, jobs| jobs.strong_count() > 0);
+    let jobs = shared.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+    shared.insert(key, Arc::downgrade(&jobs));
+    Some(jobs)
+}
+
 impl Commands {
     /// Fails with a message that names the wrong option.
-    pub fn new(
-        options: &WorkspaceOptions,
-        origin: &Origin,
-        fs: &dyn FileSystem,
-        cwd: &Path,
-    ) -> std::result::Result<Self, String> {
+    pub fn new(options: &WorkspaceOptions, origin: &Origin, cwd: &Path) -> std::result::Result<Self, String> {
         let WorkspaceOptions { allow_read, allow_write, deny_read, deny_write, .. } = options;
         Ok(Self {
-            settings: settings(options, &origin.host, fs, cwd)?,
+            settings: settings(options, &origin.host, cwd)?,
             listener: origin.host.listener.clone(),
             path_options: format!("{:?}", (allow_read, allow_write, deny_read, deny_write)).into(),
-            own_jobs: (!origin.is_standalone).then(Arc::default),
+            own_jobs: jobs_of(origin.back_ends.runner.as_ref(), origin.is_standalone),
+            runner: origin.back_ends.runner.clone(),
             seats: Arc::default(),
             closing: Arc::default(),
         })
+    }
+
+    /// The same settings for commands that `runner` runs.
+    pub(super) fn through(&self, runner: GivenRunner, is_standalone: bool) -> Self {
+        Self {
+            settings: self.settings.clone(),
+            listener: self.listener.clone(),
+            path_options: self.path_options.clone(),
+            own_jobs: jobs_of(Some(&runner), is_standalone),
+            runner: Some(runner),
+            seats: Arc::default(),
+            closing: Arc::default(),
+        }
     }
 
     fn site(&self, cwd: &Path) -> Site {
@@ -171,10 +197,54 @@ impl Drop for Commands {
 impl Call<'_> {
     pub fn jobs(&self) -> Result<Arc<Jobs>> {
         let commands = &self.workspace.commands;
-        commands.own_jobs.clone().map_or_else(|| Ok(commands.seat(self.cwd())?.jobs), Ok)
+        let none = || (!self.workspace.is_here()).then(Arc::default);
+        commands.own_jobs.clone().or_else(none).map_or_else(|| Ok(commands.seat(self.cwd())?.jobs), Ok)
     }
 
+    /// With `is_announced`, output is kept for events from its first byte.
+    pub fn start_command(&self, shell: Option<&str>, text: &str, input: Input, is_announced: bool) -> Result<Launched> {
+        let commands = &self.workspace.commands;
+        match (&commands.runner, input) {
+            (None, _) => Ok(self.runner()?.start(self.launch(shell), text, input, is_announced)?.into()),
+            (Some(_), Input::Terminal) => {
+                let cause = "Commands that the application runs cannot have a terminal";
+                Err(Error::new(
+                    ErrorCode::Unsupported,
+                    cause,
+                    "Leave out `tty`, and give the command its input by a pipe",
+                ))
+            }
+            _ => delegate(self.application, self.launch(shell), text, &commands.settings.assigned, is_announced),
+        }
+    }
+
+    /// A confined shell whose input and output go byte for byte.
+    pub fn serve_shell(&self, shell: Option<&str>, script: &str) -> Result<(Service, ServiceOutput)> {
+        let runner = self.runner()?;
+        let program = find_shell(shell, &self.workspace.commands.settings.inherited)?;
+        runner.serve(self.launch(shell), &program, &["-c".into(), script.into()])
+    }
+
+    /// Lets what a shell has left running go on.
+    pub fn keep_until_closed(&self, service: Arc<Service>, output: ServiceOutput) {
+        let (closing, counted) = (self.workspace.closing.clone(), self.workspace.calls.token());
+        let mut drained = runtime().spawn_blocking(|| output.drain());
+        runtime().spawn(async move {
+            tokio::select! { _ = &mut drained => return, () = closing.cancelled() => service.stop() }
+            let _ = drained.await;
+            drop(counted);
+        });
+    }
+
+    /// This machine's.
     pub fn runner(&self) -> Result<Arc<Runner>> {
+        if !self.workspace.is_here() {
+            let cause = match self.workspace.commands.runner {
+                Some(_) => "Commands do not run on the application's machine",
+                None => "No commands can be run: the application gave its own file system, and no runner",
+            };
+            return Err(Error::new(ErrorCode::Unavailable, cause, "Use the file and search tools"));
+        }
         self.ensure_cwd_exists()?;
         // With no right to enter it, nothing inside could be found and protected.
         self.fs.metadata(&self.cwd().join(".")).map_err(|error| Error::io(&error, "the working folder"))?;
@@ -190,6 +260,13 @@ impl Call<'_> {
     /// Starts the supervisor, and tells what would confine a command.
     pub fn warm(&self) -> (Capabilities, Option<Arc<Plan>>) {
         match self.runner() {
+            Err(_) if self.workspace.commands.runner.is_some() => {
+                let text = "The application runs the commands, and decides what confines them: the path and network \
+                            rules bind only the other tools. They have no terminal and take no input.";
+                let mut unconfined = Capabilities::of(None, &self.workspace.commands.settings.network, None);
+                unconfined.unmet.iter_mut().for_each(|unmet| unmet.text = text);
+                (unconfined, None)
+            }
             Ok(runner) => runner.warm(self.launch(None)),
             Err(error) => (Capabilities::unavailable(&error), None),
         }

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::Call;
-use super::locate::expand_home;
 use crate::base::{Error, Result};
 use crate::edit::Target;
 use crate::fs::{Kind, beneath};
@@ -49,13 +48,13 @@ impl Call<'_> {
         let (root, kind) = match globs[..] {
             [] | [_, _, ..] => {
                 for glob in globs {
-                    let (base, pattern) = self.anchor(path, &expand_home(glob))?;
+                    let (base, pattern) = self.anchor(path, &self.expand_home(glob))?;
                     filter = filter.with_glob(&base.0.real, &pattern)?;
                 }
                 self.locate_root(path)?
             }
             [glob] => {
-                let (base, pattern) = self.anchor(path, &expand_home(glob))?;
+                let (base, pattern) = self.anchor(path, &self.expand_home(glob))?;
                 filter = filter.with_glob(&base.0.real, &pattern)?;
                 // An absolute glob and a path both narrow the search.
                 let narrower = path.map(|path| self.locate_root(Some(path))).transpose()?;

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Call;
+use crate::fs::LocalDisk;
 use crate::search::index::{Index, Verify};
 
 /// How `grep` and `glob` find files. The results are the same either way.
@@ -60,7 +61,7 @@ impl Call<'_> {
         if !held.contains_key(self.cwd()) {
             // A `cwd` that is a function may name any number of folders.
             held.retain(|_, index| Arc::strong_count(index) > 1 || !index.is_dormant());
-            held.insert(self.cwd().to_owned(), Index::of(&self.workspace.fs, self.cwd(), self.limits));
+            held.insert(self.cwd().to_owned(), Index::of(&(Arc::new(LocalDisk) as _), self.cwd(), self.limits));
         }
         held.get(self.cwd()).cloned()
     }

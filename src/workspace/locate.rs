@@ -12,7 +12,11 @@ use crate::fs::{Kind, Metadata, Rule, beneath, is_missing};
 const MAX_PATH_BYTES: usize = 4096;
 
 pub fn expand_home(path: &str) -> Cow<'_, str> {
-    match (path.strip_prefix('~'), std::env::home_dir()) {
+    with_home(path, std::env::home_dir())
+}
+
+fn with_home(path: &str, home: Option<PathBuf>) -> Cow<'_, str> {
+    match (path.strip_prefix('~'), home) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
             format!("{}{rest}", home.display()).into()
         }
@@ -37,6 +41,10 @@ struct Resolved {
 }
 
 impl Call<'_> {
+    pub(super) fn expand_home<'p>(&self, path: &'p str) -> Cow<'p, str> {
+        with_home(path, self.fs.home())
+    }
+
     /// A path as results give it: relative to the working folder when inside it.
     pub fn show(&self, real: &Path) -> String {
         match beneath(real, self.cwd()) {
@@ -78,7 +86,7 @@ impl Call<'_> {
     /// Like [`Self::locate_writable`], but a link at the end of the path is itself the target.
     pub fn locate_removable(&self, typed: &str) -> Result<Target> {
         let resolved = self.resolve(typed)?;
-        let path = self.cwd().join(&*expand_home(typed));
+        let path = self.cwd().join(&*self.expand_home(typed));
         let link = path
             .parent()
             .zip(path.file_name())
@@ -121,7 +129,7 @@ impl Call<'_> {
             let cause = format!("The path {} is empty, holds a NUL or is over {MAX_PATH_BYTES} bytes", quoted(typed));
             return Err(Error::invalid_input(cause, "Give a path relative to the working folder, or an absolute one"));
         }
-        let expanded = expand_home(typed);
+        let expanded = self.expand_home(typed);
         let path = self.cwd().join(self.strip_cwd(&expanded).unwrap_or(&expanded));
         let named = without_dots(&path);
         let resolve = |path: &Path| match self.fs.resolve(path) {
@@ -194,7 +202,7 @@ fn denied(cause: String) -> Error {
     Error::new(ErrorCode::Denied, cause, "Work within the allowed paths, or ask the user for access")
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {

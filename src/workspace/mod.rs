@@ -3,6 +3,7 @@
 //! A [`Workspace`] holds what lasts between calls. Each call gets a [`Call`], through which a tool reaches paths
 //! (`locate`, under the [`Policy`]) and changes files (the [`Pipeline`]).
 
+mod back_ends;
 mod basis;
 mod call;
 mod callbacks;
@@ -24,7 +25,8 @@ mod stored;
 mod suggest;
 mod undo;
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -42,6 +44,7 @@ pub use policy::Policy;
 pub use reads::SavedReads;
 pub use undo::Restored;
 
+use self::back_ends::{BackEnds, Files};
 use self::command_options::Host;
 use self::commands::Commands;
 use self::indexes::Indexes;
@@ -50,7 +53,6 @@ use self::language::LanguageServers;
 use self::policy::Rules;
 use self::reads::{Readers, Reads};
 use crate::base::{Cancel, Limits};
-use crate::fs::{FileSystem, LocalDisk};
 use crate::media::MediaMode;
 use crate::naming::Vocabulary;
 use crate::web::Web;
@@ -64,22 +66,27 @@ pub struct Origin {
     /// Each call brings its own `cwd`.
     pub has_moving_cwd: bool,
     pub host: Host,
+    pub back_ends: BackEnds,
 }
 
 pub struct Workspace {
-    /// Standalone tools all have 0: they share their order of calls.
+    /// Standalone tools have that of their files: they share their order of calls.
     id: u64,
+    is_standalone: bool,
     /// As given, made absolute.
     cwd: PathBuf,
+    is_cwd_given: bool,
     limits: Arc<Limits>,
-    fs: Arc<dyn FileSystem>,
+    files: Files,
+    /// By the AI SDK sandbox that each stands for.
+    twins: Mutex<HashMap<u64, Arc<Self>>>,
     rules: Rules,
     /// `None` when no read is required.
     readers: Option<Readers>,
     journal: Mutex<Journal>,
     media_mode: MediaMode,
     pub commands: Commands,
-    pub web: Web,
+    pub web: Arc<Web>,
     indexes: Indexes,
     pub language: LanguageServers,
     pub vocabulary: Vocabulary,
@@ -87,29 +94,36 @@ pub struct Workspace {
     calls: TaskTracker,
 }
 
+fn fresh_id() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
+}
+
 impl Workspace {
     /// Fails with a message that names the wrong option.
     pub fn new(options: WorkspaceOptions, origin: Origin) -> Result<Self, String> {
-        Self::on(Arc::new(LocalDisk), options, origin)
-    }
-
-    pub fn on(fs: Arc<dyn FileSystem>, options: WorkspaceOptions, origin: Origin) -> Result<Self, String> {
-        static LAST_ID: AtomicU64 = AtomicU64::new(0);
         options.limits.validate()?;
         if origin.is_standalone && (options.read_before_write == Some(true) || options.read_state.is_some()) {
             return Err("`readBeforeWrite` and `readState` need a `workspace`, which tracks the reads".into());
         }
-        let cwd =
-            locate::absolute_folder(options.cwd.as_deref().unwrap_or(".")).map_err(|why| format!("`cwd` {why}"))?;
-        let rules = Rules::new(&options, &cwd, &origin)?;
-        let commands = Commands::new(&options, &origin, &*fs, &cwd)?;
-        let web = command_options::web(&options, &origin)?;
+        let files = Files::of(&origin.back_ends);
+        let cwd = files.absolute_folder(options.cwd.as_deref().unwrap_or(".")).map_err(|why| format!("`cwd` {why}"))?;
+        let rules = Rules::new(&options, &cwd, &origin, files.are_here())?;
+        let commands = Commands::new(&options, &origin, &cwd)?;
+        let web = Arc::new(command_options::web(&options, &origin)?);
         let reads = options.read_state.map(Reads::restore).transpose()?.unwrap_or_default();
+        if let Files::Memory(memory) = &files {
+            // If a file is in the way, each call says so.
+            let _ = memory.create_folders(&locate::without_dots(&cwd));
+        }
         Ok(Self {
-            id: if origin.is_standalone { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 },
+            id: if origin.is_standalone { files.id() } else { fresh_id() },
+            is_standalone: origin.is_standalone,
             cwd,
+            is_cwd_given: options.cwd.is_some(),
             limits: Arc::new(options.limits),
-            fs,
+            files,
+            twins: Mutex::default(),
             rules,
             readers: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Readers::new(reads)),
             journal: Mutex::default(),
@@ -122,6 +136,11 @@ impl Workspace {
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
+    }
+
+    /// The folder of a call that brings none of its own.
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
     }
 
     /// The limits of a call that brings none of its own.
@@ -142,6 +161,7 @@ impl Workspace {
         if let Some(readers) = &self.readers {
             readers.forget(reader);
         }
+        self.twins.lock().values().for_each(|twin| twin.forget_reads(reader));
     }
 
     pub fn read_state(&self) -> SavedReads {
@@ -155,10 +175,14 @@ impl Workspace {
         self.calls.close();
         self.web.close();
         let (calls, servers, commands) = (self.calls.clone(), self.language.close(), self.commands.close());
+        let twins: Vec<_> = self.twins.lock().values().map(|twin| twin.commands.close()).collect();
         async move {
             calls.wait().await;
             servers.await;
             commands.await;
+            for twin in twins {
+                twin.await;
+            }
         }
     }
 }

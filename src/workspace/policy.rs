@@ -1,5 +1,6 @@
 //! Which paths may be read and changed.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
-use crate::fs::{FileSystem, Kind, Rule, beneath};
+use crate::fs::{FileSystem, Kind, Need, Rule, beneath};
 use crate::text::PathGlob;
 
 /// How many working folders keep their resolved allow rules.
@@ -21,24 +22,34 @@ enum Effect {
     Deny,
 }
 
+/// How to take brackets and braces in an entry, which may be a glob or a part of a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// A name if this machine has it. Only here is `~` known before a call.
+    ByDisk,
+    Name,
+    Glob,
+}
+
 impl Rule {
     fn tree(base: PathBuf) -> Self {
         Self { base, glob: None, is_anywhere: false }
     }
 
     /// A relative entry gives a relative base.
-    fn parse(entry: &str, cwd: &Path, effect: Effect) -> Result<Self, String> {
+    fn parse(entry: &str, cwd: &Path, effect: Effect, reading: Reading) -> Result<Self, String> {
         if entry.is_empty() || entry.contains('\0') || entry.starts_with('!') {
             return Err("it is empty, holds a NUL or starts with `!`".into());
         }
         if entry == "**" {
             return Ok(Self::tree("/".into()));
         }
-        let entry = expand_home(entry);
+        let entry = if reading == Reading::ByDisk { expand_home(entry) } else { entry.into() };
         // Brackets and braces in the name of something that exists are no glob. A relative deny rule moves with `cwd`.
         let is_literal = |part: &&Path| {
             let may_be = part.is_absolute() || effect == Effect::Allow;
-            *part == cwd || (may_be && !part.to_string_lossy().contains(['*', '?']) && cwd.join(part).exists())
+            let exists = || reading == Reading::Name || (reading == Reading::ByDisk && cwd.join(part).exists());
+            *part == cwd || (may_be && !part.to_string_lossy().contains(['*', '?']) && exists())
         };
         let literal = Path::new(&*entry).ancestors().find(is_literal);
         let (known, rest) = entry.split_at(literal.map_or(0, |part| part.as_os_str().len()));
@@ -65,12 +76,20 @@ impl Rule {
 
 /// The rules as the options gave them.
 pub struct Rules {
+    written: Written,
     allow_read: Option<Vec<Rule>>,
     allow_write: Option<Vec<Rule>>,
     deny_read: Vec<Rule>,
     deny_write: Vec<Rule>,
     /// Allow rules are resolved once, so that putting a link where an allowed folder was cannot widen them.
     pinned: Mutex<Pinned>,
+}
+
+#[derive(Clone)]
+struct Written {
+    allow: [Option<Vec<String>>; 2],
+    deny: [Vec<String>; 2],
+    has_moving_cwd: bool,
 }
 
 #[derive(Default)]
@@ -80,51 +99,105 @@ struct Pinned {
 }
 
 impl Rules {
-    pub fn new(options: &WorkspaceOptions, cwd: &Path, origin: &Origin) -> Result<Self, String> {
+    pub fn new(options: &WorkspaceOptions, cwd: &Path, origin: &Origin, is_here: bool) -> Result<Self, String> {
+        let written = Written {
+            allow: [options.allow_read.clone(), options.allow_write.clone()],
+            deny: [options.deny_read.clone(), options.deny_write.clone()],
+            has_moving_cwd: origin.has_moving_cwd,
+        };
+        Self::parse(written, cwd, if is_here { &[Reading::ByDisk] } else { &[Reading::Name, Reading::Glob] })
+    }
+
+    /// The same rules for a sandbox, whose working folder may be another: what was beneath `cwd` is beneath that.
+    pub fn carried_over(&self, cwd: &Path) -> Self {
+        let mut written = self.written.clone();
+        let moved = |entry: &String| {
+            let stays = self.written.has_moving_cwd || cwd.parent().is_none();
+            let rest = beneath(Path::new(&*expand_home(entry)), cwd).map(|rest| format!("./{}", rest.display()));
+            rest.filter(|_| !stays)
+        };
+        written.allow.iter_mut().flatten().flatten().for_each(|entry| *entry = moved(entry).unwrap_or(entry.clone()));
+        written.deny.iter_mut().for_each(|list| list.extend(list.iter().filter_map(moved).collect::<Vec<_>>()));
+        Self::parse(written, cwd, &[Reading::Name, Reading::Glob]).unwrap_or_else(|_| Self {
+            written: self.written.clone(),
+            allow_read: Some(Vec::new()),
+            allow_write: Some(Vec::new()),
+            deny_read: Vec::new(),
+            deny_write: Vec::new(),
+            pinned: Mutex::default(),
+        })
+    }
+
+    fn parse(written: Written, cwd: &Path, readings: &[Reading]) -> Result<Self, String> {
         let parse = |name: &str, entries: &[String], effect: Effect| -> Result<Vec<Rule>, String> {
             let parse_one = |entry: &String| {
-                let rule =
-                    Rule::parse(entry, cwd, effect).map_err(|why| format!("`{name}` cannot use {entry:?}: {why}"))?;
-                if effect == Effect::Allow && origin.has_moving_cwd && rule.base.is_relative() {
+                let first = Rule::parse(entry, cwd, effect, readings[0]);
+                let mut rules = vec![first.map_err(|why| format!("`{name}` cannot use {entry:?}: {why}"))?];
+                rules.extend(readings[1..].iter().filter_map(|reading| Rule::parse(entry, cwd, effect, *reading).ok()));
+                rules.dedup_by(|a, b| a.base == b.base);
+                let is_relative = rules[0].base.is_relative() && !rules[0].base.starts_with("~");
+                if effect == Effect::Allow && written.has_moving_cwd && is_relative {
                     return Err(format!("`{name}` needs absolute paths when `cwd` is a function, but has {entry:?}"));
                 }
-                Ok(rule)
+                Ok(rules)
             };
-            entries.iter().map(parse_one).collect()
+            Ok(entries.iter().map(parse_one).collect::<Result<Vec<_>, _>>()?.concat())
         };
         let allow =
             |name, entries: &Option<Vec<String>>| entries.as_deref().map(|list| parse(name, list, Effect::Allow));
         Ok(Self {
-            allow_read: allow("allowRead", &options.allow_read).transpose()?,
-            allow_write: allow("allowWrite", &options.allow_write).transpose()?,
-            deny_read: parse("denyRead", &options.deny_read, Effect::Deny)?,
-            deny_write: parse("denyWrite", &options.deny_write, Effect::Deny)?,
+            allow_read: allow("allowRead", &written.allow[0]).transpose()?,
+            allow_write: allow("allowWrite", &written.allow[1]).transpose()?,
+            deny_read: parse("denyRead", &written.deny[0], Effect::Deny)?,
+            deny_write: parse("denyWrite", &written.deny[1], Effect::Deny)?,
             pinned: Mutex::default(),
+            written,
         })
     }
 
     /// The policy for one call in the folder `given_cwd`.
     pub fn policy(&self, fs: &dyn FileSystem, given_cwd: &Path) -> io::Result<Policy> {
         let cwd = self.pinned_folder(fs, given_cwd)?;
-        let resolved = |rule: &Rule| {
-            let base = cwd.join(&rule.base);
-            rule.with_base(fs.resolve(&base).unwrap_or(base))
+        let anchored = |rule: &Rule| -> PathBuf {
+            let at_home = rule.base.strip_prefix("~").ok().and_then(|rest| Some(fs.home()?.join(rest)));
+            at_home.unwrap_or_else(|| cwd.join(&rule.base)).components().collect()
         };
+        if fs.is_distant() {
+            let bases = self.deny_read.iter().chain(&self.deny_write).map(anchored).collect::<Vec<_>>();
+            fs.expect(Need::Resolving, &bases);
+        }
+        let failure = Cell::new(None);
+        let resolved = |rule: &Rule| {
+            let base = anchored(rule);
+            let note = |error: io::Error| {
+                if !matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::PermissionDenied) {
+                    failure.set(Some(error));
+                }
+            };
+            rule.with_base(fs.resolve(&base).map_err(note).unwrap_or(base))
+        };
+        // A back end that fails now may work in a moment, and a link in a rule would then have been missed.
+        let check = || failure.take().filter(|_| fs.is_distant()).map_or(Ok(()), Err);
         let known = self.pinned.lock().explicit.clone();
-        let explicit = known.unwrap_or_else(|| {
-            let lists = [&self.allow_read, &self.allow_write];
-            let lists = lists.map(|rules| rules.as_ref().map(|rules| rules.iter().map(resolved).collect()));
-            self.pinned.lock().explicit.get_or_insert(lists).clone()
-        });
+        let explicit = match known {
+            Some(lists) => lists,
+            None => {
+                let lists = [&self.allow_read, &self.allow_write];
+                let lists = lists.map(|rules| rules.as_ref().map(|rules| rules.iter().map(resolved).collect()));
+                check()?;
+                self.pinned.lock().explicit.get_or_insert(lists).clone()
+            }
+        };
         let [allow_read, allow_write] = explicit.map(|rules| rules.unwrap_or_else(|| [Rule::tree(cwd.clone())].into()));
         // A deny rule covers both the name that it gives and wherever that leads today.
         let [deny_read, deny_write] = [&self.deny_read, &self.deny_write].map(|rules| {
             let both = |rule: &Rule| {
-                let (named, real) = (rule.with_base(cwd.join(&rule.base).components().collect()), resolved(rule));
+                let (named, real) = (rule.with_base(anchored(rule)), resolved(rule));
                 (named.base != real.base).then_some(named).into_iter().chain([real])
             };
             rules.iter().flat_map(both).collect()
         });
+        check()?;
         Ok(Policy {
             cwd,
             given_allow: [allow_read.clone(), allow_write.clone()],
@@ -168,6 +241,12 @@ pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
 }
 
 impl Policy {
+    /// It allows nothing.
+    pub(super) fn closed(cwd: &Path) -> Self {
+        let (allow_read, allow_write, given_allow) = Default::default();
+        Self { cwd: cwd.into(), allow_read, allow_write, given_allow, deny_read: Vec::new(), deny_write: Vec::new() }
+    }
+
     pub fn cwd(&self) -> &Path {
         &self.cwd
     }

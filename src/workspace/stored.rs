@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::locate::expand_home;
 use super::policy::any_covers;
 use super::{Call, Order};
 use crate::base::{Error, ErrorCode, Result};
@@ -18,7 +17,7 @@ impl<'a> Call<'a> {
     /// A place that the program has `named` needs no allow rule. The default one does, and so does a place that is
     /// reached through a link which a command could have made.
     pub fn locate_store(&self, named: Option<&str>, default: &str, access: Order) -> Result<Target> {
-        let given = expand_home(named.unwrap_or(default));
+        let given = self.expand_home(named.unwrap_or(default));
         let path = self.cwd().join(self.strip_cwd(&given).unwrap_or(&given));
         let real = self.fs.resolve(&path).map_err(|error| Error::io(&error, &given))?;
         let target = Target { shown: self.show(&real), real };

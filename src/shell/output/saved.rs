@@ -26,12 +26,20 @@ impl Archive {
         Self { folder, made: AtomicU64::new(0), files: Mutex::default() }
     }
 
+    /// It saves nothing.
+    pub fn nowhere() -> Self {
+        Self::new(PathBuf::new())
+    }
+
     /// A path in the folder that has never been given before.
     pub fn fresh_path(&self, extension: &str) -> PathBuf {
         self.folder.join(format!("{}.{extension}", self.made.fetch_add(1, Ordering::Relaxed) + 1))
     }
 
     fn create(&self, size: Arc<AtomicU64>, max_bytes: u64) -> io::Result<(PathBuf, File)> {
+        if self.folder.as_os_str().is_empty() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         let mut files = self.files.lock();
         let mut total: u64 = files.iter().map(|(_, size)| size.load(Ordering::Relaxed)).sum();
         while total > max_bytes.saturating_mul(FULL_FILES_KEPT) || files.len() >= MAX_FILES {

@@ -122,10 +122,14 @@ impl Tool for Lsp {
 
     fn equip(options: &Options, workspace: &mut Workspace) {
         workspace.language.servers = options.servers.clone();
-        workspace.language.checks_edits = options.checks_edits != Some(false);
+        workspace.language.checks_edits = options.checks_edits != Some(false) && workspace.is_here();
     }
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        if !call.workspace.is_here() {
+            let cause = "Language servers work only where the files and the commands are on the application's machine";
+            return Err(Error::new(ErrorCode::Unavailable, cause, "Use `grep` and `read`"));
+        }
         let servers = options.servers.as_ref().ok_or_else(|| {
             let next = "Use `grep`, and tell the user, who can set the lsp option's servers, to 'auto' for instance";
             Error::new(ErrorCode::Unavailable, "No language server is set up", next)

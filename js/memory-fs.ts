@@ -1,0 +1,49 @@
+import type { MemoryFileSystem } from './back-end-types.js';
+import { toBuffer, withCode } from './bytes.js';
+import { addon, type NativeMemory } from './native.js';
+import { asOptions, blamingOptions, isRecord, messageOf } from './options.js';
+
+const natives = new WeakMap<object, NativeMemory>();
+
+/** The tools reach these files without JavaScript. */
+export const nativeMemoryOf = (fs: unknown): NativeMemory | undefined => natives.get(fs as object);
+
+/** Files with no disk, for the `fs` option. In `files`, a name that ends in `/` is an empty folder. */
+export function memoryFileSystem(
+  options: { files?: Record<string, string | Uint8Array> | undefined } = {},
+): MemoryFileSystem {
+  const { files = {}, ...rest } = asOptions(options);
+  const native = new (addon().NativeMemory)();
+  const write = (path: string, content: unknown, mode?: number): void =>
+    native.writeFile(path, toBuffer(content, `the content of ${path}`), mode);
+  blamingOptions(() => {
+    for (const name in rest) throw new Error(`\`${name}\` is unknown; expected \`files\``);
+    if (!isRecord(files)) throw new Error('`files` must be an object');
+    for (const [path, content] of files instanceof Map ? files : Object.entries(files)) {
+      if (path.endsWith('/')) native.mkdir(path);
+      else write(path, content);
+    }
+  });
+  const fs = Object.freeze({
+    stat: (path: string) => attempt(() => JSON.parse(native.stat(path) ?? 'null')),
+    readFile: (path: string, encoding?: unknown) =>
+      attempt(() => (typeof encoding === 'string' ? String(native.readFile(path)) : native.readFile(path))),
+    readDir: (path: string) => attempt(() => JSON.parse(native.readDir(path))),
+    writeFile: (path: string, content: unknown, request?: { mode?: number }) =>
+      attempt(() => write(path, content, request?.mode)),
+    mkdir: (path: string) => attempt(() => native.mkdir(path)),
+    remove: (path: string) => attempt(() => native.remove(path)),
+    rename: (from: string, to: string) => attempt(() => native.rename(from, to)),
+  });
+  natives.set(fs, native);
+  return fs as MemoryFileSystem;
+}
+
+async function attempt<Value>(work: () => Value): Promise<Value> {
+  try {
+    return work();
+  } catch (error) {
+    const code = /^E[A-Z]+(?=:)/.exec(messageOf(error))?.[0];
+    throw code === undefined ? error : withCode(code, messageOf(error));
+  }
+}

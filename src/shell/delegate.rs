@@ -1,0 +1,153 @@
+//! Commands that the program runs: through its `runner` option, or in an AI SDK sandbox.
+//!
+//! A task stands in for the keeper, so that the [`Execution`] is the same as for a command on this machine.
+//! `js/given-runner.ts` is the other end.
+
+use std::os::unix::net::UnixStream as Channel;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use haft_supervisor::{Exit, Input, Report, Stream, frame};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::net::unix::WriteHalf;
+
+use super::output::{Archive, Budget, Output};
+use super::sandbox::PathRules;
+use super::{Environment, Execution, Launch, Started};
+use crate::base::{Application, Error, ErrorCode, Result, runtime};
+use crate::text::clip;
+
+const SCRIPT_BYTES_KEPT: usize = 1_000;
+
+/// A command that is under way or was, here or elsewhere.
+#[derive(Clone)]
+pub struct Launched {
+    pub execution: Arc<Execution>,
+    /// The start of its text.
+    pub script: String,
+    pub cwd: PathBuf,
+    place: Place,
+}
+
+#[derive(Clone)]
+enum Place {
+    Here(Started),
+    /// With what the runner threw.
+    Elsewhere(Arc<OnceLock<String>>),
+}
+
+impl From<Started> for Launched {
+    fn from(started: Started) -> Self {
+        let Started { execution, script, cwd, .. } = started.clone();
+        Self { execution, script, cwd, place: Place::Here(started) }
+    }
+}
+
+impl Launched {
+    /// Which of the sandbox's rules the command probably met, going by `output`.
+    pub fn refusal(&self, output: &str, rules: PathRules) -> Option<String> {
+        if let Place::Here(started) = &self.place { started.refusal(output, rules) } else { None }
+    }
+
+    pub fn is_here(&self) -> bool {
+        matches!(self.place, Place::Here(_))
+    }
+
+    /// Set once the program's runner has thrown.
+    pub fn failure(&self) -> Option<Error> {
+        let Place::Elsewhere(thrown) = &self.place else { return None };
+        let cause = format!("The application's runner failed: {}", thrown.get()?);
+        Some(Error::new(ErrorCode::Io, cause, "Check whether the command had any effect, and tell the user"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum News {
+    /// Whether each piece is of standard error, and its bytes in base64.
+    Output(Vec<(bool, String)>),
+    End {
+        exit_code: Option<i32>,
+        signal: Option<i32>,
+    },
+}
+
+pub fn delegate(
+    application: &Application,
+    launch: Launch,
+    text: &str,
+    env: &Environment,
+    is_announced: bool,
+) -> Result<Launched> {
+    launch.cancel.check()?;
+    let failed = |error| Error::io(&error, "a channel for the command");
+    let limits = launch.limits;
+    let budget = Budget { bytes: limits.max_output_bytes, lines: limits.max_output_lines };
+    let mut output = Output::new(budget, Arc::new(Archive::nowhere()), 0);
+    if is_announced {
+        output.take_announced();
+    }
+    let (near, far) = Channel::pair().map_err(failed)?;
+    let _runtime = runtime().enter();
+    let far = far.set_nonblocking(true).and_then(|()| UnixStream::from_std(far)).map_err(failed)?;
+    let grace = Duration::from_millis(limits.kill_grace);
+    let execution = Arc::new(Execution::follow(near, output, Input::Closed, grace, drop).map_err(failed)?);
+
+    let env: Map<_, _> = env.iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
+    let request = json!([{ "command": text, "cwd": launch.cwd.to_string_lossy(), "env": env }]);
+    let thrown = Arc::<OnceLock<String>>::default();
+    runtime().spawn(keep(application.clone(), request, far, grace, thrown.clone()));
+    let script = clip(text, SCRIPT_BYTES_KEPT).to_owned();
+    Ok(Launched { execution, script, cwd: launch.cwd.into(), place: Place::Elsewhere(thrown) })
+}
+
+async fn keep(
+    application: Application,
+    request: Value,
+    mut channel: UnixStream,
+    grace: Duration,
+    thrown: Arc<OnceLock<String>>,
+) {
+    let running = application.ask("runner.run", request);
+    let (mut reader, mut writer) = channel.split();
+    // With its input closed, a command gets no order but to end. What it says within the grace still counts.
+    let stopping = async {
+        let _ = reader.read(&mut [0]).await;
+        drop(running);
+        tokio::time::sleep(grace).await;
+    };
+    let ended = tokio::select! { ended = relay(&application, &mut writer) => ended, () = stopping => Ok(None) };
+    match ended {
+        Ok(Some(exit)) => report(&mut writer, &Report::Exited(exit)).await,
+        Ok(None) => {}
+        Err(message) => _ = thrown.set(clip(&message, 1_000).trim_end_matches('.').to_owned()),
+    }
+    report(&mut writer, &Report::Done).await;
+    // Closing with an order half read would reset the channel, and lose the reports.
+    let _ = reader.read_to_end(&mut Vec::new()).await;
+}
+
+async fn relay(application: &Application, writer: &mut WriteHalf<'_>) -> std::result::Result<Option<Exit>, String> {
+    loop {
+        let news = application.ask("runner.next", json!([])).await.map_err(|failure| failure.message)?;
+        match serde_json::from_value(news).map_err(|_| "it gave no exit code")? {
+            News::End { exit_code, signal } => return Ok(exit_code.map(Exit::Code).or(signal.map(Exit::Signal))),
+            News::Output(pieces) => {
+                for (is_error, piece) in pieces {
+                    let stream = if is_error { Stream::Stderr } else { Stream::Stdout };
+                    report(writer, &Report::Output(stream, &STANDARD.decode(piece).unwrap_or_default())).await;
+                }
+            }
+        }
+    }
+}
+
+async fn report(writer: &mut WriteHalf<'_>, report: &Report<'_>) {
+    let _ = writer.write_all(&frame::encode(report)).await;
+}
