@@ -1613,7 +1613,11 @@ type SignatureSlots<Signatures> = {
         signature?: Signatures[Key] & Signature;
     } | string | false | undefined : Key extends keyof WorkspaceOptions ? unknown : never;
 };
-type SignatureOf<Signatures, Name extends ToolName> = OptionKey<Name> extends keyof Signatures ? Signatures[OptionKey<Name>] : unknown;
+/** The type of a literal would fail each `extends` below for its other fields. A copy does not. */
+type Copy<Given> = {
+    [Field in keyof Given]: Given[Field];
+};
+type SignatureOf<Signatures, Name extends ToolName> = Signatures extends Record<OptionKey<Name>, infer Given> ? Copy<Given> : unknown;
 type SpokenName<Name extends ToolName, Given> = Given extends {
     name: infer New extends string;
 } ? New : Name;
