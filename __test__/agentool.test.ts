@@ -6,7 +6,7 @@ import agentool from '../dist/agentool/index.js';
 import { createWorkspace } from '../dist/index.mjs';
 import { passesDemo } from './support/demo.ts';
 import { output } from './support/program.ts';
-import { folder, link, repository } from './support/project.ts';
+import { folder, link, project, repository } from './support/project.ts';
 import { SDKS } from './support/sdk.ts';
 
 const CALL = { toolCallId: 'id', messages: [] };
@@ -71,6 +71,7 @@ describe('the package', () => {
     ).toEqual([{ path: ['edits', 0, 'new_string'], message: 'Required' }]);
     expect([
       fits('bash', { command: 1 }),
+      fits('agent', { action: 'start' }),
       fits('webFetch', { url: 'no url' }),
       fits('webSearch', { query: 'a' }),
       fits('httpRequest', { method: 'TRACE', url: 'x' }),
@@ -249,4 +250,25 @@ test('a subagent can be waited for and stopped, and is given no agent tool under
   expect(await agent.execute({ action: 'status', taskId })).toStartWith(
     `Task ${taskId} (Look.)\nAgent: general\nStatus: stopped`,
   );
+});
+
+test("lsp gives a plain server's answer as it came, but for files that are denied", async () => {
+  const cwd = folder({ 'a.x': 'one\n', 'secret.x': '' });
+  const found = ['a.x', 'secret.x'].map((name) => ({ uri: `file://${cwd}/${name}`, own: 1 }));
+  const script = `process.stdin.on('data', (chunk) => {
+    for (const text of String(chunk).split(/Content-Length: \\d+\\s+/).filter(Boolean)) {
+      const { id, method, params } = JSON.parse(text);
+      const result = { initialize: { capabilities: {} }, 'textDocument/references': ${JSON.stringify(found)} }[method];
+      const body = JSON.stringify({ jsonrpc: '2.0', id, result: result ?? params?.position ?? null });
+      if (method === 'exit') process.exit();
+      if (id !== undefined) process.stdout.write('Content-Length: ' + body.length + '\\r\\n\\r\\n' + body);
+    }
+  });`;
+  const server = { command: 'node', args: ['--eval', script] };
+  const place = { filePath: 'a.x', line: 7, character: 3 };
+  const echoed = await agentool.executeLspOperation(server, { operation: 'hover', ...place, cwd }, 5000);
+  expect(JSON.parse(echoed)).toEqual({ line: 7, character: 3 });
+  const { workspace } = project({}, { cwd, denyRead: ['secret.x'], sandbox: false });
+  const answer = await run('Lsp', { workspace, servers: { '.x': server } }, { operation: 'findReferences', ...place });
+  expect(JSON.parse(answer)).toEqual([found[0]]);
 });

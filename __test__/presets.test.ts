@@ -118,6 +118,10 @@ describe.each(PRESETS)('$name', ({ preset, translate }) => {
   });
 });
 
+test('a signature cannot stand alongside a tool that does not exist', () => {
+  expect(() => project({}, { read: { signature: { alongside: { raed: {} } } } })).toThrow('`read.signature.alongside`');
+});
+
 describe('dexTools', () => {
   test("has that suite's results, and needs no read", async () => {
     const cwd = folder({

@@ -1,5 +1,5 @@
 import * as haft from '../index.js';
-import { choice, list, number, object, text } from '../mapping/schema.js';
+import { choice, list, number, object, RULE, text } from '../mapping/schema.js';
 import { type BaseToolConfig, pick } from './config.js';
 import { type AgentoolTool, dropIn, READY } from './tool.js';
 
@@ -32,6 +32,11 @@ const SCHEMA = object(
     taskId: text('For status, result and stop.'),
   },
 );
+
+function missingField({ action, prompt, taskId }: AgentInput): string | undefined {
+  if (action === 'start') return prompt ? undefined : 'Required: prompt';
+  return taskId || action === 'wait' || action === 'list' ? undefined : 'Required: taskId';
+}
 
 export function agentPrompt({ agents = {}, maxConcurrent = 4 }: AgentConfig = {}): string {
   const kinds = Object.entries(agents).map(([name, kind]) => `\n- ${name}: ${kind.description ?? 'no description'}`);
@@ -75,7 +80,7 @@ export function createAgent(config: AgentConfig = {}): AgentoolTool<AgentInput> 
   return dropIn<'agent', AgentInput>(config, {
     name: 'agent',
     description: agentPrompt(config),
-    schema: SCHEMA,
+    schema: { ...SCHEMA, [RULE]: missingField },
     factory: haft.createAgent,
     // A subagent gets only the tools that the program names: the default set would be unconfined here.
     options: { tools: {}, ...pick(config, [...RUN_KEYS, ...OWN_KEYS]), agents: Object.fromEntries(kinds) },

@@ -22,6 +22,8 @@ export function createToolSearch(config: ToolSearchConfig = {}): AgentoolTool<ha
     ),
     factory: haft.createToolSearch,
     options: pick(config, ['tools']),
+    // A program may fill its registry after it has made this tool.
+    dependsOn: () => Object.keys(config.tools ?? {}).join('\n'),
     output({ data }, { query }) {
       if (Object.keys(config.tools ?? {}).length === 0)
         return 'No tools registered. Give createToolSearch() its `tools`.';

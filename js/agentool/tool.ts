@@ -81,7 +81,8 @@ export function dropIn<Name extends ToolName, Input>(
     description: config.description ?? mapping.description,
     inputSchema: parsingSchema(mapping.schema),
     strict: false,
-    execute: (input, options) => execute(input, options).catch((error) => errorText(mapping.name, messageOf(error))),
+    execute: (input, options) =>
+      execute(input, options).catch((error) => errorText(mapping.name, `Invalid configuration: ${messageOf(error)}`)),
   };
 }
 

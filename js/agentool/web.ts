@@ -20,7 +20,7 @@ export const webFetchPrompt = ({ maxContentLength = CONTENT_CHARS, timeout = TIM
 
 const URL_FIELD: Field = {
   ...text('An http(s) URL.'),
-  [RULE]: (url) => (URL.canParse(url) ? undefined : 'Invalid URL'),
+  [RULE]: (url: string) => (URL.canParse(url) ? undefined : 'Invalid URL'),
 };
 
 export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url: string }> {
@@ -34,9 +34,10 @@ export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url:
     signature: { names: { offset: false } },
     limits: { maxTextBytes: MAX_TEXT + maxContentLength * 4 },
     input: ({ url }) => ({ url, format: 'full' }),
-    output({ data: { url, status, contentType, content, next } }) {
+    output({ text, data: { url, status, contentType, content, next } }) {
+      const shown = content === '' && contentType.startsWith('image/') ? text : content;
       const note = next ? `\n\n[Content truncated at ${content.length} characters.]` : '';
-      return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${content}${note}`;
+      return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${shown}${note}`;
     },
   });
 }
@@ -78,7 +79,7 @@ export function createWebSearch(config: WebSearchConfig = {}): AgentoolTool<haft
   const { onSearch } = config;
   const query: Field = {
     ...text('At least 2 characters.'),
-    [RULE]: (query) => (query.length < 2 ? 'Expected at least 2 characters' : undefined),
+    [RULE]: (query: string) => (query.length < 2 ? 'Expected at least 2 characters' : undefined),
   };
   const search: haft.OnSearch = (query, { allowed_domains, blocked_domains }) =>
     onSearch?.(query, { allowed_domains, blocked_domains });

@@ -3,6 +3,8 @@
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import { isRecord } from '../options.js';
 
+export const RULE = Symbol('rule');
+
 export interface Field {
   type: 'string' | 'number' | 'boolean' | 'array' | 'object';
   description?: string;
@@ -13,10 +15,8 @@ export interface Field {
   required?: string[];
   additionalProperties?: boolean | Field;
   /** A rule that not every provider takes in a schema. It gives what is wrong. */
-  [RULE]?: (text: string) => string | undefined;
+  [RULE]?(value: never): string | undefined;
 }
-
-export const RULE = Symbol('rule');
 
 export const text = (description: string): Field => ({ type: 'string', description });
 export const flag = (description: string): Field => ({ type: 'boolean', description });
@@ -84,5 +84,5 @@ function complaint(field: Field, value: unknown): string | undefined {
   if (type !== field.type) return value === undefined ? 'Required' : `Expected ${field.type}, received ${type}`;
   if (field.enum?.includes(value as string) === false) return `Expected one of ${field.enum.join(', ')}`;
   if (field.minimum !== undefined && (value as number) < field.minimum) return `Expected at least ${field.minimum}`;
-  return field[RULE]?.(value as string);
+  return field[RULE]?.(value as never);
 }

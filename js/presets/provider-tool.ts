@@ -15,7 +15,9 @@ export function isVersion5(sdk: unknown): boolean {
 }
 
 function installedVersion(): number | undefined {
-  for (const base of [__filename, `${process.cwd()}/`]) {
+  // An ES module bundle has no `__filename`.
+  const own = typeof __filename === 'string' ? [__filename] : [];
+  for (const base of [...own, `${process.cwd()}/`]) {
     try {
       return Number.parseInt(createRequire(base)('ai/package.json').version, 10);
     } catch {

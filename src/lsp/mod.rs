@@ -39,18 +39,26 @@ use crate::base::{Cancel, Error, ErrorCode, Result};
 
 /// How often a wait looks whether it was aborted, or the server has gone quiet.
 const PULSE: Duration = Duration::from_millis(10);
+/// A server that does nothing for this long is taken to have nothing to say.
+const SILENCE: Duration = Duration::from_secs(5);
 
 /// How long a caller will wait.
 #[derive(Clone, Copy)]
 pub struct Patience<'a> {
     since: Instant,
     time: Duration,
+    silence: Duration,
     cancel: &'a Cancel,
 }
 
 impl<'a> Patience<'a> {
     pub fn new(milliseconds: u64, cancel: &'a Cancel) -> Self {
-        Self { since: Instant::now(), time: Duration::from_millis(milliseconds), cancel }
+        Self { since: Instant::now(), time: Duration::from_millis(milliseconds), silence: SILENCE, cancel }
+    }
+
+    /// For a caller that would rather ask at once than wait for diagnostics that may never come.
+    pub fn brisk(self) -> Self {
+        Self { silence: (SILENCE / 10).min(self.time / 4), ..self }
     }
 
     fn is_half_over(&self) -> bool {

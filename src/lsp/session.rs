@@ -25,8 +25,6 @@ const MAX_EVENTS: usize = 5_000;
 const PAUSE: Duration = Duration::from_millis(50);
 /// The same, where nothing says which version of a file the diagnostics are for.
 const LONG_PAUSE: Duration = Duration::from_millis(300);
-/// A server that does nothing for this long is taken to have nothing to say.
-const SILENCE: Duration = Duration::from_secs(5);
 const GOODBYE_MILLISECONDS: u64 = 200;
 const TSSERVER_COMMAND: &str = "typescript.tsserverRequest";
 
@@ -254,7 +252,7 @@ impl Session {
             let gives_up = inbox.task().is_some() && patience.is_half_over();
             let current = |path: &PathBuf| {
                 let (document, published) = (documents.get(path)?, inbox.published.get(path)?.as_ref());
-                let is_silent = document.sent_at.elapsed() > SILENCE && inbox.is_quiet_for(SILENCE);
+                let is_silent = document.sent_at.elapsed() > patience.silence && inbox.is_quiet_for(patience.silence);
                 let Some(published) = published else { return is_silent.then_some(None) };
                 let is_current = match published.version {
                     Some(version) => version == document.version && (gives_up || inbox.is_quiet_for(PAUSE)),

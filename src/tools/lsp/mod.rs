@@ -58,7 +58,7 @@ pub struct Options {
     /// Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`.
     #[serde(rename = "checkEdits")]
     checks_edits: Option<bool>,
-    /// Answers with the server's own JSON, for the position exactly as it is given. `diagnostics` and `rename` do not change.
+    /// Answers with the server's own JSON, for the position exactly as it is given, and with little wait for a silent server. `diagnostics` and `rename` do not change.
     #[serde(default)]
     raw: bool,
 }

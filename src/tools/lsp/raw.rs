@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Asking, Data, Operation};
 use crate::base::{Error, Result};
-use crate::lsp::{Question, answers, path_of, uri_of};
+use crate::lsp::{Patience, Question, answers, path_of, uri_of};
 use crate::tool::Output;
 
 pub fn method_of(operation: Operation) -> Option<&'static str> {
@@ -25,7 +25,8 @@ pub fn method_of(operation: Operation) -> Option<&'static str> {
 impl Asking<'_> {
     pub fn raw(&self, method: &str) -> Result<Output<Data>> {
         let (server, file) = self.file()?;
-        let answer = match self.call.question(&server, &file, |question| self.ask(question, method))? {
+        let patience = Patience::new(self.call.limits.lsp_timeout, self.call.cancel).brisk();
+        let answer = match self.call.question_within(patience, &server, &file, |question| self.ask(question, method))? {
             Value::Array(items) => items.into_iter().filter(|item| !self.names_hidden_file(item)).collect(),
             one if self.names_hidden_file(&one) => Value::Null,
             one => one,

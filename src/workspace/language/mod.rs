@@ -64,8 +64,17 @@ impl Call<'_> {
         file: &Target,
         work: impl Fn(&mut Question<'_>) -> Result<T>,
     ) -> Result<T> {
+        self.question_within(Patience::new(self.limits.lsp_timeout, self.cancel), server, file, work)
+    }
+
+    pub fn question_within<T>(
+        &self,
+        patience: Patience<'_>,
+        server: &Server,
+        file: &Target,
+        work: impl Fn(&mut Question<'_>) -> Result<T>,
+    ) -> Result<T> {
         let (path, source) = (&*file.real, self.source(file)?);
-        let patience = Patience::new(self.limits.lsp_timeout, self.cancel);
         self.with_server(server, patience, |session| {
             session.open(server, path, source.clone());
             session.settle(path, patience)?;
