@@ -3,7 +3,7 @@
 import { describe, expect, onTestFinished, test } from 'bun:test';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import agentool from '../dist/agentool/index.js';
-import { createWorkspace } from '../dist/index.mjs';
+import { createWorkspace, memoryFileSystem } from '../dist/index.mjs';
 import { passesDemo } from './support/demo.ts';
 import { output } from './support/program.ts';
 import { folder, link, project, repository } from './support/project.ts';
@@ -119,6 +119,17 @@ describe('policy', () => {
     await run('Read', { workspace }, { file_path: 'a' });
     expect(await edit()).toStartWith(`Successfully edited "${cwd}/a". `);
     expect(await run('Bash', { workspace }, { command: 'true' })).toContain('not allowed');
+  });
+
+  test("works in another file system, and in the SDK's sandbox", async () => {
+    const fs = memoryFileSystem({ files: {} });
+    const input = { file_path: 'a', content: 'x' };
+    expect(await run('Write', { fs }, input)).toBe('Created file: /a (1 bytes)');
+    expect(await run('Glob', { workspace: createWorkspace({ fs }) }, { pattern: '*' })).toBe('Found 1 files\n/a');
+    const [cwd, far] = [folder(), project()];
+    const options = { ...CALL, experimental_sandbox: far.workspace.sandboxSession() };
+    expect(await agentool.createWrite({ cwd }).execute(input, options)).toBe('Created file: a (1 bytes)');
+    expect([far.text('a'), existsSync(`${cwd}/a`)]).toEqual(['x', false]);
   });
 
   test.each(SDKS)('under ai $version, a call that needs approval does not run', async ({ ai, scripted }) => {

@@ -77,6 +77,13 @@ describe.each(PRESETS)('$name', ({ preset, translate }) => {
     expect(() => preset({ workspace: project().workspace, cwd: '.' })).toThrow('`cwd`');
   });
 
+  test("works in the SDK's sandbox, and not on the host", async () => {
+    const [cwd, far] = [folder(), project()];
+    const [name, input] = translate.bash({ command: 'touch made' });
+    await preset({ cwd })[name].execute(input, { experimental_sandbox: far.workspace.sandboxSession() });
+    expect([existsSync(far.path('made')), existsSync(`${cwd}/made`)]).toEqual([true, false]);
+  });
+
   test.each(SDKS)('holds a call that needs approval under ai $version', async ({ ai, scripted, version }) => {
     const cwd = folder();
     const sdk = [anthropicTools, openaiTools].includes(preset) && { sdk: version };

@@ -3,6 +3,7 @@
 import { BackEnds } from './back-ends.js';
 import { BoundTool } from './bound-tool.js';
 import { type Request, type Started, start } from './call.js';
+import { absoluteFolder } from './folder.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, listener, withoutRegExps } from './host.js';
@@ -23,6 +24,8 @@ export class Session<Context> {
   readonly backEnds: BackEnds;
   isClosed = false;
   readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
+  readonly #folder: string;
+  readonly #hasOwnFiles: boolean;
   readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
 
   constructor(options: WorkspaceOptions<Context>, kind: 'workspace' | 'standalone') {
@@ -38,6 +41,8 @@ export class Session<Context> {
       typeof needsApproval === 'boolean' ? needsApproval : optionalFunction('needsApproval', needsApproval);
     this.options = rest;
     this.#moving = { cwd, limits };
+    this.#hasOwnFiles = fs !== undefined;
+    this.#folder = absoluteFolder(typeof cwd === 'string' ? cwd : '.', this.#hasOwnFiles);
     this.backEnds = blamingOptions(() => new BackEnds(fs, runner));
     const origin = JSON.stringify({
       isStandalone: kind === 'standalone',
@@ -66,9 +71,9 @@ export class Session<Context> {
     };
   }
 
-  /** The working folder of a call, as it was given. It throws as `settingsFor` does. */
+  /** The working folder of a call, with its links unresolved. It throws as `settingsFor` does. */
   folderFor(context: Context): string {
-    return this.settingsFor(context).cwd ?? (this.#moving.cwd as string | undefined) ?? '.';
+    return absoluteFolder(this.settingsFor(context).cwd ?? this.#folder, this.#hasOwnFiles);
   }
 
   /** Makes a call of the program's own, in the sandbox that `options` bring. */

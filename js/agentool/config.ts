@@ -4,7 +4,17 @@ import type { Limits, WorkspaceOf, WorkspaceOptions } from '../index.js';
 
 /** Any of these turns confinement on, with Haft's defaults for the rest. */
 const POLICY = ['allowRead', 'allowWrite', 'denyRead', 'denyWrite', 'network', 'sandbox', 'allowEnv'] as const;
-const OTHERS = ['readBeforeWrite', 'env', 'gate', 'onEvent', 'needsApproval', 'limits', 'search'] as const;
+const OTHERS = [
+  'readBeforeWrite',
+  'env',
+  'gate',
+  'onEvent',
+  'needsApproval',
+  'limits',
+  'search',
+  'fs',
+  'runner',
+] as const;
 const HAFT_KEYS = [...POLICY, ...OTHERS];
 
 export interface BaseToolConfig extends Pick<WorkspaceOptions, (typeof HAFT_KEYS)[number] | 'cwd'> {

@@ -1,8 +1,8 @@
 // What every tool of the drop-in does: takes agentool's input, calls one tool of Haft's, and words a string.
 
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
+import { absoluteFolder } from '../folder.js';
 import {
   type ErrorResult,
   type ExecuteOptions,
@@ -52,7 +52,11 @@ export function dropIn<Name extends ToolName, Input>(
   given: BaseToolConfig,
   mapping: Mapping<Name, Input>,
 ): AgentoolTool<Input> {
-  const config = given.workspace || given.cwd ? given : { ...given, cwd: process.cwd() };
+  const { workspace, cwd, fs } = given;
+  const config =
+    workspace || typeof cwd === 'function'
+      ? given
+      : { ...given, cwd: absoluteFolder(String(cwd || '.'), fs !== undefined) };
   const target = targetOf(config, mapping);
   const mapped = (input: Input): object | string => mapping.input?.(input) ?? (input as object);
   const routes = (raw: unknown) => {
@@ -68,7 +72,7 @@ export function dropIn<Name extends ToolName, Input>(
     if (typeof input === 'string') return input;
     const result = await target().execute(input, options);
     if (result.status === 'ok')
-      return mapping.output(result, fields as Input, (path) => resolve(folderOf(config, options), path));
+      return mapping.output(result, fields as Input, (path) => absolute(path, config, options));
     const words =
       mapping.usualWords?.(result, fields as Input) ?? (result.code === 'invalid-input' ? 'Invalid input.' : '');
     return errorText(mapping.name, `${words} ${sentencesOf(result)}`.trim());
@@ -106,17 +110,13 @@ function targetOf<Name extends ToolName, Input>(
   };
 }
 
-function folderOf({ workspace, cwd }: BaseToolConfig, options: ExecuteOptions): string {
+function absolute(path: string, { workspace, cwd, fs }: BaseToolConfig, options: ExecuteOptions): string {
+  // Only the sandbox knows its folder.
+  if (options.experimental_sandbox != null) return path;
   const context = 'context' in options ? options.context : options.experimental_context;
-  const folder = workspace
-    ? Workspace.sessionOf(workspace).folderFor(context)
-    : typeof cwd === 'function'
-      ? cwd(context)
-      : cwd;
-  return withHome(folder ?? '.');
+  if (workspace) return resolve(Workspace.sessionOf(workspace).folderFor(context), path);
+  return resolve(absoluteFolder(typeof cwd === 'function' ? cwd(context) : (cwd ?? '.'), fs !== undefined), path);
 }
-
-const withHome = (path: string): string => path.replace(/^~(?=\/|$)/, () => homedir());
 
 function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema'] {
   const safeParse = (value: unknown): ParsedInput<Input> => {
