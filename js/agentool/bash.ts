@@ -6,6 +6,8 @@ import { type AgentoolTool, dropIn, pathWords, READY } from './tool.js';
 
 const TIMEOUT = 120_000;
 const OUTPUT_CHARS = 30_000;
+/** There is no tool here to stop them with, so they add up. */
+const BACKGROUND_COMMANDS = 1000;
 
 export interface BashConfig extends TimeoutConfig {
   /** Default: bash. */
@@ -50,7 +52,13 @@ export function createBash(config: BashConfig = {}): AgentoolTool<BashInput> {
     factory: haft.createBash,
     options: pick(config, ['shell']),
     signature: { names: { run_in_background: false, tty: false } },
-    limits: { maxTextBytes: bytes, maxOutputBytes: bytes, maxOutputLines: bytes, maxCommandTimeout: NO_TIME_LIMIT },
+    limits: {
+      maxTextBytes: bytes,
+      maxOutputBytes: bytes,
+      maxOutputLines: bytes,
+      maxCommandTimeout: NO_TIME_LIMIT,
+      maxJobs: BACKGROUND_COMMANDS,
+    },
     // Haft takes the environment when a tool is made, and agentool when a command starts.
     dependsOn: () => JSON.stringify(process.env),
     input: (input) => ({ ...input, timeout: input.timeout || config.timeout || undefined }),
