@@ -1080,7 +1080,7 @@ interface LspOptions {
     servers?: "auto" | Record<string, LanguageServer> | undefined;
     /** Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`. */
     checkEdits?: boolean | undefined;
-    /** Answers with the server's own JSON, for the position exactly as it is given. `diagnostics` and `rename` do not change. */
+    /** Answers with the server's own JSON, for the position exactly as it is given, and with little wait for a silent server. `diagnostics` and `rename` do not change. */
     raw?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
