@@ -43,6 +43,11 @@ test.each([[tsx], [process.execPath]])('the demo runs on %s, and says that its m
   expect(text).toEndWith("The project's tests pass.\n");
 });
 
+test('the command is installed', () => {
+  const input = '{"file_path":"demo/project/src/cart.js"}';
+  expect(output(`${cwd}/node_modules/.bin/haft`, ['call', 'read', input], { cwd })).toContain('cartTotal');
+});
+
 test('the demo uses the model at an OpenAI-compatible URL', async () => {
   const { script } = await import('../examples/demo/script.mts');
   const requests = [];

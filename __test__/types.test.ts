@@ -19,6 +19,7 @@ test.each([5, 6, 7])('results are precisely typed under ai %i, in strict TypeScr
   const files = [
     'usage.mts',
     'long-runs.mts',
+    'remote.mts',
     'common.cts',
     ...(version === 7 ? ['context-7.mts', 'back-ends-7.mts'] : []),
   ];

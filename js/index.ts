@@ -1,5 +1,6 @@
 export type * from './back-end-types.js';
 export * from './compaction/index.js';
+export { type ConnectOptions, connectWorkspace } from './connect.js';
 export { type DeferOptions, type DeferredTools, deferTools, rankTools } from './deferral/defer-tools.js';
 export type { FactoryOptions } from './factory.js';
 export type * from './gate-types.js';

@@ -52,7 +52,25 @@ export interface NativeMemory {
   rename(from: string, to: string): void;
 }
 
+/** The same, for a workspace on another machine. */
+export interface NativeRemote extends NativeWorkspace {
+  /** Resolves to why the far side could not be reached, or to `null`. Nothing else works before that. */
+  connect(): Promise<string | null>;
+}
+
+/** Under this key the options may hold a function that stands in for the constructor of `NativeWorkspace`. */
+export const MAKE_NATIVE = Symbol('makeNative');
+
+export type MakeNative = (...args: ConstructorParameters<Addon['NativeWorkspace']>) => NativeWorkspace;
+
+export function nativeMaker(options: object): MakeNative {
+  const { NativeWorkspace } = addon();
+  return (options as { [MAKE_NATIVE]?: MakeNative })[MAKE_NATIVE] ?? ((...args) => new NativeWorkspace(...args));
+}
+
 interface Addon {
+  NativeRemote: new (target: string, options: string, onEvent?: (json: string) => unknown) => NativeRemote;
+  NativeCommand: new () => { run(args: string[], origin: string): Promise<number>; interrupt(): void };
   NativeHistory: new () => NativeHistory;
   NativeMemory: new () => NativeMemory;
   NativeWorkspace: new (

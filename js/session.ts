@@ -7,7 +7,7 @@ import { absoluteFolder } from './folder.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, listener, withoutRegExps } from './host.js';
-import { addon, type NativeTool, type NativeWorkspace } from './native.js';
+import { type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
 import { asOptions, blamingOptions, optionalFunction, optionsJson } from './options.js';
 import { sdkTool } from './shapes.js';
 import { plainOptions } from './tool-options.js';
@@ -50,7 +50,7 @@ export class Session<Context> {
       host: host(),
       backEnds: this.backEnds.plain,
     });
-    const { NativeWorkspace } = addon();
+    const makeNative = nativeMaker(options);
     this.native = blamingOptions(() => {
       const plain = {
         ...Object.fromEntries(Object.entries(rest).map(([key, value]) => [key, plainOptions(key, value)])),
@@ -58,7 +58,7 @@ export class Session<Context> {
         cwd: typeof cwd === 'function' ? undefined : cwd,
         limits: typeof limits === 'function' ? undefined : limits,
       };
-      return new NativeWorkspace(optionsJson(plain), origin, emit && jobListener(emit), this.backEnds.memory);
+      return makeNative(optionsJson(plain), origin, emit && jobListener(emit), this.backEnds.memory);
     });
   }
 

@@ -1,7 +1,7 @@
 // Builds the addon and the supervisor, generates what follows from its types, and bundles `js/` into `dist/`.
 // HAFT_PROFILE=dev makes a quick, unoptimised build.
 
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
@@ -55,6 +55,8 @@ const defaultNames = workspace.defaultNames();
 writeAll({ ...binaryTables(), 'dist/embedded.mjs': embedding(platform) });
 writeAll(typescriptSources(catalogue, defaultNames));
 writeAll({ 'dist/index.js': bundle('js/index.ts') });
+writeAll({ 'dist/haft.js': bundle('js/haft.ts') });
+chmodSync(join(root, 'dist/haft.js'), 0o755);
 writeAll(entryPoints(Object.keys(catalogue.tools), Object.keys(require('../dist/index.js'))));
 writeAll(referencePages(catalogue, definitions, defaultNames));
 

@@ -104,6 +104,21 @@ impl Servers {
         }
     }
 
+    /// One extension for each server.
+    pub fn samples(&self) -> Vec<&str> {
+        let mut samples = match self {
+            Self::Auto => WELL_KNOWN.iter().map(|known| known.extensions[0]).collect(),
+            Self::ByExtension(_) => self.extensions(),
+        };
+        samples.dedup();
+        samples
+    }
+
+    /// The command that installs the usual server for an extension.
+    pub fn installation(extension: &str) -> Option<&'static str> {
+        WELL_KNOWN.iter().find(|known| known.extensions.contains(&extension)).map(|known| known.installation)
+    }
+
     /// `search_path` holds the folders of `PATH`.
     pub fn for_file(&self, file: &Path, search_path: &[PathBuf]) -> Result<Server> {
         let name = file.file_name().unwrap_or_default().to_string_lossy();

@@ -7,6 +7,7 @@ use napi_derive::napi;
 use super::transport::unbundle;
 use super::{deferred, from_json, promise};
 use crate::base::{Failure, Questions, runtime};
+use crate::remote::FarTool;
 use crate::tool::{self, Configured, RawInput, Request, Running, Utf16};
 use crate::workspace::Workspace;
 
@@ -14,11 +15,17 @@ use crate::workspace::Workspace;
 pub struct NativeTool {
     workspace: Arc<Workspace>,
     tool: Arc<dyn Configured>,
+    /// Present if its calls run on another machine.
+    far: Option<FarTool>,
 }
 
 impl NativeTool {
     pub fn new(workspace: Arc<Workspace>, tool: Arc<dyn Configured>) -> Self {
-        Self { workspace, tool }
+        Self { workspace, tool, far: None }
+    }
+
+    pub fn forwarding(self, far: Option<FarTool>) -> Self {
+        Self { far, ..self }
     }
 }
 
@@ -26,7 +33,11 @@ impl NativeTool {
 impl NativeTool {
     #[napi(catch_unwind)]
     pub fn definition(&self) -> String {
-        self.tool.definition(&self.workspace).to_string()
+        let mut definition = self.tool.definition(&self.workspace);
+        if let Some(far) = &self.far {
+            definition["description"] = self.tool.face().description(&self.workspace, || far.wording.clone()).into();
+        }
+        definition.to_string()
     }
 
     #[napi(catch_unwind)]
@@ -49,7 +60,11 @@ impl NativeTool {
     ) -> Result<(NativeCall, Object<'env>)> {
         let (input, request) = (raw_input(input, long), parse_request(&request));
         let (result, resolve) = deferred(env)?;
-        let running = tool::start(&self.workspace, self.tool.clone(), input, request, |json| resolve(unbundle(json)));
+        let finish = |json| resolve(unbundle(json));
+        let running = match &self.far {
+            Some(far) => far.start(input, request, Box::new(finish)),
+            None => tool::start(&self.workspace, self.tool.clone(), input, request, finish),
+        };
         Ok((NativeCall { running }, result))
     }
 

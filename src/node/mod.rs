@@ -4,9 +4,11 @@
 #![cfg_attr(test, allow(dead_code))]
 
 mod call;
+mod command;
 mod compaction;
 mod events;
 mod memory;
+mod remote;
 mod rules;
 mod transport;
 mod workspace;

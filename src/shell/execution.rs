@@ -23,7 +23,7 @@ const MAX_UNREAD_INPUT: usize = 16 << 20;
 const READ_SIZE: usize = 16 << 10;
 
 /// What `onEvent` receives.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[schemars(rename = "JobEvent")]
 pub enum Event {

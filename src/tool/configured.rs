@@ -15,6 +15,8 @@ pub trait Configured: Send + Sync {
     fn has_preview(&self) -> bool;
     fn is_default(&self, workspace: &Workspace) -> bool;
     fn max_text_bytes(&self, limits: &Limits) -> usize;
+    /// Its own description, before any signature.
+    fn wording(&self, workspace: &Workspace) -> String;
     fn definition(&self, workspace: &Workspace) -> Value;
     /// What a framework asks about a call before making it. Wrong input gets safe answers.
     fn inspect(&self, input: &RawInput) -> Value;
@@ -74,11 +76,15 @@ impl<T: Tool> Configured for WithOptions<T> {
         T::max_text_bytes(limits)
     }
 
+    fn wording(&self, workspace: &Workspace) -> String {
+        T::description(&self.options, workspace)
+    }
+
     fn definition(&self, workspace: &Workspace) -> Value {
         json!({
             "name": self.face.name(),
             "label": T::LABEL,
-            "description": self.face.description(workspace, || T::description(&self.options, workspace)),
+            "description": self.face.description(workspace, || self.wording(workspace)),
             "inputSchema": self.face.input_schema(workspace),
             "streams": T::STREAMS,
             "isFreeform": self.face.signature.is_freeform(),

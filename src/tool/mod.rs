@@ -21,7 +21,7 @@ pub use entry::Entry;
 pub use face::Face;
 pub use input::{RawInput, Utf16};
 pub use result::{Output, render_error};
-pub use run::{Request, Running, intent, start};
+pub use run::{Request, Running, ensure_size, intent, start};
 pub use schema::full_schema;
 
 use crate::base::{Limits, Result};

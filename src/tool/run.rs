@@ -46,6 +46,11 @@ pub struct Running {
 }
 
 impl Running {
+    /// For a call that runs elsewhere. It is over when the sender of `progress` is dropped.
+    pub fn elsewhere(cancel: Cancel, progress: watch::Receiver<String>, cap: usize) -> Self {
+        Self { cancel, questions: None, progress: Arc::new(Mutex::new(progress)), cap }
+    }
+
     /// Progress that is newer than the last that this gave, or `None` once the call is over.
     pub fn next_progress(&self) -> impl Future<Output = Option<String>> + use<> {
         let (progress, cap) = (self.progress.clone(), self.cap);
@@ -139,7 +144,7 @@ fn admit(
     ensure_size(input, &admission.limits).map(|()| admission)
 }
 
-fn ensure_size(input: &RawInput, limits: &Limits) -> Result<()> {
+pub fn ensure_size(input: &RawInput, limits: &Limits) -> Result<()> {
     if input.size() > limits.max_input_bytes {
         let cause = format!("The input is over {}", byte_size(limits.max_input_bytes as u64));
         return Err(Error::new(ErrorCode::TooLarge, cause, "Send less at a time"));

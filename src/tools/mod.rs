@@ -1,6 +1,7 @@
 //! The tools: for each, its input, its description and the wording of its results.
 
 mod command_wording;
+mod offer;
 mod session;
 mod task_wording;
 mod toolbox;
@@ -8,6 +9,7 @@ mod undo;
 mod warm;
 mod wording;
 
+pub use offer::Offer;
 pub use session::describe_session;
 pub use toolbox::{Toolbox, catalogue};
 

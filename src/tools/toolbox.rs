@@ -32,7 +32,12 @@ struct Slot {
 }
 
 impl Toolbox {
-    pub fn new(mut options: Map<String, Value>, origin: Origin) -> Result<Self, String> {
+    pub fn new(options: Map<String, Value>, origin: Origin) -> Result<Self, String> {
+        Self::leaving_out(&[], options, origin)
+    }
+
+    /// The model does not have the tools in `absent`. Unlike those that are set to `false`, they keep their options.
+    pub fn leaving_out(absent: &[&str], mut options: Map<String, Value>, origin: Origin) -> Result<Self, String> {
         share_options(&mut options);
         let take_slot = |entry: &Entry| {
             let key = entry.option_key();
@@ -45,6 +50,7 @@ impl Toolbox {
                     None => return Err(format!("`{key}` must be that tool's options, or false")),
                 },
             };
+            let is_wanted = is_wanted && !absent.contains(&entry.name);
             Ok(Slot { tool: configure(entry, options.clone())?, options, is_wanted })
         };
         let slots: Vec<Slot> = REGISTRY.iter().map(take_slot).collect::<Result<_, _>>()?;
@@ -92,6 +98,19 @@ impl Toolbox {
             (Entry::of::<SessionFiles>().configure)(Map::new())?,
             (Entry::of::<SessionSpawn>().configure)(shell.collect())?,
         ])
+    }
+
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        REGISTRY.iter().map(|entry| entry.name)
+    }
+
+    /// What is given for a tool among a workspace's options, as that tool's options.
+    pub fn spelled_out(name: &str, given: &Value) -> Map<String, Value> {
+        let shorthand = position(name).ok().and_then(|index| REGISTRY[index].shorthand);
+        match shorthand.filter(|(_, value)| given == value) {
+            Some((option, _)) => Map::from_iter([(option.to_owned(), given.clone())]),
+            None => given.as_object().cloned().unwrap_or_default(),
+        }
     }
 
     pub fn is_tool(name: &str) -> bool {

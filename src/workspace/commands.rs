@@ -92,6 +92,12 @@ impl Commands {
         }
     }
 
+    /// The folders of the commands' `PATH`.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        let Settings { assigned, inherited, .. } = &self.settings;
+        if assigned.get("PATH").is_some() { assigned } else { inherited }.search_path().collect()
+    }
+
     fn site(&self, cwd: &Path) -> Site {
         (cwd.into(), self.path_options.clone())
     }

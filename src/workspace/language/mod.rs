@@ -179,10 +179,7 @@ impl Call<'_> {
     }
 
     fn search_path(&self) -> Vec<PathBuf> {
-        let settings = &self.workspace.commands.settings;
-        let environment =
-            if settings.assigned.get("PATH").is_some() { &settings.assigned } else { &settings.inherited };
-        environment.search_path().collect()
+        self.workspace.commands.search_path()
     }
 }
 

@@ -1,0 +1,14 @@
+// Compiled, never run.
+
+import { connectWorkspace } from '@haft/tools';
+
+await using workspace = await connectWorkspace({
+  command: 'ssh',
+  args: ['host', 'haft', 'mcp'],
+  read: { signature: { name: 'view', names: { file_path: 'path' } } },
+  askUser: { onQuestion: (question) => question.trim() },
+  gate: (intent) => (intent.readOnly ? { action: 'allow' } : { action: 'deny', reason: 'no' }),
+});
+await workspace.tools().view.execute({ path: 'a' });
+// @ts-expect-error The far side sets the policy.
+await connectWorkspace({ command: 'ssh', allowWrite: ['**'] });

@@ -1,0 +1,52 @@
+// A workspace on another machine. src/remote holds both ends of the connection.
+
+import type { DefaultToolName, Signature, ToolOptionsByKey } from './generated/types.js';
+import { addon, MAKE_NATIVE, type MakeNative, type NativeRemote } from './native.js';
+import { asOptions, optionsJson } from './options.js';
+import type { SignatureSlots } from './signature-types.js';
+import type { WorkspaceOptions } from './types.js';
+import { Workspace } from './workspace.js';
+
+/** The tools that run on the caller's side, and so take all of their options there. */
+type NearKey = Extract<
+  keyof ToolOptionsByKey,
+  'agent' | 'askUser' | 'outputValidator' | 'sleep' | 'toolSearch' | 'webSearch'
+>;
+
+type FarToolOptions = {
+  [Key in Exclude<keyof ToolOptionsByKey, NearKey>]?: false | { description?: string; signature?: Signature };
+};
+
+/** The policy is not among these: the flags of `haft mcp` set it. */
+export interface ConnectOptions<Context = unknown>
+  extends Pick<WorkspaceOptions<Context>, 'gate' | 'needsApproval' | 'onEvent' | NearKey>,
+    FarToolOptions {
+  /** The program that reaches the far side, such as `ssh`, `docker` or `kubectl`. */
+  command: string;
+  /** All of its arguments, such as `['host', 'haft', 'mcp', '--cwd', '/srv/app']`. */
+  args?: readonly string[] | undefined;
+  /** The wait for the far side's first answer, in milliseconds. Default: 30,000. */
+  connectTimeout?: number | undefined;
+  /** How long the other end may be silent before each end gives the connection up, in milliseconds. Default: 30,000. */
+  silenceTimeout?: number | undefined;
+}
+
+/** Rejects with a `TypeError` that names a wrong option, or with an `Error` that ends with what the command said. */
+export async function connectWorkspace<Context = unknown, const Signatures = unknown>(
+  options: ConnectOptions<Context> & SignatureSlots<Signatures>,
+): Promise<Workspace<Context, DefaultToolName, Signatures>> {
+  const { command, args, connectTimeout, silenceTimeout, gate, needsApproval, onEvent, ...rest } = asOptions(options);
+  // Some options never reach the addon as JSON, and must be refused all the same.
+  const given = Object.entries(rest).flatMap(([name, value]) => (value === undefined ? [] : [name]));
+  const target = optionsJson({ command, args, connectTimeout, silenceTimeout, given, env: process.env });
+  let remote: NativeRemote | undefined;
+  const makeNative: MakeNative = (plain, _, listener) => {
+    remote = new (addon().NativeRemote)(target, plain, listener);
+    return remote;
+  };
+  const whole = { ...rest, gate, needsApproval, onEvent, [MAKE_NATIVE]: makeNative };
+  const workspace = new Workspace<Context, DefaultToolName, Signatures>(whole as WorkspaceOptions<Context>);
+  const failure = await remote?.connect();
+  if (failure !== null) throw new Error(`@haft/tools: ${failure}`);
+  return workspace;
+}

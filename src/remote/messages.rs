@@ -1,0 +1,87 @@
+//! What the two ends say. They run the same version, so only the greeting and [`Welcome::haft`] must never change.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::shell::Event;
+use crate::workspace::Basis;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The greeting is a JSON-RPC request, so that any other MCP server refuses it at once.
+pub const GREETING_METHOD: &str = "haft/connect";
+/// How a [`Welcome`] starts, by which it is told from a login's banner.
+pub const WELCOME_START: &str = "{\"haft\":";
+
+/// Those of a tool's options that change how a model sees it, and nothing that it can do.
+pub type Looks = Map<String, Value>;
+pub const LOOKS: [&str; 2] = ["description", "signature"];
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Greeting {
+    pub version: String,
+    pub silence_timeout: u64,
+    pub wants_events: bool,
+    /// By tool.
+    pub looks: BTreeMap<String, Looks>,
+    /// The tools that the model does not have.
+    pub unwanted: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Welcome {
+    /// The version.
+    pub haft: String,
+    pub terms: Result<Terms, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Terms {
+    pub tools: BTreeMap<String, Served>,
+    pub default_names: Vec<String>,
+    pub limits: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Served {
+    /// The tool's own description, which depends on the far side's options.
+    pub wording: String,
+    /// Those that its schema and its intents depend on. The others may hold secrets.
+    pub options: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToFar {
+    /// Its body is the input.
+    Call(Order),
+    Abort(u64),
+    ForgetReads(Option<String>),
+    Close,
+}
+
+/// It has no `cwd` and no `limits`: those are the far side's to set.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Order {
+    pub id: u64,
+    pub tool: String,
+    pub looks: Looks,
+    pub is_aborted: bool,
+    pub is_preview: bool,
+    pub wants_basis: bool,
+    pub basis: Option<Basis>,
+    pub reader: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToNear {
+    /// Its body is the result.
+    Result(u64),
+    Progress(u64, String),
+    Event(Event),
+}

@@ -1,0 +1,125 @@
+//! The caller's tools.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tokio::sync::watch;
+
+use super::link::{Link, Pending};
+use super::messages::{Looks, Order, Served, Terms};
+use super::plan::{ensure_only_looks, runs_near};
+use super::{Plan, handshake};
+use crate::base::{Cancel, Error, ErrorCode, Limits, camel_case};
+use crate::tool::{Configured, RawInput, Request, Running, ensure_size};
+use crate::tools::Toolbox;
+use crate::workspace::{Origin, misconfigured};
+
+pub struct Remote {
+    /// It has the far side's limits and looks. Only its tools that run near are ever run.
+    pub near: Toolbox,
+    pub default_names: Vec<String>,
+    served: BTreeMap<String, Served>,
+    link: Arc<Link>,
+}
+
+impl Remote {
+    /// Blocks. Fails with a message for the programmer.
+    pub fn connect(plan: Plan) -> Result<Self, String> {
+        let (connection, Terms { tools: served, mut default_names, limits }) = handshake::connect(&plan)?;
+        let Plan { greeting, mut options, listener, .. } = plan;
+        let silence = Duration::from_millis(greeting.silence_timeout);
+        let link = Link::open(connection, silence, listener).map_err(|error| error.to_string())?;
+        let plain = Toolbox::new(Map::new(), Origin::default())?;
+        let mut absent: Vec<_> = greeting.unwanted.iter().map(String::as_str).collect();
+        for name in Toolbox::names().filter(|name| plain.tool(name, Map::new()).is_ok_and(|tool| !runs_near(&*tool))) {
+            match served.get(name) {
+                Some(tool) => _ = options.insert(camel_case(name), tool.options.clone().into()),
+                None => absent.push(name),
+            }
+        }
+        options.insert("limits".into(), limits);
+        default_names.retain(|name| !absent.contains(&name.as_str()));
+        let near = Toolbox::leaving_out(&absent, options, Origin::default())?;
+        Ok(Self { near, default_names, served, link: Arc::new(link) })
+    }
+
+    /// The tool, and the way to the far side unless it runs near.
+    pub fn tool(
+        &self,
+        name: &str,
+        overrides: Map<String, Value>,
+    ) -> Result<(Arc<dyn Configured>, Option<FarTool>), String> {
+        let tool = self.near.tool(name, overrides.clone())?;
+        if runs_near(&*tool) {
+            return Ok((tool, None));
+        }
+        ensure_only_looks(name, &overrides)?;
+        let Some(Served { wording, .. }) = self.served.get(name) else {
+            return Err(format!("The far side does not offer `{name}`: the flags of `haft mcp` leave it out"));
+        };
+        let far = FarTool { wording: wording.clone(), looks: overrides, ..self.chore(&*tool) };
+        Ok((tool, Some(far)))
+    }
+
+    /// The way to the far side for a tool that no model sees.
+    pub fn chore(&self, tool: &dyn Configured) -> FarTool {
+        let limits = self.near.workspace.limits().clone();
+        FarTool {
+            wording: String::new(),
+            tool: tool.face().tool,
+            name: tool.face().name().into(),
+            looks: Looks::new(),
+            cap: tool.max_text_bytes(&limits),
+            limits,
+            link: self.link.clone(),
+        }
+    }
+
+    pub fn forget_reads(&self, reader: Option<String>) {
+        self.link.forget_reads(reader);
+    }
+
+    pub fn close(&self) -> impl Future<Output = ()> + use<> {
+        let (near, far) = (self.near.workspace.close(), self.link.close());
+        async move {
+            near.await;
+            far.await;
+        }
+    }
+}
+
+pub struct FarTool {
+    /// Its own description, as the far side gives it.
+    pub wording: String,
+    tool: &'static str,
+    name: String,
+    looks: Looks,
+    cap: usize,
+    limits: Arc<Limits>,
+    link: Arc<Link>,
+}
+
+impl FarTool {
+    /// As [`crate::tool::start`].
+    pub fn start(&self, input: RawInput, request: Request, finish: Box<dyn FnOnce(String) + Send>) -> Running {
+        let Request { is_aborted, is_preview, wants_basis, basis, reader, sandbox, refusal, mistake, .. } = request;
+        // Working anywhere else would betray an application that asked for its own sandbox.
+        let refusal = refusal.or(sandbox.map(|_| {
+            let cause = "The application supplied its own sandbox, and this tool works only on its remote machine";
+            Error::new(ErrorCode::Unsupported, cause, "Tell the user")
+        }));
+        let (cancel, (progress, receiver)) = (Cancel::default(), watch::channel(String::new()));
+        let pending = Pending { name: self.name.clone(), cap: self.cap, progress, finish };
+        match refusal.or(mistake.as_deref().map(misconfigured)).or(ensure_size(&input, &self.limits).err()) {
+            Some(error) => pending.fail(&error),
+            None => {
+                let (tool, looks) = (self.tool.into(), self.looks.clone());
+                let order = Order { id: 0, tool, looks, is_aborted, is_preview, wants_basis, basis, reader };
+                self.link.call(order, input, cancel.clone(), pending);
+            }
+        }
+        Running::elsewhere(cancel, receiver, self.cap)
+    }
+}
