@@ -33,7 +33,7 @@ export interface ConnectOptions<Context = unknown>
 
 /** Rejects with a `TypeError` that names a wrong option, or with an `Error` that ends with what the command said. */
 export async function connectWorkspace<Context = unknown, const Signatures = unknown>(
-  options: ConnectOptions<Context> & SignatureSlots<Signatures>,
+  options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>,
 ): Promise<Workspace<Context, DefaultToolName, Signatures>> {
   const { command, args, connectTimeout, silenceTimeout, gate, needsApproval, onEvent, ...rest } = asOptions(options);
   // Some options never reach the addon as JSON, and must be refused all the same.

@@ -6,10 +6,10 @@ import type { ToolInput, ToolName, WorkspaceOptions } from './types.js';
 type OptionKey<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Tail>}` : Name;
 
 /** Picks the signatures out of a workspace's options, by option key. */
-export type SignatureSlots<Signatures> = {
+export type SignatureSlots<Signatures, Options = WorkspaceOptions> = {
   [Key in keyof Signatures]: Key extends keyof ToolOptionsByKey
     ? { signature?: Signatures[Key] & Signature } | string | false | undefined
-    : Key extends keyof WorkspaceOptions
+    : Key extends keyof Options
       ? unknown
       : never;
 };
