@@ -1,7 +1,6 @@
 //! Which program serves which files.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -9,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::base::{Error, ErrorCode, Result, listed};
+use crate::shell::program_at;
 
 struct WellKnown {
     extensions: &'static [&'static str],
@@ -153,11 +153,9 @@ impl WellKnown {
 
 impl Server {
     pub fn program(&self, cwd: &Path, search_path: &[PathBuf]) -> Result<PathBuf> {
-        let is_program =
-            |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-        let found = match self.command.contains('/') {
-            true => Some(cwd.join(&self.command)).filter(is_program),
-            false => search_path.iter().map(|folder| folder.join(&self.command)).find(is_program),
+        let found = match self.command.contains(std::path::is_separator) {
+            true => program_at(cwd.join(&self.command)),
+            false => search_path.iter().find_map(|folder| program_at(folder.join(&self.command))),
         };
         found.ok_or_else(|| self.missing())
     }

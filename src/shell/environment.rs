@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use globset::{Glob, GlobSetBuilder};
+use globset::{GlobBuilder, GlobSetBuilder};
 use hyper_util::client::proxy::matcher::Matcher;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::sandbox::LOCATING_VARIABLES;
+use super::system::NEEDED_VARIABLES;
 
-/// Inherited without being asked for, with the [`LOCATING_VARIABLES`] and `LC_*`. None of them holds a secret.
+/// Inherited without being asked for, with the [`LOCATING_VARIABLES`], the [`NEEDED_VARIABLES`] and `LC_*`. None of
+/// them holds a secret.
 const SAFE: &[&str] = &[
     "CARGO_HOME",
     "GIT_AUTHOR_EMAIL",
@@ -50,6 +52,13 @@ const UNATTENDED: [(&str, &str); 11] = [
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
+/// Windows spells `PATH` as `Path`, and takes either.
+const NAMES_IGNORE_CASE: bool = cfg!(windows);
+
+fn is_same_name(a: &str, b: &str) -> bool {
+    if NAMES_IGNORE_CASE { a.eq_ignore_ascii_case(b) } else { a == b }
+}
+
 /// What is inherited beyond the safe set.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(inline)]
@@ -74,15 +83,18 @@ impl Environment {
         let mut globs = GlobSetBuilder::new();
         if let Inherit::Matching(patterns) = inherit {
             for pattern in patterns {
-                globs.add(Glob::new(pattern).map_err(|error| error.to_string())?);
+                let glob = GlobBuilder::new(pattern).backslash_escape(true).case_insensitive(NAMES_IGNORE_CASE).build();
+                globs.add(glob.map_err(|error| error.to_string())?);
             }
         }
         let globs = globs.build().map_err(|error| error.to_string())?;
-        let is_safe =
-            |name: &str| SAFE.contains(&name) || LOCATING_VARIABLES.contains(&name) || name.starts_with("LC_");
+        let safe = || SAFE.iter().chain(LOCATING_VARIABLES).chain(NEEDED_VARIABLES);
+        let is_safe = |name: &str| safe().any(|safe| is_same_name(safe, name)) || name.starts_with("LC_");
         let mut inherited =
             self.filtered(|name, _| matches!(inherit, Inherit::All(true)) || is_safe(name) || globs.is_match(name));
-        inherited.0.entry("PATH".into()).or_insert_with(|| DEFAULT_PATH.into());
+        if inherited.get("PATH").is_none() {
+            inherited.extend([("PATH", DEFAULT_PATH)]);
+        }
         // Only a variable that is asked for by its very name replaces one of these.
         let is_named =
             |name: &str| matches!(inherit, Inherit::Matching(names) if names.iter().any(|given| given == name));
@@ -131,7 +143,13 @@ impl Environment {
     }
 
     pub fn extend(&mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
-        self.0.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in variables {
+            let name = name.into();
+            if NAMES_IGNORE_CASE {
+                self.0.retain(|known, _| !is_same_name(known, &name));
+            }
+            self.0.insert(name, value.into());
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -139,6 +157,9 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
+        if NAMES_IGNORE_CASE {
+            return self.iter().find(|(known, _)| is_same_name(known, name)).map(|(_, value)| value);
+        }
         self.0.get(name).map(String::as_str)
     }
 

@@ -8,12 +8,11 @@ use haft_supervisor::{Exit, Input, Order, Report, frame};
 use parking_lot::{Mutex, MutexGuard};
 use schemars::JsonSchema;
 use serde::Serialize;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
-use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, watch};
 
 use super::output::Output;
+use super::system::{AsyncChannel, Channel};
 use crate::base::{Cancel, Error, ErrorCode, Result, byte_size, runtime};
 
 const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(100);
@@ -107,15 +106,15 @@ impl Execution {
     /// Takes over a keeper that has reported `Started`. `grace` is the time between SIGTERM and SIGKILL.
     /// `afterwards` runs before the end is made known, with the channel if its keeper can take another command.
     pub(super) fn follow(
-        channel: std::os::unix::net::UnixStream,
+        channel: Channel,
         output: Output,
         input: Input,
         grace: Duration,
-        afterwards: impl FnOnce(Option<std::os::unix::net::UnixStream>) + Send + 'static,
+        afterwards: impl FnOnce(Option<Channel>) + Send + 'static,
     ) -> io::Result<Self> {
         let _runtime = runtime().enter();
         channel.set_nonblocking(true)?;
-        let mut channel = UnixStream::from_std(channel)?;
+        let mut channel = AsyncChannel::from_std(channel)?;
         let now = Instant::now();
         let state = State {
             status: Status::default(),
@@ -229,7 +228,7 @@ impl Execution {
 
 /// Closing this half is what tells the keeper that the execution was dropped.
 async fn send(
-    mut writer: WriteHalf<'_>,
+    mut writer: impl AsyncWrite + Unpin,
     mut queue: mpsc::UnboundedReceiver<Order>,
     is_untouched: &mut bool,
 ) -> std::convert::Infallible {
@@ -247,7 +246,7 @@ impl Shared {
         let _ = self.changed.subscribe().wait_for(|()| condition(&self.state.lock())).await;
     }
 
-    async fn receive(&self, mut reader: ReadHalf<'_>) -> io::Result<()> {
+    async fn receive(&self, mut reader: impl AsyncRead + Unpin) -> io::Result<()> {
         let mut bytes = Vec::new();
         let mut announce_at = None;
         loop {

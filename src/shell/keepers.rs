@@ -3,15 +3,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use haft_supervisor::{Order, View, frame};
 use parking_lot::Mutex;
-use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::sandbox::{Plan, Tier};
-use super::supervisor::Supervisor;
+use super::system::{Channel, Supervisor, have_mounts_changed};
 
 const MAX_IDLE: usize = 4;
 
@@ -33,7 +31,7 @@ pub struct Keepers {
 struct Idle {
     /// That of the latest command. All of `channels` have it.
     fit: Fit,
-    channels: Vec<UnixStream>,
+    channels: Vec<Channel>,
     is_closed: bool,
 }
 
@@ -45,9 +43,10 @@ impl Keepers {
     }
 
     /// The channel to a keeper that is ready for `plan`.
-    pub fn take(&self, plan: &Option<Arc<Plan>>) -> io::Result<(UnixStream, Fit)> {
+    pub fn take(&self, plan: &Option<Arc<Plan>>) -> io::Result<(Channel, Fit)> {
         let mut idle = self.idle.lock();
-        let mount_changes = idle.fit.mount_changes + u64::from(self.have_mounts_changed());
+        let mount_changes =
+            idle.fit.mount_changes + u64::from(self.mount_table.as_ref().is_some_and(have_mounts_changed));
         let fit = Fit { plan: plan.clone(), mount_changes };
         if idle.fit != fit {
             (idle.fit, idle.channels) = (fit, Vec::new());
@@ -63,7 +62,7 @@ impl Keepers {
         Ok((channel, fit))
     }
 
-    pub fn put_back(&self, channel: UnixStream, fit: &Fit) {
+    pub fn put_back(&self, channel: Channel, fit: &Fit) {
         let mut idle = self.idle.lock();
         if !idle.is_closed && idle.channels.len() < MAX_IDLE && idle.fit == *fit {
             idle.channels.push(channel);
@@ -78,12 +77,5 @@ impl Keepers {
     pub fn close(&self) {
         self.idle.lock().is_closed = true;
         self.dismiss();
-    }
-
-    /// The kernel tells of a change once.
-    fn have_mounts_changed(&self) -> bool {
-        self.mount_table.as_ref().is_some_and(|table| {
-            rustix::event::poll(&mut [PollFd::new(table, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0)
-        })
     }
 }

@@ -1,7 +1,7 @@
 //! Running commands.
 //!
 //! A [`Runner`] serves one folder and policy. For each command it makes a plan ([`sandbox`]) and takes one
-//! of its [`supervisor`]'s [`keepers`], which confines the command and owns all of its processes. An [`Execution`] follows
+//! of its supervisor's [`keepers`], which confines the command and owns all of its processes. An [`Execution`] follows
 //! that keeper and gathers the [`output`]. One that outlives its call is kept among the [`Jobs`].
 
 mod delegate;
@@ -16,7 +16,7 @@ pub mod sandbox;
 mod script;
 mod service;
 mod station;
-mod supervisor;
+mod system;
 
 pub use delegate::{Launched, delegate};
 pub use environment::{Environment, Inherit};
@@ -27,3 +27,4 @@ pub use runner::{Launch, Runner, Started};
 pub use script::find_shell;
 pub use service::{Service, ServiceOutput};
 pub use station::{Folders, Settings};
+pub use system::{program_at, temporary_folder};

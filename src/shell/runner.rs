@@ -1,6 +1,5 @@
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ use super::sandbox::refusal::{self, Failure};
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
 use super::script::{Script, find_shell};
 use super::station::Station;
+use super::system::{self, Channel};
 use super::{Execution, Folders, Service, ServiceOutput, Settings};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result, listed, runtime};
 use crate::text::clip;
@@ -73,6 +73,10 @@ impl Runner {
 
     /// With `is_announced`, output is kept for events from its first byte.
     pub fn start(&self, launch: Launch, text: &str, input: Input, is_announced: bool) -> Result<Started> {
+        if input == Input::Terminal && !system::HAS_TERMINALS {
+            let next = "Leave out `tty`; with `run_in_background`, `job` can still send input";
+            return Err(Error::new(ErrorCode::Unsupported, "Commands cannot have a terminal on this system", next));
+        }
         let told_until = Arc::new(Mutex::new(Instant::now()));
         let mut failure = String::new();
         for _ in 0..ATTEMPTS {
@@ -100,7 +104,7 @@ impl Runner {
             }
             let grace = Duration::from_millis(launch.limits.kill_grace);
             let home = station.clone();
-            let afterwards = move |reusable: Option<UnixStream>| {
+            let afterwards = move |reusable: Option<Channel>| {
                 drop(script);
                 reusable.into_iter().for_each(|channel| home.keepers.put_back(channel, &fit));
             };
@@ -210,7 +214,7 @@ fn hand_over(
     station: &Station,
     plan: &Option<Arc<Plan>>,
     command: Command,
-) -> Result<std::result::Result<(UnixStream, Fit), String>> {
+) -> Result<std::result::Result<(Channel, Fit), String>> {
     let ordered =
         station.keepers.take(plan).and_then(|keeper| frame::write(&keeper.0, &Order::Start(command)).map(|()| keeper));
     let (channel, fit) = match ordered {

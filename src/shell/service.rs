@@ -2,12 +2,13 @@
 
 use std::io::{self, BufReader, Read};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use haft_supervisor::{Exit, Order, Report, Stream, frame};
 use parking_lot::{Condvar, Mutex};
+
+use super::system::Channel;
 
 const ERROR_BYTES_KEPT: usize = 1_000;
 const INPUT_PIECE_BYTES: usize = 1 << 20;
@@ -39,13 +40,13 @@ pub struct Service {
 /// The program's standard output, which ends when it exits. It must be read for anything else to be learnt.
 pub struct ServiceOutput {
     shared: Arc<Shared>,
-    channel: BufReader<UnixStream>,
+    channel: BufReader<Channel>,
     unread: io::Cursor<Vec<u8>>,
 }
 
 impl Service {
     /// Takes over a keeper that has reported `Started`.
-    pub(super) fn follow(channel: UnixStream) -> io::Result<(Self, ServiceOutput)> {
+    pub(super) fn follow(channel: Channel) -> io::Result<(Self, ServiceOutput)> {
         let (orders, queue) = mpsc::channel::<Order>();
         let writer = channel.try_clone()?;
         std::thread::Builder::new().name("haft-service".into()).spawn(move || {

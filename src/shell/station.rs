@@ -17,8 +17,9 @@ use super::network::ports::Exposure;
 use super::network::proxy::Proxy;
 use super::sandbox::caches::Caches;
 use super::sandbox::{Enforcement, Memory, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
-use super::supervisor::Supervisor;
+use super::system::{self, Supervisor};
 use crate::base::{Error, ErrorCode, Result, runtime};
+use crate::fs::spelling::plain;
 use crate::network::Network;
 
 /// What decides how a supervisor is set up, apart from the rules for paths.
@@ -49,17 +50,17 @@ impl Folders {
     /// The supervisor makes the private folder, so that there is no moment at which nobody would remove it.
     pub(super) fn name(settings: &Settings) -> Result<Self> {
         let parent = fs::canonicalize(&settings.temporary).map_err(|error| broken(&settings.temporary, &error))?;
-        let private = parent.join(format!("haft-{}", unguessable()));
+        let private = plain(parent).join(format!("haft-{}", unguessable()));
         let kept = settings.sandbox.as_ref().and_then(|sandbox| sandbox.tmp_dir.clone());
         Ok(Self { scratch: kept.unwrap_or_else(|| private.join("tmp")), saved_output: private.join("output"), private })
     }
 
     /// A command, or a cleaner of /tmp, may have removed them.
     pub(super) fn ensure(&self) -> Result<()> {
-        use std::os::unix::fs::DirBuilderExt;
-        [&self.scratch, &self.saved_output].into_iter().filter(|folder| !folder.is_dir()).try_for_each(|folder| {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| broken(folder, &error))
-        })
+        [&self.scratch, &self.saved_output]
+            .into_iter()
+            .filter(|folder| !folder.is_dir())
+            .try_for_each(|folder| system::create_private_folder(folder).map_err(|error| broken(folder, &error)))
     }
 
     /// For when the supervisor was killed before it could.

@@ -13,7 +13,7 @@ use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
 use crate::fs::{FileSystem, LocalDisk};
 use crate::network::{self, Network};
-use crate::shell::{Environment, Listener, Settings};
+use crate::shell::{Environment, Listener, Settings, temporary_folder};
 use crate::web::{Access, Route, Web};
 
 /// What only the JavaScript side knows of the process.
@@ -124,7 +124,7 @@ pub fn settings(options: &WorkspaceOptions, host: &Host, cwd: &Path) -> Result<S
     assigned.validate().map_err(|why| format!("`env`: {why}"))?;
     Ok(Settings {
         program: host.supervisor.clone(),
-        temporary: host.env.path("TMPDIR").unwrap_or_else(|| "/tmp".into()),
+        temporary: temporary_folder(&host.env),
         sandbox,
         network: network.map_or(Network::Off, Network::On),
         inherited: host.env.inherited(&options.allow_env).map_err(|why| format!("`allowEnv`: {why}"))?,

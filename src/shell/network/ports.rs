@@ -8,7 +8,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinHandle;
 
 use crate::base::runtime;
-use crate::shell::supervisor::Supervisor;
+use crate::shell::system::Supervisor;
 
 /// A `cwd` that moves has a sandbox for each folder, and the host has only one of each port. So sandboxes with the
 /// same settings share it. The key is the port and a hash of those settings.

@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpStream};
 use super::ports::connect_inside;
 use crate::network::{Host, Refusal, Rules};
 use crate::shell::Environment;
-use crate::shell::supervisor::Supervisor;
+use crate::shell::system::Supervisor;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const REFUSALS_KEPT: usize = 32;

@@ -8,7 +8,7 @@ use haft_supervisor::Overlay;
 
 use super::PathRules;
 use super::toolchains::cargo_home;
-use crate::shell::Environment;
+use crate::shell::{Environment, system};
 
 struct Cache {
     variable: &'static str,
@@ -84,7 +84,7 @@ impl Caches {
             let private = self.folder.join(cache.name);
             fs::create_dir_all(&private)?;
             for name in cache.settings.iter().filter(|name| cache.existing.join(name).is_file()) {
-                std::os::unix::fs::symlink(cache.existing.join(name), private.join(name))?;
+                system::create_link(&cache.existing.join(name), &private.join(name))?;
             }
             variables.push((cache.variable, private));
         }

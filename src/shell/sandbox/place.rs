@@ -2,11 +2,11 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::trail::Trail;
 use crate::fs::beneath;
+use crate::shell::system;
 
 /// Bounds the names and links that are followed within one another, and with them the stack.
 const MAX_DEPTH: usize = 256;
@@ -17,7 +17,7 @@ pub struct Place {
     pub path: PathBuf,
     pub is_folder: bool,
     /// A mount follows a file and not its name, so a file that was replaced is another place.
-    identity: (u64, u64, i64),
+    identity: (u64, u64, i128),
 }
 
 /// A link and its target as written.
@@ -25,8 +25,9 @@ pub type Link = (PathBuf, PathBuf);
 
 impl Place {
     fn new(path: PathBuf, found: &Metadata) -> Option<Self> {
-        let relinked = if found.is_dir() { 0 } else { found.ctime_nsec() };
-        let identity = (found.dev(), found.ino(), relinked);
+        let relinked = if found.is_dir() { 0 } else { system::changed(found) };
+        let (device, inode, _) = system::identity(found);
+        let identity = (device, inode, relinked);
         (!found.is_symlink()).then(|| Self { path, is_folder: found.is_dir(), identity })
     }
 
@@ -104,7 +105,7 @@ impl Tracer {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::os::unix::fs::symlink;
 

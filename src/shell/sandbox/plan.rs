@@ -12,7 +12,7 @@ use super::trail::Trail;
 use super::{Enforcement, Memory, PathRules, Tier, sockets, toolchains, unenforceable};
 use crate::base::{Cancel, Result};
 use crate::fs::Rule;
-use crate::shell::Environment;
+use crate::shell::{Environment, system};
 
 /// Why commands have access to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -99,7 +99,7 @@ impl Plan {
         plan =
             scene.memory.built_in.apply(plan, &programs, |plan, tracer| plan.grant_built_in(scene, home_path, tracer));
         plan.deny(scene, cancel)?;
-        if rustix::process::geteuid().is_root() {
+        if system::is_root() {
             plan = scene.memory.secrets.apply(plan, &[], |plan, tracer| plan.withhold_secrets(scene, tracer));
         }
         plan.withhold_sockets(scene.enforcement);

@@ -1,10 +1,10 @@
 //! The host's named Unix sockets, for a Landlock too old to guard them. Those that commands could see are hidden.
 
 use std::fs;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::place::Place;
+use crate::shell::system;
 
 pub fn of_host() -> Vec<Place> {
     let table = fs::read("/proc/self/net/unix").unwrap_or_default();
@@ -15,6 +15,6 @@ pub fn of_host() -> Vec<Place> {
     let mut paths: Vec<_> = bound.chain(mounted).collect();
     paths.sort();
     paths.dedup();
-    let is_socket = |path: &Path| fs::metadata(path).is_ok_and(|found| found.file_type().is_socket());
+    let is_socket = |path: &Path| fs::metadata(path).is_ok_and(|found| system::is_socket(&found));
     paths.iter().filter(|path| is_socket(path)).filter_map(|path| Place::guarding(path)).collect()
 }

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::fs::{self, Metadata, ReadDir};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::fs::is_recent;
+use crate::shell::system::{changed, identity};
 
 #[derive(Default)]
 pub struct Trail(HashMap<PathBuf, Seen>);
@@ -46,7 +46,6 @@ impl Trail {
 
     /// Whether every look would have the same outcome now. Once it has failed, the trail is of no more use.
     pub fn still_holds(&mut self) -> bool {
-        let identity = |found: &Metadata| (found.dev(), found.ino(), found.mode());
         self.0.iter_mut().all(|(path, seen)| {
             let Ok(now) = fs::symlink_metadata(path) else { return false };
             let earlier = std::mem::replace(&mut seen.time, telling_time(&now));
@@ -58,6 +57,5 @@ impl Trail {
 }
 
 fn telling_time(found: &Metadata) -> Option<i128> {
-    let changed = i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec());
-    (!is_recent(changed)).then_some(changed)
+    Some(changed(found)).filter(|&time| !is_recent(time))
 }

@@ -1,7 +1,6 @@
 //! Patterns that make git ignore what a command may not read.
 
 use std::collections::BTreeSet;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::fs::beneath;
@@ -39,7 +38,7 @@ pub fn literal(path: &Path) -> Vec<u8> {
     let mut pattern = Vec::new();
     for name in path.iter().filter(|&name| name != "/") {
         pattern.push(b'/');
-        for &byte in name.as_bytes() {
+        for &byte in name.as_encoded_bytes() {
             match byte {
                 b'\n' | b'\r' => pattern.push(b'?'),
                 b'*' | b'?' | b'[' | b'\\' | b' ' => pattern.extend([b'\\', byte]),

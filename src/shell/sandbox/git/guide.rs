@@ -1,7 +1,6 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -13,6 +12,7 @@ use crate::fs::{FileSystem, LocalDisk};
 use crate::shell::Environment;
 use crate::shell::sandbox::Plan;
 use crate::shell::sandbox::place::Place;
+use crate::shell::system::name_from;
 
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
@@ -85,7 +85,7 @@ impl Guide {
         let number = environment.get("GIT_CONFIG_COUNT").and_then(|count| count.parse::<u16>().ok()).unwrap_or(0);
         Ok(vec![
             ("GIT_CONFIG_COUNT".into(), (u32::from(number) + 1).to_string().into()),
-            (format!("GIT_CONFIG_KEY_{number}").into(), OsString::from_vec(key)),
+            (format!("GIT_CONFIG_KEY_{number}").into(), name_from(key)),
             (format!("GIT_CONFIG_VALUE_{number}").into(), included.into()),
         ])
     }

@@ -4,19 +4,15 @@
 //! `git status` settles this by comparing them and writing the index again. The same is done here, but only the
 //! index's time is changed. The format is described in git's `gitformat-index`.
 
-use std::ffi::OsString;
-use std::fs::File;
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use memchr::memmem;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
-use rustix::fs::OFlags;
 
 use crate::base::{Cancel, runtime};
-use crate::fs::{FileSystem, Kind, LocalDisk, is_missing};
+use crate::fs::{FileSystem, Kind, LocalDisk, OpenFile, is_missing};
+use crate::shell::system::{name_from, open_warily};
 
 const MAX_BYTES: usize = 64 << 20;
 const HEADER_BYTES: usize = 12;
@@ -34,15 +30,16 @@ struct Entry {
 
 /// Waits for up to a second if the index has just been written. Whatever is in doubt leaves it as it is.
 pub fn settle(index: &Path, work_tree: &Path, is_closed: impl Fn(&Path) -> bool, cancel: &Cancel) -> Option<()> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(index, flags, rustix::fs::Mode::empty()).ok()?);
+    let file = open_warily(index).ok()?;
+    let seconds = |nanoseconds: i128| nanoseconds.div_euclid(1_000_000_000);
     // With an index whose time was set back, a command could have its guess at any file's content checked.
-    let found = file.metadata().ok().filter(|found| found.is_file() && found.ctime() - found.mtime() <= 1)?;
+    let found = OpenFile::metadata(&file).ok()?;
+    (found.kind == Kind::File && seconds(found.changed) - seconds(found.modified) <= 1).then_some(())?;
     // This way of opening follows no link in any part of the path.
     let opened = LocalDisk.open(index).ok()?;
-    (opened.metadata().ok()?.identity == (found.dev(), found.ino())).then_some(())?;
-    let written = u32::try_from(found.mtime()).ok()?;
-    let doubted = entries_from(written, &opened.read_all(found.len(), MAX_BYTES).ok()??, work_tree)?;
+    (opened.metadata().ok()?.identity == found.identity).then_some(())?;
+    let written = u32::try_from(seconds(found.modified)).ok()?;
+    let doubted = entries_from(written, &opened.read_all(found.size, MAX_BYTES).ok()??, work_tree)?;
     if !doubted.iter().any(|entry| is_closed(&entry.path)) {
         return None;
     }
@@ -77,7 +74,7 @@ fn entries_from(second: u32, index: &[u8], work_tree: &Path) -> Option<Vec<Entry
         }
         rest = rest.get(if version == 4 { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
         if number(fixed, 8)? == second {
-            let path = PathBuf::from(OsString::from_vec(name.clone()));
+            let path = PathBuf::from(name_from(name.clone()));
             path.components().all(|part| matches!(part, Component::Normal(_))).then_some(())?;
             let object = *fixed[40..].first_chunk()?;
             entries.push(Entry { path: work_tree.join(path), second, size: number(fixed, 36)?, object });

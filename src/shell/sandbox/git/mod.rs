@@ -9,14 +9,13 @@ mod guide;
 mod index;
 pub mod settings;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::OFlags;
-
 pub use guide::Guide;
+
+use crate::shell::system::open_warily;
 
 use super::place::Place;
 
@@ -105,8 +104,7 @@ pub fn settings_in(common: &Path) -> Vec<Place> {
 
 /// Never waits and never opens a device, whatever a command has put at `path`.
 fn read_start(path: &Path) -> Option<String> {
-    let file =
-        File::options().read(true).custom_flags((OFlags::NONBLOCK | OFlags::NOFOLLOW).bits() as i32).open(path).ok()?;
+    let file = open_warily(path).ok()?;
     let mut text = String::new();
     file.take(64 << 10).read_to_string(&mut text).ok().map(|_| text)
 }
