@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const { createServer } = require('node:http');
 const { join } = require('node:path');
 const { promisify } = require('node:util');
+const { memoryFileSystem } = require('@haft/tools');
 
 const slashed = (path) => path.replaceAll('\\', '/');
 
@@ -85,6 +86,12 @@ require('./checks.cjs')({
     await fails('not-found', 'memory', { action: 'read', key: 'notes' });
   },
 
+  async 'a file system in memory takes the same paths'(project) {
+    const { ok } = project({}, { cwd: '/work', fs: memoryFileSystem({ files: { '/work/src/a.txt': 'needle' } }) });
+    await ok('write', { file_path: '/work/src/b.txt', content: 'needle' });
+    assert.deepEqual((await ok('grep', { pattern: 'needle' })).files.sort(), ['src/a.txt', 'src/b.txt']);
+  },
+
   async 'a page is fetched as Markdown'(project) {
     const server = createServer((_, response) => response.setHeader('content-type', 'text/html').end('<h1>Title</h1>'));
     await once(server.listen(0, '127.0.0.1').unref(), 'listening');
@@ -95,7 +102,7 @@ require('./checks.cjs')({
 
   async 'a command gets its text unchanged, and gives its output and exit code'(project) {
     const { ok } = project({ 'a.txt': 'here\n' }, { sandbox: false, env: { WORD: 'é' } });
-    const { stdout, stderr, exitCode } = await ok('bash', { command: `cat a.txt; echo "$WORD" '\\\\"*' >&2; exit 3` });
+    const { stdout, stderr, exitCode } = await ok('bash', { command: `read word < a.txt; echo "$word"; echo "$WORD" '\\\\"*' >&2; exit 3` });
     assert.deepEqual([stdout.trim(), stderr.trim(), exitCode], ['here', 'é \\\\"*', 3]);
   },
 

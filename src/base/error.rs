@@ -71,7 +71,7 @@ impl Error {
             Kind::PermissionDenied | Kind::ReadOnlyFilesystem => {
                 (ErrorCode::Denied, "Use another path, or ask the user for access")
             }
-            Kind::InvalidFilename => (ErrorCode::InvalidInput, "Use a shorter name"),
+            Kind::InvalidFilename => (ErrorCode::InvalidInput, "Use a shorter or plainer name"),
             Kind::StorageFull | Kind::QuotaExceeded => (ErrorCode::Io, "Free some space, then try again"),
             _ => (ErrorCode::Io, "Try again, and tell the user if it keeps failing"),
         };

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf, Prefix};
 
-use unicode_normalization::UnicodeNormalization;
+use crate::text::fold_case;
 
 /// Whether this system's usual volumes take `A` and `a` for one name.
 pub const NAMES_IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));
@@ -17,8 +17,11 @@ pub fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
     let (whole, folder) = (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
     let folder = folder.split_last().filter(|(last, _)| is_slash(**last)).map_or(folder, |(_, rest)| rest);
     let (start, rest) = whole.split_at_checked(folder.len())?;
-    let is_same = |(a, b): (&u8, &u8)| a == b || is_slash(*a) && is_slash(*b);
-    if start != folder && !(cfg!(windows) && start.iter().zip(folder).all(is_same)) {
+    // The first byte is a drive's letter, which has either case.
+    let is_same = |(at, (a, b)): (usize, (&u8, &u8))| {
+        a == b || is_slash(*a) && is_slash(*b) || at == 0 && a.eq_ignore_ascii_case(b)
+    };
+    if start != folder && !(cfg!(windows) && start.iter().zip(folder).enumerate().all(is_same)) {
         return None;
     }
     match rest {
@@ -78,9 +81,8 @@ pub fn share_of(path: &Path) -> Option<PathBuf> {
     Some(folded(&Path::new(server).join(share)))
 }
 
-/// The same for any two spellings that a volume which ignores case may take for one.
 pub fn folded(path: &Path) -> PathBuf {
-    path.to_string_lossy().to_uppercase().to_lowercase().nfc().collect::<String>().into()
+    fold_case(&path.to_string_lossy()).into()
 }
 
 /// Whether this system may take `name` for `lowercase`.

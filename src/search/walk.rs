@@ -256,7 +256,7 @@ impl Walk<'_> {
 /// Quicker than `Path::parent`, and good for comparing.
 fn folder_part(path: &Path) -> &[u8] {
     let bytes = path.as_os_str().as_encoded_bytes();
-    &bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)]
+    &bytes[..memchr::memrchr(std::path::MAIN_SEPARATOR as u8, bytes).unwrap_or(0)]
 }
 
 /// Leaves the files and folders but `.git`, by name.

@@ -3,7 +3,6 @@
 //! A task stands in for the keeper, so that the [`Execution`] is the same as for a command on this machine.
 //! `js/given-runner.ts` is the other end.
 
-use std::os::unix::net::UnixStream as Channel;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -13,14 +12,14 @@ use base64::engine::general_purpose::STANDARD;
 use haft_supervisor::{Exit, Input, Report, Stream, frame};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
-use tokio::net::unix::WriteHalf;
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::output::{Archive, Budget, Output};
 use super::sandbox::PathRules;
+use super::system::{AsyncChannel, channel_pair};
 use super::{Environment, Execution, Launch, Started};
 use crate::base::{Application, Error, ErrorCode, Result, runtime};
+use crate::fs::spelling::shown;
 use crate::text::clip;
 
 const SCRIPT_BYTES_KEPT: usize = 1_000;
@@ -93,14 +92,14 @@ pub fn delegate(
     if is_announced {
         output.take_announced();
     }
-    let (near, far) = Channel::pair().map_err(failed)?;
+    let (near, far) = channel_pair().map_err(failed)?;
     let _runtime = runtime().enter();
-    let far = far.set_nonblocking(true).and_then(|()| UnixStream::from_std(far)).map_err(failed)?;
+    let far = far.set_nonblocking(true).and_then(|()| AsyncChannel::from_std(far)).map_err(failed)?;
     let grace = Duration::from_millis(limits.kill_grace);
     let execution = Arc::new(Execution::follow(near, output, Input::Closed, grace, drop).map_err(failed)?);
 
     let env: Map<_, _> = env.iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
-    let request = json!([{ "command": text, "cwd": launch.cwd.to_string_lossy(), "env": env }]);
+    let request = json!([{ "command": text, "cwd": shown(launch.cwd), "env": env }]);
     let thrown = Arc::<OnceLock<String>>::default();
     runtime().spawn(keep(application.clone(), request, far, grace, thrown.clone()));
     let script = clip(text, SCRIPT_BYTES_KEPT).to_owned();
@@ -110,7 +109,7 @@ pub fn delegate(
 async fn keep(
     application: Application,
     request: Value,
-    mut channel: UnixStream,
+    mut channel: AsyncChannel,
     grace: Duration,
     thrown: Arc<OnceLock<String>>,
 ) {
@@ -133,7 +132,10 @@ async fn keep(
     let _ = reader.read_to_end(&mut Vec::new()).await;
 }
 
-async fn relay(application: &Application, writer: &mut WriteHalf<'_>) -> std::result::Result<Option<Exit>, String> {
+async fn relay(
+    application: &Application,
+    writer: &mut (impl AsyncWrite + Unpin),
+) -> std::result::Result<Option<Exit>, String> {
     loop {
         let news = application.ask("runner.next", json!([])).await.map_err(|failure| failure.message)?;
         match serde_json::from_value(news).map_err(|_| "it gave no exit code")? {
@@ -148,6 +150,6 @@ async fn relay(application: &Application, writer: &mut WriteHalf<'_>) -> std::re
     }
 }
 
-async fn report(writer: &mut WriteHalf<'_>, report: &Report<'_>) {
+async fn report(writer: &mut (impl AsyncWrite + Unpin), report: &Report<'_>) {
     let _ = writer.write_all(&frame::encode(report)).await;
 }

@@ -3,6 +3,7 @@
 use super::Shelf;
 use crate::base::{Error, ErrorCode, Result, quoted};
 use crate::edit::Target;
+use crate::fs::spelling::why_unusable;
 use crate::fs::{Kind, is_missing};
 use crate::text::Document;
 
@@ -23,6 +24,9 @@ impl Memory<'_> {
             return Err(Error::invalid_input(format!("{} cannot be a `key`", quoted(key)), next));
         }
         let name = format!("{key}{EXTENSION}");
+        if let Some(why) = why_unusable(&name).filter(|_| self.shelf.fs.is_this_machine()) {
+            return Err(Error::invalid_input(format!("{} cannot be a `key`: {why}", quoted(key)), "Use another name"));
+        }
         Ok(Target { real: self.folder.real.join(&name), shown: format!("{}/{name}", self.folder.shown) })
     }
 

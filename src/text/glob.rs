@@ -2,6 +2,8 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::fold_case;
+
 /// Globs nest by recursion, so their length bounds the stack that they need.
 const MAX_LENGTH: usize = 4096;
 
@@ -10,6 +12,8 @@ const MAX_LENGTH: usize = 4096;
 pub struct PathGlob {
     source: String,
     readings: GlobSet,
+    /// The same for folded paths, where case is ignored.
+    folded: Option<GlobSet>,
 }
 
 impl PathGlob {
@@ -34,7 +38,12 @@ impl PathGlob {
                 }
             }
         }
-        Ok(Self { source: pattern.to_owned(), readings: readings.build().map_err(|error| error.kind().to_string())? })
+        let readings = readings.build().map_err(|error| error.kind().to_string())?;
+        Ok(Self { source: pattern.to_owned(), readings, folded: None })
+    }
+
+    pub fn ignoring_case(pattern: &str) -> Result<Self, String> {
+        Ok(Self { folded: Self::new(&fold_case(pattern)).ok().map(|glob| glob.readings), ..Self::new(pattern)? })
     }
 
     /// Splits a pattern into its leading plain parts and the rest, which is empty if it has no wildcard.
@@ -50,5 +59,6 @@ impl PathGlob {
 
     pub fn is_match(&self, relative: &Path) -> bool {
         self.readings.is_match(relative)
+            || self.folded.as_ref().is_some_and(|folded| folded.is_match(fold_case(&relative.to_string_lossy())))
     }
 }

@@ -16,7 +16,7 @@ pub use charset::Charset;
 pub use document::{Document, Splice, spliced};
 pub use format::Format;
 pub use glob::PathGlob;
-pub use plain::{plain_form, plain_punctuation};
+pub use plain::{fold_case, plain_form, plain_punctuation};
 pub use rewrite::{Difference, differences, line_ops};
 pub use truncate::{clip, window};
 

@@ -19,3 +19,8 @@ pub fn plain_punctuation(character: char) -> char {
 pub fn plain_form(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().map(plain_punctuation).collect() }
 }
+
+/// The same for any two names that a volume which ignores case may take for one.
+pub fn fold_case(name: &str) -> String {
+    name.to_uppercase().to_lowercase().nfc().collect()
+}

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::command_wording::max_text_bytes;
 use super::wording::Rows;
 use crate::base::{Limits, Result, byte_size};
+use crate::fs::spelling::shown;
 use crate::network::{Network, UrlPattern};
 use crate::shell::sandbox::{Capabilities, Grant, Plan, Purpose};
 use crate::tool::{NoOptions, Output, Tool};
@@ -96,17 +97,13 @@ impl Tool for DescribeEnv {
         let guarded = plan.iter().filter(|_| sandbox.denies_inside_allowed);
         let protected = guarded.flat_map(|plan| plan.kept_from_writing());
         let data = Data {
-            cwd: call.cwd().display().to_string(),
+            cwd: shown(call.cwd()),
             allow_read: strings(rules.allow_read),
             allow_write: strings(rules.allow_write),
             deny_read: strings(rules.deny_read),
             deny_write: strings(rules.deny_write),
             network: NetworkPolicy::of(&settings.network, &call.workspace.web.access.allowed_urls),
-            tmp_dir: call
-                .runner()
-                .ok()
-                .filter(|_| sandbox.available)
-                .map(|r| r.folders().scratch.display().to_string()),
+            tmp_dir: call.runner().ok().filter(|_| sandbox.available).map(|r| shown(&r.folders().scratch)),
             env,
             grants: plan.as_deref().map(grants).unwrap_or_default(),
             protected: protected.map(|path| path.display().to_string()).collect(),

@@ -3,7 +3,7 @@
 //! A call that brings an AI SDK sandbox is handed to a twin of the workspace. The twin has the same options, and a
 //! read state, a journal, a queue and jobs of its own.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -70,9 +70,16 @@ impl Files {
     /// Fails with the end of a sentence about the option.
     pub fn absolute_folder(&self, path: &str) -> std::result::Result<PathBuf, String> {
         match self {
-            Self::Disk | Self::Sandbox(_) => locate::absolute_folder(path),
-            _ if path.is_empty() => locate::absolute_folder(path),
-            _ => locate::absolute_folder(&Path::new("/").join(path).to_string_lossy()),
+            Self::Disk => locate::absolute_folder(path),
+            Self::Sandbox(_) if !path.starts_with('/') => locate::absolute_folder(path),
+            _ if path.is_empty() || path.contains('\0') => locate::absolute_folder(path),
+            // Memory has no drives, also on Windows.
+            Self::Memory(_) => Ok(Path::new("/")
+                .join(path)
+                .components()
+                .filter(|part| !matches!(part, Component::Prefix(_)))
+                .collect()),
+            _ => Ok(Path::new("/").join(path).components().collect()),
         }
     }
 
@@ -89,7 +96,7 @@ impl Files {
             }
             Self::Sandbox(sandbox) => {
                 let line = line();
-                let opened = sandbox.open(line.clone(), Some(cwd).filter(|cwd| cwd.is_absolute()));
+                let opened = sandbox.open(line.clone(), Some(cwd).filter(|cwd| cwd.starts_with("/")));
                 let (store, cwd) = opened.map_err(|fault| Error::io(&fault.into(), "the sandbox"))?;
                 (store, cwd, Some(line))
             }

@@ -84,7 +84,7 @@ impl Call<'_> {
         let (negation, positive) = glob.split_at(usize::from(glob.starts_with('!')));
         let (base, rest) = match self.strip_cwd(positive) {
             Some(rest) if !rest.contains("../") => (None, rest),
-            _ if !positive.starts_with('/') && !positive.split('/').any(|part| part == "..") => {
+            _ if !Path::new(positive).has_root() && !positive.split('/').any(|part| part == "..") => {
                 return Ok((self.locate_root(path)?, glob.to_owned()));
             }
             _ => {

@@ -7,20 +7,23 @@ use super::policy::any_covers;
 use super::{Call, suggest};
 use crate::base::{Error, ErrorCode, Result, listed, quoted};
 use crate::edit::Target;
+use crate::fs::spelling::{is_named, share_of, shown, with_drive, with_slashes};
 use crate::fs::{Kind, Metadata, Rule, beneath, is_missing};
 
 const MAX_PATH_BYTES: usize = 4096;
 
+/// A typed path or glob, with `~` written out and `/` between its parts.
 pub fn expand_home(path: &str) -> Cow<'_, str> {
     with_home(path, std::env::home_dir())
 }
 
 fn with_home(path: &str, home: Option<PathBuf>) -> Cow<'_, str> {
+    let path = with_slashes(path.into());
     match (path.strip_prefix('~'), home) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
-            format!("{}{rest}", home.display()).into()
+            format!("{}{rest}", shown(&home)).into()
         }
-        _ => path.into(),
+        _ => path,
     }
 }
 
@@ -42,7 +45,8 @@ struct Resolved {
 
 impl Call<'_> {
     pub(super) fn expand_home<'p>(&self, path: &'p str) -> Cow<'p, str> {
-        with_home(path, self.fs.home())
+        let path = with_home(path, self.fs.home());
+        if self.fs.is_this_machine() { with_drive(path) } else { path }
     }
 
     /// A path as results give it: relative to the working folder when inside it.
@@ -50,8 +54,8 @@ impl Call<'_> {
         match beneath(real, self.cwd()) {
             Some(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
             // Or it would be read back as the home folder.
-            Some(relative) if relative.starts_with("~") => format!("./{}", relative.display()),
-            relative => relative.unwrap_or(real).to_string_lossy().into_owned(),
+            Some(relative) if relative.starts_with("~") => format!("./{}", shown(relative)),
+            relative => shown(relative.unwrap_or(real)),
         }
     }
 
@@ -76,7 +80,7 @@ impl Call<'_> {
 
     /// A file to change or create, through any links.
     pub fn locate_writable(&self, typed: &str) -> Result<Target> {
-        if typed.ends_with('/') {
+        if typed.ends_with(std::path::is_separator) {
             return Err(Kind::Folder.is_no_file(typed));
         }
         let resolved = self.resolve(typed)?;
@@ -132,6 +136,9 @@ impl Call<'_> {
         let expanded = self.expand_home(typed);
         let path = self.cwd().join(self.strip_cwd(&expanded).unwrap_or(&expanded));
         let named = without_dots(&path);
+        if share_of(&path).is_some_and(|share| !self.policy.reaches_share(&share)) {
+            return Err(self.unreadable(typed, &named));
+        }
         let resolve = |path: &Path| match self.fs.resolve(path) {
             Ok(real) => Ok(real),
             // What went wrong out there is not for the model to learn.
@@ -179,15 +186,15 @@ impl Call<'_> {
 
     /// The part of an existing repository that `path` lies in, if git takes commands or its location from there.
     fn git_control_file(&self, path: &Path) -> Option<PathBuf> {
-        let git = path.ancestors().find(|part| part.file_name().is_some_and(|name| name == ".git"))?;
+        let git = path.ancestors().find(|part| part.file_name().is_some_and(|name| is_named(name, ".git")))?;
         self.fs.metadata(git).ok()?;
         let inside = beneath(path, git)?;
         // Submodules and worktrees keep the same files deeper down.
         let is_nested = inside.starts_with("modules") || inside.starts_with("worktrees");
         let is_control = |part: &&Path| {
-            let is_named =
-                |name| ["hooks", "config", "config.worktree", "commondir"].iter().any(|known| name == *known);
-            part.file_name().is_some_and(is_named) && (is_nested || part.parent() == Some(git))
+            let is_known =
+                |name| ["hooks", "config", "config.worktree", "commondir"].iter().any(|known| is_named(name, known));
+            part.file_name().is_some_and(is_known) && (is_nested || part.parent() == Some(git))
         };
         let control = path.ancestors().take_while(|part| *part != git).filter(is_control).last();
         control.or((path == git).then_some(git)).map(Path::to_owned)

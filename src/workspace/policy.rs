@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
+use crate::fs::spelling::{NAMES_IGNORE_CASE, share_of, with_slashes};
 use crate::fs::{FileSystem, Kind, Need, Rule, beneath};
 use crate::text::PathGlob;
 
@@ -33,7 +34,7 @@ enum Reading {
 
 impl Rule {
     fn tree(base: PathBuf) -> Self {
-        Self { base, glob: None, is_anywhere: false }
+        Self { base, glob: None, is_anywhere: false, ignores_case: false }
     }
 
     /// A relative entry gives a relative base.
@@ -44,10 +45,11 @@ impl Rule {
         if entry == "**" {
             return Ok(Self::tree("/".into()));
         }
-        let entry = if reading == Reading::ByDisk { expand_home(entry) } else { entry.into() };
+        let entry = if reading == Reading::ByDisk { expand_home(entry) } else { with_slashes(entry.into()) };
+        let ignores_case = NAMES_IGNORE_CASE && effect == Effect::Deny;
         // Brackets and braces in the name of something that exists are no glob. A relative deny rule moves with `cwd`.
         let is_literal = |part: &&Path| {
-            let may_be = part.is_absolute() || effect == Effect::Allow;
+            let may_be = part.has_root() || effect == Effect::Allow;
             let exists = || reading == Reading::Name || (reading == Reading::ByDisk && cwd.join(part).exists());
             *part == cwd || (may_be && !part.to_string_lossy().contains(['*', '?']) && exists())
         };
@@ -58,7 +60,7 @@ impl Rule {
         let glob = glob.trim_end_matches('/');
         let is_floating = !entry.trim_end_matches('/').contains('/') || entry.starts_with("**/");
         let glob = match glob {
-            "" | "**" => return Ok(Self::tree(base)),
+            "" | "**" => return Ok(Self { ignores_case, ..Self::tree(base) }),
             // So that `**/secrets/**` also hides the folder itself, as `secrets/**` does.
             _ if effect == Effect::Deny && glob.ends_with("/**") && entry.starts_with("**/") => {
                 glob[..glob.len() - 3].to_owned()
@@ -66,7 +68,13 @@ impl Rule {
             _ if is_floating && !glob.starts_with("**/") => format!("**/{glob}"),
             _ => glob.to_owned(),
         };
-        Ok(Self { base, glob: Some(PathGlob::new(&glob)?), is_anywhere: is_floating && effect == Effect::Deny })
+        let glob = if ignores_case { PathGlob::ignoring_case(&glob) } else { PathGlob::new(&glob) };
+        Ok(Self { base, glob: Some(glob?), is_anywhere: is_floating && effect == Effect::Deny, ignores_case })
+    }
+
+    /// On Windows, `/` then stands for every drive, and not for that of the working folder.
+    fn starts_at_the_top(&self) -> bool {
+        self.base == Path::new("/")
     }
 
     fn with_base(&self, base: PathBuf) -> Self {
@@ -135,7 +143,7 @@ impl Rules {
                 let mut rules = vec![first.map_err(|why| format!("`{name}` cannot use {entry:?}: {why}"))?];
                 rules.extend(readings[1..].iter().filter_map(|reading| Rule::parse(entry, cwd, effect, *reading).ok()));
                 rules.dedup_by(|a, b| a.base == b.base);
-                let is_relative = rules[0].base.is_relative() && !rules[0].base.starts_with("~");
+                let is_relative = !rules[0].base.has_root() && !rules[0].base.starts_with("~");
                 if effect == Effect::Allow && written.has_moving_cwd && is_relative {
                     return Err(format!("`{name}` needs absolute paths when `cwd` is a function, but has {entry:?}"));
                 }
@@ -168,9 +176,13 @@ impl Rules {
         }
         let failure = Cell::new(None);
         let resolved = |rule: &Rule| {
+            if rule.starts_at_the_top() {
+                return rule.clone();
+            }
             let base = anchored(rule);
             let note = |error: io::Error| {
-                if !matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::PermissionDenied) {
+                use io::ErrorKind::{InvalidFilename, InvalidInput, PermissionDenied};
+                if !matches!(error.kind(), InvalidFilename | InvalidInput | PermissionDenied) {
                     failure.set(Some(error));
                 }
             };
@@ -257,6 +269,12 @@ impl Policy {
 
     pub(super) fn open_for_writing(&mut self, folder: &Path) {
         self.allow_write = self.allow_write.iter().cloned().chain([Rule::tree(folder.into())]).collect();
+    }
+
+    /// Whether anything on this Windows network share may be read or changed.
+    pub(super) fn reaches_share(&self, share: &Path) -> bool {
+        let mut rules = self.allow_read.iter().chain(&*self.allow_write);
+        rules.any(|rule| rule.starts_at_the_top() || share_of(&rule.base).is_some_and(|own| own == share))
     }
 
     pub fn can_read(&self, path: &Path) -> bool {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::line::{decoded, encoded};
 use super::{Bytes, Line, Listed, Outcome, PLAIN_MODE, Stat, Store, Traits};
 use crate::fs::Kind;
+use crate::fs::spelling::shown;
 
 /// What JavaScript found the object able to do.
 #[derive(Clone, Copy, Deserialize)]
@@ -53,7 +54,7 @@ impl Told {
 }
 
 fn text(path: &Path) -> Value {
-    path.to_string_lossy().into()
+    shown(path).into()
 }
 
 fn each(paths: &[PathBuf]) -> Vec<Value> {

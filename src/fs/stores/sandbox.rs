@@ -16,6 +16,7 @@ use super::line::{decoded, encoded};
 use super::{Bytes, Fault, Line, Listed, Outcome, Stat, Store, Traits};
 use crate::base::ErrorCode;
 use crate::fs::Kind;
+use crate::fs::spelling::shown;
 use crate::text::clip;
 
 /// A script holds each path up to five times, and Linux takes 128 KiB in one argument.
@@ -68,7 +69,7 @@ pub fn shell_word(text: &str) -> String {
 
 /// Paths are absolute, so none is taken for an option.
 fn word(path: &Path) -> String {
-    shell_word(&path.to_string_lossy())
+    shell_word(&shown(path))
 }
 
 impl Sandbox {
@@ -110,9 +111,8 @@ impl Shell {
              find / -maxdepth 0 -exec stat -c %Y {{}} +; echo {mark}; find / -maxdepth 0 -type l; echo $?{mark}"
         );
         let records = self.records(&[script]).remove(0)?;
-        let folder = |index: usize| {
-            Some(PathBuf::from(records.get(index)?.strip_suffix('\n')?)).filter(|path| path.is_absolute())
-        };
+        let folder =
+            |index: usize| Some(PathBuf::from(records.get(index)?.strip_suffix('\n')?)).filter(|path| path.has_root());
         let start =
             folder(0).ok_or_else(|| Fault::saying(ErrorKind::Other, "the sandbox has no working folder".into()))?;
         let gives_time = |index: usize| records.get(index).is_some_and(|time| time.trim().parse::<f64>().is_ok());
@@ -288,7 +288,7 @@ impl Store for SandboxStore {
     fn read(&self, files: &[(PathBuf, u64)]) -> Vec<Outcome<Bytes>> {
         let bundled = self.read_bundled(files);
         let rest = files.iter().filter(|(path, _)| !bundled.contains_key(path));
-        let args: Vec<_> = rest.map(|(path, _)| json!([path.to_string_lossy()])).collect();
+        let args: Vec<_> = rest.map(|(path, _)| json!([shown(path)])).collect();
         let mut answers = self.shell.line.ask_each("sandbox.readBinaryFile", &args).into_iter();
         let bytes = |(path, _): &(PathBuf, u64)| match bundled.get(path) {
             Some(bytes) => Ok(bytes.clone()),
@@ -298,7 +298,7 @@ impl Store for SandboxStore {
     }
 
     fn write(&self, path: &Path, bytes: &Bytes, mode: Option<u32>) -> Outcome<()> {
-        self.shell.line.change::<()>("sandbox.writeBinaryFile", json!([path.to_string_lossy(), encoded(bytes)]))?;
+        self.shell.line.change::<()>("sandbox.writeBinaryFile", json!([shown(path), encoded(bytes)]))?;
         mode.map_or(Ok(()), |mode| self.shell.change(&format!("chmod {mode:03o} {}", word(path))))
     }
 

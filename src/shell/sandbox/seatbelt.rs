@@ -108,7 +108,10 @@ mod tests {
     fn profile_of(tree: &Tree, allow_write: &[&str], reach: Reach) -> Vec<String> {
         let rules = |names: &[&str]| -> Vec<_> {
             let base = |name| tree.path(APP).join(name).components().collect();
-            names.iter().map(|name| Rule { base: base(name), glob: None, is_anywhere: false }).collect()
+            names
+                .iter()
+                .map(|name| Rule { base: base(name), glob: None, is_anywhere: false, ignores_case: false })
+                .collect()
         };
         let (allow_read, deny_read, deny_write) = (rules(&[""]), rules(&["config/.env"]), rules(&["vendor"]));
         let scene = Scene {

@@ -7,6 +7,7 @@ mod spawn;
 pub use files::SessionFiles;
 pub use spawn::SessionSpawn;
 
+use crate::fs::spelling::shown;
 use crate::network::Network;
 use crate::workspace::Workspace;
 
@@ -20,6 +21,6 @@ pub fn describe_session(workspace: &Workspace, cwd: Option<&str>) -> String {
         network if network.is_open() => "Commands are confined to the allowed paths.",
         _ => "Commands are confined to the allowed paths and domains.",
     };
-    let cwd = cwd.map_or_else(|| workspace.cwd().to_string_lossy(), Into::into);
+    let cwd = cwd.map_or_else(|| shown(workspace.cwd()), Into::into);
     format!("A workspace whose working directory is {cwd}. {commands}")
 }

@@ -102,7 +102,7 @@ fn hides_no_change(entry: &Entry) -> Option<bool> {
     }
     let content = match found.kind {
         Kind::File => LocalDisk.open(&entry.path).ok()?.read_all(found.size, MAX_BYTES).ok()??,
-        Kind::Link => LocalDisk.read_link(&entry.path).ok()?.into_os_string().into_vec(),
+        Kind::Link => LocalDisk.read_link(&entry.path).ok()?.into_os_string().into_encoded_bytes(),
         _ => return Some(true),
     };
     let mut object = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
