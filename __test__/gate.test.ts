@@ -2,8 +2,8 @@ import { describe, expect, test } from 'bun:test';
 import { existsSync } from 'node:fs';
 import { createWrite } from '../dist/index.mjs';
 import { eventually } from './support/commands.ts';
-import { output, runNode } from './support/program.ts';
-import { failed, folder, project, repository, succeeded } from './support/project.ts';
+import { runNode } from './support/program.ts';
+import { failed, folder, project, succeeded } from './support/project.ts';
 import { seeded } from './support/random.ts';
 import { SDKS } from './support/sdk.ts';
 
@@ -216,13 +216,4 @@ describe.each(SDKS)('needsApproval under AI SDK $version', ({ version, ai, scrip
     await ai.generateText({ model, tools: workspace.tools(), stopWhen: ai.stepCountIs(3), prompt: 'Go.' });
     expect([asked, outputs()[0].value]).toEqual([[['echo hi']], 'hi']);
   });
-});
-
-test.each([
-  ['y', /- {2}return subtotal - discountPercent;.*Allow\?.*The file was changed/s],
-  ['n', /Allow\?.*The file is as it was/s],
-])('the terminal example shows the diff, and obeys %s', (answer, printed) => {
-  const env = { PATH: process.env.PATH, HOME: process.env.HOME };
-  const example = `${repository}/examples/approval.mts`;
-  expect(output(process.execPath, [example], { input: `${answer}\n`, env })).toMatch(printed);
 });

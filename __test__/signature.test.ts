@@ -1,9 +1,10 @@
 import { expect, test } from 'bun:test';
 import { readFileSync } from 'node:fs';
 import { createBash, createRead, createWorkspace, PATCH_GRAMMAR } from '../dist/index.mjs';
+import { ALL_TOOLS } from './support/catalogue.ts';
 import { patchOf } from './support/editing.ts';
 import { larkAccepts } from './support/lark.ts';
-import { failed, project, repository } from './support/project.ts';
+import { failed, project } from './support/project.ts';
 import { seeded } from './support/random.ts';
 import { SDKS } from './support/sdk.ts';
 
@@ -94,17 +95,14 @@ test('advice leaves out the tools and fields that the model lacks', async () => 
 });
 
 test('with everything renamed, no description or result holds an old name', async () => {
-  const all = [...readFileSync(`${repository}/docs/tools.md`, 'utf8').matchAll(/^## ([a-z_]+)$/gm)].map(
-    ([, name]) => name,
-  );
   const paths = ({ properties = {} }, prefix = '') =>
     Object.entries(properties).flatMap(([name, field]) => [
       prefix + name,
       ...paths(field.items ?? {}, `${prefix}${name}.`),
     ]);
-  const old = new Set(all);
+  const old = new Set(ALL_TOOLS);
   const options = createWorkspace()
-    .definitions(all)
+    .definitions(ALL_TOOLS)
     .map(({ name, inputSchema }) => {
       const names = paths(inputSchema).map((path) => [path, path.split('.').at(-1).toUpperCase()]);
       for (const [, field] of names) old.add(field.toLowerCase());
@@ -118,7 +116,7 @@ test('with everything renamed, no description or result holds an old name', asyn
   const texts = ['a', 'a', 'd', 'bin', 'nope', '', 'line', 'line 1', '(', '*', 'seq 900', 'job-1', '../x', 'a\nb'];
   const values = { string: texts, integer: [1, 2, 5000, -1], number: [1], boolean: [true, false], object: [{}] };
   const said = new Set();
-  for (const [index, tool] of workspace.definitions(all).entries()) {
+  for (const [index, tool] of workspace.definitions(ALL_TOOLS).entries()) {
     said.add(`${tool.description} ${JSON.stringify(tool.inputSchema).replace(/"enum":\[.*?\]/g, '')}`);
     const { pick, chance } = seeded(index);
     const make = ({ type, enum: choices, items, properties, required = [] }) => {

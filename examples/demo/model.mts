@@ -3,7 +3,7 @@
 import { anthropic } from '@ai-sdk/anthropic';
 import { openai } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import type { LanguageModel } from 'ai';
+import { type LanguageModel, simulateStreamingMiddleware, wrapLanguageModel } from 'ai';
 import { MockLanguageModelV3 } from 'ai/test';
 import { script } from './script.mjs';
 
@@ -32,7 +32,7 @@ export function chooseModel(env: NodeJS.ProcessEnv): Choice {
 
 function scriptedModel(): LanguageModel {
   let turn = 0;
-  return new MockLanguageModelV3({
+  const model = new MockLanguageModelV3({
     doGenerate: async () => {
       const { text, calls = [] } = script[turn++] ?? { text: '' };
       const toolCalls = calls.map(([toolName, input], index) => ({
@@ -52,4 +52,5 @@ function scriptedModel(): LanguageModel {
       };
     },
   });
+  return wrapLanguageModel({ model, middleware: simulateStreamingMiddleware() });
 }
