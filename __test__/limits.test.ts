@@ -1,13 +1,14 @@
-// Input past each default limit, in a process whose memory is capped far below what taking that input would need.
-
 import { expect, test } from 'bun:test';
 import { readdirSync, readFileSync, truncateSync } from 'node:fs';
 import { crc32, gzipSync } from 'node:zlib';
+import { scripted } from './support/language.ts';
+import { pdf, prose } from './support/pdf.ts';
 import { picture } from './support/pictures.ts';
-import { folder, repository } from './support/project.ts';
-import { sending, site } from './support/web.ts';
+import { folder, project, repository } from './support/project.ts';
+import { browser, sending, site } from './support/web.ts';
 
 const GB = 1e9;
+/** Far below what taking the input would need. */
 const MEMORY_CAP = 1.2 * GB;
 
 /** By limit: the call, as source text, and the code that it must get. */
@@ -26,7 +27,6 @@ const REFUSED = {
   maxTasksBytes: [`'task_create', { subject: 'a', description: '' }`],
   maxValidatedBytes: [`'output_validator', { content: '[' + '1,'.repeat(5_000_000) + '1]' }`],
   maxCommandTimeout: [`'bash', { command: 'true', timeout: 600_001 }`, 'invalid-input'],
-  maxWebTimeout: [`'http_request', { method: 'GET', url, timeout: 600_001 }`, 'invalid-input'],
   maxDownloadBytes: [`'web_fetch', { url }`],
 };
 
@@ -64,6 +64,58 @@ test('input past a limit is refused, within a memory cap', async () => {
   const expected = Object.entries(REFUSED).map(([limit, [, code = 'too-large']]) => [limit, code]);
   expect(await new Response(child.stdout).json()).toEqual(Object.fromEntries(expected));
   expect([readdirSync(`${cwd}/parts`).length, readdirSync(cwd).includes('new')]).toEqual([100, false]);
+});
+
+test('limits on what is shown cut the result, and say how to go on', async () => {
+  const plot = { output_type: 'display_data', data: { 'image/png': (await picture(8, 8).png().toBuffer()).toString('base64') } };
+  const notebook = { nbformat: 4, cells: Array(3).fill({ cell_type: 'code', source: ['plot()'], outputs: [plot] }) };
+  const files = { 'n.ipynb': JSON.stringify(notebook), 'a.txt': `${'x'.repeat(99)}needle${'y'.repeat(99)}\n`.repeat(3), 'b.txt': '', wide: 'z'.repeat(300_000) };
+  const limits = {
+    ...{ imagesPerResult: 2, globResults: 1, grepResults: 2, matchLineChars: 20, maxSearchBufferBytes: 100_000 },
+    ...{ maxOutputBytes: 1000, maxOutputLines: 10, validationErrors: 2 },
+  };
+  const { ok } = project(files, { limits, outputValidator: { schema: { items: { type: 'string' } } } });
+  expect(await ok('read', { file_path: 'n.ipynb' })).toMatchObject({ media: { length: 2 }, data: { next: {} } });
+  expect((await ok('glob', { pattern: '*.txt' })).data).toMatchObject({ files: { length: 1 }, truncated: true });
+  const found = await ok('grep', { pattern: 'needle', output_mode: 'content' });
+  expect(found.data.matches.map(({ text }) => text)).toEqual(Array(2).fill('…xxxxxxxneedleyyyyyyy…'));
+  expect(found.text).toMatch(/Continue with `offset` 2.*wide/s);
+  expect((await ok('bash', { command: 'seq 50' })).text).toMatch(/^1\n(.*\n){1,10}\[All of the output is in/);
+  expect(Buffer.byteLength((await ok('bash', { command: 'cat wide' })).text)).toBeLessThanOrEqual(1000);
+  expect((await ok('output_validator', { content: '[1,2,3,4]' })).data.errors).toHaveLength(2);
+});
+
+test('the limits of the web and of PDFs hold', async () => {
+  const { url, requests } = await site((response, { url }) => {
+    if (url === '/long') response.end('A line.\n'.repeat(10_000));
+    if (url === '/loop') response.writeHead(302, { location: '/loop' }).end();
+  });
+  const { ok, fails, put, workspace } = browser({ limits: (limits) => limits });
+  await fails('timeout', 'web_fetch', { url }, { context: { webTimeout: 20 } });
+  await fails('timeout', 'http_request', { method: 'GET', url, timeout: 1e9 }, { context: { maxWebTimeout: 20 } });
+  const seen = (path) => requests.filter(({ url }) => url === path).length;
+  expect((await workspace.call('web_fetch', { url: `${url}/loop` }, { context: { maxRedirects: 2 } })).text).toContain('redirect');
+  const small = { context: { webCacheBytes: 1000 } };
+  await ok('web_fetch', (await ok('web_fetch', { url: `${url}/long` }, small)).data.next, small);
+  expect([seen('/loop'), seen('/long')]).toEqual([3, 2]);
+  put({ 'a.pdf': await pdf(200, prose) });
+  await fails('timeout', 'read', { file_path: 'a.pdf' }, { context: { pdfTimeout: 1 } });
+});
+
+test('the limits of language servers hold', async () => {
+  const wordy = scripted("hover(() => 'x'.repeat(5000));", {}, { limits: { maxLspMessageBytes: 2000 } });
+  await wordy.fails('unavailable', 'lsp', wordy.question);
+  const script = `let told = 0; hover(() => told); on['workspace/didChangeWatchedFiles'] = ({ changes }) => (told += changes.length);
+    on.initialized = () => request('client/registerCapability', { registrations: [{ id: '1', method: 'workspace/didChangeWatchedFiles', registerOptions: { watchers: [{ globPattern: '**' }] } }] });`;
+  const files = (text) => Object.fromEntries(Array.from({ length: 30 }, (_, n) => [`d${n}/f.x`, text]));
+  const told = [];
+  for (const lspFollowedFiles of [1000, 10]) {
+    const { hover, put } = scripted(script, files('a'), { limits: { lspFollowedFiles } });
+    await hover();
+    put(files('changed'));
+    told.push(Number(await hover()));
+  }
+  expect([told[0], told[1] <= 10]).toEqual([30, true]);
 });
 
 test('every limit in the manual is tried by some test', () => {

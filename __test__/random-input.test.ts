@@ -85,7 +85,8 @@ const fitting = (url) => ({
   file_path: PATHS,
   other_file_path: PATHS,
   pattern: ['one', '\\w+', '*', '^', '(?s).*', '*.ts'],
-  old_string: ['one', 'one = 1', 'const two'],
+  old_string: ['one', 'one', 'one = 1'],
+  edits: [[{ old_string: 'one', new_string: '1', replace_all: true }]],
   patch: ['*** Update File: a.ts\n@@\n-const one = 1;\n+x', '*** Add File: b\n+x', '*** Delete File: dir'].map(
     (body) => patchOf(body).patch,
   ),
@@ -126,6 +127,7 @@ test.each(ALL_TOOLS)('%s gives a valid, bounded result for any input', async (na
     const make = ({ type, enum: choices, items, properties, required = [] }, field) => {
       if (chance(6)) return pick(ODD_VALUES);
       if (choices) return pick(choices);
+      if (items && known[field] && chance(30)) return pick(known[field]);
       if (items) return times(3, () => make(items, field));
       if (type === 'string') return chance(75) ? pick(known[field] ?? ['one', 'two words']) : pick(ODD_TEXT);
       if (type === 'boolean') return chance(50);

@@ -1,6 +1,8 @@
 //! The tools: for each, its input, its description and the wording of its results.
 
 mod command_wording;
+#[cfg(test)]
+mod example;
 mod offer;
 mod session;
 mod task_wording;
