@@ -1,6 +1,6 @@
 import { expect, test } from 'bun:test';
-import { cpSync, existsSync } from 'node:fs';
-import { createAgent, createWorkspace } from '../dist/index.mjs';
+import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { compactionStep, createAgent, createWorkspace, createWrite } from '../dist/index.mjs';
 import { eventually, marker, sleepers } from './support/commands.ts';
 import { output } from './support/program.ts';
 import { folder, link, project, repository } from './support/project.ts';
@@ -119,6 +119,40 @@ test("a sub-agent shares the gate, the policy and the parent's context", async (
   expect([existsSync(`${cwd}/a`), existsSync(path('a'))]).toEqual([true, false]);
 });
 
+test("it passes its parent's gate even with tools from elsewhere, and then their own", async () => {
+  const [cwd, asked] = [folder(), []];
+  const gate =
+    (name) =>
+    ({ toolName, input }) =>
+      asked.push(`${name} ${toolName}`) && { action: input.file_path === name ? 'deny' : 'allow' };
+  const model = doing(...['outer', 'inner', 'fine'].map((file_path) => ['write', { file_path, content: '' }]));
+  await agents(
+    { model, tools: { write: createWrite({ cwd, gate: gate('inner') }) } },
+    {},
+    { gate: gate('outer') },
+  ).finish('x');
+  expect(asked.filter((entry) => entry.endsWith('write')).join()).toBe(
+    'outer write,outer write,inner write,outer write,inner write',
+  );
+  expect(readdirSync(cwd)).toEqual(['fine']);
+});
+
+test("compaction in a sub-agent forgets its reads, and not its parent's", async () => {
+  const { workspace, ok } = project({ a: 'A long line.\n'.repeat(1000) });
+  await ok('read', { file_path: 'a' });
+  const prepareStep = compactionStep({
+    maxContextTokens: 2000,
+    reservedOutputTokens: 0,
+    summarize: () => 'Read.',
+    workspace,
+  });
+  const model = doing(['read', { file_path: 'a' }], ['write', { file_path: 'a', content: '' }]);
+  const agent = createAgent({ workspace, model, settings: { prepareStep } });
+  await agent.execute({ action: 'start', prompt: 'x' });
+  expect((await agent.execute({ action: 'wait' })).text).toContain('write:not-read');
+  expect(workspace.readState().files).toHaveLength(1);
+});
+
 test('a call that needs approval is refused, and the sub-agent goes on', async () => {
   const model = doing(['write', { file_path: 'a', content: '' }], ['ls', {}]);
   const { finish } = agents({ model }, {}, { needsApproval: ({ readOnly }) => !readOnly });
@@ -186,7 +220,7 @@ test.each([5, 7, undefined])('it uses whichever `ai` is installed, or says that 
   cpSync(`${repository}/dist`, `${cwd}/dist`, { recursive: true, filter: (path) => !/\.d\.m?ts$/.test(path) });
   const source = `import { createAgent } from './dist/index.mjs';
     import { SDKS } from '${repository}/__test__/support/sdk.ts';
-    const { model, outputs } = SDKS.find((sdk) => sdk.version === ${version ?? 6}).scripted([[['glob', { pattern: 'index.mjs' }]]]);
+    const { model, outputs } = SDKS.find((sdk) => sdk.version === ${version ?? 6}).scripted([[['glob', { pattern: 'dist/index.mjs' }]]]);
     const agent = createAgent({ model });
     await agent.execute({ action: 'start', prompt: 'x' });
     const [task] = (await agent.execute({ action: 'wait' })).data.tasks;

@@ -14,6 +14,9 @@ test('recording cannot hide a break', () => {
   const gone = '. ReadInput.lines?: number';
   const recorded = readFileSync(`${repository}/api.txt`, 'utf8');
   const HAFT_API_SNAPSHOT = `${folder({ 'api.txt': recorded.replace('. ReadInput.limit?: number', gone) })}/api.txt`;
-  expect(compare({ HAFT_API_SNAPSHOT }, '--record')).toMatchObject({ stderr: expect.stringContaining(gone), status: 1 });
+  expect(compare({ HAFT_API_SNAPSHOT }, '--record')).toMatchObject({
+    stderr: expect.stringContaining(gone),
+    status: 1,
+  });
   expect(readFileSync(HAFT_API_SNAPSHOT, 'utf8').split('\n').sort()).toEqual([...recorded.split('\n'), gone].sort());
 });

@@ -282,3 +282,24 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
     expect(asked).toBeWithin(1, 7);
   });
 });
+
+test.each(['content-filter', { unified: 'error' }, { unified: 'length' }])(
+  'a summary that broke off replaces nothing: %j',
+  async (finishReason) => {
+    const summaryModel = { doGenerate: async () => ({ content: [{ type: 'text', text: 'The' }], finishReason }) };
+    const messages = [user('A story. '.repeat(9000)), assistant('Yes.'), user('More.')];
+    const reports = [];
+    const options = {
+      messages,
+      summaryModel,
+      maxContextTokens: 30_000,
+      onCompaction: (report) => reports.push(report),
+    };
+    expect(await compactMessages(options)).toBe(messages);
+    expect(reports[0].error.code).toBe('summariser-failed');
+  },
+);
+
+test('a window that the reserve fills is a wrong option', () => {
+  expect(() => compactionStep({ maxContextTokens: 20_000, summarize: () => '' })).toThrow('`reservedOutputTokens`');
+});

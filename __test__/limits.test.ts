@@ -67,9 +67,17 @@ test('input past a limit is refused, within a memory cap', async () => {
 });
 
 test('limits on what is shown cut the result, and say how to go on', async () => {
-  const plot = { output_type: 'display_data', data: { 'image/png': (await picture(8, 8).png().toBuffer()).toString('base64') } };
+  const plot = {
+    output_type: 'display_data',
+    data: { 'image/png': (await picture(8, 8).png().toBuffer()).toString('base64') },
+  };
   const notebook = { nbformat: 4, cells: Array(3).fill({ cell_type: 'code', source: ['plot()'], outputs: [plot] }) };
-  const files = { 'n.ipynb': JSON.stringify(notebook), 'a.txt': `${'x'.repeat(99)}needle${'y'.repeat(99)}\n`.repeat(3), 'b.txt': '', wide: 'z'.repeat(300_000) };
+  const files = {
+    'n.ipynb': JSON.stringify(notebook),
+    'a.txt': `${'x'.repeat(99)}needle${'y'.repeat(99)}\n`.repeat(3),
+    'b.txt': '',
+    wide: 'z'.repeat(300_000),
+  };
   const limits = {
     ...{ imagesPerResult: 2, globResults: 1, grepResults: 2, matchLineChars: 20, maxSearchBufferBytes: 100_000 },
     ...{ maxOutputBytes: 1000, maxOutputLines: 10, validationErrors: 2 },
@@ -79,7 +87,8 @@ test('limits on what is shown cut the result, and say how to go on', async () =>
   expect((await ok('glob', { pattern: '*.txt' })).data).toMatchObject({ files: { length: 1 }, truncated: true });
   const found = await ok('grep', { pattern: 'needle', output_mode: 'content' });
   expect(found.data.matches.map(({ text }) => text)).toEqual(Array(2).fill('…xxxxxxxneedleyyyyyyy…'));
-  expect(found.text).toMatch(/Continue with `offset` 2.*wide/s);
+  expect(found.text).toContain('Continue with `offset` 2');
+  expect((await ok('grep', { pattern: 'z' })).text).toMatch(/Could not read.*wide/);
   expect((await ok('bash', { command: 'seq 50' })).text).toMatch(/^1\n(.*\n){1,10}\[All of the output is in/);
   expect(Buffer.byteLength((await ok('bash', { command: 'cat wide' })).text)).toBeLessThanOrEqual(1000);
   expect((await ok('output_validator', { content: '[1,2,3,4]' })).data.errors).toHaveLength(2);
@@ -94,7 +103,9 @@ test('the limits of the web and of PDFs hold', async () => {
   await fails('timeout', 'web_fetch', { url }, { context: { webTimeout: 20 } });
   await fails('timeout', 'http_request', { method: 'GET', url, timeout: 1e9 }, { context: { maxWebTimeout: 20 } });
   const seen = (path) => requests.filter(({ url }) => url === path).length;
-  expect((await workspace.call('web_fetch', { url: `${url}/loop` }, { context: { maxRedirects: 2 } })).text).toContain('redirect');
+  expect((await workspace.call('web_fetch', { url: `${url}/loop` }, { context: { maxRedirects: 2 } })).text).toContain(
+    'redirect',
+  );
   const small = { context: { webCacheBytes: 1000 } };
   await ok('web_fetch', (await ok('web_fetch', { url: `${url}/long` }, small)).data.next, small);
   expect([seen('/loop'), seen('/long')]).toEqual([3, 2]);

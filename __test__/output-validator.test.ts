@@ -1,8 +1,11 @@
 import { describe, expect, test } from 'bun:test';
 import { createHash } from 'node:crypto';
+import { jsonSchema } from 'ai6';
 import Ajv7 from 'ajv';
 import Ajv2019 from 'ajv/dist/2019';
 import Ajv2020 from 'ajv/dist/2020';
+import { z } from 'zod';
+import { z as z3 } from 'zod/v3';
 import { checkOutputValidatorUsage, createOutputValidator, outputValidator } from '../dist/tools/output-validator.mjs';
 import { failed, project, succeeded } from './support/project.ts';
 import { seeded } from './support/random.ts';
@@ -216,4 +219,12 @@ test.each(SDKS)('ai $version: a turn with no check gets a corrective prompt', as
   expect(checkOutputValidatorUsage(checked)).toEqual({ toolName: 'output_validator', wasCalled: true });
   expect(checkOutputValidatorUsage(checked, { toolName: 'lint' }).correctivePrompt).toContain('lint(');
   expect(checkOutputValidatorUsage(await turn([])).wasCalled).toBe(false);
+});
+
+test("a library's schema is converted or refused, and never taken for one that allows anything", async () => {
+  for (const schema of [z.object({ a: z.string() }), jsonSchema({ required: ['a'] })]) {
+    const verdicts = ['{}', '{"a":""}'].map((content) => createOutputValidator({ schema }).execute({ content }));
+    expect((await Promise.all(verdicts)).map(({ data }) => data.valid)).toEqual([false, true]);
+  }
+  expect(() => createOutputValidator({ schema: z3.object({}) })).toThrow('must be JSON Schema');
 });

@@ -63,6 +63,32 @@ test('commands are null where they cannot be known', async () => {
   expect((await inspector({ bash: { shell: 'fish' } })('a')).commands).toBeNull();
 });
 
+test('so are they where bash would run the text of an argument or of a variable', async () => {
+  const intentOf = inspector();
+  const hidden = "'a[$(b)]'";
+  const scripts = [
+    ...[`git status {a['$(b)']}>/dev/null`, 'echo {PATH}>/dev/null; cat', `printf -v ${hidden} x`, `test -v ${hidden}`],
+    ...[
+      `[ "$x" ${hidden} ]`,
+      '[ $x ]',
+      `export RANDOM=${hidden}`,
+      `RANDOM=${hidden}`,
+      `for RANDOM in ${hidden}; do a; done`,
+    ],
+    ...[
+      `declare -i n=${hidden}`,
+      `read ${hidden}`,
+      `unset ${hidden}`,
+      "PS4='$(b)'; set -x; a",
+      'source /dev/stdin <<< b',
+    ],
+    ...['. <(echo b)', 'mapfile -C b', 'jobs -x b', 'echo b | env bash', 'builtin command eval b'],
+  ];
+  for (const script of scripts) expect((await intentOf(script)).commands, script).toBeNull();
+  expect((await intentOf("timeout 5 sh -c 'a'")).commands).toEqual(['timeout 5 sh -c a', 'a']);
+  expect((await intentOf('. venv/bin/activate && [ "$a" = "$b" ] && printf "x $a"')).commands).toHaveLength(3);
+});
+
 test('of random scripts, bash runs no program that was not listed', async () => {
   const pieces = [
     ...Array(14).fill(' '),
@@ -225,13 +251,18 @@ test('rules name tools by either name, and leave the rest to `otherwise`', async
   await ok('ls', {});
   expect(await fails('denied', 'grep', { pattern: 'a' })).toContain('the rule "grep" forbids it');
   expect(workspace.pending()).toEqual([]);
+  await fails('denied', 'bash', { command: 'grep a a' });
   const edit = { tool: 'edit', toolName: 'edit', readOnly: false };
   expect(gate(edit)).toEqual({ action: 'suspend', reason: 'no rule allows edit' });
   expect(rules({ otherwise: 'deny' })({ ...edit, readOnly: true }).action).toBe('deny');
   expect(rules({ otherwise: 'allow' })(edit).action).toBe('allow');
 });
 
-test.each([{ allow: ['a; b'] }, { deny: ['edit(src/**)'] }, { ask: [''] }, { allow: 'ls' }, { alow: [] }])(
-  'a wrong rule throws: %j',
-  (options) => expect(() => rules(options)).toThrow(Object.keys(options)[0]),
-);
+test.each([
+  { allow: ['a; b'] },
+  { deny: ['edit(src/**)'] },
+  { ask: [''] },
+  { deny: ['multiEdit'] },
+  { allow: 'ls' },
+  { alow: [] },
+])('a wrong rule throws: %j', (options) => expect(() => rules(options)).toThrow(Object.keys(options)[0]));

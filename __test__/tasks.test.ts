@@ -88,6 +88,12 @@ test.each([sample.slice(0, 300), '{}', '[1]', '[{"id":"a"}]', '[["a","b","c","d"
   },
 );
 
+test('an id that is all digits may come as a number', async () => {
+  const { update } = tasks({ [FILE]: sample.replaceAll('0a1b2c3d', '12345678') });
+  expect((await update('9f8e7d6c', { addBlockedBy: [12345678] })).blockedBy).toEqual(['12345678']);
+  expect((await update(12345678, { owner: 'me' })).owner).toBe('me');
+});
+
 test('what cannot be read back is not stored', async () => {
   const { fails, create, ok } = tasks({}, { limits: { maxTasksBytes: 2000 } });
   await create('small');

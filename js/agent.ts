@@ -3,13 +3,19 @@
 import type { AgentKind, AgentOptions } from './generated/types.js';
 import { isRecord } from './options.js';
 import type { Answerer } from './questions.js';
-import { STARTS_AGENTS, SUB_AGENT, type SubAgent } from './sub-agent.js';
+import { forgetReadsOf, STARTS_AGENTS, SUB_AGENT, type SubAgent } from './sub-agent.js';
 import type { ExecuteOptions } from './types.js';
 
 interface AnyTool {
   execute?(input: unknown, options: object): unknown;
   needsApproval?: boolean | ((input: unknown, options: object) => unknown);
   [STARTS_AGENTS]?: true;
+}
+
+/** The workspace of the `agent` tool. */
+export interface Home {
+  gatekeeper: object | undefined;
+  sdkTools(): Record<string, object>;
 }
 
 const FITS: Record<string, (value: unknown) => boolean> = {
@@ -41,25 +47,24 @@ export function plainAgentOptions(options: Record<string, unknown>, path = 'agen
 }
 
 /** `parent` is the call that starts the sub-agent. */
-export function subAgentRunner(
-  options: AgentOptions,
-  defaultTools: () => Record<string, object>,
-  parent: ExecuteOptions,
-): Answerer {
+export function subAgentRunner(options: AgentOptions, home: Home, parent: ExecuteOptions): Answerer {
   return async ([brief], abortSignal) => {
     const { id, agent, prompt } = brief as { id: string; agent: string; prompt: string };
     const kind: AgentKind = options.agents?.[agent] ?? {};
     const stopWhen = [kind.stopWhen ?? options.stopWhen ?? []].flat();
     const maxTurns = kind.maxTurns ?? options.maxTurns ?? (stopWhen.length > 0 ? 1000 : 20);
-    const settings = [options, kind].map(({ settings }) => (typeof settings === 'function' ? settings() : settings));
-    const self: SubAgent = { id, workspaces: new Set() };
-    const tools = Object.entries<AnyTool>(kind.tools ?? options.tools ?? defaultTools())
+    const given = [options, kind].map(({ settings }) => (typeof settings === 'function' ? settings() : settings));
+    const { prepareStep, ...settings } = Object.assign({}, ...given);
+    const self: SubAgent = { id, gatekeeper: home.gatekeeper, workspaces: new Set() };
+    const tools = Object.entries<AnyTool>(kind.tools ?? options.tools ?? home.sdkTools())
       .filter(([name, tool]) => name !== 'agent' && !tool[STARTS_AGENTS])
       .map(([name, tool]) => [name, lent(tool, self, parent)]);
     try {
       const { generateText, stepCountIs } = await import('ai');
       const { text, steps, totalUsage, finishReason } = await generateText({
-        ...Object.assign({}, ...settings),
+        ...settings,
+        // So that compaction forgets this agent's reads, and not its parent's.
+        ...(prepareStep && { prepareStep: (step: object) => prepareStep({ ...step, [SUB_AGENT]: self }) }),
         ...(kind.systemPrompt !== undefined && { system: kind.systemPrompt }),
         model: kind.model ?? options.model,
         tools: Object.fromEntries(tools),
@@ -77,7 +82,7 @@ export function subAgentRunner(
         isOutOfSteps: steps.length >= maxTurns && finishReason === 'tool-calls',
       };
     } finally {
-      for (const workspace of self.workspaces) workspace.forgetReads(id);
+      forgetReadsOf(self);
     }
   };
 }

@@ -1,6 +1,7 @@
 // One native tool of one workspace, and the calls to it.
 
 import { type Refusal, type Request, type Started, start, toolRun } from './call.js';
+import type { Gatekeeper } from './gate.js';
 import type { Intent } from './gate-types.js';
 import type { NativeTool } from './native.js';
 import { blamingOptions, isRecord, messageOf, optionsJson } from './options.js';
@@ -50,7 +51,7 @@ export class BoundTool<Name extends ToolName, Context> {
     this.session = session;
     this.#native = blamingOptions(() => session.native.tool(name, optionsJson(plainOptions(key, overrides) as object)));
     this.definition = JSON.parse(this.#native.definition());
-    this.#answerers = answerersOf(name, { ...(isRecord(shared) && shared), ...overrides }, () => session.sdkTools());
+    this.#answerers = answerersOf(name, { ...(isRecord(shared) && shared), ...overrides }, session);
   }
 
   inspect(input: unknown): Inspection {
@@ -115,18 +116,27 @@ export class BoundTool<Name extends ToolName, Context> {
   }
 
   #throughGate(made: Made<Context>): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
-    const { gatekeeper, isClosed } = this.session;
-    if (gatekeeper === undefined || isClosed) return this.#start(made);
+    const inherited = subAgentOf(made.options)?.gatekeeper as Gatekeeper<Context> | undefined;
+    const gatekeepers = [...new Set([inherited, this.session.gatekeeper])].filter((keeper) => keeper !== undefined);
+    return this.#pass(made, this.session.isClosed ? [] : gatekeepers);
+  }
+
+  #pass(
+    made: Made<Context>,
+    [gatekeeper, ...later]: Gatekeeper<Context>[],
+  ): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
+    if (gatekeeper === undefined) return this.#start(made);
     return gatekeeper.pass<ToolData<Name>>({
       step: made.options.messages,
       abortSignal: made.options.abortSignal,
       intent: () => this.#intent(made),
       refuse: (refusal) => this.#start(made, { refusal }),
       start: (resolution, wasSuspended) => {
+        const { previewed, request, options } = made;
         const isRewritten = resolution.action === 'rewrite';
-        const isHeld = wasSuspended && made.previewed !== undefined;
+        const basis = wasSuspended && previewed !== undefined && { basis: { files: previewed, isRewritten } };
         const input = isRewritten ? pack(resolution.input) : made.input;
-        return this.#start({ ...made, input }, isHeld ? { basis: { files: made.previewed, isRewritten } } : {});
+        return this.#pass({ input, request: { ...request, ...basis }, options }, later);
       },
     });
   }

@@ -13,7 +13,10 @@ export interface Applicant<Data, Context> {
   intent(): Promise<Intent<Context> | ErrorResult>;
   refuse(refusal: Refusal): Started<Data>;
   /** `wasSuspended` holds it to the files of its last preview. */
-  start(resolution: Exclude<Resolution, { action: 'deny' }>, wasSuspended: boolean): Started<Data>;
+  start(
+    resolution: Exclude<Resolution, { action: 'deny' }>,
+    wasSuspended: boolean,
+  ): Started<Data> | Promise<Started<Data>>;
 }
 
 const ABORTED: Refusal = {
@@ -68,7 +71,7 @@ export class Gatekeeper<Context> {
     const end = (): void => ending.abort();
     if (call.abortSignal?.aborted) end();
     call.abortSignal?.addEventListener?.('abort', end, { once: true });
-    const started = this.#admit(call, place, ending.signal).finally(() => {
+    const started = this.#admit(call, place, ending.signal, end).finally(() => {
       place.leave();
       call.abortSignal?.removeEventListener?.('abort', end);
       this.#waiting.delete(end);
@@ -77,7 +80,12 @@ export class Gatekeeper<Context> {
     return started;
   }
 
-  async #admit<Data>(call: Applicant<Data, Context>, place: Place, ending: AbortSignal): Promise<Started<Data>> {
+  async #admit<Data>(
+    call: Applicant<Data, Context>,
+    place: Place,
+    ending: AbortSignal,
+    end: () => void,
+  ): Promise<Started<Data>> {
     const ended = new Promise<undefined>((resolve) => ending.addEventListener('abort', () => resolve(undefined)));
     const intent = await call.intent();
     if (ending.aborted) return call.refuse(ABORTED);
@@ -93,10 +101,14 @@ export class Gatekeeper<Context> {
     }
 
     const resolution = ending.aborted ? undefined : decision;
-    const started =
+    const starting =
       resolution === undefined || resolution.action === 'deny'
         ? call.refuse(resolution ? denial(resolution.reason) : ABORTED)
         : call.start(resolution, wasSuspended);
+    place.leave();
+    // Another gate may come next, and this one need not wait for it to close.
+    this.#waiting.delete(end);
+    const started = await starting;
     const result = started.result.then((result) => {
       const { id, toolName } = intent;
       const outcome = { status: result.status, ...(result.status === 'error' && { code: result.code }), result };

@@ -7,8 +7,14 @@ export const SUB_AGENT = Symbol.for('haft.subAgent');
 
 export interface SubAgent {
   id: string;
+  /** That of the `agent` tool's workspace. Its calls pass it, whichever workspace their tools are from. */
+  gatekeeper: object | undefined;
   /** The workspaces that hold a read state for it. */
   workspaces: Set<{ forgetReads(reader: string): void }>;
 }
 
 export const subAgentOf = (options: object): SubAgent | undefined => (options as { [SUB_AGENT]?: SubAgent })[SUB_AGENT];
+
+export function forgetReadsOf({ id, workspaces }: SubAgent): void {
+  for (const workspace of workspaces) workspace.forgetReads(id);
+}

@@ -1,16 +1,18 @@
 // The parts of a tool's options that stay in JavaScript.
 
-import { plainAgentOptions, subAgentRunner } from './agent.js';
+import { type Home, plainAgentOptions, subAgentRunner } from './agent.js';
 import { isRecord } from './options.js';
 import type { Answerers } from './questions.js';
 import { plainSearchOptions } from './tool-registry.js';
 import type { ExecuteOptions } from './types.js';
+import { plainValidatorOptions } from './validator-schema.js';
 
 type Options = Record<string, unknown>;
 
 /** By option key: the options without what cannot cross as JSON. Functions cross as a mark, and need no entry. */
 const REDUCERS: Record<string, (options: Options) => Options> = {
   agent: plainAgentOptions,
+  outputValidator: plainValidatorOptions,
   toolSearch: plainSearchOptions,
 };
 
@@ -24,9 +26,9 @@ export function plainOptions(key: string, options: unknown): unknown {
 export function answerersOf(
   tool: string,
   options: Options,
-  defaultTools: () => Record<string, object>,
+  home: Home,
 ): ((call: ExecuteOptions) => Answerers) | undefined {
-  if (tool === 'agent') return (call) => ({ run: subAgentRunner(options, defaultTools, call) });
+  if (tool === 'agent') return (call) => ({ run: subAgentRunner(options, home, call) });
   const callbacks = Object.entries(options).flatMap(([name, value]) =>
     typeof value === 'function' ? [{ name, value }] : [],
   );

@@ -14,14 +14,21 @@ function entryPoints() {
     readdirSync(join(root, 'dist', folder))
       .filter((name) => name.endsWith('.d.ts'))
       .map((name) => [`${prefix}/${name.replace('.d.ts', '')}`.replace('/index', ''), `dist/${folder}/${name}`]);
-  return [['.', 'index.d.ts'], ...inFolder('tools', '.'), ...inFolder('agentool', './agentool'), ...inFolder('presets', './presets')];
+  return [
+    ['.', 'index.d.ts'],
+    ...inFolder('tools', '.'),
+    ...inFolder('agentool', './agentool'),
+    ...inFolder('presets', './presets'),
+  ];
 }
 
 function commandFacts() {
   const program = join(root, JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).bin.haft);
   return ['mcp', 'call', 'doctor'].flatMap((verb) => {
     const help = run(process.execPath, [program, verb, '--help'], { stdio: 'pipe' });
-    return [...help.matchAll(/^ +(?:-\w, )?(--[\w-]+(?: <)?)/gm)].map(([, flag]) => `haft ${verb} ${flag.replace(' <', ' VALUE')}`);
+    return [...help.matchAll(/^ +(?:-\w, )?(--[\w-]+(?: <)?)/gm)].map(
+      ([, flag]) => `haft ${verb} ${flag.replace(' <', ' VALUE')}`,
+    );
   });
 }
 

@@ -70,6 +70,9 @@ createWorkspace({ cwdd: '.' });
 // @ts-expect-error: nor such an option of the tool's.
 createWorkspace({ edit: { matcher: [] } });
 
+const policy = { allow: ['ls'], denyRead: ['.env'] } as const;
+createWorkspace({ gate: rules({ allow: policy.allow }), denyRead: policy.denyRead });
+
 const moving = createWorkspace({ cwd: (context: { folder: string }) => context.folder });
 moving.call('ls', {}, { context: { folder: '.' } });
 // @ts-expect-error: the context has another shape.

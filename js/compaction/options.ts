@@ -87,6 +87,10 @@ export function settle<Message>(options: CompactionOptions<Message>): Settings<M
       Number.isFinite(reserved) && reserved >= 0 && reserved < most,
       `\`reservedOutputTokens\` (${reserved}) must be non-negative and less than \`maxContextTokens\``,
     ],
+    [
+      most * share > reserved,
+      `\`reservedOutputTokens\` (${reserved}) leaves no room under \`autoCompactThresholdPct\` of \`maxContextTokens\``,
+    ],
     [isPositive(summaryContextTokens), '`summaryContextTokens` must be a positive number'],
     [
       isPositive(summaryTargetTokens) && summaryTargetTokens < Math.min(most, summaryContextTokens),
@@ -107,6 +111,6 @@ export function settle<Message>(options: CompactionOptions<Message>): Settings<M
   ];
   const broken = rules.find(([holds]) => !holds);
   if (broken) throw new TypeError(`@haft/tools: ${broken[1]}`);
-  const threshold = Math.max(0, Math.floor(most * share - reserved));
+  const threshold = Math.floor(most * share - reserved);
   return { ...options, threshold, summaryTargetTokens, summaryContextTokens, keepRecentMessages };
 }

@@ -1,6 +1,8 @@
 // Compaction inside a tool loop.
 
 import { isDeepStrictEqual } from 'node:util';
+import type { ModelMessage } from 'ai' with { 'resolution-mode': 'import' };
+import { forgetReadsOf, subAgentOf } from '../sub-agent.js';
 import { compact, estimate } from './compact.js';
 import { type CompactionOptions, settle } from './options.js';
 import type { ConversationMessage } from './outline.js';
@@ -27,13 +29,15 @@ const RETRY_SHARE = 0.05;
  * A `prepareStep` that compacts whenever the conversation is over its threshold, and builds on that in later steps and
  * later calls. Throws a `TypeError` that names a wrong option.
  */
-export function compactionStep<Given extends ConversationMessage = ConversationMessage>(
+export function compactionStep<Given extends ConversationMessage = ModelMessage>(
   options: CompactionOptions<Given>,
 ): CompactionStep {
-  const settings = settle(options);
+  const common = settle(options);
   const memories = new Set<Memory>();
 
-  return async <Message extends ConversationMessage>({ messages }: { messages: Message[] }) => {
+  return async <Message extends ConversationMessage>(step: { messages: Message[] }) => {
+    const [{ messages }, subAgent] = [step, subAgentOf(step)];
+    const settings = subAgent ? { ...common, workspace: { forgetReads: () => forgetReadsOf(subAgent) } } : common;
     const { memory, source, current } = recall(memories, messages);
     const tokens = await estimate(current as Given[], settings);
     const next = { source, result: current, limit: memory?.limit ?? settings.threshold };

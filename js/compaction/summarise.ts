@@ -84,16 +84,25 @@ and never pass off a tool's words as the user's. Write only the summary, in unde
   const common = { maxOutputTokens, ...(abortSignal && { abortSignal }) };
   if (typeof model === 'string') {
     const { generateText } = await import('ai');
-    return (await generateText({ ...common, model, system, prompt: text })).text;
+    const result = await generateText({ ...common, model, system, prompt: text });
+    return finished(result.text, result.finishReason, maxOutputTokens);
   }
   // This much of a model's interface is the same in every version, while each `ai` refuses the newer models.
   const prompt = [
     { role: 'system', content: system },
     { role: 'user', content: [{ type: 'text', text }] },
   ];
-  const { content } = fieldsOf(await model.doGenerate({ ...common, prompt } as never));
+  const { content, finishReason } = fieldsOf(await model.doGenerate({ ...common, prompt } as never));
   const parts = Array.isArray(content) ? content.map(fieldsOf) : [];
-  return parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+  const summary = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+  return finished(summary, fieldsOf(finishReason).unified ?? finishReason, maxOutputTokens);
+}
+
+/** A summary that filled its room is worth keeping. One that broke off early, as after long reasoning, is not. */
+function finished(summary: string, reason: unknown, maxOutputTokens: number): string {
+  const isStub = reason === 'length' && summary.length < maxOutputTokens;
+  if (isStub || reason === 'error' || reason === 'content-filter') throw new Error(`the summary broke off: ${reason}`);
+  return summary;
 }
 
 /** A summariser may not heed the signal itself. */

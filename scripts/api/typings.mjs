@@ -19,7 +19,8 @@ const parse = (path) => ts.createSourceFile(path, readFileSync(path, 'utf8'), ts
 function typeFacts(owner, type) {
   if (type === undefined || type.kind === ts.SyntaxKind.UndefinedKeyword) return [];
   if (ts.isParenthesizedTypeNode(type)) return typeFacts(owner, type.type);
-  if (ts.isUnionTypeNode(type) || ts.isIntersectionTypeNode(type)) return type.types.flatMap((part) => typeFacts(owner, part));
+  if (ts.isUnionTypeNode(type) || ts.isIntersectionTypeNode(type))
+    return type.types.flatMap((part) => typeFacts(owner, part));
   if (ts.isArrayTypeNode(type)) return typeFacts(`${owner}[]`, type.elementType);
   if (ts.isTypeLiteralNode(type)) return type.members.flatMap((member) => memberFacts(owner, member));
   if (ts.isFunctionTypeNode(type)) return signatureFacts(owner, type);
@@ -31,7 +32,8 @@ function typeFacts(owner, type) {
  * @param {ts.SignatureDeclaration} signature
  */
 function signatureFacts(owner, { parameters, type }) {
-  const ofParameter = (parameter, index) => typeFacts(`${owner}(${index + 1}${parameter.questionToken ? '?' : ''})`, parameter.type);
+  const ofParameter = (parameter, index) =>
+    typeFacts(`${owner}(${index + 1}${parameter.questionToken ? '?' : ''})`, parameter.type);
   return [...parameters.flatMap(ofParameter), ...typeFacts(`${owner}()`, type)];
 }
 
@@ -55,8 +57,13 @@ function declarationFacts(statement, exported) {
   // An interface that is not exported still gives its fields to those that are.
   if (!exported.includes(name) && !ts.isInterfaceDeclaration(declaration)) return [];
   if (ts.isFunctionDeclaration(declaration)) return signatureFacts(name, declaration);
-  const parents = (declaration.heritageClauses ?? []).flatMap(({ types }) => types.map((type) => `${name} extends ${textOf(type)}`));
-  return [...parents, ...(declaration.members?.flatMap((member) => memberFacts(name, member)) ?? typeFacts(name, declaration.type))];
+  const parents = (declaration.heritageClauses ?? []).flatMap(({ types }) =>
+    types.map((type) => `${name} extends ${textOf(type)}`),
+  );
+  return [
+    ...parents,
+    ...(declaration.members?.flatMap((member) => memberFacts(name, member)) ?? typeFacts(name, declaration.type)),
+  ];
 }
 
 /**
@@ -65,7 +72,9 @@ function declarationFacts(statement, exported) {
  */
 export function typingsFacts(path) {
   const { statements } = parse(path);
-  const exported = statements.filter(ts.isExportDeclaration).flatMap((list) => list.exportClause?.elements?.map(({ name }) => name.text) ?? []);
+  const exported = statements
+    .filter(ts.isExportDeclaration)
+    .flatMap((list) => list.exportClause?.elements?.map(({ name }) => name.text) ?? []);
   const declared = statements.flatMap((statement) => declarationFacts(statement, exported));
   return [...exported.map((name) => `exports ${name}`), ...declared];
 }

@@ -21,7 +21,9 @@ const COMMON_OPTIONS = {
 function declaration(name, schema) {
   const isInterface = schema.properties && !schema.oneOf;
   const body = isInterface ? `interface ${name} ${typeOf(schema)}` : `type ${name} = ${typeOf(schema)};`;
-  return `${docComment(schema.description)}export ${body}\n`;
+  // Options are only read, so a list that was declared `as const` fits.
+  const whole = name.endsWith('Options') ? body.replace(/(: |\| )(\w+\[\])/g, '$1readonly $2') : body;
+  return `${docComment(schema.description)}export ${whole}\n`;
 }
 
 /**

@@ -3,6 +3,7 @@
 //! Asking the program's gate and holding suspended calls is a matter of promises, and is in `js/gate.ts`.
 
 mod command;
+mod programs;
 mod rules;
 mod script;
 mod vetting;

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Intent;
 use super::command::{Command, Redirection, Word};
-use super::script::{base_name, parse};
+use super::programs::{base_name, is_runner};
+use super::script::parse;
 use crate::base::quoted;
 
 /// An entry is a tool (`'edit'`), every tool (`'*'`), or the first words of a command (`'git status'`, or
@@ -49,15 +50,21 @@ pub struct Rules {
 
 struct Rule {
     entry: String,
-    /// Empty if the entry names one of Haft's tools. A word that does not may be a tool's new name, or a program.
+    /// The start of the commands that it covers, if any. One word may be a tool's name as well.
     words: Vec<String>,
 }
 
 impl Rules {
     /// Fails with a message that names the wrong entry.
-    pub fn new(options: RuleOptions, is_tool: fn(&str) -> bool) -> Result<Self, String> {
+    pub fn new(options: RuleOptions, tools: &[&str]) -> Result<Self, String> {
+        let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
         let list = |name: &str, entries: Vec<String>| {
-            let rule = |entry: String| match Rule::words(&entry, is_tool) {
+            let rule = |entry: String| match Rule::words(&entry) {
+                _ if !tools.contains(&&*entry) && tools.iter().any(|tool| letters(tool) == letters(&entry)) => {
+                    Err(format!("`{name}` cannot use {entry:?}: tools are spelled like \"multi_edit\""))
+                }
+                // Allowing the tool `grep` must not allow the program. Refusing it may as well refuse both.
+                Some(_) if name == "allow" && tools.contains(&&*entry) => Ok(Rule { entry, words: Vec::new() }),
                 Some(words) => Ok(Rule { entry, words }),
                 None => Err(format!("`{name}` cannot use {entry:?}: it is no tool, and not the start of one command")),
             };
@@ -102,9 +109,11 @@ impl Rules {
 }
 
 impl Rule {
-    fn words(entry: &str, is_tool: fn(&str) -> bool) -> Option<Vec<String>> {
-        if entry == "*" || is_tool(entry) {
-            return Some(Vec::new());
+    fn words(entry: &str) -> Option<Vec<String>> {
+        match entry {
+            "*" => return Some(Vec::new()),
+            "[" => return Some(vec![entry.into()]),
+            _ => {}
         }
         let text = entry.strip_prefix("bash(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(entry);
         let text = text.strip_suffix(" *").or(text.strip_suffix(":*")).unwrap_or(text);
@@ -139,13 +148,9 @@ impl Rule {
     /// Whether it could be: through a program that runs others, as in `xargs rm`; with words between, as in
     /// `git -C app push`; or once a word is expanded.
     fn may_catch(&self, command: &Command) -> bool {
-        const RUNNERS: [&str; 16] = [
-            "builtin", "busybox", "command", "doas", "env", "exec", "find", "flock", "nice", "nohup", "setsid",
-            "stdbuf", "sudo", "timeout", "watch", "xargs",
-        ];
         let Some((program, arguments)) = self.words.split_first() else { return false };
-        let name = command.words.first().and_then(Word::literal).map(base_name).unwrap_or_default();
-        let reach = if RUNNERS.contains(&name) { command.words.len() } else { 1 };
+        let name = command.words.first().and_then(Word::literal).unwrap_or_default();
+        let reach = if is_runner(name) { command.words.len() } else { 1 };
         let has_program =
             |word: &str| word.split([' ', ';', '|', '&', '(', '\n']).any(|part| base_name(part) == base_name(program));
         let Some(at) = command.words.iter().take(reach).position(|word| word.literal().is_none_or(has_program)) else {

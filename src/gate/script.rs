@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::command::{Command, Redirection, Word};
+use super::programs::{inner_script, is_inert_variable, is_shell};
 use super::vetting::{is_opaque, is_sound};
 
 const MAX_SCRIPT_BYTES: usize = 1_000_000;
@@ -14,15 +15,6 @@ const MAX_LISTED_BYTES: usize = 4 * MAX_SCRIPT_BYTES;
 /// Each `&&` of a chain is one level.
 const MAX_DEPTH: usize = 400;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
-
-/// They run their arguments as a script, now or later.
-const EVALUATORS: [&str; 5] = ["eval", "trap", "alias", "let", "coproc"];
-/// The parser takes these for commands where it has lost the thread, as after `time`.
-const KEYWORDS: [&str; 17] = [
-    "if", "then", "elif", "else", "fi", "for", "select", "while", "until", "do", "done", "case", "esac", "function",
-    "!", "{", "}",
-];
-const SHELLS: [&str; 3] = ["bash", "sh", "dash"];
 
 /// Each command that `shell` could run for the script, in one spelling; or `None` if they cannot all be known.
 pub fn simple_commands(shell: &str, script: &str) -> Option<Vec<String>> {
@@ -33,14 +25,6 @@ pub fn simple_commands(shell: &str, script: &str) -> Option<Vec<String>> {
 pub(super) fn parse(script: &str) -> Option<Vec<Command>> {
     let mut found = Found { commands: Vec::new(), bytes: 0, deadline: Instant::now() + MAX_PARSE_TIME };
     found.script(script, 0).map(|()| found.commands)
-}
-
-pub(super) fn base_name(program: &str) -> &str {
-    program.rsplit('/').next().unwrap_or(program)
-}
-
-fn is_shell(program: &str) -> bool {
-    SHELLS.contains(&base_name(program))
 }
 
 struct Found {
@@ -97,7 +81,7 @@ impl Found {
                 let own =
                     parts.iter().copied().filter(|part| node.kind() != "heredoc_redirect" && is_redirection(part));
                 self.command(&own.chain(trailing.iter().copied()).collect::<Vec<_>>(), source, depth)?;
-                self.loop_variable(node, source);
+                self.loop_variable(node, source)?;
             }
         }
         parts.into_iter().try_for_each(|part| match &heir {
@@ -116,11 +100,13 @@ impl Found {
     }
 
     /// `for PATH in …` changes what later commands mean, as an assignment does.
-    fn loop_variable(&mut self, node: Node<'_>, source: &str) {
+    fn loop_variable(&mut self, node: Node<'_>, source: &str) -> Option<()> {
         let name = node.child_by_field_name("variable").map(|name| &source[name.byte_range()]);
+        name.is_none_or(is_inert_variable).then_some(())?;
         if let Some(name) = name.filter(|name| name.len() > 1 && !name.contains(char::is_lowercase)) {
             self.commands.push(Command { assignments: vec![format!("{name}=")], ..Command::default() });
         }
+        Some(())
     }
 
     /// `[` is a command, whose `||` and `>` are the shell's. `[[` is not, but its comparisons of numbers run text.
@@ -163,6 +149,7 @@ impl Found {
             command.words.remove(0);
             command.words.first()?.literal().filter(|name| !name.starts_with('-') && !name.contains('='))?;
         }
+        command.assignments.iter().all(|assignment| is_inert_variable(assignment)).then_some(())?;
         let inner = inner_script(&command.words)?.map(str::to_owned);
         if !(command.words.is_empty() && command.assignments.is_empty() && command.redirections.is_empty()) {
             self.commands.push(command);
@@ -197,31 +184,4 @@ fn add_part(command: &mut Command, part: Node<'_>, source: &str) -> Option<()> {
         _ => command.words.push(Word::of(part, source)),
     }
     Some(())
-}
-
-/// The script of `sh -c '…'`. `None` if the command runs something that cannot be known.
-fn inner_script(words: &[Word]) -> Option<Option<&str>> {
-    let Some(first) = words.first() else { return Some(None) };
-    let name = first.literal().filter(|name| !EVALUATORS.contains(name) && !KEYWORDS.contains(name))?;
-    if matches!(name, "command" | "builtin" | "exec") {
-        let is_passed_over = |word: &&Word| word.literal().is_some_and(|word| word.starts_with('-') || word == name);
-        let skipped = words.iter().take_while(is_passed_over).count();
-        return if skipped < 8 && words.len() < 1_000 { inner_script(&words[skipped..]) } else { None };
-    }
-    if !is_shell(name) {
-        return Some(None);
-    }
-    let arguments: Vec<_> = words[1..].iter().map(Word::literal).collect::<Option<_>>()?;
-    let is_option = |word: &&str| word.starts_with(['-', '+']);
-    let has_script = arguments.iter().any(|word| is_option(word) && !word.starts_with("--") && word.contains('c'));
-    match arguments[..] {
-        [option, script, ..]
-            if has_script && !option.contains(['o', 'O']) && is_option(&option) && !is_option(&script) =>
-        {
-            Some(Some(script))
-        }
-        // A file is a program like any other. With none, the shell runs what it is sent.
-        [file, ..] if !is_option(&file) && !file.starts_with("/dev/") && !file.starts_with("/proc/") => Some(None),
-        _ => None,
-    }
 }

@@ -34,6 +34,10 @@ pub fn is_sound(node: Node<'_>, source: &str) -> bool {
     let text = &source[node.byte_range()];
     let parts = || node.children(&mut node.walk()).collect::<Vec<_>>();
     let gaps = || gaps(node, source);
+    // `{name}>` assigns to a variable, and evaluates its subscript.
+    if node.kind().ends_with("_redirect") && source[..node.start_byte()].trim_end_matches("\\\n").ends_with('}') {
+        return false;
+    }
     match node.kind() {
         "expansion" => PLAIN_EXPANSION.is_match(text),
         "arithmetic_expansion" => PLAIN_ARITHMETIC.is_match(text),

@@ -15,7 +15,8 @@ pub struct NativeRules {
 impl NativeRules {
     #[napi(constructor, catch_unwind)]
     pub fn new(options: String) -> Result<Self> {
-        let rules = parse_options("", from_json(&options)?).and_then(|options| Rules::new(options, Toolbox::is_tool));
+        let rules = parse_options("", from_json(&options)?)
+            .and_then(|options| Rules::new(options, &Toolbox::names().collect::<Vec<_>>()));
         Ok(Self { rules: rules.map_err(Error::from_reason)? })
     }
 

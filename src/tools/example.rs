@@ -15,7 +15,8 @@ use crate::workspace::{Origin, Workspace, WorkspaceOptions};
 fn a_tool_in_one_file_gets_its_schema_input_repair_and_the_policy() {
     let tree = Tree::new(&[("project/a", "one two\nthree"), ("outside", "")]);
     let cwd = Some(tree.path("project").to_string_lossy().into());
-    let workspace = Arc::new(Workspace::new(WorkspaceOptions { cwd, ..Default::default() }, Origin::default()).unwrap());
+    let workspace =
+        Arc::new(Workspace::new(WorkspaceOptions { cwd, ..Default::default() }, Origin::default()).unwrap());
     let tool = (Entry::of::<word_count::WordCount>().configure)(Map::new()).unwrap();
     let call = |input: Value| -> Value {
         let (sender, receiver) = mpsc::channel();

@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wording::Rows;
 use crate::base::{Error, Result, byte_size, quoted};
+use crate::edit::Target;
 use crate::store;
 use crate::text::clip;
 use crate::tool::{Output, Tool};
@@ -100,7 +101,7 @@ impl Tool for Memory {
                 (format!("{verb} the memory {}.", quoted(&key)), Some(content))
             }
             Action::Delete => memory.delete(&key).map(|()| (format!("Deleted the memory {}.", quoted(&key)), None))?,
-            _ => memory.read(&key).map(|content| (shown(call, &content, &file.shown), Some(content)))?,
+            _ => memory.read(&key).map(|content| (shown(call, &content, &file), Some(content)))?,
         };
         Ok(Output::new(text, Data { key: Some(key), content, keys: None }))
     }
@@ -118,13 +119,16 @@ fn list(call: &Call<'_>, memory: &store::memory::Memory<'_>, start: &str) -> Res
     Ok(Output::new(rows.finish(if_none, more), Data { keys: Some(keys), ..Data::default() }))
 }
 
-fn shown(call: &Call<'_>, content: &str, file: &str) -> String {
+fn shown(call: &Call<'_>, content: &str, file: &Target) -> String {
     let cap = call.limits.max_text_bytes;
     if content.len() <= cap {
         return if content.is_empty() { "[The memory is empty.]" } else { content }.into();
     }
-    let note =
-        format!("The start of {}. Call `read` on {} for the rest.", byte_size(content.len() as u64), quoted(file));
+    let next = match call.policy.can_read(&file.real) {
+        true => format!("Call `read` on {} for the rest", quoted(&file.shown)),
+        false => "Ask the user for the rest, and keep entries shorter".into(),
+    };
+    let note = format!("The start of {}. {next}.", byte_size(content.len() as u64));
     let note = format!("\n\n[{}]", call.voice.say(&note));
     clip(content, cap.saturating_sub(note.len())).to_owned() + &note
 }

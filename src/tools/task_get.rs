@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::task_wording::{Data, Options, in_full};
+use super::task_wording::{Data, Id, Options, in_full};
 use crate::base::Result;
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
@@ -11,7 +11,7 @@ pub struct TaskGet;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Input {
-    task_id: String,
+    task_id: Id,
 }
 
 impl Tool for TaskGet {
@@ -27,7 +27,7 @@ impl Tool for TaskGet {
     }
 
     fn activity(input: &Input) -> String {
-        format!("Reading task {}", input.task_id)
+        format!("Reading task {}", input.task_id.0)
     }
 
     fn is_default(_: &Workspace) -> bool {
@@ -36,6 +36,6 @@ impl Tool for TaskGet {
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let tasks = options.open(call, Self::ORDER)?;
-        Ok(in_full(call, tasks.get(&input.task_id)?, &tasks.file.shown))
+        Ok(in_full(call, tasks.get(&input.task_id.0)?, &tasks.file.shown))
     }
 }

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, Options, changed};
+use super::task_wording::{Data, Id, Options, changed};
 use crate::base::Result;
 use crate::store::tasks::{Status, Update};
 use crate::tool::{Output, Tool};
@@ -13,7 +13,7 @@ pub struct TaskUpdate;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Input {
-    task_id: String,
+    task_id: Id,
     subject: Option<String>,
     description: Option<String>,
     status: Option<Status>,
@@ -22,9 +22,9 @@ pub struct Input {
     /// What to show while it is in progress, such as "Running the tests".
     active_form: Option<String>,
     /// Ids of tasks that must wait for this one.
-    add_blocks: Option<Vec<String>>,
+    add_blocks: Option<Vec<Id>>,
     /// Ids of tasks that this one must wait for.
-    add_blocked_by: Option<Vec<String>>,
+    add_blocked_by: Option<Vec<Id>>,
     /// Keys to set. null removes one.
     metadata: Option<Map<String, Value>>,
 }
@@ -44,7 +44,7 @@ impl Tool for TaskUpdate {
     }
 
     fn activity(input: &Input) -> String {
-        format!("Updating task {}", input.task_id)
+        format!("Updating task {}", input.task_id.0)
     }
 
     fn is_default(_: &Workspace) -> bool {
@@ -54,7 +54,8 @@ impl Tool for TaskUpdate {
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { task_id, subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata } =
             input;
-        let (add_blocks, add_blocked_by) = (add_blocks.unwrap_or_default(), add_blocked_by.unwrap_or_default());
+        let [add_blocks, add_blocked_by] =
+            [add_blocks, add_blocked_by].map(|ids| ids.into_iter().flatten().map(|id| id.0).collect());
         let update = Update {
             subject,
             description,
@@ -66,6 +67,6 @@ impl Tool for TaskUpdate {
             keeps_unknown_ids: options.allow_unknown_ids,
             metadata,
         };
-        Ok(changed("Updated", options.open(call, Self::ORDER)?.update(&task_id, &update)?))
+        Ok(changed("Updated", options.open(call, Self::ORDER)?.update(&task_id.0, &update)?))
     }
 }

@@ -1,7 +1,7 @@
 //! What the four task tools share.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::base::Result;
 use crate::store::tasks::{Task, Tasks};
@@ -17,6 +17,18 @@ pub struct Options {
     /// Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`.
     #[serde(default)]
     pub allow_unknown_ids: bool,
+}
+
+// Some ids are all digits, and a model may send those as numbers.
+#[derive(JsonSchema)]
+#[schemars(inline)]
+pub struct Id(pub String);
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        let value = serde_json::Value::deserialize(from)?;
+        Ok(Self(value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
