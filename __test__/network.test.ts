@@ -34,6 +34,22 @@ test.each([
   },
 );
 
+test("a job's Unix socket is reached in $TMPDIR, and where it is refused the result says so", async () => {
+  const { start, job, run, out, workspace } = shell();
+  for (const path of ['$TMPDIR/a.sock', 'a.sock']) {
+    const script = `http.createServer((_, r) => r.end('inside')).listen('${path}', () => console.log('ready'))`;
+    await job('wait', await start(`node -e "${script}"`), { until: 'ready' });
+  }
+  expect(await out('curl -sf --unix-socket $TMPDIR/a.sock localhost')).toBe('inside');
+  const isGuarded = (await workspace.capabilities()).landlockAbi >= 9;
+  for (const command of [
+    'curl -sS --unix-socket a.sock localhost',
+    `node -e "http.get({ socketPath: 'a.sock' }, (r) => r.pipe(process.stdout))"`,
+  ]) {
+    expect((await run(command)).text).toContain(isGuarded ? 'can be reached only in $TMPDIR' : 'inside');
+  }
+});
+
 test('an exposed port serves whichever folder of a moving cwd listens on it', async () => {
   const port = await freePort();
   const { ok, workspace } = shell({}, { cwd: (context) => context, sandbox: { exposePorts: [port] } });

@@ -29,8 +29,8 @@ test('the built-in grants follow each change, also after a quiet spell', async (
   };
   expect(await seenAfter('printf manifest > package.json')).toBe('manifest');
   expect(await seenAfter('rm package.json; mkdir home/.nvm; printf tool > home/.nvm/tool')).toBe('tool');
-  expect(await seenAfter('echo template = one > home/.gitconfig')).toBe('toolone');
-  expect(await seenAfter('echo template = two > home/.gitconfig')).toBe('tooltwo');
+  expect(await seenAfter("echo template = '~/one' > home/.gitconfig")).toBe('toolone');
+  expect(await seenAfter("echo template = '~/two' > home/.gitconfig")).toBe('tooltwo');
 });
 
 test('files still move in and out of a folder that holds a denied one', async () => {
@@ -82,6 +82,17 @@ describe.each(['namespaces', 'landlock'])('%s', (tier) => {
     writeFileSync(join(HOME, '.gitconfig'), `[core]\nhooksPath = /dev/null\n[include]\npath = ${root}/shared\n`);
     await out(`echo 'path = ~/secret' > shared`);
     expect((await run('cat ~/secret')).data).toMatchObject({ exitCode: 1, stdout: '' });
+  });
+
+  test("an empty or relative path in git's settings does not open the folder that holds its credentials", async () => {
+    const settings = [
+      '[init]\ntemplateDir =',
+      '[core]\nexcludesFile =\nhooksPath = .',
+      '[difftool "a"]\npath = credentials',
+    ];
+    const HOME = folder({ '.config/git/config': settings.join('\n'), '.config/git/credentials': 'secret' });
+    const { run } = shell({}, { sandbox, env: { HOME } });
+    expect((await run('cat ~/.config/git/config ~/.config/git/credentials')).data.stdout).toBe(settings.join('\n'));
   });
 
   test("the system's secrets are closed even to root", async () => {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use haft_supervisor::ABI_NAMED_SOCKETS;
+
 use super::place::Place;
 use super::{Enforcement, PathRules, Plan, Purpose, Reach, Tier};
 
@@ -81,7 +83,14 @@ fn says(text: &str, signs: &[&str]) -> bool {
 fn about_network(failure: &Failure, output: &str, enforcement: Enforcement, reach: Reach) -> Option<&'static str> {
     let curl_failed = failure.runs(&["curl"]) && failure.exit_code.is_some_and(|code| CURL_OFFLINE.contains(&code));
     let no_socket = says(output, &["not permitted", "eperm"]) && says(output, &["socket", "listen", "connect"]);
+    let named_socket_refused = (curl_failed && failure.script.contains("--unix-socket"))
+        || output.lines().any(|line| {
+            line.contains("connect") && line.contains("sock") && says(line, &["eacces", "permission denied"])
+        });
     match (reach, enforcement.tier) {
+        _ if named_socket_refused && enforcement.ready.landlock_abi >= ABI_NAMED_SOCKETS => {
+            Some("a Unix socket of another command can be reached only in $TMPDIR, and the host's not at all")
+        }
         _ if !(curl_failed || no_socket || says(output, &OFFLINE)) => None,
         (Reach::Nothing, Tier::Namespaces) => Some("the network is off, and localhost is the sandbox's own"),
         (Reach::Nothing, _) => {

@@ -65,26 +65,29 @@ impl<Read: FnMut(&Path) -> Option<String>> Reader<Read> {
             return;
         }
         self.named.files.push(file.into());
-        let mut included = applies;
+        // `None` in a section that includes nothing, where `path` names a program or a work tree.
+        let mut included = None;
         for line in text.lines().map(str::trim) {
             let (section, setting) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')).unzip();
             if let Some(section) = section {
-                included =
-                    if section.to_ascii_lowercase().starts_with("includeif") { Applies::Perhaps } else { applies };
+                included = match section.to_ascii_lowercase().as_str() {
+                    "include" => Some(applies),
+                    other => other.starts_with("includeif").then_some(Applies::Perhaps),
+                };
             }
             let Some((key, value)) = setting.unwrap_or(line).split_once('=') else { continue };
             let value = unquoted(value.trim());
             let path =
                 value.strip_prefix("~/").map_or_else(|| file.with_file_name("").join(value), |r| self.home.join(r));
+            // Only an include starts from this file's folder, which may hold credentials. Others start in the work tree.
+            let absolute = (value.starts_with('/') || value.starts_with("~/")).then(|| path.clone());
             match key.trim().to_ascii_lowercase().as_str() {
-                "path" => self.follow(&path, included),
+                "path" => included.into_iter().for_each(|applies| self.follow(&path, applies)),
                 "excludesfile" => {
-                    // Git takes a relative one from the work tree.
-                    let is_certain = applies == Applies::Always && value.starts_with(['/', '~']);
-                    self.named.excludes = is_certain.then(|| path.clone());
-                    self.named.files.push(path);
+                    self.named.excludes = absolute.clone().filter(|_| applies == Applies::Always);
+                    self.named.files.extend(absolute);
                 }
-                "attributesfile" | "hookspath" | "template" | "templatedir" => self.named.files.push(path),
+                "attributesfile" | "hookspath" | "template" | "templatedir" => self.named.files.extend(absolute),
                 _ => {}
             }
         }
