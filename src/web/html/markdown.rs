@@ -103,9 +103,14 @@ impl Renderer<'_> {
             local_name!("frame") | local_name!("iframe") => self.frame(id),
             local_name!("script") => self.tex(id),
             local_name!("math") => self.formula(id)?,
-            local_name!("mfrac") => self.infix(id, "/")?,
-            local_name!("msup") => self.infix(id, "^")?,
-            local_name!("msub") => self.infix(id, "_")?,
+            local_name!("mfrac") => self.infix(id, &["/"])?,
+            local_name!("msup") | local_name!("mover") => self.infix(id, &["^"])?,
+            local_name!("msub") | local_name!("munder") => self.infix(id, &["_"])?,
+            local_name!("msubsup") | local_name!("munderover") => self.infix(id, &["_", "^"])?,
+            local_name!("msqrt") => self.applied("√(", |this| this.children(id))?,
+            local_name!("mroot") => self.applied("root(", |this| this.infix(id, &[", "]))?,
+            local_name!("mtable") => self.applied("(", |this| this.infix(id, &["; "]))?,
+            local_name!("mtr") => self.infix(id, &[", "])?,
             local_name!("input") if tree.attribute(id, local_name!("type")) == Some("checkbox") => self.checkbox(id),
             _ if is_block(name) => self.block(|this| this.children(id))?,
             _ => self.children(id)?,
@@ -311,14 +316,22 @@ impl Renderer<'_> {
     }
 
     /// MathML with no TeX beside it. Run together, one half would read as twelve.
-    fn infix(&mut self, id: Id, sign: &str) -> Option<()> {
+    fn infix(&mut self, id: Id, signs: &[&str]) -> Option<()> {
         let content = self.content;
         for (index, part) in content.children(id).filter(|part| content.tree.name(*part).is_some()).enumerate() {
             let (open, close) = if content.tree.is(part, local_name!("mrow")) { ("(", ")") } else { ("", "") };
-            self.out.text(&[if index > 0 { sign } else { "" }, open].concat());
+            let sign = index.checked_sub(1).map_or("", |gap| signs[gap.min(signs.len() - 1)]);
+            self.out.text(&[sign, open].concat());
             self.node(part)?;
             self.out.text(close);
         }
+        Some(())
+    }
+
+    fn applied(&mut self, opening: &str, inside: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        self.out.text(opening);
+        inside(self)?;
+        self.out.text(")");
         Some(())
     }
 

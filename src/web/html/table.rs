@@ -12,8 +12,14 @@ const MAX_REPEATED_BYTES: usize = 200;
 
 pub struct Table<'a> {
     content: &'a Content<'a>,
-    rows: Vec<Vec<Id>>,
+    rows: Vec<Row>,
     has_header: bool,
+}
+
+struct Row {
+    cells: Vec<Id>,
+    /// Its group, and its number there. A row with no cell of its own is not shown, but a span counts it.
+    place: (usize, usize),
 }
 
 impl<'a> Table<'a> {
@@ -23,15 +29,18 @@ impl<'a> Table<'a> {
         let is_cell = |id: &Id| tree.is(*id, local_name!("td")) || tree.is(*id, local_name!("th"));
         let mut groups: Vec<_> = content.children(table).filter(|id| !tree.is(*id, local_name!("caption"))).collect();
         groups.sort_by_key(|id| (!tree.is(*id, local_name!("thead")), tree.is(*id, local_name!("tfoot"))));
-        let rows = groups.iter().flat_map(|group| content.children(*group));
+        let rows = groups.iter().enumerate().flat_map(|(group, id)| {
+            let rows = content.children(*id).filter(|id| tree.is(*id, local_name!("tr"))).enumerate();
+            rows.map(move |(number, row)| ((group, number), row))
+        });
         // A hidden cell still has its column.
-        let rows = rows.map(|row| tree.children(row).filter(is_cell).collect::<Vec<_>>());
-        let rows: Vec<_> = rows.filter(|cells| !cells.is_empty()).collect();
+        let rows = rows.map(|(place, row)| Row { cells: tree.children(row).filter(is_cell).collect(), place });
+        let rows: Vec<_> = rows.filter(|row| !row.cells.is_empty()).collect();
         let is_header = |id: &Id| tree.is(*id, local_name!("th")) || content.text_bytes(*id) == 0;
-        let has_header = rows.first()?.iter().all(is_header) || tree.is(groups[0], local_name!("thead"));
-        let mut measures = rows.iter().flatten().map(|cell| content.measure_of(*cell));
+        let has_header = rows.first()?.cells.iter().all(is_header) || tree.is(groups[0], local_name!("thead"));
+        let mut measures = rows.iter().flat_map(|row| &row.cells).map(|cell| content.measure_of(*cell));
         let is_layout = matches!(tree.attribute(table, local_name!("role")), Some("presentation" | "none"))
-            || (!has_header && rows.iter().all(|cells| cells.len() == 1))
+            || (!has_header && rows.iter().all(|row| row.cells.len() == 1))
             || (!has_header && measures.any(|cell| cell.has_structure || cell.has_code_block));
         (!is_layout).then_some(Self { content, rows, has_header })
     }
@@ -42,7 +51,7 @@ impl<'a> Table<'a> {
         let mut reaching: Vec<(String, usize)> = Vec::new();
         let mut body = String::new();
         let mut first_row_columns = None;
-        for cells in &self.rows {
+        for (index, Row { cells, .. }) in self.rows.iter().enumerate() {
             let mut column = 0;
             for &cell in cells {
                 while let Some((text, rows_left @ 1..)) = reaching.get_mut(column) {
@@ -51,8 +60,8 @@ impl<'a> Table<'a> {
                     column += 1;
                 }
                 let mut text = render(cell, budget.checked_sub(body.len())?)?.replace('|', "\\|");
-                let rows_left = self.span(cell, local_name!("rowspan")) - 1;
-                for _ in 0..self.span(cell, local_name!("colspan")) {
+                let rows_left = self.rows_below(cell, index);
+                for _ in 0..self.span(cell, local_name!("colspan")).clamp(1, MAX_SPAN) {
                     body.extend(["| ", &text, " "]);
                     let text = Some(std::mem::take(&mut text)).filter(|text| text.len() <= MAX_REPEATED_BYTES);
                     reaching.resize(reaching.len().max(column + 1), Default::default());
@@ -72,8 +81,20 @@ impl<'a> Table<'a> {
         Some(format!("{header}{}\n|{}\n{rest}", "  |".repeat(padding), " --- |".repeat(reaching.len())))
     }
 
+    /// How many later rows a cell of that row reaches into. A span ends with its group, and 0 means all of that.
+    fn rows_below(&self, cell: Id, row: usize) -> usize {
+        let (group, number) = self.rows[row].place;
+        let end = match self.span(cell, local_name!("rowspan")) {
+            1 => return 0,
+            0 => usize::MAX,
+            span => number.saturating_add(span),
+        };
+        self.rows[row + 1..].partition_point(|later| later.place < (group, end))
+    }
+
+    /// As in a browser, what follows the digits does not count.
     fn span(&self, cell: Id, direction: LocalName) -> usize {
-        let span = self.content.tree.attribute(cell, direction).and_then(|span| span.trim().parse().ok());
-        span.unwrap_or(1).clamp(1, MAX_SPAN)
+        let written = self.content.tree.attribute(cell, direction).unwrap_or_default().trim_start();
+        written.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse().ok()).unwrap_or(1)
     }
 }

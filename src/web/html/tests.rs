@@ -149,6 +149,14 @@ fn tables_keep_each_cell_in_its_column() {
             "<table><tr><th colspan=2>a<tr><td rowspan=2>b<td>c<td rowspan=2>d<tr><td>e</table>",
             "| a |  |  |\n| --- | --- | --- |\n| b | c | d |\n| b | e | d |",
         ),
+        (
+            "<table><thead><tr><th rowspan=2>a<th>b<tbody><tr><td rowspan=0>c<td>d<tr><td>e<tbody><tr><td>f<td>g</table>",
+            "| a | b |\n| --- | --- |\n| c | d |\n| c | e |\n| f | g |",
+        ),
+        (
+            "<table><tr><th rowspan='2;'>a<th rowspan=2>b<tr></tr><tr><td colspan=2px>c<tr><td>d<td>e</table>",
+            "| a | b |\n| --- | --- |\n| c |  |\n| d | e |",
+        ),
         ("<table><tr><td>k<td>v</table>", "|  |  |\n| --- | --- |\n| k | v |"),
         ("<table><tr><td><h2>Layout</h2><td>text</table>", "## Layout\n\ntext"),
     ]);
@@ -209,6 +217,12 @@ fn content_that_only_looks_like_its_surroundings_stays() {
         ),
         (&format!("<article>{long}</article><article>Yes.</article>"), &format!("{long}\n\nYes.")),
         ("<math><mfrac><mn>1</mn><mrow><msup><mi>x</mi><mn>2</mn></msup></mrow></mfrac></math>", "1/(x^2)"),
+        ("<math><msqrt><mn>2</mn></msqrt><mroot><mn>8</mn><mn>3</mn></mroot></math>", "√(2)root(8, 3)"),
+        ("<math><msubsup><mi>x</mi><mn>1</mn><mn>2</mn></msubsup></math>", "x_1^2"),
+        (
+            "<math><mtable><mtr><mtd>1</mtd><mtd>2</mtd></mtr><mtr><mtd>3</mtd><mtd>4</mtd></mtr></mtable></math>",
+            "(1, 2; 3, 4)",
+        ),
     ]);
 }
 
