@@ -248,6 +248,14 @@ test('a rename by a server that counts lines in its own way changes nothing', as
   expect(text('a.x')).toBe('one\rtwo\none\n');
 });
 
+test('a server is told that it may use every kind of symbol', async () => {
+  const script = `on.initialize = ({ capabilities: { workspace, textDocument } }) => {
+      hover(() => [workspace.symbol, textDocument.documentSymbol].map(({ symbolKind }) => symbolKind.valueSet.at(-1)));
+      return { capabilities };
+    };`;
+  expect(await scripted(script).hover()).toBe('26,26');
+});
+
 test('a place that cannot be found says why', async () => {
   const { fails } = scripted("hover(() => '');", { 'image.x': Buffer.alloc(100), 'd/': '' });
   const ask = (code, input) => fails(code, 'lsp', { operation: 'hover', file_path: 'a.x', ...input });

@@ -10,7 +10,7 @@ use super::{Position, Source};
 use crate::base::{Error, ErrorCode, Result};
 
 /// The protocol numbers these from 1.
-const KINDS: &str = "file,module,namespace,package,class,method,property,field,constructor,enum,interface,function,\
+pub(super) const KINDS: &str = "file,module,namespace,package,class,method,property,field,constructor,enum,interface,function,\
     variable,constant,string,number,boolean,array,object,key,null,enum member,struct,event,operator,type parameter";
 
 /// Room for decorators and modifiers.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::answers::KINDS;
 use super::{Server, uri_of};
 
 pub fn folders(root: &Path) -> Value {
@@ -11,6 +12,8 @@ pub fn folders(root: &Path) -> Value {
 }
 
 pub fn initialize(root: &Path, server: &Server) -> Value {
+    // Without these a server keeps to the protocol's first kinds, and calls a struct a class.
+    let kinds = json!({ "valueSet": (1..=KINDS.split(',').count()).collect::<Vec<_>>() });
     json!({
         // A server exits when it cannot see this process, and from the sandbox it cannot.
         "processId": null,
@@ -23,14 +26,14 @@ pub fn initialize(root: &Path, server: &Server) -> Value {
                 "configuration": true,
                 "workspaceFolders": true,
                 "didChangeWatchedFiles": { "dynamicRegistration": true, "relativePatternSupport": true },
-                "symbol": {},
+                "symbol": { "symbolKind": kinds },
             },
             "textDocument": {
                 "synchronization": {},
                 "callHierarchy": {},
                 "definition": { "linkSupport": true },
                 "diagnostic": {},
-                "documentSymbol": { "hierarchicalDocumentSymbolSupport": true },
+                "documentSymbol": { "hierarchicalDocumentSymbolSupport": true, "symbolKind": kinds },
                 "hover": { "contentFormat": ["markdown", "plaintext"] },
                 "implementation": { "linkSupport": true },
                 "publishDiagnostics": { "versionSupport": true },
