@@ -93,6 +93,15 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted, contextOption }) =>
     ]);
   });
 
+  test('progress that a stopped stream left behind is not replayed as the result', async () => {
+    const output = { status: 'running', text: '3 tests passed' };
+    const call = { type: 'tool-bash', toolCallId: 'c', input: { command: 'npm test' } };
+    const parts = [{ ...call, state: 'output-available', preliminary: true, output }];
+    const tools = project().workspace.tools();
+    const messages = await ai.convertToModelMessages([{ role: 'assistant', parts }], { tools });
+    expect(messages[1].content[0].output.value).toMatch(/^3 tests passed\n\[The call was interrupted/);
+  });
+
   test('a stored result is replayed by tools that never ran', async () => {
     const { ok, workspace } = project({ f: await picture(8, 8).png().toBuffer() });
     const output = JSON.parse(JSON.stringify(await ok('read', { file_path: 'f' })));

@@ -11,6 +11,7 @@ import sharp from 'sharp';
 import { script } from '../examples/demo/script.mts';
 import { eventually, marker, sleepers } from './support/commands.ts';
 import { demoProject, HAFT } from './support/haft.ts';
+import { picture } from './support/pictures.ts';
 import { folder, project, repository } from './support/project.ts';
 
 async function connect(args) {
@@ -22,6 +23,23 @@ async function connect(args) {
   const call = (name, input, options?) => client.callTool({ name, arguments: input }, undefined, options);
   return { client, call, errors };
 }
+
+test('structured content, which some clients show alone, never hides an image and is bounded', async () => {
+  const image = await picture(8, 8).png().toBuffer();
+  const { call } = await connect(['mcp', '--cwd', folder({ image, lines: 'a line\n'.repeat(10_000) })]);
+  const grep = (head_limit) => call('grep', { pattern: 'a', path: 'lines', output_mode: 'content', head_limit });
+  const [few, all, seen] = [await grep(2), await grep(0), await call('read', { file_path: 'image' })];
+  expect(few.structuredContent).toMatchObject({ text: few.content[0].text, data: { truncated: true } });
+  expect([all.structuredContent, seen.structuredContent]).toEqual([undefined, undefined]);
+  expect([all.content[0].text.slice(0, 14), seen.content[1].type]).toEqual(['lines:1:a line', 'image']);
+});
+
+test('a blank result is put into words', async () => {
+  const { call } = await connect(['mcp', '--cwd', folder()]);
+  expect((await call('bash', { command: "printf ' '" })).content).toEqual([
+    { type: 'text', text: '[The result is blank.]' },
+  ]);
+});
 
 test("the demo's task passes, under the example's configuration", async () => {
   const root = demoProject();
@@ -55,7 +73,6 @@ test('tools have titles and annotations, and results have text, structure and im
       { type: 'text', text: result.text },
       { type: 'image', mimeType: 'image/png', data: media[0].data },
     ],
-    structuredContent: result,
   });
   expect(await call('read', { path_to: 1 })).toMatchObject({
     isError: true,

@@ -50,6 +50,34 @@ function expectPortable(schema) {
   for (const part of parts) if (typeof part === 'object') expectPortable(part);
 }
 
+test('null for each optional field of each tool, as in strict mode, is the same as leaving it out', () => {
+  const sample = (schema, isStrict) => {
+    if (schema.type === 'array') return [sample(schema.items, isStrict)];
+    if (schema.type !== 'object') return schema.enum?.[0] ?? { string: 'a', boolean: true }[schema.type] ?? 1;
+    const fields = Object.entries(schema.properties ?? {}).flatMap(([name, field]) => {
+      if (schema.required?.includes(name)) return [[name, sample(field, isStrict)]];
+      return isStrict ? [[name, null]] : [];
+    });
+    return Object.fromEntries(fields);
+  };
+  for (const [name, { inputSchema }] of Object.entries(project().workspace.tools(ALL_TOOLS))) {
+    const [strict, plain] = [true, false].map((isStrict) => sample(inputSchema.jsonSchema, isStrict));
+    expect(inputSchema.validate(strict).value, name).toEqual(plain);
+  }
+});
+
+test("each description is within Azure OpenAI's 1,024 characters", () => {
+  for (const { name, description } of project().workspace.definitions(ALL_TOOLS)) {
+    expect(description.length, name).toBeWithin(1, 1025);
+  }
+});
+
+test('a model is never sent a blank result, which some providers refuse', async () => {
+  const { ok, workspace } = project();
+  const output = await ok('bash', { command: "printf ' \\n\\t'" });
+  expect(workspace.tools().bash.toModelOutput({ toolCallId: 'c', output }).value).toBe('[The result is blank.]');
+});
+
 describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
   test.each(Object.keys(PROVIDERS))('sends %s portable schemas, and an image as an image', async (name) => {
     const bytes = await picture(8, 8).png().toBuffer();

@@ -142,6 +142,7 @@ test.each([
   [{ names: { file_path: false } }, 'cannot be hidden'],
   [{ describe: { nope: '' } }, '`read.signature.describe`'],
   [{ name: 'read file' }, '`read.signature.name`'],
+  [{ name: '1st' }, 'must start with a letter'],
   [{ timeoutUnit: 's' }, '`read.signature.timeoutUnit`'],
   [{ freeform: true }, 'only for `apply_patch`'],
   [{ nmae: 'x' }, '`read.signature.nmae`'],

@@ -6,6 +6,10 @@ import type { ExecuteOptions, ToolResult } from './types.js';
 
 type ModelOutput = { type: 'text' | 'error-text'; value: string } | { type: 'content'; value: object[] };
 
+/** Some providers refuse a blank text, on that request and every later one. */
+const BLANK = '[The result is blank.]';
+const UNFINISHED = '[The call was interrupted before its result. Check what it did before making it again.]';
+
 /** Notes whether the caller is AI SDK 7, which only `execute` can tell, and shapes media for it. */
 export class OutputShaper {
   // Until a call shows otherwise, as when a stored result is replayed, 6's shapes serve: 7 takes them with a warning.
@@ -22,14 +26,17 @@ export class OutputShaper {
     const result = isWrapped ? argument.output : argument;
     if (!isResult(result)) return { type: 'text', value: typeof result === 'string' ? result : 'The result was lost.' };
     if (result.status === 'error') return { type: 'error-text', value: result.text };
+    // A stream that was stopped leaves its last progress stored in place of a result.
+    if (result.status === 'running') return { type: 'text', value: `${result.text}\n${UNFINISHED}`.trimStart() };
     const media = 'media' in result && Array.isArray(result.media) ? result.media.filter(isMedia) : [];
-    if (media.length === 0) return { type: 'text', value: result.text };
+    const text = result.text.trim() === '' ? BLANK : result.text;
+    if (media.length === 0) return { type: 'text', value: text };
     const part = ({ mediaType, data }: Media): object => {
       if (!isWrapped) return { type: 'media', mediaType, data };
       if (this.#isVersion7) return { type: 'file', mediaType, data: { type: 'data', data } };
       return { type: mediaType.startsWith('image/') ? 'image-data' : 'file-data', mediaType, data };
     };
-    return { type: 'content', value: [{ type: 'text', text: result.text }, ...media.map(part)] };
+    return { type: 'content', value: [{ type: 'text', text }, ...media.map(part)] };
   }
 }
 

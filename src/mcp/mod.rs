@@ -100,6 +100,6 @@ impl ServerHandler for Server {
             () = context.ct.cancelled() => running.cancel.cancel(),
         }
         let json = result.await.map_err(|_| ErrorData::internal_error("The call was lost", None))?;
-        Ok(shapes::result(&json).into())
+        Ok(shapes::result(&json, self.workspace.limits().max_text_bytes.saturating_mul(2)).into())
     }
 }

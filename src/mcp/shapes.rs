@@ -29,11 +29,14 @@ pub fn tool(tool: &dyn Configured, workspace: &Workspace) -> Tool {
     Tool::new(text("name"), text("description"), schema).with_title(text("label")).with_annotations(annotations)
 }
 
-/// The structured content has `text` too, since some clients show a model nothing else when there is any.
-pub fn result(json: &str) -> CallToolResult {
+/// Some clients show a model only the structured content when there is any. So that has `text` too, and is left out
+/// where it would hide the media or be over `max_structured_bytes`.
+pub fn result(json: &str, max_structured_bytes: usize) -> CallToolResult {
     let mut whole: Value = serde_json::from_str(json).unwrap_or_default();
     let media = whole.as_object_mut().and_then(|fields| fields.shift_remove("media")).unwrap_or_default();
-    let mut content = vec![ContentBlock::text(whole["text"].as_str().unwrap_or_default())];
+    // Some providers refuse a blank text.
+    let text = whole["text"].as_str().filter(|text| !text.trim_start().is_empty()).unwrap_or("[The result is blank.]");
+    let mut content = vec![ContentBlock::text(text)];
     for (index, item) in media.as_array().into_iter().flatten().enumerate() {
         let [kind, data] = ["mediaType", "data"].map(|field| item[field].as_str().unwrap_or_default());
         content.push(match kind.starts_with("image/") {
@@ -43,8 +46,9 @@ pub fn result(json: &str) -> CallToolResult {
             }
         });
     }
+    let is_structured = media.is_null() && json.len() <= max_structured_bytes;
     let mut result =
         if whole["status"] == "ok" { CallToolResult::success(content) } else { CallToolResult::error(content) };
-    result.structured_content = Some(whole);
+    result.structured_content = is_structured.then_some(whole);
     result
 }

@@ -80,6 +80,9 @@ impl Signature {
         if let Some(name) = self.name().filter(|name| !is_portable(name)) {
             return Err(format!("name`: {name:?} {PORTABLE}"));
         }
+        if let Some(name) = self.name().filter(|name| name.starts_with(|c: char| c.is_ascii_digit() || c == '-')) {
+            return Err(format!("name`: {name:?} must start with a letter or `_`, or Google refuses it"));
+        }
         if self.freeform && tool != "apply_patch" {
             return Err("freeform` is only for `apply_patch`".into());
         }
