@@ -2,6 +2,7 @@ import { describe, expect, test } from 'bun:test';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { createBash, createRead, createWorkspace } from '../dist/index.mjs';
 import { GIT_IDENTITY, hostEnv, MODES, shell } from './support/commands.ts';
+import { runNode } from './support/program.ts';
 import { failed, folder, succeeded } from './support/project.ts';
 
 describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
@@ -92,6 +93,19 @@ test('endless output is bounded in the result and on disk', async () => {
   expect(text).toContain('timed out after 500 ms');
   expect(text).toContain('The first 100.0 KB are in');
   expect(statSync(data.outputFile).size).toBeWithin(99_990, 100_001);
+});
+
+test('300 MB of output pass in little memory, and keep both ends', () => {
+  const command = `echo first; yes ${'x'.repeat(999)} | head -c 300000000; echo last`;
+  const { text, memory } = runNode(
+    `const workspace = haft.createWorkspace({ limits: { maxSavedOutputBytes: 1000000 } });
+    const { text } = await workspace.call('bash', { command: '${command}' });
+    const status = (await import('node:fs')).readFileSync('/proc/self/status', 'utf8');
+    console.log(JSON.stringify({ text, memory: status.match(/VmHWM:\\s*(\\d+)/)[1] * 1024 }));`,
+    { cwd: folder() },
+  );
+  expect(text).toMatch(/^first\n.*left out.*\nlast\n/s);
+  expect(memory).toBeLessThan(200e6);
 });
 
 test('output that fits the limits exactly is whole, and one line more is cut', async () => {

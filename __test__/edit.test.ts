@@ -74,6 +74,17 @@ describe('encodings', () => {
     }
   });
 
+  test('a BOM shows in no result, and the file keeps one', async () => {
+    const { ok, edit, text } = await opened('\uFEFFone\n');
+    const results = [
+      await edit('one', 'two'),
+      await ok('grep', { pattern: '^two', output_mode: 'content' }),
+      await ok('diff', { file_path: 'f', new_content: 'three\n' }),
+    ];
+    for (const result of results) expect(result.text).toMatch(/^[^\uFEFF]*two[^\uFEFF]*$/);
+    expect(text('f')).toBe('\uFEFFtwo\n');
+  });
+
   test('a stray byte survives, beside the edit and inside it', async () => {
     const file = (a, b) => Buffer.concat([Buffer.from(`é ü ${a}`), Buffer.from([0xe9]), Buffer.from(`${b}\n`)]);
     const { edit, bytes } = await opened(file('one', 'two'));

@@ -62,6 +62,21 @@ describe('where a rename cannot serve, the file is written in place', () => {
     expect([text('real'), readdirSync(root).sort()]).toEqual(['new text', ['f', 'real']]);
   });
 
+  test('but only behind a backup, which is then removed', () => {
+    const { root, text, path } = project({ f: '', real: 'old text', 'temporary/': '' });
+    const edit = (TMPDIR) =>
+      runNodeWithMounts('mount --bind real f', `${CALL}print(await ${EDIT})`, {
+        cwd: root,
+        env: { ...process.env, TMPDIR },
+      });
+    expect([edit(path('missing')).status, text('real')]).toEqual(['error', 'old text']);
+    expect([edit(path('temporary')).status, text('real'), readdirSync(path('temporary'))]).toEqual([
+      'ok',
+      'new text',
+      [],
+    ]);
+  });
+
   // As root the first is a file whose owner cannot be kept; for others, the owner is already theirs.
   test.each([[isRoot ? 0o777 : 0o555], [0o555]])('a file of another user, in a folder of mode %o', (mode) => {
     const { root, path, text } = project({ f: 'old text' });

@@ -190,6 +190,13 @@ test('a similar block is never changed, and the error shows it so that the next 
   expect(text('f')).toEndWith('true;\ngone\n');
 });
 
+test('a block that differs in a name is never changed, and its lines are shown', async () => {
+  const content = 'a\nif (ready) {\n  save(account);\n}\n';
+  const { editFails, text } = await opened(content);
+  expect(await editFails('no-match', 'if (ready) {\n  save(amount);\n}', 'x')).toContain('3\t  save(account);');
+  expect(text('f')).toBe(content);
+});
+
 test('an edit that was already made says so', async () => {
   const { editFails } = await opened('a\nconst port = 8080;\n');
   expect(await editFails('no-match', 'const port = 3000;', 'const port = 8080;')).toContain('already at line 2');

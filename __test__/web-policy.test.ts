@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { createWebFetch } from '../dist/index.mjs';
-import { hostEnv, listen } from './support/commands.ts';
+import { hostEnv, listen, shell } from './support/commands.ts';
 import { output, startNode } from './support/program.ts';
 import { failed, folder, project, succeeded } from './support/project.ts';
 import { browser, sending, site, withoutProxies } from './support/web.ts';
@@ -134,6 +134,28 @@ describe("the host's settings", () => {
     hostEnv({ NO_PROXY: '127.0.0.1' });
     await project({}, { network }).ok('web_fetch', { url });
     expect(asked).toHaveLength(1);
+  });
+
+  test('behind a private proxy, a name is left to it and the domain rules still hold', async () => {
+    const proxy = await site(sending('proxied'));
+    withoutProxies();
+    hostEnv({ HTTP_PROXY: proxy.url });
+    const { ok, fails } = project({}, { network: { deniedDomains: ['closed.test'] } });
+    await fails('denied', 'web_fetch', { url: 'http://closed.test/' });
+    expect((await ok('web_fetch', { url: 'http://open.test/' })).data.content).toBe('proxied');
+    expect(proxy.requests.map(({ url }) => url)).toEqual(['http://open.test/']);
+  });
+
+  test("NO_PROXY and NODE_EXTRA_CA_CERTS hold for a command behind the sandbox's proxy", async () => {
+    const [{ url, issuer }, proxy] = [await secureSite(), await site(sending('proxied'))];
+    withoutProxies();
+    hostEnv({ HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: '127.0.0.1', NODE_EXTRA_CA_CERTS: issuer });
+    const { out } = shell({}, { network: { ...network, allowedDomains: ['127.0.0.1'] } });
+    const plain = await site(sending('direct'));
+    expect(await out(`curl -sSf ${plain.url} && curl -sSf --http2 --cacert $NODE_EXTRA_CA_CERTS ${url}`)).toBe(
+      'direct2.0',
+    );
+    expect(proxy.requests).toEqual([]);
   });
 
   test('HTTP_PROXY gets plain requests', async () => {
