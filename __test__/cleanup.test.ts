@@ -173,3 +173,25 @@ test('commands in a row leak no descriptor, process or memory', () => {
   expect(late.hostBytes - early.hostBytes).toBeLessThan(15e6);
   expect(late.supervisorBytes - early.supervisorBytes).toBeLessThan(100e3);
 });
+
+test('a closed workspace holds no descriptor, and is collected though its listener names it', () => {
+  const source = `
+    const { readdirSync } = await import('node:fs');
+    async function use(cwd) {
+      const workspace = haft.createWorkspace({ cwd, onEvent: () => workspace.pending() });
+      await workspace.call('bash', { command: 'sleep 60', run_in_background: true });
+      await workspace.close();
+      return workspace;
+    }
+    const settled = () => new Promise((resolve) => setTimeout(resolve, 100)).then(() => readdirSync('/proc/self/fd').length);
+    const held = [await use('a')];
+    const before = await settled();
+    held.push(await use('b'), await use('c'));
+    const after = await settled();
+    const references = held.splice(0).map((workspace) => new WeakRef(workspace));
+    await settled();
+    gc();
+    console.log(JSON.stringify([after - before, references.filter((reference) => reference.deref()).length < 2]));`;
+  const cwd = folder({ 'a/': '', 'b/': '', 'c/': '' });
+  expect(runNode(source, { cwd, env: { ...process.env, NODE_OPTIONS: '--expose-gc' } })).toEqual([0, true]);
+});

@@ -1,6 +1,7 @@
 // What commands need of this process, and the options for them that only JavaScript can hold.
 
 import { types } from 'node:util';
+import type { JobEvent } from './generated/types.js';
 import { supervisorPath } from './native.js';
 import { messageOf } from './options.js';
 import type { WorkspaceOptions } from './types.js';
@@ -30,4 +31,24 @@ export function listener<Event>(
       process.emitWarning(`@haft/tools: \`onEvent\` threw: ${messageOf(error)}`);
     }
   };
+}
+
+type Emit = (event: JobEvent) => void;
+
+/** The addon holds `hear` for as long as the workspace lives, and `onEvent` often holds the workspace. */
+export class JobEvents {
+  #emit: Emit | WeakRef<Emit>;
+
+  constructor(emit: Emit) {
+    this.#emit = emit;
+  }
+
+  readonly hear = (json: string): void => {
+    (this.#emit instanceof WeakRef ? this.#emit.deref() : this.#emit)?.(JSON.parse(json));
+  };
+
+  /** Breaks that circle, so that a closed workspace can be collected. The last events still arrive. */
+  loosen(): void {
+    if (!(this.#emit instanceof WeakRef)) this.#emit = new WeakRef(this.#emit);
+  }
 }

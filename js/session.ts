@@ -6,7 +6,7 @@ import { type Request, type Started, start } from './call.js';
 import { absoluteFolder } from './folder.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
-import { host, listener, withoutRegExps } from './host.js';
+import { host, JobEvents, listener, withoutRegExps } from './host.js';
 import { type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
 import { asOptions, blamingOptions, optionalFunction, optionsJson } from './options.js';
 import { sdkTool } from './shapes.js';
@@ -24,6 +24,7 @@ export class Session<Context> {
   readonly backEnds: BackEnds;
   isClosed = false;
   readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
+  readonly #jobEvents: JobEvents | undefined;
   readonly #folder: string;
   readonly #hasOwnFiles: boolean;
   readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
@@ -39,6 +40,7 @@ export class Session<Context> {
     }
     this.needsApproval =
       typeof needsApproval === 'boolean' ? needsApproval : optionalFunction('needsApproval', needsApproval);
+    this.#jobEvents = emit && new JobEvents(emit);
     this.options = rest;
     this.#moving = { cwd, limits };
     this.#hasOwnFiles = fs !== undefined;
@@ -58,7 +60,7 @@ export class Session<Context> {
         cwd: typeof cwd === 'function' ? undefined : cwd,
         limits: typeof limits === 'function' ? undefined : limits,
       };
-      return makeNative(optionsJson(plain), origin, emit && jobListener(emit), this.backEnds.memory);
+      return makeNative(optionsJson(plain), origin, this.#jobEvents?.hear, this.backEnds.memory);
     });
   }
 
@@ -114,12 +116,8 @@ export class Session<Context> {
   async close(): Promise<void> {
     this.isClosed = true;
     await Promise.all([this.gatekeeper?.close(), this.native.close()]);
+    this.#jobEvents?.loosen();
   }
-}
-
-/** Made apart from the constructor, so that the addon holds nothing of the session. */
-function jobListener<Event>(emit: (event: Event) => void): (json: string) => void {
-  return (json) => emit(JSON.parse(json));
 }
 
 function expect<Value>(value: Value, type: 'string' | 'object', complaint: string): Value {

@@ -1,32 +1,34 @@
 //! Haft: the tools of a TypeScript agent.
 //!
-//! Imports point one way: `node` → `cli` → `mcp`, `remote` → `tools` → `tool` → `workspace` → the engines → `fs`, `text` → `base`.
-//! docs/architecture.md follows one call through them.
+//! docs/architecture.md lists the modules in the one direction that imports point, and follows a call through them.
 
-pub mod agents;
-pub mod base;
-pub mod cli;
-pub mod compaction;
-pub mod edit;
-pub mod fs;
-pub mod gate;
-pub mod lsp;
-pub mod mcp;
-pub mod media;
-pub mod naming;
-pub mod network;
+// Outside Node nothing calls the exports, from which all else is reached.
+#![cfg_attr(test, allow(dead_code))]
+
+mod agents;
+mod base;
+mod cli;
+mod compaction;
+mod edit;
+mod fs;
+mod gate;
+mod lsp;
+mod mcp;
+mod media;
+mod naming;
+mod network;
 mod node;
-pub mod ranking;
-pub mod remote;
-pub mod search;
-pub mod shell;
-pub mod store;
-pub mod text;
-pub mod tool;
-pub mod tools;
-pub mod validation;
-pub mod web;
-pub mod workspace;
+mod ranking;
+mod remote;
+mod search;
+mod shell;
+mod store;
+mod text;
+mod tool;
+mod tools;
+mod validation;
+mod web;
+mod workspace;
 
 #[cfg(test)]
 mod testing;

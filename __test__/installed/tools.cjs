@@ -102,7 +102,9 @@ require('./checks.cjs')({
 
   async 'a command gets its text unchanged, and gives its output and exit code'(project) {
     const { ok } = project({ 'a.txt': 'here\n' }, { sandbox: false, env: { WORD: 'é' } });
-    const { stdout, stderr, exitCode } = await ok('bash', { command: `read word < a.txt; echo "$word"; echo "$WORD" '\\\\"*' >&2; exit 3` });
+    const { stdout, stderr, exitCode } = await ok('bash', {
+      command: `read word < a.txt; echo "$word"; echo "$WORD" '\\\\"*' >&2; exit 3`,
+    });
     assert.deepEqual([stdout.trim(), stderr.trim(), exitCode], ['here', 'é \\\\"*', 3]);
   },
 

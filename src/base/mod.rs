@@ -4,6 +4,7 @@ mod application;
 mod cancel;
 mod error;
 mod limits;
+mod read_at;
 mod runtime;
 mod wording;
 
@@ -11,5 +12,6 @@ pub use application::{Answer, Application, Callback, Failure, Questions};
 pub use cancel::Cancel;
 pub use error::{Error, ErrorCode, Result};
 pub use limits::Limits;
+pub use read_at::{ReadAt, Reader};
 pub use runtime::runtime;
 pub use wording::{byte_size, camel_case, counted, listed, quoted};

@@ -12,7 +12,7 @@ pub mod stores;
 pub mod watch;
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, ErrorCode};
 
+pub use crate::base::ReadAt;
 pub use local::LocalDisk;
 pub use lock_table::PathLock;
 pub use rule::Rule;
@@ -207,58 +208,6 @@ pub fn is_recent(changed: i128) -> bool {
     const SECOND: i128 = 1_000_000_000;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_nanos() as i128);
     now - changed < if changed % SECOND == 0 { 3 * SECOND } else { SECOND / 20 }
-}
-
-/// Bytes that can be read at any offset.
-pub trait ReadAt {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
-
-    /// `length` bytes from `offset`; fewer only at the end.
-    fn read_range(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        let mut filled = 0;
-        while filled < length {
-            match self.read_at(&mut bytes[filled..], offset + filled as u64)? {
-                0 => break,
-                count => filled += count,
-            }
-        }
-        bytes.truncate(filled);
-        Ok(bytes)
-    }
-
-    /// All the bytes, or `None` if there are more than `limit`. `size` is a hint: files grow, and `/proc` reports 0.
-    fn read_all(&self, size: u64, limit: usize) -> io::Result<Option<Vec<u8>>> {
-        if size > limit as u64 {
-            return Ok(None);
-        }
-        let mut bytes = self.read_range(0, size as usize + 1)?;
-        if bytes.len() as u64 > size {
-            let rest = Reader { source: self, offset: bytes.len() as u64 };
-            rest.take(limit as u64 - size).read_to_end(&mut bytes)?;
-        }
-        Ok((bytes.len() <= limit).then_some(bytes))
-    }
-}
-
-impl ReadAt for &[u8] {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.get(offset as usize..).unwrap_or_default().read(buffer)
-    }
-}
-
-/// Reads a [`ReadAt`] in order.
-pub struct Reader<'a, Source: ?Sized> {
-    pub source: &'a Source,
-    pub offset: u64,
-}
-
-impl<Source: ReadAt + ?Sized> Read for Reader<'_, Source> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.read_at(buffer, self.offset)?;
-        self.offset += count as u64;
-        Ok(count)
-    }
 }
 
 /// Whether the error says that nothing is at the path.

@@ -1,8 +1,5 @@
 //! The addon's exports, and the only code that knows napi. Values cross as JSON text; `js/native.ts` has their types.
 
-// Outside Node nothing calls the exports.
-#![cfg_attr(test, allow(dead_code))]
-
 mod call;
 mod command;
 mod compaction;

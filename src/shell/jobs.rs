@@ -60,8 +60,10 @@ impl Jobs {
         })
     }
 
+    /// Forgets them too, since even an ended job holds its sandbox's descriptors.
     pub async fn stop_all(&self) {
-        let stopping: Vec<_> = self.list().iter().map(|job| job.started.execution.stop(Ending::Stopped)).collect();
+        let jobs = std::mem::take(&mut *self.jobs.lock());
+        let stopping: Vec<_> = jobs.iter().map(|job| job.started.execution.stop(Ending::Stopped)).collect();
         for stopped in stopping {
             stopped.await;
         }

@@ -8,7 +8,7 @@ use memchr::memmem;
 use super::format::whole_characters;
 use super::{Charset, Format, clip};
 use crate::base::Cancel;
-use crate::fs::ReadAt;
+use crate::base::ReadAt;
 
 /// A multiple of every encoding's unit.
 const CHUNK: usize = 65_536;
