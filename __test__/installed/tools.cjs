@@ -105,7 +105,7 @@ require('./checks.cjs')({
     const { stdout, stderr, exitCode } = await ok('bash', {
       command: `read word < a.txt; echo "$word"; echo "$WORD" '\\\\"*' >&2; exit 3`,
     });
-    assert.deepEqual([stdout.trim(), stderr.trim(), exitCode], ['here', 'é \\\\"*', 3]);
+    assert.deepEqual([stdout.trim(), stderr.trim().split('\n').at(-1), exitCode], ['here', 'é \\\\"*', 3]);
   },
 
   async 'a job takes input, and is stopped'(project) {

@@ -25,10 +25,22 @@ export function check(name, folder) {
 
   if (name === 'root') {
     assert.deepEqual(files.filter(isBinary), [], 'the root package must hold no binary');
-    const subpaths = readdirSync(join(copy, 'dist/tools')).filter((file) => file.endsWith('.mjs'));
-    const entries = subpaths.map((file) => basename(file, '.mjs'));
+    // attw finds the plain entries of `exports` by itself, but not those behind a `*`.
+    const entries = ['tools', 'agentool'].flatMap((part) =>
+      readdirSync(join(copy, 'dist', part))
+        .filter((file) => file.endsWith('.mjs') && file !== 'index.mjs')
+        .map((file) => `${part === 'tools' ? '' : `${part}/`}${basename(file, '.mjs')}`),
+    );
     // TypeScript's old `node10` resolution knows no subpath exports.
-    run(tool('attw'), [tarball, '--profile', 'node16', '--format', 'ascii', '--include-entrypoints', ...entries]);
+    run(tool('attw'), [
+      tarball,
+      '--profile',
+      'node16',
+      '--format',
+      'table-flipped',
+      '--include-entrypoints',
+      ...entries,
+    ]);
     run('cargo', ['deny', '--locked', 'check', 'licenses']);
     return;
   }

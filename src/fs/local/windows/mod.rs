@@ -16,6 +16,7 @@ pub use self::draft::Draft;
 use self::lock::LockedFile;
 use self::open::{Place, metadata_at, metadata_of, open_real, pin_folder, verbatim};
 use super::{LocalDisk, staged};
+use crate::fs::watch::{self, OnChange, Watcher};
 use crate::fs::{Change, Entry, FileSystem, Folder, Kind, Metadata, OpenFile, ReadAt, Staged};
 
 impl FileSystem for LocalDisk {
@@ -63,6 +64,10 @@ impl FileSystem for LocalDisk {
 
     fn is_this_machine(&self) -> bool {
         true
+    }
+
+    fn watcher(&self, on_change: OnChange) -> io::Result<Box<dyn Watcher>> {
+        watch::start(on_change)
     }
 }
 
