@@ -142,6 +142,8 @@ interface CommonOptions<Message> {
     keepRecentMessages?: number | undefined;
     /** Whether tool results may be shortened, which can spare a summary. Default: `true`. */
     shrinkToolResults?: boolean | undefined;
+    /** Summarises whenever it is over the threshold, even if the rest cannot fit, and shrinks nothing. Default: `false`. */
+    alwaysSummarize?: boolean | undefined;
     /** Default: a token for four characters, and images by their size. */
     estimateTokens?: ((messages: Message[]) => number | PromiseLike<number>) | undefined;
     /** What to do if the conversation stays over the threshold. Default: `'passthrough'`. */

@@ -5,6 +5,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import agentool from '../dist/agentool/index.js';
 import { createWorkspace, memoryFileSystem } from '../dist/index.mjs';
 import { passesDemo } from './support/demo.ts';
+import { remote } from './support/haft.ts';
 import { output } from './support/program.ts';
 import { folder, link, project, repository } from './support/project.ts';
 import { SDKS } from './support/sdk.ts';
@@ -25,7 +26,6 @@ describe('the package', () => {
       assert.deepEqual([...loaded('dist/agentool'), ...loaded('dist/presets')], []);
       const all = require('@haft/tools/agentool');
       assert.deepEqual(loaded('.node'), []);
-      assert.equal(all.compactMessages, haft.compactMessages);
       (async () => {
         let count = 0;
         for (const path of ${JSON.stringify([...TOOLS.map(dashed), 'context-compaction'])}) {
@@ -132,6 +132,40 @@ describe('policy', () => {
     expect([far.text('a'), existsSync(`${cwd}/a`)]).toEqual(['x', false]);
   });
 
+  test('works on a remote workspace, whose paths it leaves relative', async () => {
+    const { workspace, root } = await remote({ a: 'one\n' }, { flags: ['--network'] });
+    const use = (factory, input) => run(factory, { workspace }, input);
+    expect(await use('Read', { file_path: 'a' })).toBe('1\tone');
+    const edits = [
+      { old_string: 'one', new_string: 'two' },
+      { old_string: 'two', new_string: 'three' },
+    ];
+    expect(await use('MultiEdit', { file_path: 'a', edits })).toBe('Successfully applied 2 edits to a');
+    expect(await use('Grep', { pattern: 'three', glob: 'b,a' })).toBe('a');
+    expect(await use('Glob', { pattern: 'a' })).toBe('Found 1 files\na');
+    await use('Memory', { action: 'write', key: 'k', content: 'kept' });
+    expect(readFileSync(`${root}/.haft/memory/k.md`, 'utf8')).toBe('kept');
+    for (const name of TOOLS.filter((name) => name !== 'lsp')) agentool[`create${capital(name)}`]({ workspace });
+    expect(() => agentool.createLsp({ workspace })).toThrow("tools(['lsp'])");
+    expect(() => agentool.createMemory({ workspace, memoryDir: 'm' })).toThrow('is for the far side to set');
+  });
+
+  test('a missing `cwd` is made like any parent folder, but never past a gate', async () => {
+    const [root, input] = [folder(), { file_path: 'a', content: '' }];
+    expect(await run('Write', { cwd: `${root}/one` }, input)).toBe(`Created file: ${root}/one/a (0 bytes)`);
+    expect(await run('Memory', { cwd: `${root}/two` }, { action: 'list' })).toBe('No memory entries found.');
+    expect(await run('TaskCreate', { cwd: `${root}/three` }, { subject: 's', description: '' })).toStartWith('Created');
+    await run('Write', { cwd: `${root}/gated`, gate: () => ({ action: 'deny' }) }, input);
+    expect(existsSync(`${root}/gated`)).toBe(false);
+  });
+
+  test.each(SDKS)('under ai $version, the model gets a string as it is, but no blank one', async ({ ai, scripted }) => {
+    const tools = { read: agentool.createRead({ cwd: folder({ a: 'one', empty: '' }) }) };
+    const { model, outputs } = scripted([['a', 'empty'].map((file_path) => ['read', { file_path }])]);
+    await ai.generateText({ model, tools, prompt: 'Read.', stopWhen: ai.stepCountIs(2) });
+    expect(outputs()).toEqual(['1\tone', '[The result is blank.]'].map((value) => ({ type: 'text', value })));
+  });
+
   test.each(SDKS)('under ai $version, a call that needs approval does not run', async ({ ai, scripted }) => {
     const cwd = folder();
     const tools = { write: agentool.createWrite({ cwd, needsApproval: ({ input }) => input.file_path === 'held' }) };
@@ -183,6 +217,16 @@ describe('files', () => {
     expect(readFileSync(`${cwd}/a`, 'utf16le')).toBe('\ufeffa\r\nc\r\n');
   });
 
+  test('a change names the path as it was given, and a failure its errno', async () => {
+    const cwd = folder({ here: link(folder()), a: '' });
+    const write = (file_path) => run('Write', { cwd }, { file_path, content: 'x' });
+    expect(await write('here/b')).toBe(`Created file: ${cwd}/here/b (1 bytes)`);
+    const edits = [{ old_string: 'x', new_string: 'y', replace_all: false }];
+    expect(await run('MultiEdit', { cwd }, { file_path: 'here/b', edits })).toEndWith(` to ${cwd}/here/b`);
+    expect(await write('here')).toContain('EISDIR');
+    expect(await write('a/b')).toContain('ENOTDIR');
+  });
+
   test('diff labels the side that was provided', async () => {
     const diff = (input) => run('Diff', { cwd: folder({ a: 'one\n' }) }, { file_path: 'a', ...input });
     expect(await diff({ old_content: 'two\n' })).toStartWith('--- provided\n+++ a\n@@');
@@ -213,7 +257,7 @@ test('grep takes flags and several globs, and glob has two styles', async () => 
 test('bash gives both streams and the exit code, within its limits', async () => {
   const bash = (command, config?) => run('Bash', { cwd: folder(), ...config }, { command });
   expect(await bash('printf out; printf err >&2; exit 3')).toBe('out\nSTDERR:\nerr\nExit code: 3');
-  expect(await bash('true')).toBe('Command completed with exit code 0');
+  expect(await bash('true', { timeout: 5000.5 })).toBe('Command completed with exit code 0');
   expect(await bash('sleep 9', { timeout: 50 })).toMatch(/timed out.*\nExit code: 143$/);
   expect(await bash('seq 100000; exit 2', { maxOutputChars: 14 })).toBe(
     '1\n2\n3\n4\n[... output truncated to 14 characters ...]\n100000\n\nExit code: 2',
@@ -235,6 +279,59 @@ test('tasks lie in .agentool, and a list shows only what still blocks', async ()
   );
   expect(JSON.parse(readFileSync(`${cwd}/.agentool/tasks.json`, 'utf8'))).toHaveLength(3);
   expect(await run('Memory', { cwd }, { action: 'write', key: '../k', content: '' })).toContain('traversal');
+  expect(await run('Memory', { cwd }, { action: 'forget' })).toStartWith('Error [memory]: Invalid input. `action`');
+});
+
+test('the web tools take any number as a limit, and send a body and fail as `fetch` does', async () => {
+  const fetch = (request) => new Response(request.headers.get('content-type') ?? 'none');
+  const server = Bun.serve({ hostname: '127.0.0.1', port: 0, fetch });
+  onTestFinished(() => server.stop(true));
+  const [url, timeout] = [server.url.href, Number.POSITIVE_INFINITY];
+  expect(await run('WebFetch', { timeout, maxContentLength: timeout }, { url })).toEndWith('\n\nnone');
+  const sent = async (config) =>
+    JSON.parse(await run('HttpRequest', config, { method: 'POST', url, body: 'x', timeout: 5000.5 })).body;
+  expect(await sent({ timeout })).toBe('text/plain;charset=UTF-8');
+  expect(await sent({ defaultHeaders: { 'Content-Type': 'text/csv' } })).toBe('text/csv');
+  await server.stop(true);
+  expect(await run('WebFetch', {}, { url })).toContain('ECONNREFUSED');
+});
+
+test('an error of output-validator has all of its fields, even for text that is not JSON', async () => {
+  const { errors } = JSON.parse(await run('OutputValidator', { schema: {} }, { content: '{' }));
+  expect(errors).toMatchObject([{ keyword: 'parse', schemaPath: '#', params: {} }]);
+});
+
+describe('compactMessages', () => {
+  const call = { toolCallId: 'c', toolName: 'read' };
+  const messages = [
+    { role: 'user', content: 'Read it.' },
+    { role: 'assistant', content: [{ type: 'tool-call', ...call, input: {} }] },
+    { role: 'tool', content: [{ type: 'tool-result', ...call, output: { type: 'text', value: 'x'.repeat(40_000) } }] },
+    { role: 'user', content: 'And now?' },
+  ];
+  const small = { messages, maxContextTokens: 5000, reservedOutputTokens: 0, onCompactionFailure: 'throw' };
+
+  test.each([
+    ['where shrinking a result would do', {}],
+    ['when the rest cannot fit either', { estimateTokens: () => 999_999 }],
+    [
+      'in a window that the default reserve nearly fills',
+      { maxContextTokens: 20_000, reservedOutputTokens: undefined },
+    ],
+  ])('summarises all of the older messages at once, %s', async (_, options) => {
+    const asked = [];
+    const summarize = (older) => asked.push(older) && 'In short.';
+    const compacted = await agentool.compactMessages({ ...small, summarize, ...options });
+    expect(compacted.map(({ content }) => content)).toEqual(['In short.', 'Understood.', 'And now?']);
+    expect(asked).toEqual([messages.slice(0, 3)]);
+  });
+
+  test('fails on an oversize summary, and not for want of older messages', async () => {
+    const options = { ...small, summarize: () => 'x'.repeat(18_000) };
+    await expect(agentool.compactMessages(options)).rejects.toThrow('oversize');
+    expect(await agentool.compactMessages({ ...options, onCompactionFailure: 'passthrough' })).toBe(messages);
+    expect(await agentool.compactMessages({ ...options, keepRecentMessages: 9 })).toBe(messages);
+  });
 });
 
 test('sleep says when it was clamped, and stops with its signal', async () => {
@@ -277,9 +374,9 @@ test("lsp gives a plain server's answer as it came, but for files that are denie
   });`;
   const server = { command: 'node', args: ['--eval', script] };
   const place = { filePath: 'a.x', line: 7, character: 3 };
-  const echoed = await agentool.executeLspOperation(server, { operation: 'hover', ...place, cwd }, 5000);
-  expect(JSON.parse(echoed)).toEqual({ line: 7, character: 3 });
+  const echoed = agentool.executeLspOperation(server, { operation: 'hover', ...place, cwd }, 5000);
   const { workspace } = project({}, { cwd, denyRead: ['secret.x'], sandbox: false });
   const answer = await run('Lsp', { workspace, servers: { '.x': server } }, { operation: 'findReferences', ...place });
   expect(JSON.parse(answer)).toEqual([found[0]]);
+  expect(JSON.parse(await echoed)).toEqual({ line: 7, character: 3 });
 });

@@ -111,14 +111,20 @@ describe.each(SDKS)('ai $version', ({ ai, version }) => {
     ]);
   });
 
-  test('the installed version is found', () => {
+  test('the installed version is found, and 5 gets a free-form patch as a function tool', () => {
     const cwd = folder({ 'node_modules/ai': link(`${repository}/__test__/node_modules/ai${version}`) });
     const installed = `${cwd}/node_modules/@haft/tools`;
     for (const name of ['package.json', 'dist/index.js', 'dist/presets'])
       cpSync(`${repository}/${name}`, `${installed}/${name}`, { recursive: true });
     for (const name of readdirSync(`${repository}/dist`).filter((name) => name.startsWith('haft')))
       symlinkSync(`${repository}/dist/${name}`, `${installed}/dist/${name}`);
-    const type = output('node', ['--print', "require('@haft/tools/presets').anthropicTools().bash.type"], { cwd });
-    expect(type.trim()).toBe(version === 5 ? 'provider-defined' : 'provider');
+    const source = `const patch = require('@haft/tools').createApplyPatch({ signature: { freeform: true } });
+      const { bash } = require('@haft/tools/presets').anthropicTools();
+      const text = '*** Begin Patch\\n*** Add File: a\\n+one\\n*** End Patch';
+      patch.execute(${version === 5 ? '{ patch: text }' : 'text'}).then(({ status }) =>
+        console.log(bash.type, patch.type ?? 'function', patch.inputSchema.jsonSchema.type, status));`;
+    expect(output('node', ['--eval', source], { cwd }).trim()).toBe(
+      version === 5 ? 'provider-defined function object ok' : 'provider provider string ok',
+    );
   });
 });

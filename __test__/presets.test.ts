@@ -2,6 +2,7 @@ import { describe, expect, test } from 'bun:test';
 import { existsSync, readFileSync } from 'node:fs';
 import { agentDevLabTools, anthropicTools, dexTools, openaiTools } from '../dist/presets/index.mjs';
 import { passesDemo, throughShell } from './support/demo.ts';
+import { remote } from './support/haft.ts';
 import { picture } from './support/pictures.ts';
 import { folder, project } from './support/project.ts';
 import { SDKS } from './support/sdk.ts';
@@ -125,6 +126,28 @@ describe.each(PRESETS)('$name', ({ preset, translate }) => {
   });
 });
 
+test('each preset works on a remote workspace, and replaces nothing that the far side has set', async () => {
+  const options = JSON.stringify({ glob: { skipFolders: ['private'] } });
+  const { workspace, root } = await remote({}, { flags: ['--options', options] });
+  for (const { name, preset, translate } of PRESETS) {
+    const use = caller(preset({ workspace }));
+    await use(translate.bash({ command: `echo '  one' > ${name}` }));
+    await dexTools({ workspace }).read.execute({ path: name });
+    expect(JSON.stringify(await use(translate.read({ file_path: name })))).toContain('  one');
+    await use(translate.edit({ file_path: name, old_string: 'one', new_string: 'two' }));
+    expect(readFileSync(`${root}/${name}`, 'utf8')).toBe('  two\n');
+  }
+  const { read, search } = dexTools({ workspace });
+  expect(await read.execute({ path: 'dexTools' })).toEqual({ type: 'text', value: '  two\n' });
+  expect((await search.execute({ mode: 'grep', pattern: 'two' })).value.matches).toHaveLength(4);
+  expect((await search.execute({ mode: 'find', pattern: '*' })).value).toContain(
+    '`glob.skipFolders` is set on the far',
+  );
+  expect(agentDevLabTools({ workspace }).editFile.description).toBe(
+    agentDevLabTools({ workspace: project().workspace }).editFile.description,
+  );
+});
+
 test('a signature cannot stand alongside a tool that does not exist', () => {
   expect(() => project({}, { read: { signature: { alongside: { raed: {} } } } })).toThrow('`read.signature.alongside`');
 });
@@ -135,6 +158,7 @@ describe('dexTools', () => {
       a: 'one\ntwo two\nthree\n',
       big: 'x\n'.repeat(5_300_000),
       blob: Buffer.from([0, 1, 2, 0]),
+      empty: '',
       'sub/': '',
     });
     const use = (...call) => caller(dexTools({ cwd }))(call);
@@ -142,6 +166,9 @@ describe('dexTools', () => {
       await use('edit_file', { path: 'a', edits: [{ oldString: 'two', newString: '2', replaceAll: true }] }),
     ).toEqual({ type: 'json', value: { appliedEdits: 1 } });
     expect(await use('read', { path: 'a', lineStart: 2, lineEnd: 3 })).toEqual({ type: 'text', value: '2 2\nthree\n' });
+    expect(await use('read', { path: 'a', lineEnd: 2 })).toEqual({ type: 'text', value: 'one\n2 2' });
+    const empty = await use('read', { path: 'empty' });
+    expect([empty.value, dexTools().read.toModelOutput(empty).value]).toEqual(['', '[The result is blank.]']);
     expect(await use('write_file', { path: 'a', content: 'é' })).toEqual({
       type: 'json',
       value: { bytesWritten: 2, created: false },
@@ -167,6 +194,7 @@ describe('dexTools', () => {
     for (const [path, code] of Object.entries(codes))
       expect((await use('read', { path })).value).toStartWith(`Error [read:${code}]`);
     expect((await use('read_image', { path: 'a' })).value).toContain('unsupported-image-type');
+    expect((await use('read_image', { path: 'sub' })).value).toContain('not-a-regular-file');
   });
 
   test('search skips three folders unless it is led into one, and gives 100 results', async () => {
@@ -219,6 +247,7 @@ describe('agentDevLabTools', () => {
     const tools = agentDevLabTools({ cwd: (context) => context.cwd });
     const use = (name, input) => tools[name].execute(input, { context: { cwd } });
     expect(await use('readFile', { path: 'a' })).toEqual({ path: 'a', content: '\tone\n', truncated: false });
+    expect((await use('readFile', { path: '.' })).code).toBe('not-a-file');
     const first = await use('readFile', { path: 'long' });
     expect(`${first.content}\n${(await use('readFile', first.next)).content}`).toBe(LINES);
     expect(await use('writeFile', { path: 'a', content: 'b' })).toEqual({ path: 'a', bytesWritten: 1, created: false });
@@ -267,6 +296,7 @@ test('openaiTools changes one file for each operation, and stops its commands at
   const use = caller(openaiTools({ cwd, gate }));
   expect((await use(patch('update_file', 'a', '@@\n-one\n+two\n*** Delete File: b'))).status).toBe('failed');
   expect(await use(patch('create_file', 'sub/c', '+new\n'))).toEqual({ status: 'completed', output: 'Added sub/c' });
+  expect((await use(patch('delete_file', 'b '))).status).toBe('failed');
   expect((await use(patch('delete_file', 'a'))).status).toBe('completed');
   const { output } = await use(shell('ls; exit 2', 'cat sub/c', 'false', 'echo late'));
   expect(output.map(({ stdout, outcome }) => [stdout, outcome.exitCode])).toEqual([

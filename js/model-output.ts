@@ -7,7 +7,7 @@ import type { ExecuteOptions, ToolResult } from './types.js';
 type ModelOutput = { type: 'text' | 'error-text'; value: string } | { type: 'content'; value: object[] };
 
 /** Some providers refuse a blank text, on that request and every later one. */
-const BLANK = '[The result is blank.]';
+export const BLANK = '[The result is blank.]';
 const UNFINISHED = '[The call was interrupted before its result. Check what it did before making it again.]';
 
 /** Notes whether the caller is AI SDK 7, which only `execute` can tell, and shapes media for it. */

@@ -7,7 +7,7 @@ import { absoluteFolder } from './folder.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, JobEvents, listener, withoutRegExps } from './host.js';
-import { type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
+import { MAKE_NATIVE, type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
 import { asOptions, blamingOptions, optionalFunction, optionsJson } from './options.js';
 import { sdkTool } from './shapes.js';
 import { plainOptions } from './tool-options.js';
@@ -22,6 +22,7 @@ export class Session<Context> {
   readonly gatekeeper: Gatekeeper<Context> | undefined;
   readonly needsApproval: NeedsApproval<Context> | undefined;
   readonly backEnds: BackEnds;
+  readonly isRemote: boolean;
   isClosed = false;
   readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
   readonly #jobEvents: JobEvents | undefined;
@@ -52,6 +53,7 @@ export class Session<Context> {
       host: host(),
       backEnds: this.backEnds.plain,
     });
+    this.isRemote = MAKE_NATIVE in options;
     const makeNative = nativeMaker(options);
     this.native = blamingOptions(() => {
       const plain = {

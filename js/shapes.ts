@@ -4,6 +4,7 @@ import { Approval } from './approval.js';
 import type { BoundTool } from './bound-tool.js';
 import { PATCH_GRAMMAR } from './generated/grammar.js';
 import { OutputShaper } from './model-output.js';
+import { installedSdkVersion } from './sdk-version.js';
 import { STARTS_AGENTS } from './sub-agent.js';
 import type { HaftTool, ToolDefinition, ToolName } from './types.js';
 
@@ -16,13 +17,15 @@ export function sdkTool<Name extends ToolName, Context>(
   bound: () => BoundTool<Name, Context>,
   known?: BoundTool<Name, Context>,
 ): HaftTool<Name, Context> {
+  // AI SDK 5 has no free-form tools, and gets a function tool.
+  const isFreeform = known?.definition.isFreeform === true && installedSdkVersion() !== 5;
   // The SDK knows a schema by these symbols, so nothing of it need be imported.
   const inputSchema = {
     [Symbol.for('vercel.ai.schema')]: true,
     [Symbol.for('vercel.ai.validator')]: true,
     _type: undefined,
     get jsonSchema() {
-      return bound().definition.isFreeform ? { type: 'string' } : bound().definition.inputSchema;
+      return isFreeform ? { type: 'string' } : bound().definition.inputSchema;
     },
     // Wrong input passes too: the tool's own error tells the model more than the SDK's would.
     validate: (value: unknown) => ({ success: true, value: bound().repair(value) }),
@@ -33,7 +36,7 @@ export function sdkTool<Name extends ToolName, Context>(
   const approval = known && rule ? new Approval(known, rule) : undefined;
   return {
     ...(approval && { needsApproval: approval.forSdk }),
-    ...(known?.definition.isFreeform && customTool(known.definition)),
+    ...(isFreeform && customTool(known.definition)),
     ...(name === 'agent' && { [STARTS_AGENTS]: true }),
     get description() {
       return description ?? bound().definition.description;

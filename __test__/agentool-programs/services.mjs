@@ -35,6 +35,7 @@ assert.equal(await use(webSearch, { query: 'types', allowed_domains: ['docs.test
 mkdirSync('src');
 writeFileSync('src/index.ts', 'function inner() {}\nexport function outer() {\n  inner();\n}\n');
 const typescript = { command: 'typescript-language-server', args: ['--stdio'] };
+writeFileSync('tsconfig.json', JSON.stringify({ compilerOptions: { noLib: true, types: [] }, include: ['src'] }));
 const lsp = createLsp({ servers: { '.ts': typescript, '.py': { command: 'pylsp' } } });
 const place = { filePath: 'src/index.ts', line: 3, character: 4 };
 const ask = async (operation) => JSON.parse(await use(lsp, { operation, ...place }));
@@ -45,12 +46,7 @@ assert.match(
   await use(lsp, { ...place, operation: 'hover', filePath: 'a.go' }),
   /^Error \[lsp\]: No LSP server configured for \.go/,
 );
-const hover = await executeLspOperation(
-  typescript,
-  { ...place, operation: 'hover', line: 2, character: 2, cwd: process.cwd() },
-  30_000,
-);
-assert.match(JSON.parse(hover).contents.value, /function inner/);
+assert.match((await ask('hover')).contents.value, /function inner/);
 await assert.rejects(
   executeLspOperation({ command: 'no-such-server' }, { ...place, operation: 'hover' }),
   /no-such-server/,

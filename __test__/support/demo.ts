@@ -11,8 +11,10 @@ export async function passesDemo(makeTools, translate) {
   const cwd = folder();
   cpSync(`${repository}/examples/demo/project`, cwd, { recursive: true });
   const { ai, scripted } = SDKS[1];
+  // One process, where `npm test` starts three.
+  const direct = (input) => (input.command === 'npm test' ? { command: 'node test/cart.test.js' } : input);
   const { model, outputs } = scripted(
-    script.map(({ calls = [] }) => calls.map(([tool, input]) => translate[tool](input))),
+    script.map(({ calls = [] }) => calls.map(([tool, input]) => translate[tool](direct(input)))),
   );
   await ai.generateText({ model, tools: makeTools(cwd), stopWhen: ai.stepCountIs(10), prompt: 'Fix the test.' });
   const [failing, files, found, read, , passing] = outputs().map((output) => JSON.stringify(output.value));

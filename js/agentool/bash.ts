@@ -1,7 +1,7 @@
 import * as haft from '../index.js';
 import { exitCodeOf, withoutMiddle } from '../mapping/output.js';
 import { number, object, text } from '../mapping/schema.js';
-import { NO_TIME_LIMIT, pick, type TimeoutConfig } from './config.js';
+import { NO_TIME_LIMIT, pick, type TimeoutConfig, whole } from './config.js';
 import { type AgentoolTool, dropIn, pathWords, READY } from './tool.js';
 
 const TIMEOUT = 120_000;
@@ -61,7 +61,7 @@ export function createBash(config: BashConfig = {}): AgentoolTool<BashInput> {
     },
     // Haft takes the environment when a tool is made, and agentool when a command starts.
     dependsOn: () => JSON.stringify(process.env),
-    input: (input) => ({ ...input, timeout: input.timeout || config.timeout || undefined }),
+    input: (input) => ({ ...input, timeout: whole(input.timeout || config.timeout || undefined) }),
     output: ({ data }) => worded(data, most),
     usualWords: pathWords,
   });

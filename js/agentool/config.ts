@@ -1,6 +1,6 @@
 // agentool's configuration, as Haft's options.
 
-import type { Limits, WorkspaceOf, WorkspaceOptions } from '../index.js';
+import { type Limits, Workspace, type WorkspaceOf, type WorkspaceOptions } from '../index.js';
 
 /** Any of these turns confinement on, with Haft's defaults for the rest. */
 const POLICY = ['allowRead', 'allowWrite', 'denyRead', 'denyWrite', 'network', 'sandbox', 'allowEnv'] as const;
@@ -42,6 +42,17 @@ const UNCONFINED: WorkspaceOptions = {
 export const MAX_TEXT = 1_000_000;
 /** The longest time that a JavaScript timer takes. */
 export const NO_TIME_LIMIT = 2 ** 31 - 1;
+
+/** agentool takes any number for a time or a count, and Haft a whole one within bounds. */
+export const whole = <Value>(value: Value): Value =>
+  typeof value === 'number' ? (Math.min(Math.ceil(value), NO_TIME_LIMIT) as Value) : value;
+
+export const isRemote = ({ workspace }: BaseToolConfig): boolean =>
+  workspace !== undefined && Workspace.sessionOf(workspace).isRemote;
+
+/** A default of agentool's that the far side of a remote workspace has to set for itself. */
+export const unlessRemote = <Value>(config: BaseToolConfig, value: Value): Value | undefined =>
+  isRemote(config) ? undefined : value;
 
 export function pick<Config extends object>(config: Config, keys: readonly (keyof Config)[]): Partial<Config> {
   return Object.fromEntries(keys.filter((key) => config[key] != null).map((key) => [key, config[key]])) as Config;

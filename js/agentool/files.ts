@@ -3,7 +3,7 @@
 import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { flag, list, number, object, text } from '../mapping/schema.js';
-import type { BaseToolConfig } from './config.js';
+import { type BaseToolConfig, whole } from './config.js';
 import { type AgentoolTool, dropIn, errorText, pathWords, READY } from './tool.js';
 
 const FILE_PATH = text('Absolute, or relative to the working directory.');
@@ -11,6 +11,10 @@ const REPLACEMENT = { old_string: text('The exact text to replace.'), new_string
 /** agentool overlooks curly quotes, and nothing else. */
 const MATCHERS: haft.Matcher[] = ['exact', 'unicode'];
 const MAX_ECHOED = 2000;
+
+/** The path as the call gave it, for Haft's has its links resolved. */
+const asNamed = ({ file_path }: { file_path: string }, { path }: { path: string }): string =>
+  String(file_path).startsWith('~') ? path : String(file_path);
 
 export interface ReadConfig extends BaseToolConfig {
   /** Lines in a result when the call gives no `limit`. Default: 2000. */
@@ -33,7 +37,7 @@ export function createRead(config: ReadConfig = {}): AgentoolTool<ReadInput> {
     factory: haft.createRead,
     options: { notes: false },
     signature: { range: 'skip', names: { column: false, pages: false } },
-    input: (input) => ({ limit: config.maxLines, ...input }),
+    input: (input) => ({ limit: whole(config.maxLines), ...input }),
     output: ({ text, data }) =>
       data.kind === 'folder'
         ? errorText('read', `Failed to read file: EISDIR: ${data.path} is a directory. Name a file inside it.`)
@@ -53,8 +57,9 @@ export function createWrite(config: WriteConfig = {}): AgentoolTool<haft.WriteIn
     description: writePrompt(config),
     schema: object({ file_path: FILE_PATH, content: text('The whole content, with nothing left out.') }),
     factory: haft.createWrite,
-    output: ({ data }, _, absolute) =>
-      `${data.created ? 'Created' : 'Updated'} file: ${absolute(data.path)} (${data.bytesWritten} bytes)`,
+    makesFolder: true,
+    output: ({ data }, input, absolute) =>
+      `${data.created ? 'Created' : 'Updated'} file: ${absolute(asNamed(input, data))} (${data.bytesWritten} bytes)`,
     usualWords: (error) => `Failed to write file: ${pathWords(error) ?? ''}`.trim(),
   });
 }
@@ -76,7 +81,7 @@ export function createEdit(config: EditConfig = {}): AgentoolTool<haft.EditInput
     factory: haft.createEdit,
     options: { matchers: MATCHERS },
     output: ({ data }, input, absolute) =>
-      `Successfully edited "${absolute(data.path)}". Replacements: ${data.replacements}. The new text:\n${withoutMiddle(String(input.new_string), MAX_ECHOED)}`,
+      `Successfully edited "${absolute(asNamed(input, data))}". Replacements: ${data.replacements}. The new text:\n${withoutMiddle(String(input.new_string), MAX_ECHOED)}`,
     usualWords: editWords,
   });
 }
@@ -99,8 +104,8 @@ export function createMultiEdit(config: MultiEditConfig = {}): AgentoolTool<Mult
     options: { matchers: MATCHERS, sequence: 'in-turn' },
     signature: { names: { 'edits.replace_all': false } },
     input: (input) => (input.edits.length === 0 ? 'No edits were given. No changes: the file is unchanged.' : input),
-    output: ({ data }, _, absolute) =>
-      `Successfully applied ${data.replacements} edit${data.replacements === 1 ? '' : 's'} to ${absolute(data.path)}`,
+    output: ({ data }, input, absolute) =>
+      `Successfully applied ${data.replacements} edit${data.replacements === 1 ? '' : 's'} to ${absolute(asNamed(input, data))}`,
     usualWords: editWords,
   });
 }

@@ -4,11 +4,11 @@ export {
   type CompactMessagesOptions,
   type CompactSummarizer,
   checkOutputValidatorUsage,
-  compactMessages,
   type OutputValidatorUsage,
 } from '../index.js';
 export * from './agent.js';
 export * from './bash.js';
+export * from './compaction.js';
 export type { BaseToolConfig, TimeoutConfig } from './config.js';
 export * from './files.js';
 export * from './lsp.js';

@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
 import * as haft from '../index.js';
 import { choice, number, object, text } from '../mapping/schema.js';
-import { pick, type TimeoutConfig, workspaceOptions } from './config.js';
+import { isRemote, pick, type TimeoutConfig, whole, workspaceOptions } from './config.js';
 import { type AgentoolTool, dropIn, errorText, pathWords, READY } from './tool.js';
 
 const OPERATIONS = {
@@ -37,6 +37,10 @@ export const lspPrompt = (_: LspConfig = {}): string =>
 const SERVER_KEYS = ['command', 'args', 'languageId', 'initializationOptions', 'settings'] as const;
 
 export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
+  if (isRemote(config))
+    throw new TypeError(
+      "@haft/tools: a caller cannot name a remote workspace's language servers. Use its `tools(['lsp'])`",
+    );
   const servers = Object.entries(config.servers ?? {}).map(
     ([extension, server]) => [extension.replace(/^\.?/, '.'), pick(server, SERVER_KEYS)] as const,
   );
@@ -53,7 +57,7 @@ export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
     factory: haft.createLsp,
     options: { servers: Object.fromEntries(servers), raw: true },
     signature: { names: { file_path: 'filePath', symbol: false, query: false, new_name: false } },
-    limits: config.timeout ? { lspTimeout: config.timeout } : {},
+    limits: config.timeout ? { lspTimeout: whole(config.timeout) } : {},
     input({ operation, ...rest }) {
       if (servers.length === 0)
         return errorText('lsp', 'No LSP servers configured. Tell the user to give createLsp() its `servers`.');
@@ -79,7 +83,7 @@ export async function executeLspOperation(
   { operation, filePath, line, character, cwd }: LspInput & { cwd?: string | undefined },
   timeoutMs?: number,
 ): Promise<string> {
-  const workspace = haft.createWorkspace(workspaceOptions({ cwd }, timeoutMs ? { lspTimeout: timeoutMs } : {}));
+  const workspace = haft.createWorkspace(workspaceOptions({ cwd }, timeoutMs ? { lspTimeout: whole(timeoutMs) } : {}));
   try {
     const tool = createLsp({ workspace, servers: { [extname(filePath) || '.']: server } });
     const answer = await tool.execute({ operation, filePath, line: line + 1, character: character + 1 });

@@ -37,7 +37,15 @@ export function createOutputValidator(config: OutputValidatorConfig = {}): Agent
     factory: haft.createOutputValidator,
     options: pick(config, ['schema', 'schemaId', 'ajvOptions', 'errorMode']),
     input: (input) => (typeof input.content === 'string' ? input : {}),
-    output: ({ data }) => JSON.stringify(data, null, 2),
+    output({ data }) {
+      // Text that is not JSON breaks no keyword, and its error has these fields all the same.
+      const errors = data.errors?.map((error) => ({
+        ...error,
+        schemaPath: error.schemaPath ?? '#',
+        params: error.params ?? {},
+      }));
+      return JSON.stringify({ ...data, errors }, null, 2);
+    },
   });
 }
 

@@ -3,7 +3,7 @@
 import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { choice, list, object, record, text } from '../mapping/schema.js';
-import { type BaseToolConfig, MAX_TEXT } from './config.js';
+import { type BaseToolConfig, MAX_TEXT, unlessRemote } from './config.js';
 import { type AgentoolTool, dropIn, READY } from './tool.js';
 
 export interface MemoryConfig extends BaseToolConfig {
@@ -14,21 +14,24 @@ export interface MemoryConfig extends BaseToolConfig {
 export const memoryPrompt = (_: MemoryConfig = {}): string =>
   'A persistent key-value memory that outlasts this conversation. Actions: read, write, list and delete.';
 
+const ACTIONS = ['read', 'write', 'list', 'delete'];
+
 function memoryWords({ code }: haft.ErrorResult, { action, key, content }: haft.MemoryInput): string | undefined {
-  if (code !== 'invalid-input') return undefined;
+  if (code !== 'invalid-input' || !ACTIONS.includes(action)) return undefined;
   if (!key?.trim()) return 'A key is required, and must not be empty.';
   if (/[/\\]|^\.\.?$/.test(key)) return 'Invalid key: path traversal is not allowed.';
   return action === 'write' && content === undefined ? 'Content is required.' : undefined;
 }
 
 export function createMemory(config: MemoryConfig = {}): AgentoolTool<haft.MemoryInput> {
-  const action = choice(['read', 'write', 'list', 'delete'], 'What to do.');
+  const action = choice(ACTIONS, 'What to do.');
   return dropIn<'memory', haft.MemoryInput>(config, {
     name: 'memory',
     description: memoryPrompt(config),
     schema: object({ action }, { key: text('A short name. Needed by all but list.'), content: text('For write.') }),
     factory: haft.createMemory,
-    options: { memoryDir: config.memoryDir ?? '.agentool/memory' },
+    options: { memoryDir: config.memoryDir ?? unlessRemote(config, '.agentool/memory') },
+    makesFolder: true,
     input: (input) => (input.action === 'list' ? { action: 'list' } : input),
     output({ data: { key, keys, content } }, { action }) {
       if (keys !== undefined) return withoutMiddle(keys.join('\n'), MAX_TEXT) || 'No memory entries found.';
@@ -52,9 +55,12 @@ const TASK_ID = text("The task's id.");
 const SUBJECT = text('A short title.');
 const DESCRIPTION = text('What is to be done.');
 
-const taskOptions = ({ tasksFile }: TasksConfig) => ({
-  tasksFile: tasksFile ?? '.agentool/tasks.json',
-  allowUnknownIds: true,
+const taskStore = (config: TasksConfig) => ({
+  makesFolder: true,
+  options: {
+    tasksFile: config.tasksFile ?? unlessRemote(config, '.agentool/tasks.json'),
+    allowUnknownIds: unlessRemote(config, true),
+  },
 });
 
 function inFull(task: haft.Task): string {
@@ -87,7 +93,7 @@ export function createTaskCreate(config: TaskCreateConfig = {}): AgentoolTool<ha
       { metadata: record('Anything else to keep with it.') },
     ),
     factory: haft.createTaskCreate,
-    options: taskOptions(config),
+    ...taskStore(config),
     output: ({ data: { task } }) => `Created task ${task.id}.\n${inFull(task)}`,
   });
 }
@@ -100,7 +106,7 @@ export function createTaskGet(config: TaskGetConfig = {}): AgentoolTool<haft.Tas
     description: taskGetPrompt(config),
     schema: object({ taskId: TASK_ID }),
     factory: haft.createTaskGet,
-    options: taskOptions(config),
+    ...taskStore(config),
     output: ({ data }) => inFull(data.task),
   });
 }
@@ -126,7 +132,7 @@ export function createTaskUpdate(config: TaskUpdateConfig = {}): AgentoolTool<ha
       },
     ),
     factory: haft.createTaskUpdate,
-    options: taskOptions(config),
+    ...taskStore(config),
     output: ({ data: { task } }) => `Updated task ${task.id}.\n${inFull(task)}`,
   });
 }
@@ -151,7 +157,7 @@ export function createTaskList(config: TaskListConfig = {}): AgentoolTool<Record
     description: taskListPrompt(config),
     schema: object({}),
     factory: haft.createTaskList,
-    options: taskOptions(config),
+    ...taskStore(config),
     output: ({ data }) => listed(data),
   });
 }

@@ -1,5 +1,6 @@
 // What every tool of the drop-in does: takes agentool's input, calls one tool of Haft's, and words a string.
 
+import { existsSync, mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import { absoluteFolder } from '../folder.js';
@@ -13,18 +14,19 @@ import {
   type ToolName,
   Workspace,
 } from '../index.js';
-import { approvalOf, type MappedTool, sentencesOf, type Target } from '../mapping/route.js';
+import { approvalOf, type MappedTool, outputIn, sentencesOf, type Target } from '../mapping/route.js';
 import { checked, type Field, type InputIssue, knownFields, sdkSchema } from '../mapping/schema.js';
+import { BLANK } from '../model-output.js';
 import { messageOf } from '../options.js';
-import { STARTS_AGENTS } from '../sub-agent.js';
-import { type BaseToolConfig, usesHaftOptions, workspaceOptions } from './config.js';
+import { STARTS_AGENTS, subAgentOf } from '../sub-agent.js';
+import { type BaseToolConfig, isRemote, usesHaftOptions, workspaceOptions } from './config.js';
 
 export type ParsedInput<Input> =
   | { success: true; data: Input; error?: undefined }
   | { success: false; data?: undefined; error: Error & { issues: InputIssue[] } };
 
 /** `execute` resolves to a string, and never rejects. */
-export interface AgentoolTool<Input> extends Omit<MappedTool<Input, string>, 'toModelOutput'> {
+export interface AgentoolTool<Input> extends MappedTool<Input, string> {
   inputSchema: Schema<Input> & { safeParse(value: unknown): ParsedInput<Input>; parse(value: unknown): Input };
 }
 
@@ -37,6 +39,8 @@ export interface Mapping<Name extends ToolName, Input> {
   options?: object;
   signature?: Signature;
   limits?: Limits;
+  /** Like any other parent folder, a missing `cwd` is made. */
+  makesFolder?: boolean;
   /** The tool is made anew when this changes. */
   dependsOn?(): string;
   /** Gives the input for Haft's tool; or the result, if there is nothing to do. */
@@ -70,6 +74,7 @@ export function dropIn<Name extends ToolName, Input>(
     if (typeof fields === 'string') return errorText(mapping.name, `Invalid input. ${fields}`);
     const input = mapped(fields as Input);
     if (typeof input === 'string') return input;
+    if (mapping.makesFolder) ensureFolder(config, options);
     const result = await target().execute(input, options);
     if (result.status === 'ok')
       return mapping.output(result, fields as Input, (path) => absolute(path, config, options));
@@ -87,7 +92,33 @@ export function dropIn<Name extends ToolName, Input>(
     strict: false,
     execute: (input, options) =>
       execute(input, options).catch((error) => errorText(mapping.name, `Invalid configuration: ${messageOf(error)}`)),
+    toModelOutput,
   };
+}
+
+/** As the SDK's own, but for a blank result. A program may have wrapped `execute`, so the result may be anything. */
+const toModelOutput: Target['toModelOutput'] = (argument) => {
+  const output = outputIn(argument) ?? null;
+  if (typeof output !== 'string') return { type: 'json', value: output as never };
+  return { type: 'text', value: output.trim() === '' ? BLANK : output };
+};
+
+/** This passes no gate and no policy, so it is only for a tool that has neither. */
+function ensureFolder(config: BaseToolConfig, options: ExecuteOptions): void {
+  const { cwd } = config;
+  if (
+    typeof cwd !== 'string' ||
+    usesHaftOptions(config) ||
+    options.experimental_sandbox != null ||
+    subAgentOf(options)?.gatekeeper
+  )
+    return;
+  try {
+    // Synchronous, so that calls keep their order.
+    if (!existsSync(cwd)) mkdirSync(cwd, { recursive: true });
+  } catch {
+    // The call itself says that the folder is missing.
+  }
 }
 
 /** For the ready instances, which follow the process's folder. */
@@ -110,9 +141,10 @@ function targetOf<Name extends ToolName, Input>(
   };
 }
 
-function absolute(path: string, { workspace, cwd, fs }: BaseToolConfig, options: ExecuteOptions): string {
-  // Only the sandbox knows its folder.
-  if (options.experimental_sandbox != null) return path;
+function absolute(path: string, config: BaseToolConfig, options: ExecuteOptions): string {
+  const { workspace, cwd, fs } = config;
+  // Only the sandbox or the far side knows its folder.
+  if (options.experimental_sandbox != null || isRemote(config)) return path;
   const context = 'context' in options ? options.context : options.experimental_context;
   if (workspace) return resolve(Workspace.sessionOf(workspace).folderFor(context), path);
   return resolve(absoluteFolder(typeof cwd === 'function' ? cwd(context) : (cwd ?? '.'), fs !== undefined), path);
@@ -135,7 +167,9 @@ function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema']
 }
 
 /** The usual words of the tools that take a path. */
-export function pathWords({ code }: ErrorResult): string | undefined {
+export function pathWords({ code, text }: ErrorResult): string | undefined {
+  if (code === 'not-a-file' && text.includes(' is a folder')) return 'EISDIR: it is a directory.';
+  if (code === 'not-found' && text.includes('Not a directory')) return 'ENOTDIR.';
   if (code === 'not-found') return 'ENOENT: no such file or directory (not found).';
-  return code === 'denied' ? 'Permission denied.' : undefined;
+  return code === 'denied' ? 'Permission denied (EACCES).' : undefined;
 }

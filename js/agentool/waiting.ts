@@ -3,7 +3,7 @@
 import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { list, number, object, text } from '../mapping/schema.js';
-import { type BaseToolConfig, MAX_TEXT, pick } from './config.js';
+import { type BaseToolConfig, MAX_TEXT, whole } from './config.js';
 import { type AgentoolTool, dropIn, READY } from './tool.js';
 
 const MAX_DURATION = 300_000;
@@ -43,7 +43,7 @@ export function createSleep(config: SleepConfig = {}): AgentoolTool<haft.SleepIn
     description: sleepPrompt(config),
     schema: object({ durationMs: number('In milliseconds.') }, { reason: text('What you are waiting for.') }),
     factory: haft.createSleep,
-    options: pick(config, ['maxDuration']),
+    options: { maxDuration: whole(config.maxDuration ?? undefined) },
     input: (input) => (input.durationMs < 0 ? { ...input, durationMs: 0 } : input),
     output({ data }, { durationMs, reason }) {
       const limit = data.clamped ? (config.maxDuration ?? MAX_DURATION) : 0;

@@ -3,11 +3,23 @@
 import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { choice, type Field, list, number, object, RULE, record, text } from '../mapping/schema.js';
-import { type BaseToolConfig, MAX_TEXT, NO_TIME_LIMIT, pick, type TimeoutConfig } from './config.js';
+import { isRecord } from '../options.js';
+import {
+  type BaseToolConfig,
+  MAX_TEXT,
+  NO_TIME_LIMIT,
+  pick,
+  type TimeoutConfig,
+  unlessRemote,
+  whole,
+} from './config.js';
 import { type AgentoolTool, dropIn, READY } from './tool.js';
 
 const CONTENT_CHARS = 100_000;
 const TIMEOUT = 30_000;
+
+const connectionWords = ({ text }: haft.ErrorResult): string | undefined =>
+  text.includes('Connection refused') ? 'ECONNREFUSED: fetch failed.' : undefined;
 
 export interface WebFetchConfig extends TimeoutConfig {
   /** In characters. Default: 100,000. */
@@ -24,21 +36,22 @@ const URL_FIELD: Field = {
 };
 
 export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url: string }> {
-  const { maxContentLength = CONTENT_CHARS } = config;
+  const maxContentLength = whole(config.maxContentLength) ?? unlessRemote(config, CONTENT_CHARS);
   return dropIn<'web_fetch', { url: string }>(config, {
     name: 'web-fetch',
     description: webFetchPrompt(config),
     schema: object({ url: URL_FIELD }),
     factory: haft.createWebFetch,
-    options: { ...pick(config, ['timeout', 'userAgent']), maxContentLength },
+    options: { ...pick(config, ['userAgent']), timeout: whole(config.timeout ?? undefined), maxContentLength },
     signature: { names: { offset: false } },
-    limits: { maxTextBytes: MAX_TEXT + maxContentLength * 4 },
+    limits: { maxTextBytes: MAX_TEXT + (maxContentLength ?? 0) * 4, maxWebTimeout: NO_TIME_LIMIT },
     input: ({ url }) => ({ url, format: 'full' }),
     output({ text, data: { url, status, contentType, content, next } }) {
       const shown = content === '' && contentType.startsWith('image/') ? text : content;
       const note = next ? `\n\n[Content truncated at ${content.length} characters.]` : '';
       return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${shown}${note}`;
     },
+    usualWords: connectionWords,
   });
 }
 
@@ -49,6 +62,12 @@ export interface HttpRequestConfig extends TimeoutConfig {
 
 export const httpRequestPrompt = ({ timeout = TIMEOUT }: HttpRequestConfig = {}): string =>
   `Make an HTTP request (GET, POST, PUT, PATCH, DELETE or HEAD), and get its status, headers and unconverted body as JSON. The default timeout is ${timeout}ms.`;
+
+/** As `fetch` does, it says that a body of no given type is text. */
+function withContentType({ headers = {}, body }: haft.HttpRequestInput, { defaultHeaders }: HttpRequestConfig): object {
+  const isTyped = Object.keys({ ...defaultHeaders, ...headers }).some((name) => name.toLowerCase() === 'content-type');
+  return isTyped || !body || !isRecord(headers) ? headers : { ...headers, 'content-type': 'text/plain;charset=UTF-8' };
+}
 
 export function createHttpRequest(config: HttpRequestConfig = {}): AgentoolTool<haft.HttpRequestInput> {
   const method = choice(['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD'], 'The HTTP method.');
@@ -61,8 +80,10 @@ export function createHttpRequest(config: HttpRequestConfig = {}): AgentoolTool<
       { headers, body: text('The request body.'), timeout: number('In milliseconds.') },
     ),
     factory: haft.createHttpRequest,
-    options: pick(config, ['timeout', 'defaultHeaders']),
+    options: { ...pick(config, ['defaultHeaders']), timeout: whole(config.timeout ?? undefined) },
     limits: { maxWebTimeout: NO_TIME_LIMIT },
+    input: (input) => ({ ...input, headers: withContentType(input, config), timeout: whole(input.timeout) }),
+    usualWords: connectionWords,
     output: ({ data: { status, statusText, headers, body } }) =>
       JSON.stringify({ status, statusText, headers, body: withoutMiddle(body, MAX_TEXT) }, null, 2),
   });

@@ -61,7 +61,8 @@ export async function compact<Message extends ConversationMessage>(
   const best = await bestVersion({ action: 'unchanged', messages, tokens }, settings, occasion);
   settings.abortSignal?.throwIfAborted();
   const { error } = best;
-  const throws = error !== undefined && settings.onCompactionFailure === 'throw';
+  const isAccepted = settings.alwaysSummarize && error?.code === 'cannot-fit';
+  const throws = error !== undefined && !isAccepted && settings.onCompactionFailure === 'throw';
   const { action, tokens: tokensAfter } = throws ? ({ action: 'unchanged', tokens } as const) : best;
   settings.onCompaction?.({ action, tokensBefore: tokens, tokensAfter, threshold, ...(error && { error }) });
   if (throws) throw error.code === 'summariser-failed' ? error.cause : error;
@@ -74,7 +75,7 @@ async function bestVersion<Message extends ConversationMessage>(
   settings: Settings<Message>,
   occasion: Occasion,
 ): Promise<Version<Message>> {
-  const { threshold, maxContextTokens, summaryTargetTokens } = settings;
+  const { threshold, maxContextTokens, summaryTargetTokens, alwaysSummarize } = settings;
   const measured = async (action: Version<Message>['action'], messages: Message[]): Promise<Version<Message>> => ({
     action,
     messages,
@@ -86,7 +87,7 @@ async function bestVersion<Message extends ConversationMessage>(
     threshold: toOwn(threshold),
     summary,
     keepRecent: settings.keepRecentMessages,
-    mayShrink: settings.shrinkToolResults ?? true,
+    mayShrink: !alwaysSummarize && (settings.shrinkToolResults ?? true),
   });
   const shrunk = changes.length > 0 ? await measured('shrunk', withChanges(original.messages, changes)) : original;
   if (shrunk.tokens <= threshold * (occasion === 'step' ? STEP_SHARE : 1)) return shrunk;
@@ -99,7 +100,7 @@ async function bestVersion<Message extends ConversationMessage>(
     'cannot-fit',
     `the conversation cannot fit under ${threshold} tokens: the system messages and the recent ones take ${kept}, and a summary ${summaryTargetTokens}. Lower \`keepRecentMessages\` or \`summaryTargetTokens\`, or shorten them`,
   );
-  if (!hasNews || kept > maxContextTokens) return failing(noRoom);
+  if (!hasNews || (kept > maxContextTokens && !alwaysSummarize)) return failing(noRoom);
 
   const older = original.messages.slice(start, cut);
   const window = {
@@ -121,7 +122,9 @@ async function bestVersion<Message extends ConversationMessage>(
   const oversize = `an oversize summary leaves ${summarised.tokens} tokens, and the threshold is ${threshold}`;
   const isToBlame = summarised.tokens - kept > summaryTargetTokens || kept + summaryTargetTokens <= threshold;
   const error = isToBlame ? new CompactionError('oversize-summary', oversize) : noRoom;
-  const isGain = shrunk.tokens > threshold && summarised.tokens <= Math.min(maxContextTokens, original.tokens);
+  const isGain = alwaysSummarize
+    ? !isToBlame
+    : shrunk.tokens > threshold && summarised.tokens <= Math.min(maxContextTokens, original.tokens);
   return isGain ? { ...summarised, error } : failing(error);
 }
 

@@ -43,6 +43,8 @@ interface CommonOptions<Message> {
   keepRecentMessages?: number | undefined;
   /** Whether tool results may be shortened, which can spare a summary. Default: `true`. */
   shrinkToolResults?: boolean | undefined;
+  /** Summarises whenever it is over the threshold, even if the rest cannot fit, and shrinks nothing. Default: `false`. */
+  alwaysSummarize?: boolean | undefined;
   /** Default: a token for four characters, and images by their size. */
   estimateTokens?: ((messages: Message[]) => number | PromiseLike<number>) | undefined;
   /** What to do if the conversation stays over the threshold. Default: `'passthrough'`. */
@@ -102,6 +104,7 @@ export function settle<Message>(options: CompactionOptions<Message>): Settings<M
     [isOptionalFunction(summarize), '`summarize` must be a function'],
     [isOptionalFunction(options.estimateTokens), '`estimateTokens` must be a function'],
     [isOptionalFunction(options.onCompaction), '`onCompaction` must be a function'],
+    [[undefined, true, false].includes(options.alwaysSummarize), '`alwaysSummarize` must be a boolean'],
     [typeof shrinkToolResults === 'boolean', '`shrinkToolResults` must be a boolean'],
     [
       [undefined, 'passthrough', 'throw'].includes(onCompactionFailure),

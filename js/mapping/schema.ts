@@ -49,14 +49,21 @@ export function sdkSchema<Input>(jsonSchema: Field): Schema<Input> {
   return { ...marks, _type: undefined, jsonSchema: structuredClone(jsonSchema), validate } as unknown as Schema<Input>;
 }
 
-/** The fields that the schema has, but for those that are null; or else a sentence on what is missing. */
+/** The fields that the schema has, at any depth, but for those that are null; or else a sentence on what is missing. */
 export function knownFields(schema: Field, input: unknown): Record<string, unknown> | string {
   const names = Object.keys(schema.properties ?? {});
   const given = isRecord(input) ? input : {};
   const missing = schema.required?.find((name) => given[name] == null);
   if (missing !== undefined)
     return `\`${missing}\` is required, and missing. The fields are \`${names.join('`, `')}\`.`;
-  return Object.fromEntries(names.filter((name) => given[name] != null).map((name) => [name, given[name]]));
+  return pruned(schema, given) as Record<string, unknown>;
+}
+
+function pruned({ items, properties }: Field, value: unknown): unknown {
+  if (items && Array.isArray(value)) return value.map((item) => pruned(items, item));
+  if (!properties || !isRecord(value)) return value;
+  const given = Object.entries(properties).filter(([name]) => value[name] != null);
+  return Object.fromEntries(given.map(([name, field]) => [name, pruned(field, value[name])]));
 }
 
 export interface InputIssue {

@@ -2,7 +2,7 @@
 
 import type { DescribeEnvData, ErrorCode, FinalResult, FoundLine, OkResult, ToolData, ToolName } from '../index.js';
 import { exitCodeOf, withinCap } from '../mapping/output.js';
-import { type MappedTool, outputIn, type Target } from '../mapping/route.js';
+import { failure, type MappedTool, outputIn, type Target } from '../mapping/route.js';
 import { isRecord } from '../options.js';
 import { Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
 
@@ -83,11 +83,9 @@ export function agentDevLabTools<Context = unknown>(options: PresetOptions<Conte
   return present<AgentDevLabTools>({
     readFile:
       kit.has('read') &&
-      reshaped(kit.tool('read', { lineNumbers: false, notes: false, description: READ }), ({ text, data }) => ({
-        path: data.path,
-        content: text,
-        ...paging(data.next),
-      })),
+      reshaped(kit.tool('read', { lineNumbers: false, notes: false, description: READ }), ({ text, data }) =>
+        data.kind === 'folder' ? noFile(data.path) : { path: data.path, content: text, ...paging(data.next) },
+      ),
     writeFile: kit.has('write') && reshaped(kit.tool('write'), ({ data: { diff, ...rest } }) => rest),
     editFile:
       kit.has('edit') &&
@@ -122,6 +120,11 @@ export function agentDevLabTools<Context = unknown>(options: PresetOptions<Conte
   });
 }
 
+function noFile(path: string): LabError {
+  const { text, code } = failure('readFile', 'not-a-file', `${path} is a folder. Name a file inside it.`);
+  return { error: text, code };
+}
+
 function settled<Data, Output>(
   result: FinalResult<Data>,
   shape: (result: OkResult<Data>) => Output,
@@ -137,7 +140,7 @@ const toModelOutput: Target['toModelOutput'] = (argument) => {
 
 function reshaped<Name extends ToolName, Input, Output>(
   tool: Target<Name>,
-  shape: (result: OkResult<ToolData<Name>>) => Output,
+  shape: (result: OkResult<ToolData<Name>>) => Output | LabError,
 ): LabTool<Input, Output> {
   const execute: LabTool<Input, Output>['execute'] = async (input, options) =>
     settled(await tool.execute(input, options), shape);

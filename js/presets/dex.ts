@@ -77,12 +77,8 @@ const SIGNATURES: Signatures = {
 /** `read`, `read_image`, `write_file`, `edit_file`, `search` and `bash`, with that suite's inputs and results. */
 export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}): DexTools {
   const kit = new Kit(options, { readBeforeWrite: false }, SIGNATURES);
-  const read = kit.tool('read', {
-    binary: 'attach',
-    lineNumbers: false,
-    maxFileBytes: 10 * MEGABYTE,
-    description: READ,
-  });
+  const reading = { binary: 'attach', lineNumbers: false, maxFileBytes: 10 * MEGABYTE, description: READ };
+  const read = rangeAware(kit.tool('read', reading), kit.tool('read', { ...reading, notes: false }));
   const imageSignature = {
     name: 'read_image',
     range: 'offset',
@@ -107,7 +103,8 @@ export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}
       search(kit.tool('grep', { ...SEARCH, outputMode: 'content' }), kit.tool('glob', SEARCH)),
     bash:
       kit.has('bash') &&
-      reshaped(kit.tool('bash', { shell: '/bin/sh' }), ({ data }) => {
+      // The shell of a remote workspace is the far side's to choose.
+      reshaped(kit.tool('bash', kit.isRemote ? {} : { shell: '/bin/sh' }), ({ data }) => {
         const { stdout, stderr, timedOut, outputFile } = data;
         return json({ stdout, stderr, exitCode: exitCodeOf(data), timedOut, ...(outputFile && { outputFile }) });
       }),
@@ -128,8 +125,23 @@ const refusal = (tool: string, code: string, sentences: string): DexError => ({
   value: `Error [${tool}:${code}]: ${sentences}`,
 });
 
-const noImage = ({ path }: ReadData): DexError =>
-  refusal('read_image', 'unsupported-image-type', `${path} is not a PNG, JPEG, WebP or GIF image. Use \`read\`.`);
+/** A call that names its last line gets the lines alone, with no word on those that follow. */
+function rangeAware(paging: Target<'read'>, plain: Target<'read'>): Target<'read'> {
+  const toolFor = (input: unknown) => (isRecord(input) && input.lineEnd != null ? plain : paging);
+  return {
+    ...paging,
+    ...approvalOf(paging, (input) => [{ tool: toolFor(input), input }]),
+    execute: (input, options) => toolFor(input).execute(input, options),
+  };
+}
+
+const noFile = (tool: string, path: string): DexError =>
+  refusal(tool, 'not-a-regular-file', `${path} is a folder. Name a file inside it.`);
+
+const noImage = ({ path, kind }: ReadData): DexError =>
+  kind === 'folder'
+    ? noFile('read_image', path)
+    : refusal('read_image', 'unsupported-image-type', `${path} is not a PNG, JPEG, WebP or GIF image. Use \`read\`.`);
 
 /** With the suite's own name for the fault, where it has one. */
 function dexError({ code, text }: ErrorResult): DexError {
@@ -140,8 +152,8 @@ function dexError({ code, text }: ErrorResult): DexError {
 }
 
 function content({ text, data, media = [] }: OkResult<ReadData>): DexContent {
-  if (data.kind === 'folder')
-    return refusal('read', 'not-a-regular-file', `${data.path} is a folder. Name a file inside it.`);
+  if (data.kind === 'folder') return noFile('read', data.path);
+  if (data.kind === 'text' && data.totalLines === 0) return { type: 'text', value: '' };
   if (media.length === 0) return { type: 'text', value: text };
   const parts = media.map(
     ({ mediaType, data: base64 }): DexPart =>
@@ -158,6 +170,7 @@ function modelOutput(tool: Pick<Target, 'toModelOutput'>): Target['toModelOutput
     const output = outputIn(argument);
     if (!isRecord(output) || !['text', 'json', 'error-text', 'content'].includes(output.type as string))
       return tool.toModelOutput(argument);
+    if (output.type === 'text') return tool.toModelOutput({ status: 'ok', text: output.value });
     if (output.type !== 'content') return output as ReturnType<Target['toModelOutput']>;
     const [first, ...parts] = [output.value].flat().filter(isRecord);
     // Stored as JSON, a Uint8Array comes back as an object of its bytes.

@@ -43,6 +43,10 @@ export class Kit {
     this.#signatures = signatures;
   }
 
+  get isRemote(): boolean {
+    return Workspace.sessionOf(this.#workspace).isRemote;
+  }
+
   /** Whether the workspace has not left the tool out. */
   has(name: Member): boolean {
     const session = Workspace.sessionOf(this.#workspace);

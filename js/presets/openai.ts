@@ -74,6 +74,8 @@ function patchOf(input: unknown): { patch: string } | string {
   if (verb === undefined || typeof path !== 'string' || /[\r\n]/.test(path)) {
     return `\`operation\` needs a \`type\` (${[...VERBS.keys()].join(', ')}) and a \`path\` on one line. Correct it and call again.`;
   }
+  // A patch's header loses them, and would then name another file.
+  if (path !== path.trim()) return '`path` starts or ends with a space. Correct it and call again.';
   if (verb !== 'Delete' && typeof diff !== 'string') return '`diff` is missing. Give it and call again.';
   const lines = verb === 'Delete' ? [] : String(diff).split('\n');
   while (['', '*** End Patch'].includes(lines.at(-1)?.replace(/\r$/, '') as string)) lines.pop();

@@ -1,6 +1,6 @@
 // What makes a provider's package declare one of its own tools, which differs between versions of the SDK.
 
-import { createRequire } from 'node:module';
+import { installedSdkVersion } from '../sdk-version.js';
 import type { PresetOptions } from './kit.js';
 
 export type ProviderPresetOptions<Context = unknown> = PresetOptions<Context> & {
@@ -9,22 +9,9 @@ export type ProviderPresetOptions<Context = unknown> = PresetOptions<Context> & 
 };
 
 export function isVersion5(sdk: unknown): boolean {
-  if (sdk === undefined) return installedVersion() === 5;
+  if (sdk === undefined) return installedSdkVersion() === 5;
   if (sdk === 5 || sdk === 6 || sdk === 7) return sdk === 5;
   throw new TypeError('@haft/tools: `sdk` must be 5, 6 or 7');
-}
-
-function installedVersion(): number | undefined {
-  // An ES module bundle has no `__filename`.
-  const own = typeof __filename === 'string' ? [__filename] : [];
-  for (const base of [...own, `${process.cwd()}/`]) {
-    try {
-      return Number.parseInt(createRequire(base)('ai/package.json').version, 10);
-    } catch {
-      // Not installed there, or bundled.
-    }
-  }
-  return undefined;
 }
 
 /** Version 5 throws on the later type, and later versions on 5's. */

@@ -11,7 +11,9 @@ use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
-use super::messages::{GREETING_METHOD, Greeting, LOOKS, Looks, Order, Served, Terms, ToFar, ToNear, VERSION, Welcome};
+use super::messages::{
+    GREETING_METHOD, Greeting, LOOKS, Looks, Order, Served, Terms, ToFar, ToNear, VERSION, Welcome, is_manner,
+};
 use super::wire::{self, Reader, Writer};
 use crate::base::{Cancel, Error, ErrorCode, camel_case, runtime};
 use crate::shell::Event;
@@ -180,12 +182,15 @@ fn check_looks(offer: &Offer, tool: &str, looks: &Looks) -> Result<(), String> {
         return Err(format!("There is no tool `{tool}`"));
     }
     let key = camel_case(tool);
-    if let Some(option) = looks.keys().find(|option| !LOOKS.contains(&option.as_str())) {
-        return Err(format!("`{key}.{option}` is for the far side to set, with --options"));
-    }
-    // A signature can hide a field.
-    if looks.contains_key("signature") && offer.options.get(&key).is_some_and(|own| own.get("signature").is_some()) {
-        return Err(format!("`{key}.signature` is set on the far side, and cannot be replaced"));
+    let is_set = |option: &str| offer.options.get(&key).is_some_and(|own| own.get(option).is_some());
+    for option in looks.keys().filter(|option| *option != "description") {
+        if !LOOKS.contains(&option.as_str()) && !is_manner(tool, option) {
+            return Err(format!("`{key}.{option}` is for the far side to set, with --options"));
+        }
+        // A signature can hide a field, which an option such as `includeIgnored` would bring back.
+        if let Some(fixed) = [option.as_str(), "signature"].into_iter().find(|option| is_set(option)) {
+            return Err(format!("`{key}.{fixed}` is set on the far side, and cannot be replaced"));
+        }
     }
     Ok(())
 }

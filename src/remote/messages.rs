@@ -18,6 +18,20 @@ pub const WELCOME_START: &str = "{\"haft\":";
 pub type Looks = Map<String, Value>;
 pub const LOOKS: [&str; 2] = ["description", "signature"];
 
+/// Options that shape how a tool matches and what its result shows, within the same policy. The presets need them.
+const MANNERS: [(&str, &[&str]); 5] = [
+    ("read", &["binary", "lineNumbers", "maxFileBytes", "notes"]),
+    ("edit", &["matchers"]),
+    ("multi_edit", &["matchers", "sequence"]),
+    ("glob", &["includeIgnored", "skipFolders"]),
+    ("grep", &["globList", "includeIgnored", "outputMode", "skipFolders"]),
+];
+
+/// Whether a tool that the caller makes with a factory may bring this option, besides its looks.
+pub fn is_manner(tool: &str, option: &str) -> bool {
+    MANNERS.iter().any(|(name, options)| *name == tool && options.contains(&option))
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Greeting {

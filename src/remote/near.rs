@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 
 use super::link::{Link, Pending};
-use super::messages::{Looks, Order, Served, Terms};
+use super::messages::{Looks, Order, Served, Terms, is_manner};
 use super::plan::{ensure_only_looks, runs_near};
 use super::{Plan, handshake};
 use crate::base::{Cancel, Error, ErrorCode, Limits, camel_case};
@@ -55,11 +55,15 @@ impl Remote {
         if runs_near(&*tool) {
             return Ok((tool, None));
         }
-        ensure_only_looks(name, &overrides)?;
+        let mut looks = overrides.clone();
+        looks.retain(|option, _| !is_manner(name, option));
+        ensure_only_looks(name, &looks)?;
         let Some(Served { wording, .. }) = self.served.get(name) else {
             return Err(format!("The far side does not offer `{name}`: the flags of `haft mcp` leave it out"));
         };
-        let far = FarTool { wording: wording.clone(), looks: overrides, ..self.chore(&*tool) };
+        // The far side's wording knows nothing of the manners.
+        let wording = if looks.len() < overrides.len() { tool.wording(&self.near.workspace) } else { wording.clone() };
+        let far = FarTool { wording, looks: overrides, ..self.chore(&*tool) };
         Ok((tool, Some(far)))
     }
 
