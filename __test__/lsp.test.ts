@@ -1,9 +1,9 @@
 // Against typescript-language-server and pyright, inside the sandbox.
 
 import { describe, expect, test } from 'bun:test';
-import { chmodSync, existsSync, readlinkSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, symlinkSync } from 'node:fs';
 import { createLsp, createWorkspace } from '../dist/index.mjs';
-import { eventually, processes } from './support/commands.ts';
+import { eventually, folderOf, processes } from './support/commands.ts';
 import { runExample } from './support/example.ts';
 import { programs, pyright, served, typescript } from './support/language.ts';
 import { failed, folder, project, succeeded } from './support/project.ts';
@@ -230,7 +230,7 @@ test('a tsserver that was killed is replaced, and not taken to have found nothin
   const definition = () => places('go_to_definition', 'a [b]/é.ts', { line: 1, symbol: 'double' });
   await definition();
   const isOwn = ({ pid, commandLine }) =>
-    commandLine.includes('tsserver.js') && readlinkSync(`/proc/${pid}/cwd`) === root;
+    commandLine.includes('tsserver.js') && folderOf(pid) === root;
   const own = processes().filter(isOwn);
   expect(own).toHaveLength(1);
   const [{ pid }] = own;
@@ -314,7 +314,7 @@ describe('setting servers up', () => {
     const own = (root) =>
       processes().filter(
         ({ pid, commandLine }) =>
-          /tsserver\.js|pyright-langserver/.test(commandLine) && readlinkSync(`/proc/${pid}/cwd`) === root,
+          /tsserver\.js|pyright-langserver/.test(commandLine) && folderOf(pid) === root,
       );
     const servers = { '.c': { command: 'no-such-server' }, '.py': pyright, '.ts': typescript };
     const { workspace, root } = served({ ...TYPESCRIPT, 'a.c': '' }, servers, { lsp: { checkEdits: false } });

@@ -1,7 +1,7 @@
 // Help for the tests of commands.
 
 import { onTestFinished } from 'bun:test';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { project } from './project.ts';
 
@@ -30,6 +30,13 @@ let markers = 0;
 
 /** A long time for `sleep` that no other process has, by which the test finds its own. */
 export const marker = () => `9${process.pid}.${1000 + markers++}`;
+
+/** `undefined` once the process has gone. */
+export function folderOf(pid) {
+  try {
+    return readlinkSync(`/proc/${pid}/cwd`);
+  } catch {}
+}
 
 /** The live processes of this machine, as `{ pid, parent, commandLine }`. */
 export function processes() {
