@@ -12,6 +12,6 @@ pub use application::{Answer, Application, Callback, Failure, Questions};
 pub use cancel::Cancel;
 pub use error::{Error, ErrorCode, Result};
 pub use limits::Limits;
-pub use read_at::{ReadAt, Reader};
+pub use read_at::ReadAt;
 pub use runtime::runtime;
 pub use wording::{byte_size, camel_case, counted, listed, quoted};

@@ -39,9 +39,9 @@ impl ReadAt for &[u8] {
 }
 
 /// Reads a [`ReadAt`] in order.
-pub struct Reader<'a, Source: ?Sized> {
-    pub source: &'a Source,
-    pub offset: u64,
+struct Reader<'a, Source: ?Sized> {
+    source: &'a Source,
+    offset: u64,
 }
 
 impl<Source: ReadAt + ?Sized> Read for Reader<'_, Source> {
