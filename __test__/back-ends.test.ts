@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'bun:test';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync } from 'node:fs';
+import { chmodSync, existsSync, linkSync, readFileSync } from 'node:fs';
 import * as disk from 'node:fs/promises';
 import { createBash, createJob, createRead, createWorkspace, memoryFileSystem } from '../dist/index.mjs';
 import { Bucket, opened, treeOf } from './support/back-ends.ts';
@@ -108,6 +108,42 @@ describe('the fs option', () => {
       expect(await treeOf(fs)).toEqual({ a: '1\n', b: '2\n' });
     },
   );
+
+  test.each([
+    ['node:fs/promises', (cwd) => opened({ cwd, fs: disk, ...loose })],
+    [
+      'a sandbox',
+      (cwd) => {
+        const own = opened({ cwd }).workspace.sandboxSession();
+        return opened({ cwd: folder(), ...loose }, { experimental_sandbox: own });
+      },
+    ],
+  ])('through %s, an edit says that other hard links keep the old content', async (_, open) => {
+    const cwd = folder({ a: '1\n' });
+    linkSync(`${cwd}/a`, `${cwd}/b`);
+    expect((await open(cwd).ok('edit', edit('a', '1', 'one'))).text).toContain('other hard links');
+    expect([readFileSync(`${cwd}/b`, 'utf8'), Object.keys(tree(cwd)).sort()]).toEqual(['1\n', ['a', 'b']]);
+  });
+
+  test("someone else's file keeps its owner", async () => {
+    const memory = memoryFileSystem({ files: { a: '1\n' } });
+    const owners = new Map([['/a', 7]]);
+    const stat = (path) => memory.stat(path).then((found) => found && { ...found, uid: owners.get(path) ?? 0, gid: 0 });
+    const rename = (from, to) => memory.rename(from, to).then(() => owners.delete(to));
+    await opened({ fs: { ...memory, stat, rename }, ...loose }).ok('edit', edit('a', '1', 'one'));
+    expect([await treeOf(memory, '/'), owners.get('/a')]).toEqual([{ a: 'one\n' }, 7]);
+  });
+
+  test("Node's own needs an absolute folder, lest the whole disk be allowed", () => {
+    for (const cwd of [undefined, '.']) expect(() => createWorkspace({ fs: disk, cwd })).toThrow('`cwd` must be');
+  });
+
+  test('without remove, a move is refused before anything is written', async () => {
+    const fs = memoryFileSystem({ files: { a: '1\n' } });
+    const patch = '*** Begin Patch\n*** Update File: a\n*** Move to: b\n-1\n+one\n*** End Patch';
+    await opened({ fs: { ...fs, remove: undefined }, ...loose }).fails('unsupported', 'apply_patch', { patch });
+    expect(await treeOf(fs, '/')).toEqual({ a: '1\n' });
+  });
 
   test('without rename, a write that fails half way is put back', async () => {
     const fs = Object.assign(new Bucket({ a: '1\n', b: '2\n' }), { rename: undefined });
@@ -226,6 +262,16 @@ describe('the runner option', () => {
     }
     expect(updates).toEqual(['so far\n', 'aborted']);
     expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
+  });
+
+  test('may fill one buffer again and again, and tell of a signal after its streams', async () => {
+    const run = async ({ write }) => {
+      const buffer = Buffer.alloc(2);
+      for (const letter of 'abc') await write('stdout', buffer.fill(letter));
+      return { exitCode: Promise.resolve(null), signal: Promise.resolve('SIGKILL') };
+    };
+    const { data } = await opened({ runner: { id: 'mine', run } }).ok('bash', { command: 'x' });
+    expect(data).toMatchObject({ stdout: 'aabbcc', signal: 'SIGKILL' });
   });
 
   test('one that throws, or gives no exit code, is an error', async () => {

@@ -18,11 +18,17 @@ test('help names the flags and the exit codes, and the version is the package’
   expect(haft(['--version']).stdout).toBe(`haft ${version}\n`);
 });
 
+test('a call says that it has stopped the job that it started', () => {
+  const { stderr } = haft(['call', 'bash', '{"command":"sleep 60","run_in_background":true}'], { cwd: folder() });
+  expect(stderr).toContain('job-1 has been stopped');
+});
+
 test('a call needs no earlier read, takes its input from stdin, and can be previewed', () => {
   const cwd = folder({ 'a.txt': 'one\r\n' });
   const input = JSON.stringify({ file_path: 'a.txt', old_string: 'one', new_string: 'twö' });
   const before = tree(cwd);
   expect(JSON.parse(haft(['call', 'edit', input, '--preview', '--json'], { cwd }).stdout).data.diff).toContain('+twö');
+  expect(haft(['call', 'edit', input, '--preview'], { cwd }).stdout).toMatch(/^-one\r?\n\+twö/m);
   expect(tree(cwd)).toEqual(before);
   expect(haft(['call', 'edit', '--cwd', cwd], { input }).status).toBe(0);
   expect(readFileSync(`${cwd}/a.txt`, 'utf8')).toBe('twö\r\n');

@@ -3,7 +3,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'bun:test';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { connectWorkspace, createRead } from '../dist/index.mjs';
+import { createGlob } from '../dist/agentool/index.mjs';
+import { connectWorkspace, createEdit, createRead } from '../dist/index.mjs';
+import { agentDevLabTools, dexTools } from '../dist/presets/index.mjs';
 import { chooseModel } from '../examples/demo/model.mts';
 import { startSshd } from '../scripts/sshd.mjs';
 import { eventually, marker, sleepers } from './support/commands.ts';
@@ -11,6 +13,7 @@ import { runExample } from './support/example.ts';
 import { demoProject, HAFT, haft, remote, serversOf } from './support/haft.ts';
 import { output, runNode } from './support/program.ts';
 import { failed, folder, link, project, repository, tree } from './support/project.ts';
+import { SDKS } from './support/sdk.ts';
 
 const { generateText, stepCountIs } = createRequire(`${repository}/`)('ai');
 const { version } = JSON.parse(readFileSync(`${repository}/package.json`, 'utf8'));
@@ -94,6 +97,37 @@ test("the gate and the tools that call back run on the caller's side, and an app
   failed(await writing, 'stale');
 });
 
+test('needsApproval previews on the far side, and holds a change until it is approved', async () => {
+  const { ai, scripted } = SDKS.at(-1);
+  const needsApproval = async ({ preview }) => (await preview()).data.diff.includes('-precious');
+  const { workspace, root } = await remote({ a: 'precious\n' }, { needsApproval, flags: ['--no-read-before-write'] });
+  const { model } = scripted([['b', 'a'].map((file_path) => ['write', { file_path, content: 'new' }])]);
+  const [settings, messages] = [{ model, tools: workspace.tools() }, [{ role: 'user', content: 'Go.' }]];
+  const texts = () => ['a', 'b'].map((name) => readFileSync(`${root}/${name}`, 'utf8'));
+  const first = await ai.generateText({ ...settings, messages });
+  expect(texts()).toEqual(['precious\n', 'new']);
+  const { approvalId } = first.content.find(({ type }) => type === 'tool-approval-request');
+  const answer = { role: 'tool', content: [{ type: 'tool-approval-response', approvalId, approved: true }] };
+  await ai.generateText({ ...settings, messages: [...messages, ...first.response.messages, answer] });
+  expect(texts()).toEqual(['new', 'new']);
+});
+
+test("presets and factories shape the far side's results, but replace nothing that it has set", async () => {
+  const files = { a: 'one\n', 'node_modules/b': 'one\n' };
+  const outcomes = async ({ workspace }) => [
+    await dexTools({ workspace }).search.execute({ pattern: 'one' }),
+    await dexTools({ workspace }).bash.execute({ command: 'cat a' }),
+    await agentDevLabTools({ workspace }).readFile.execute({ path: 'a' }),
+    createEdit({ workspace, matchers: ['exact'] }).description,
+  ];
+  expect(await outcomes(await remote(files, { flags: ['--no-read-before-write'] }))).toEqual(
+    await outcomes(project(files, { readBeforeWrite: false })),
+  );
+  const { workspace } = await remote(files, { flags: ['--options', '{"read":{"maxFileBytes":2}}'] });
+  failed(await createRead({ workspace, maxFileBytes: 9 }).execute({ file_path: 'a' }), 'denied');
+  expect(await createGlob({ workspace }).execute({ pattern: 'a' })).toEndWith('\na');
+});
+
 test("a sub-agent works on the far side's files, with reads of its own", async () => {
   const flags = ['--tools', 'read,edit,glob,grep'];
   const { root, ok, fails } = await remote({}, { root: demoProject(), agent: { model: chooseModel({}).model }, flags });
@@ -152,7 +186,7 @@ describe("the far side's flags are the boundary", () => {
 
   test('a caller that sends more all the same is refused', () => {
     const root = folder();
-    const params = { version, silenceTimeout: 9000, wantsEvents: false, looks: {}, unwanted: [] };
+    const params = { version, protocol: 1, silenceTimeout: 9000, wantsEvents: false, looks: {}, unwanted: [] };
     const order = (call, input) => `${JSON.stringify({ call })}\t${JSON.stringify(input)}`;
     const lines = [
       JSON.stringify({ method: 'haft/connect', params }),
@@ -173,12 +207,24 @@ describe('a start', () => {
     ['a wrong flag', { command: HAFT, args: ['mcp', '--cwd', 'no-such-folder'] }, /no folder no-such-folder/],
     ['silence', sh('exec sleep 60', { connectTimeout: 100 }), /no answer within 100 ms/],
     ['an echo', { command: 'cat' }, /without -t/],
-    ['another version', sh(`echo '{"haft":"9.9.9"}'; cat >/dev/null`), /reached Haft 9\.9\.9, and this is \d/],
+    [
+      'another protocol',
+      sh(`echo '{"haft":"9.9.9","protocol":0}'; cat >/dev/null`),
+      /reached Haft 9\.9\.9, and this is \d/,
+    ],
     ['another server', sh(`echo '{"jsonrpc":"2.0","id":0,"error":{}}'`), /not `haft mcp`/],
   ])('that meets %s says so', async (_, options, complaint) => {
     const message = await failure(options);
     expect(message).toMatch(complaint);
     expect(message.length).toBeLessThan(2_200);
+  });
+
+  test('accepts another release that speaks the same protocol, with tools and limits of its own', async () => {
+    const later = 's/"haft":"[^"]*"/"haft":"9.9.9"/; s/"limits":{/&"novel":1,/; s/"defaultNames":./&"novel",/';
+    const script = `sed -u 's/"version":"[^"]*"/"version":"0.0.1"/' | "$@" | sed -u '${later}'`;
+    const { workspace, ok } = await remote({ a: 'one' }, { via: ['sh', '-c', script, 'sh'] });
+    expect(Object.keys(workspace.tools())).toEqual(Object.keys(project().workspace.tools()));
+    expect((await ok('read', { file_path: 'a' })).text).toBe('1\tone');
   });
 
   test('skips a banner, and an idle connection outlasts the longest silence', async () => {

@@ -83,6 +83,27 @@ describe('given experimental_sandbox', () => {
     expect(diffs).toEqual([expect.stringContaining('-guest\n+new')]);
   });
 
+  test.each([
+    ['is given the sandbox asks for approval', true, []],
+    ["saw the host's files clears nothing", false, ['denied']],
+  ])('a needsApproval whose preview %s', async (_, isGiven, codes) => {
+    const { sandbox: experimental_sandbox, tree } = await justBash({ a: 'precious\n' });
+    const needsApproval = async ({ preview }) =>
+      (await preview(isGiven ? { experimental_sandbox } : {})).data.diff.includes('-precious');
+    const tools = project({}, { needsApproval, readBeforeWrite: false }).workspace.tools();
+    const { model } = scripted([[['write', { file_path: 'a', content: 'new' }]]]);
+    const { content, toolResults } = await ai.generateText({ model, tools, experimental_sandbox, prompt: 'Go' });
+    expect(content.some(({ type }) => type === 'tool-approval-request')).toBe(isGiven);
+    expect(toolResults.map(({ output }) => output.code)).toEqual(codes);
+    expect(await tree()).toEqual({ a: 'precious\n' });
+  });
+
+  test("commands have the $TMPDIR that bash's description promises", async () => {
+    const command = 'echo x > $TMPDIR/a && echo $TMPDIR';
+    expect((await (await inside({})).ok('bash', { command })).text).toBe('/tmp');
+    expect((await (await inside({}, { env: { TMPDIR: '/work' } })).ok('bash', { command })).text).toBe('/work');
+  });
+
   test('links are seen through, and modes are kept', async () => {
     const { sandbox, ok, fails } = await inside({ 'run.sh': 'old\n', '/etc/secret': 's' }, { readBeforeWrite: false });
     await sandbox.run({ command: 'chmod 750 run.sh; ln -s run.sh alias; ln -s /etc out' });

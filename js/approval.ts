@@ -2,17 +2,21 @@
 
 import type { BoundTool } from './bound-tool.js';
 import { denial } from './gate.js';
-import type { NeedsApproval } from './gate-types.js';
+import type { ApprovalIntent, NeedsApproval } from './gate-types.js';
 import { isRecord } from './options.js';
-import type { ExecuteOptions, ToolData, ToolName, ToolRun } from './types.js';
+import type { ExecuteOptions, FinalResult, ToolData, ToolName, ToolRun } from './types.js';
 
 const UNASKED = denial('it needs an approval that nobody gave. AI SDK 5 cannot ask for one');
+const MISJUDGED = denial('it needs an approval that nobody gave, since it was judged by the files outside its sandbox');
+const MAX_DOUBTFUL = 1000;
 
 export class Approval<Name extends ToolName, Context> {
   readonly #tool: BoundTool<Name, Context>;
   readonly #rule: NeedsApproval<Context>;
   /** The inputs that the SDK has asked about, and that need no approval. */
   readonly #cleared = new WeakSet<object>();
+  /** The latest calls that were cleared on a preview of the workspace's own files, by the SDK's id. */
+  readonly #doubtful = new Set<string | undefined>();
 
   constructor(tool: BoundTool<Name, Context>, rule: NeedsApproval<Context>) {
     this.#tool = tool;
@@ -27,12 +31,12 @@ export class Approval<Name extends ToolName, Context> {
   /** AI SDK 5 ignores `needsApproval`, and looks like 6, so a call must show that it was approved or needs no approval. */
   run(input: unknown, options: ExecuteOptions<Context> = {}): ToolRun<ToolData<Name>> {
     const isVersion7 = 'context' in options && options.toolCallId !== undefined;
-    if (isVersion7 || (isRecord(input) && this.#cleared.delete(input)) || isApproved(options)) {
-      return this.#tool.run(input, options);
-    }
+    const isCleared = isVersion7 || (isRecord(input) && this.#cleared.delete(input));
+    const isInDoubt = options.experimental_sandbox != null && this.#doubtful.has(options.toolCallId);
+    if ((isCleared && !isInDoubt) || isApproved(options)) return this.#tool.run(input, options);
     const refusal = this.#isNeeded(input, options).then((isNeeded) => {
       if (isRecord(input)) this.#cleared.delete(input);
-      return isNeeded ? UNASKED : undefined;
+      return isNeeded ? (isInDoubt ? MISJUDGED : UNASKED) : undefined;
     });
     return this.#tool.runUnless(refusal, input, options);
   }
@@ -42,11 +46,21 @@ export class Approval<Name extends ToolName, Context> {
     const intent = await this.#tool.intent(input, options);
     // Wrong input will only fail, so nobody need look at it.
     if ('status' in intent) return false;
+    let sawOwnFiles = false;
+    const preview: ApprovalIntent['preview'] = (place) => {
+      const experimental_sandbox = options.experimental_sandbox ?? place?.experimental_sandbox;
+      sawOwnFiles ||= experimental_sandbox == null;
+      if (experimental_sandbox === options.experimental_sandbox) return intent.preview();
+      const run = this.#tool.runUngated(input, { ...options, experimental_sandbox }, { isPreview: true });
+      return run as Promise<FinalResult<unknown>> as ReturnType<typeof preview>;
+    };
     try {
-      if (await this.#rule(intent)) return true;
+      if (await this.#rule({ ...intent, preview })) return true;
     } catch {
       return true;
     }
+    if (sawOwnFiles) this.#doubtful.add(options.toolCallId);
+    if (this.#doubtful.size > MAX_DOUBTFUL) this.#doubtful.delete(this.#doubtful.values().next().value);
     if (isRecord(input)) this.#cleared.add(input);
     return false;
   }

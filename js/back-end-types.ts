@@ -74,8 +74,8 @@ export type RunOutput = Uint8Array | string | AsyncIterable<Uint8Array | string>
 export interface RunResult {
   /** A promise, where the outputs are streams. `null` if a signal ended the command. */
   exitCode: Eventually<number | null>;
-  /** Such as `SIGKILL`. */
-  signal?: string | null | undefined;
+  /** Such as `SIGKILL`. It is needed where `exitCode` is `null`. */
+  signal?: Eventually<string | null | undefined>;
   stdout?: RunOutput | undefined;
   stderr?: RunOutput | undefined;
 }

@@ -1,5 +1,5 @@
 import type { ErrorCode, JobEvent } from './generated/types.js';
-import type { FinalResult, ToolName } from './types.js';
+import type { CallOptions, FinalResult, ToolName } from './types.js';
 
 /** A call that is about to run. */
 export interface Intent<Context = unknown> {
@@ -31,7 +31,14 @@ export type Resolution =
   { action: 'allow' } | { action: 'deny'; reason?: string } | { action: 'rewrite'; input: unknown };
 export type Decision = Resolution | { action: 'suspend'; reason?: string };
 export type Gate<Context = unknown> = (intent: Intent<Context>) => Decision | PromiseLike<Decision>;
-export type NeedsApproval<Context = unknown> = boolean | ((intent: Intent<Context>) => boolean | PromiseLike<boolean>);
+
+export interface ApprovalIntent<Context = unknown> extends Intent<Context> {
+  /** The SDK does not say here which sandbox the call will run in, so pass it if there is one. */
+  preview(options?: Pick<CallOptions, 'experimental_sandbox'>): Promise<FinalResult<{ diff: string }>>;
+}
+
+export type NeedsApproval<Context = unknown> =
+  boolean | ((intent: ApprovalIntent<Context>) => boolean | PromiseLike<boolean>);
 
 export interface SettledEvent {
   type: 'settled';

@@ -17,6 +17,7 @@ const KINDS: [kind: string, names: unknown[], test: string][] = [
 
 export interface GivenFs {
   canRename: boolean;
+  canRemove: boolean;
   hasLinks: boolean;
   answerers: Answerers;
 }
@@ -56,6 +57,8 @@ export function givenFs(fs: unknown): GivenFs {
         modified: finite(found.mtimeMs ?? found.mtime ?? found.modified),
         mode: typeof found.mode === 'number' ? found.mode >>> 0 : undefined,
         version: version == null ? undefined : typeof version === 'object' ? JSON.stringify(version) : String(version),
+        owner: found.uid == null ? undefined : `${found.uid}:${found.gid}`,
+        links: finite(found.nlink),
         target: kind === 'link' && readLink ? String(await readLink(path, { signal })) : undefined,
       };
     },
@@ -80,7 +83,8 @@ export function givenFs(fs: unknown): GivenFs {
       void (await ((kind === 'folder' ? removeFolder : removeFile) ?? lacking('remove'))(path, { signal })),
     'fs.rename': async ([from, to], signal) => void (await rename?.(from, to, { signal })),
   };
-  return { canRename: rename !== undefined && removeFile !== undefined, hasLinks: readLink !== undefined, answerers };
+  const canRemove = removeFile !== undefined;
+  return { canRename: rename !== undefined && canRemove, canRemove, hasLinks: readLink !== undefined, answerers };
 }
 
 function kindOf(item: Record<string, unknown>): string | undefined {

@@ -39,10 +39,15 @@ async function run(runner: Pick<Runner, 'run'>, request: RunRequest): Promise<En
     const chunks = isStream ? (output as AsyncIterable<string>) : [await output].flat();
     for await (const chunk of chunks) await request.write(stream, chunk as string);
   };
-  const [code] = await Promise.all([result.exitCode ?? result.code, pour('stdout'), pour('stderr')]);
+  const [code, named] = await Promise.all([
+    result.exitCode ?? result.code,
+    result.signal,
+    pour('stdout'),
+    pour('stderr'),
+  ]);
   const exitCode = Number.isInteger(code) ? (code as number) | 0 : undefined;
-  const signal = (constants.signals as Record<string, number>)[String(result.signal)];
-  if (exitCode === undefined && signal === undefined) throw new TypeError('it gave no `exitCode`');
+  const signal = (constants.signals as Record<string, number>)[String(named)];
+  if (exitCode === undefined && signal === undefined) throw new TypeError('it gave no `exitCode` and no `signal`');
   return { exitCode, signal };
 }
 
@@ -57,7 +62,8 @@ class Backlog {
   async add(isError: boolean, bytes: Buffer): Promise<void> {
     if (this.#ending !== undefined || bytes.length === 0) return;
     if (this.#bytes > MAX_BYTES && this.#chunks.length > 2) this.#thin();
-    this.#chunks.push({ isError, bytes });
+    // The writer may fill its buffer again.
+    this.#chunks.push({ isError, bytes: Buffer.from(bytes) });
     this.#bytes += bytes.length;
     this.#notify();
     while (this.#slows && this.#bytes > ROOMY_BYTES) await this.#change();

@@ -6,6 +6,9 @@ import { runnerAnswerers } from './given-runner.js';
 import type { Answerers } from './questions.js';
 import type { SandboxSession } from './sandbox-types.js';
 
+/** `bash`'s description promises the variable, and without it `rm -r $TMPDIR/*` would start at the root. */
+const WITH_TMPDIR = '[ -n "$TMPDIR" ] || export TMPDIR=/tmp; ';
+
 export function sandboxAnswerers(sandbox: SandboxSession): Answerers {
   return {
     'sandbox.run': async ([command], abortSignal) => {
@@ -26,7 +29,12 @@ export function sandboxAnswerers(sandbox: SandboxSession): Answerers {
 }
 
 async function run(sandbox: SandboxSession, { command, cwd, env, signal }: RunRequest): Promise<RunResult> {
-  const options = { command, workingDirectory: cwd, abortSignal: signal, ...(Object.keys(env).length > 0 && { env }) };
+  const options = {
+    command: WITH_TMPDIR + command,
+    workingDirectory: cwd,
+    abortSignal: signal,
+    ...(Object.keys(env).length > 0 && { env }),
+  };
   if (typeof sandbox.spawn !== 'function') return sandbox.run(options);
   const child = await sandbox.spawn(options);
   const kill = (): void => void (async () => child.kill())().catch(() => {});

@@ -1,5 +1,7 @@
 // A native workspace, with the options that only JavaScript can hold.
 
+import { promises as disk } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import { BackEnds } from './back-ends.js';
 import { BoundTool } from './bound-tool.js';
 import { type Request, type Started, start } from './call.js';
@@ -47,6 +49,14 @@ export class Session<Context> {
     this.#hasOwnFiles = fs !== undefined;
     this.#folder = absoluteFolder(typeof cwd === 'string' ? cwd : '.', this.#hasOwnFiles);
     this.backEnds = blamingOptions(() => new BackEnds(fs, runner));
+    // With `fs` a relative path starts at the root, which here is the whole disk's.
+    if (
+      (fs as Partial<typeof disk> | undefined)?.readFile === disk.readFile &&
+      typeof cwd !== 'function' &&
+      !isAbsolute(String(cwd))
+    ) {
+      throw new TypeError('@haft/tools: with `node:fs/promises` as `fs`, `cwd` must be an absolute path');
+    }
     const origin = JSON.stringify({
       isStandalone: kind === 'standalone',
       hasMovingCwd: typeof cwd === 'function',

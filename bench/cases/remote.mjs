@@ -3,6 +3,8 @@
 import { equal } from 'node:assert/strict';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { connectWorkspace, createWorkspace } from '../../dist/index.mjs';
 import { startSshd } from '../../scripts/sshd.mjs';
 import { figure, ok, race, report, scratchFolder } from '../harness.mjs';
@@ -49,8 +51,12 @@ for (const [work, call] of Object.entries(CALLS)) {
 }
 await Promise.all(trio.map((workspace) => workspace.close()));
 
+setFlagsFromString('--expose-gc');
+const collect = runInNewContext('gc');
+
 /** Proportional set sizes in MB, which count a page that processes share only once. */
 function memory() {
+  collect();
   const all = readdirSync('/proc').flatMap((pid) => {
     try {
       const field = (file, name) => Number.parseInt(readFileSync(`/proc/${pid}/${file}`, 'latin1').split(name)[1], 10);
@@ -63,7 +69,8 @@ function memory() {
   const under = (pid) => all.filter(({ parent }) => parent === pid);
   const whole = (roots) => roots.reduce((sum, { pid, megabytes }) => sum + megabytes + whole(under(pid)), 0);
   const children = (part) => whole(under(process.pid).filter(({ line }) => line.includes(part)));
-  const host = all.find(({ pid }) => pid === process.pid).megabytes;
+  // The host's share of Node's own code falls with each far side that maps it too, so that is left out.
+  const host = Number.parseInt(readFileSync('/proc/self/smaps_rollup', 'latin1').split('\nAnonymous:')[1], 10) / 1000;
   return { host, sandboxes: children('haft-supervisor'), ssh: children('\0far\0'), far: children('sshd') };
 }
 

@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
-use super::{Exit, flags, print, unless_interrupted};
+use super::{Exit, complain, flags, print, unless_interrupted};
 use crate::base::{Cancel, byte_size, runtime};
 use crate::tool::{self, Request};
 use crate::tools::{Offer, Toolbox};
@@ -17,7 +17,7 @@ pub fn arguments(command: Command) -> Command {
     command.args([
         Arg::new("tool").value_name("TOOL").required(true).help("Such as read, edit, grep or bash"),
         Arg::new("input").value_name("JSON").help("The tool's input. Without it, or with -, it is read from stdin"),
-        switch("preview", "Show what a change would do, and change nothing"),
+        switch("preview", "Print the diff that a change would make, and change nothing"),
         switch("schema", "Print the tool's description and the schema of its input, and run nothing"),
     ])
 }
@@ -50,6 +50,9 @@ pub fn run(mut offer: Offer, matches: &ArgMatches, interrupt: &Cancel) -> Result
     runtime().block_on(toolbox.workspace.close());
     let result = result?;
     let (exit, text) = (exit_of(name, &result), result["text"].as_str().unwrap_or_default());
+    if let Some(job) = result["data"]["jobId"].as_str().filter(|_| name == "bash") {
+        complain(&format!("{job} has been stopped: a job ends with its call, and lasts only in `haft mcp`"));
+    }
     if matches.get_flag("json") {
         return Ok(print(result.to_string(), exit, interrupt));
     }
@@ -57,7 +60,9 @@ pub fn run(mut offer: Offer, matches: &ArgMatches, interrupt: &Cancel) -> Result
         let _ = writeln!(io::stderr(), "{text}");
         return Ok(exit);
     }
-    Ok(print(text.to_owned(), exit, interrupt))
+    // The text speaks of the change as made.
+    let diff = result["data"]["diff"].as_str().filter(|diff| matches.get_flag("preview") && !diff.is_empty());
+    Ok(print(diff.unwrap_or(text).to_owned(), exit, interrupt))
 }
 
 /// The result of one call.

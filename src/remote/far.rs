@@ -12,7 +12,8 @@ use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
 use super::messages::{
-    GREETING_METHOD, Greeting, LOOKS, Looks, Order, Served, Terms, ToFar, ToNear, VERSION, Welcome, is_manner,
+    GREETING_METHOD, Greeting, LOOKS, Looks, Order, PROTOCOL, Served, Terms, ToFar, ToNear, VERSION, WORDED_OPTIONS,
+    Welcome, is_manner,
 };
 use super::wire::{self, Reader, Writer};
 use crate::base::{Cancel, Error, ErrorCode, camel_case, runtime};
@@ -37,7 +38,7 @@ pub fn serve(offer: Offer, greeting: &[u8], interrupt: &Cancel) -> Result<(), St
     let server = greeting.and_then(|greeting| Server::new(offer, greeting, writer.clone()));
     let terms = server.as_ref().map(Server::terms).map_err(String::clone);
     // A login's banner may lack its last line break.
-    writer.send(format!("\n{}\n", json!(Welcome { haft: VERSION.into(), terms })));
+    writer.send(format!("\n{}\n", json!(Welcome { haft: VERSION.into(), protocol: PROTOCOL, terms })));
     let flush = async |patience| {
         writer.end();
         let _ = tokio::time::timeout(patience, writer.ended.cancelled()).await;
@@ -65,7 +66,7 @@ pub fn serve(offer: Offer, greeting: &[u8], interrupt: &Cancel) -> Result<(), St
 
 fn parse_greeting(line: &[u8]) -> Result<Greeting, String> {
     let request: Value = serde_json::from_slice(line).unwrap_or_default();
-    if request["params"]["version"] != VERSION {
+    if request["params"]["protocol"] != PROTOCOL {
         return Err(format!("the caller has version {}, and this is {VERSION}", request["params"]["version"]));
     }
     Greeting::deserialize(&request["params"]).map_err(|error| format!("the greeting is wrong: {error}"))
@@ -86,7 +87,8 @@ struct Server {
 impl Server {
     fn new(offer: Offer, greeting: Greeting, writer: Writer) -> Result<Self, String> {
         let mut dressed = offer.clone();
-        for (tool, looks) in greeting.looks.into_iter().filter(|(tool, _)| offer.allows(tool)) {
+        for (tool, looks) in greeting.looks.into_iter().filter(|(tool, _)| Toolbox::is_tool(tool) && offer.allows(tool))
+        {
             check_looks(&offer, &tool, &looks)?;
             let options = dressed.options.entry(camel_case(&tool)).or_insert_with(|| json!({}));
             *options = Toolbox::spelled_out(&tool, options).into_iter().chain(looks).collect();
@@ -113,10 +115,13 @@ impl Server {
             options.retain(|option, _| LOOKS.contains(&option.as_str()) || option == "shell");
             Some((name.to_owned(), Served { wording, options }))
         };
+        let mut options = self.options.clone();
+        options.retain(|option, _| WORDED_OPTIONS.contains(&option.as_str()));
         Terms {
             tools: Toolbox::names().filter(|name| self.serves(name)).filter_map(served).collect(),
             default_names: self.offer.default_names(&self.toolbox).into_iter().map(String::from).collect(),
-            limits: json!(self.toolbox.workspace.limits()),
+            limits: json!(self.toolbox.workspace.limits()).as_object().cloned().unwrap_or_default(),
+            options,
         }
     }
 

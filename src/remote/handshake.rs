@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Plan;
 use super::carrier::{Carrier, Tail};
-use super::messages::{GREETING_METHOD, Terms, VERSION, WELCOME_START, Welcome};
+use super::messages::{GREETING_METHOD, PROTOCOL, Terms, VERSION, WELCOME_START, Welcome};
 use super::wire::{self, Reader, Writer};
 
 const MAX_WELCOME_BYTES: usize = 16_000_000;
@@ -77,8 +77,10 @@ fn await_terms(reader: &mut Reader, banner: &Mutex<Tail>) -> Result<Terms, Optio
 
 fn terms_of(welcome: &Value) -> Result<Terms, String> {
     let version = welcome["haft"].as_str().unwrap_or("unknown");
-    if version != VERSION {
-        return Err(format!("reached Haft {version}, and this is {VERSION}: install the same version on both sides"));
+    if welcome["protocol"] != PROTOCOL {
+        return Err(format!(
+            "reached Haft {version}, and this is {VERSION}, whose protocol differs: install the same version on both sides"
+        ));
     }
     let Welcome { terms, .. } =
         Welcome::deserialize(welcome).map_err(|error| format!("gave a wrong answer: {error}"))?;

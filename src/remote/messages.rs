@@ -1,4 +1,4 @@
-//! What the two ends say. They run the same version, so only the greeting and [`Welcome::haft`] must never change.
+//! What the two ends say. Their releases may differ, and so may the tools and limits that they know.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +9,9 @@ use crate::shell::Event;
 use crate::workspace::Basis;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Raise it with any change to a message, to what it carries ([`Event`], [`Basis`], the inputs of undo and warm-up), to
+/// [`LOOKS`], to the manners or to the meaning of a tool's field. It and the version must keep their places.
+pub const PROTOCOL: u32 = 1;
 /// The greeting is a JSON-RPC request, so that any other MCP server refuses it at once.
 pub const GREETING_METHOD: &str = "haft/connect";
 /// How a [`Welcome`] starts, by which it is told from a login's banner.
@@ -17,6 +20,8 @@ pub const WELCOME_START: &str = "{\"haft\":";
 /// Those of a tool's options that change how a model sees it, and nothing that it can do.
 pub type Looks = Map<String, Value>;
 pub const LOOKS: [&str; 2] = ["description", "signature"];
+/// The options of a workspace, besides its limits, on which the wording of a tool with manners depends.
+pub const WORDED_OPTIONS: [&str; 2] = ["readBeforeWrite", "media"];
 
 /// Options that shape how a tool matches and what its result shows, within the same policy. The presets need them.
 const MANNERS: [(&str, &[&str]); 5] = [
@@ -36,6 +41,7 @@ pub fn is_manner(tool: &str, option: &str) -> bool {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Greeting {
     pub version: String,
+    pub protocol: u32,
     pub silence_timeout: u64,
     pub wants_events: bool,
     /// By tool.
@@ -48,6 +54,7 @@ pub struct Greeting {
 pub struct Welcome {
     /// The version.
     pub haft: String,
+    pub protocol: u32,
     pub terms: Result<Terms, String>,
 }
 
@@ -56,7 +63,9 @@ pub struct Welcome {
 pub struct Terms {
     pub tools: BTreeMap<String, Served>,
     pub default_names: Vec<String>,
-    pub limits: Value,
+    pub limits: Map<String, Value>,
+    /// Those of [`WORDED_OPTIONS`] that are set.
+    pub options: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
 use super::link::{Link, Pending};
-use super::messages::{Looks, Order, Served, Terms, is_manner};
+use super::messages::{Looks, Order, Served, Terms, WORDED_OPTIONS, is_manner};
 use super::plan::{ensure_only_looks, runs_near};
 use super::{Plan, handshake};
 use crate::base::{Cancel, Error, ErrorCode, Limits, camel_case};
@@ -27,7 +27,8 @@ pub struct Remote {
 impl Remote {
     /// Blocks. Fails with a message for the programmer.
     pub fn connect(plan: Plan) -> Result<Self, String> {
-        let (connection, Terms { tools: served, mut default_names, limits }) = handshake::connect(&plan)?;
+        let (connection, Terms { tools: served, mut default_names, mut limits, options: worded }) =
+            handshake::connect(&plan)?;
         let Plan { greeting, mut options, listener, .. } = plan;
         let silence = Duration::from_millis(greeting.silence_timeout);
         let link = Link::open(connection, silence, listener).map_err(|error| error.to_string())?;
@@ -39,8 +40,12 @@ impl Remote {
                 None => absent.push(name),
             }
         }
-        options.insert("limits".into(), limits);
-        default_names.retain(|name| !absent.contains(&name.as_str()));
+        // A later release has limits and tools that this one does not know.
+        let known = json!(plain.workspace.limits());
+        limits.retain(|name, _| known.get(name).is_some());
+        options.insert("limits".into(), limits.into());
+        options.extend(worded.into_iter().filter(|(option, _)| WORDED_OPTIONS.contains(&option.as_str())));
+        default_names.retain(|name| Toolbox::is_tool(name) && !absent.contains(&name.as_str()));
         let near = Toolbox::leaving_out(&absent, options, Origin::default())?;
         Ok(Self { near, default_names, served, link: Arc::new(link) })
     }

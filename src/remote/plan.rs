@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::messages::{Greeting, LOOKS, Looks, VERSION};
+use super::messages::{Greeting, LOOKS, Looks, PROTOCOL, VERSION};
 use crate::base::camel_case;
 use crate::shell::Listener;
 use crate::tool::Configured;
@@ -68,6 +68,7 @@ impl Plan {
         target.validate()?;
         let mut greeting = Greeting {
             version: VERSION.into(),
+            protocol: PROTOCOL,
             silence_timeout: target.silence_timeout.into(),
             wants_events: listener.is_some(),
             looks: BTreeMap::new(),

@@ -18,6 +18,7 @@ use crate::fs::spelling::shown;
 pub struct Given {
     pub id: u64,
     can_rename: bool,
+    can_remove: bool,
     has_links: bool,
 }
 
@@ -38,6 +39,9 @@ struct Told {
     mode: Option<u32>,
     version: Option<String>,
     target: Option<PathBuf>,
+    #[serde(default)]
+    owner: String,
+    links: Option<f64>,
 }
 
 impl Told {
@@ -49,6 +53,8 @@ impl Told {
             mode: self.mode.map(|mode| mode & 0o7777).filter(|mode| *mode != 0).unwrap_or(PLAIN_MODE),
             version: self.version,
             target: self.target,
+            owner: self.owner,
+            hard_links: self.links.unwrap_or(1.0) as u64,
         }
     }
 }
@@ -94,8 +100,12 @@ impl Store for GivenStore {
         self.line.change("fs.rename", json!([text(from), text(to)]))
     }
 
+    fn can_remove(&self) -> bool {
+        self.given.can_remove
+    }
+
     fn traits(&self) -> Traits {
-        let Given { id, can_rename, has_links } = self.given;
+        let Given { id, can_rename, has_links, .. } = self.given;
         Traits { id, uses_drafts: can_rename, has_links, is_distant: true, home: None }
     }
 }

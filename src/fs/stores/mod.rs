@@ -49,6 +49,10 @@ pub trait Store: Send + Sync {
         Err(Fault::new(io::ErrorKind::Unsupported, ErrorCode::Unsupported, "this file system cannot make links"))
     }
 
+    fn can_remove(&self) -> bool {
+        true
+    }
+
     /// Runs a check and the change that rests on it with nothing in between, if the store can see to that.
     fn exclusively(&self, work: &mut dyn FnMut() -> Outcome<()>) -> Outcome<()> {
         work()
@@ -78,11 +82,23 @@ pub struct Stat {
     pub version: Option<String>,
     /// Where a link leads.
     pub target: Option<PathBuf>,
+    /// With its group, in any form. Empty if the store does not tell.
+    pub owner: String,
+    pub hard_links: u64,
 }
 
 impl Stat {
     fn plain(kind: Kind) -> Self {
-        Self { kind, size: 0, modified: 0, mode: PLAIN_MODE, version: None, target: None }
+        Self {
+            kind,
+            size: 0,
+            modified: 0,
+            mode: PLAIN_MODE,
+            version: None,
+            target: None,
+            owner: String::new(),
+            hard_links: 1,
+        }
     }
 }
 

@@ -144,10 +144,10 @@ impl Mounted {
 
 /// In place of device and inode stand a hash of the version, or 0, and one of the path.
 pub(super) fn metadata_of(path: &Path, stat: &Stat) -> Metadata {
-    let Stat { kind, size, modified, mode, .. } = *stat;
+    let Stat { kind, size, modified, mode, hard_links, .. } = *stat;
     let version = stat.version.as_ref().map_or(0, |version| xxh3_64(version.as_bytes()));
     let identity = (version, xxh3_64(path.as_os_str().as_encoded_bytes()));
-    Metadata { kind, size, modified, changed: modified, mode, hard_links: 1, identity }
+    Metadata { kind, size, modified, changed: modified, mode, hard_links, identity }
 }
 
 impl FileSystem for Mounted {

@@ -174,15 +174,19 @@ impl SandboxStore {
         let (mark, words) = (&self.shell.mark, paths.iter().map(|path| word(path)).collect::<Vec<_>>());
         let roots = words.join(" ");
         let find = |(letter, test): (char, &str)| match self.survey.has_find_printf {
-            true => format!("find {roots} -maxdepth {depth} {test} -printf '{letter} %s %T@ %m %p{mark}\\n'\n"),
+            true => {
+                format!("find {roots} -maxdepth {depth} {test} -printf '{letter} %s %T@ %m %U:%G %n %p{mark}\\n'\n")
+            }
             false => {
-                format!("find {roots} -maxdepth {depth} {test} -exec stat -c '{letter} %s %Y %a %n{mark}' {{}} +\n")
+                format!(
+                    "find {roots} -maxdepth {depth} {test} -exec stat -c '{letter} %s %Y %a %u:%g %h %n{mark}' {{}} +\n"
+                )
             }
         };
         let mut script = [('d', "-type d"), ('f', "-type f"), ('s', "! -type d ! -type f")].map(find).concat();
         // These records come last, and so win over what `find` took a link for.
         let links = format!(
-            "do if [ -L \"$p\" ]; then printf 'l 0 0 777 %s{mark}\\n' \"$p\"; readlink \"$p\"; echo {mark}; fi; done"
+            "do if [ -L \"$p\" ]; then printf 'l 0 0 777 - 1 %s{mark}\\n' \"$p\"; readlink \"$p\"; echo {mark}; fi; done"
         );
         let entries = r#""${d%/}"/* "${d%/}"/.*"#;
         // just-bash runs only 10,000 commands in a script, so it must pass over folders with no link.
@@ -193,7 +197,7 @@ impl SandboxStore {
         script += &match depth {
             0 => format!("for p in {roots}; {links}"),
             _ => format!(
-                "for d in {roots}; do [ -r \"$d\" ] || printf 'x 0 0 0 %s{mark}\\n' \"$d\"; \
+                "for d in {roots}; do [ -r \"$d\" ] || printf 'x 0 0 0 - 1 %s{mark}\\n' \"$d\"; \
                  {skip}for p in {entries}; {links}; done"
             ),
         };
@@ -239,7 +243,9 @@ fn parse(records: Vec<String>) -> Outcome<Found> {
     let (mut records, mut found) = (records.into_iter(), Found::new());
     while let Some(record) = records.next() {
         let mut entry = || {
-            let [letter, size, time, mode, path] = record.splitn(5, ' ').collect::<Vec<_>>()[..] else { return None };
+            let [letter, size, time, mode, owner, links, path] = record.splitn(7, ' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
             let (kind, target) = match letter {
                 "d" => (Kind::Folder, None),
                 "f" => (Kind::File, None),
@@ -248,8 +254,9 @@ fn parse(records: Vec<String>) -> Outcome<Found> {
                 _ => return (letter == "x").then(|| (path.into(), None)),
             };
             let (size, mode) = (size.parse().ok()?, u32::from_str_radix(mode, 8).ok()? & 0o7777);
+            let (owner, hard_links) = (owner.into(), links.parse().unwrap_or(1));
             let modified = (time.parse::<f64>().ok()? * 1e9) as i128;
-            Some((path.into(), Some(Stat { kind, size, modified, mode, version: None, target })))
+            Some((path.into(), Some(Stat { kind, size, modified, mode, version: None, target, owner, hard_links })))
         };
         let unreadable = || format!("the sandbox described a file as {:?}", clip(&record, 200));
         let (path, stat) = entry().ok_or_else(|| Fault::saying(ErrorKind::InvalidData, unreadable()))?;

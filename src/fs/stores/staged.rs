@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use super::mounted::metadata_of;
-use super::{Fault, Mounted, Outcome, PLAIN_MODE};
+use super::{Fault, Mounted, Outcome, PLAIN_MODE, Stat};
 use crate::base::{Error, ErrorCode};
 use crate::fs::{Change, Committed, Content, Kind, Staged};
 
@@ -21,6 +21,14 @@ pub struct StagedChange {
 
 pub fn stage(fs: &Mounted, change: &Change<'_>) -> Outcome<StagedChange> {
     fs.ensure_parent_is_no_file(change.path)?;
+    // Found out any later, it would leave the other end of a move behind.
+    if change.after.is_none() && !fs.store.can_remove() {
+        return Err(Fault::new(
+            ErrorKind::Unsupported,
+            ErrorCode::Unsupported,
+            "this file system cannot delete or move a file",
+        ));
+    }
     let mut staged = StagedChange {
         fs: fs.clone(),
         path: change.path.into(),
@@ -42,9 +50,16 @@ impl StagedChange {
         let end = &name[name.ceil_char_boundary(name.len().saturating_sub(200))..];
         let draft = self.path.with_file_name(format!(".haft-{:016x}.{end}", fastrand::u64(..)));
         self.fs.store.write(self.draft.insert(draft.clone()), bytes, *mode)?;
-        // Where a new file cannot be given the mode, only writing in place keeps it.
+        // Where a new file would lack the mode or the owner, only writing in place keeps them.
         let has_lost = |mode: u32| mode != PLAIN_MODE && self.fs.stat(&draft).is_ok_and(|stat| stat.mode != mode);
-        if mode.is_some_and(has_lost) {
+        // That would change its other hard links too, which may be a package store's.
+        let changes_hands = |old: Stat| {
+            old.kind == Kind::File
+                && old.hard_links == 1
+                && !old.owner.is_empty()
+                && self.fs.stat(&draft).is_ok_and(|new| new.owner != old.owner)
+        };
+        if mode.is_some_and(has_lost) || (self.before.is_some() && self.fs.stat(&self.path).is_ok_and(changes_hands)) {
             self.discard_draft();
         }
         Ok(())
@@ -83,7 +98,12 @@ impl StagedChange {
             _ => {}
         }
         match new {
-            Some(Content::File { bytes, mode }) => store.write(path, bytes, *mode),
+            Some(Content::File { bytes, mode }) => {
+                // Only its owner may set a file's mode, even to what it is.
+                let has_it =
+                    self.fs.traits.uses_drafts && matches!(old, Some(Content::File { mode: old, .. }) if old == mode);
+                store.write(path, bytes, mode.filter(|_| !has_it))
+            }
             Some(Content::Link { target }) => store.create_link(path, target),
             None => Ok(()),
         }
