@@ -229,8 +229,7 @@ test('a tsserver that was killed is replaced, and not taken to have found nothin
   const { places, root } = inTypeScript();
   const definition = () => places('go_to_definition', 'a [b]/é.ts', { line: 1, symbol: 'double' });
   await definition();
-  const isOwn = ({ pid, commandLine }) =>
-    commandLine.includes('tsserver.js') && folderOf(pid) === root;
+  const isOwn = ({ pid, commandLine }) => commandLine.includes('tsserver.js') && folderOf(pid) === root;
   const own = processes().filter(isOwn);
   expect(own).toHaveLength(1);
   const [{ pid }] = own;
@@ -313,8 +312,7 @@ describe('setting servers up', () => {
   test('`warm` starts the servers that have files, and no missing one stops it', async () => {
     const own = (root) =>
       processes().filter(
-        ({ pid, commandLine }) =>
-          /tsserver\.js|pyright-langserver/.test(commandLine) && folderOf(pid) === root,
+        ({ pid, commandLine }) => /tsserver\.js|pyright-langserver/.test(commandLine) && folderOf(pid) === root,
       );
     const servers = { '.c': { command: 'no-such-server' }, '.py': pyright, '.ts': typescript };
     const { workspace, root } = served({ ...TYPESCRIPT, 'a.c': '' }, servers, { lsp: { checkEdits: false } });

@@ -23,7 +23,7 @@ impl ClosedFolder {
     /// Fails for all but a root that may give files away.
     pub fn create(&self, owner: u32) -> io::Result<()> {
         self.remove();
-        DirBuilder::new().mode(0).create(&self.0)?;
+        DirBuilder::new().mode(0o0).create(&self.0)?;
         lchown(&self.0, Some(owner), None).inspect_err(|_| self.remove())
     }
 
