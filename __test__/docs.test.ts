@@ -13,8 +13,18 @@ const examples = PAGES.flatMap((page) =>
   ]),
 );
 
-test.each(examples)('%s: example %i runs', (page, _, code) => {
+/** Most examples assert their own results. These print them. */
+const PRINTED = {
+  'docs/commands.md': [
+    /^built\ncareful\n\n\[The command exited with code 2.\]\n2 careful\n\n$/,
+    /^42$.*job-1 is running/ms,
+  ],
+  'docs/security.md': [/^namespaces .*later-paths/s],
+};
+
+test.each(examples)('%s: example %i runs', (page, number, code) => {
   const cwd = consumer({ 'example.mts': code });
-  output(process.execPath, ['example.mts'], { cwd });
+  const printed = output(process.execPath, ['example.mts'], { cwd });
+  if (page in PRINTED) expect(printed).toMatch(PRINTED[page][number - 1]);
   if (page === 'README.md') expect(readFileSync(`${cwd}/my-project/src/cart.js`, 'utf8')).toContain('Math.round');
 });
