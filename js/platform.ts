@@ -10,7 +10,7 @@ export function platformName(): string {
 /** Asks what this process has loaded, since a system may have both libraries. `process.report` knows too, but is slow. */
 function usesMusl(): boolean {
   try {
-    return readFileSync('/proc/self/maps', 'latin1').includes('/ld-musl-');
+    return /\/ld-musl-|-linux-musl\/libc\.so/.test(readFileSync('/proc/self/maps', 'latin1'));
   } catch {
     return false;
   }

@@ -12,6 +12,9 @@ export function build(name, folder) {
   const target = name.endsWith('-gnu') ? `${TARGETS[name]}.${OLDEST_GLIBC}` : TARGETS[name];
   const command = [name.startsWith('linux') ? 'zigbuild' : 'build', '--locked', '--target', target];
   const env = {
+    // Slow to build, but it drops what is unused or repeated, and the package has a size to keep to.
+    CARGO_PROFILE_RELEASE_LTO: 'fat',
+    CARGO_PROFILE_RELEASE_CODEGEN_UNITS: '1',
     // An addon must share the host's musl, and should not need Visual C++'s runtime to be installed.
     ...(name.endsWith('-musl') && { RUSTFLAGS: '-C target-feature=-crt-static' }),
     ...(name.endsWith('-msvc') && { RUSTFLAGS: '-C target-feature=+crt-static' }),

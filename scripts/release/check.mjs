@@ -18,9 +18,6 @@ export function check(name, folder) {
   const [tarball, copy] = [tarballOf(name, folder), join(folder, name)];
   const listing = run('tar', ['-tzf', basename(tarball)], { ...PIPED, cwd: folder });
   const files = listing.split(/\r?\n/).map((path) => path.replace('package/', ''));
-  const { size } = statSync(tarball);
-  console.log(`${basename(tarball)}: ${(size / 1e6).toFixed(2)} MB`);
-  assert(size <= MAX_PACKED_BYTES, `${tarball} is over ${MAX_PACKED_BYTES} bytes`);
   run(tool('publint'), ['run', '--strict', tarball]);
 
   if (name === 'root') {
@@ -47,6 +44,9 @@ export function check(name, folder) {
   for (const file of manifestIn(copy).files) assert(files.includes(file), `${tarball} lacks ${file}`);
   if (TARGETS[name].includes('linux'))
     for (const file of Object.values(binaryNames(name))) checkLinking(join(copy, file), name.endsWith('-gnu'));
+  const { size } = statSync(tarball);
+  console.log(`${basename(tarball)}: ${(size / 1e6).toFixed(2)} MB`);
+  assert(size <= MAX_PACKED_BYTES, `${tarball} is over ${MAX_PACKED_BYTES} bytes`);
 }
 
 /**
