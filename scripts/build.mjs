@@ -1,5 +1,5 @@
 // Builds the addon and the supervisor, generates what follows from its types, and bundles `js/` into `dist/`.
-// HAFT_PROFILE=dev makes a quick, unoptimised build.
+// HAFT_PROFILE=quick optimises less, and takes half the time.
 
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';

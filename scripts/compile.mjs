@@ -4,7 +4,7 @@ import { binaryNames } from './platforms.mjs';
 import { run } from './run.mjs';
 
 /**
- * Compiles a platform's binaries, and puts them in `folder`. HAFT_PROFILE=dev makes a quick, unoptimised build.
+ * Compiles a platform's binaries, and puts them in `folder`. HAFT_PROFILE names another profile than `release`.
  * @param {string} platform
  * @param {string} folder
  * @param {{ command?: string[], env?: Record<string, string> }} [cargo]
