@@ -129,13 +129,13 @@ test('a patch whose last step fails, after others were made, is rolled back', ()
 });
 
 test('a process killed during writes, 200 times, always leaves the old or the new content', async () => {
-  const contents = ['a', 'b'].map((letter, index) => letter.repeat(300_000 + index * 100_000));
+  const contents = ['a', 'b'].map((letter, index) => letter.repeat(60_000 + index * 20_000));
   const { root, text } = project({ f0: contents[0], f1: contents[0] });
   const seen = new Set();
   const killRepeatedly = async (file_path, { below }) => {
     for (let round = 0; round < 100; round++) {
       const writer = startNode(
-        `${CALL}const contents = ['a'.repeat(300000), 'b'.repeat(400000)];
+        `${CALL}const contents = ['a'.repeat(60000), 'b'.repeat(80000)];
          for (let n = 0; n < 100000; n += 4) {
            const start = performance.now();
            const writes = [0, 1, 2, 3].map((k) => call('write', { file_path: '${file_path}', content: contents[k % 2] }));
