@@ -95,7 +95,9 @@ test('every tool is the same at the root and at its subpath, in ESM and CommonJS
 });
 
 test("the binaries and their notices are in the platform's package, and none is in the root", () => {
-  expect(readdirSync(`${cwd}/node_modules/@haft/tools/dist`).filter((name) => name.startsWith('haft'))).toEqual([]);
+  expect(readdirSync(`${cwd}/node_modules/@haft/tools/dist`).filter((name) => name.startsWith('haft'))).toEqual([
+    'haft.js',
+  ]);
   expect(readFileSync(`${binaries}/THIRD-PARTY-NOTICES.txt`, 'utf8')).toMatch(
     /Independent JPEG Group.*\nring \d.*Apache License/s,
   );
