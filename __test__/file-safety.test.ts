@@ -2,7 +2,7 @@ import { describe, expect, test } from 'bun:test';
 import { once } from 'node:events';
 import { chmodSync, chownSync, linkSync, lstatSync, readdirSync, statSync } from 'node:fs';
 import { opened, patchOf } from './support/editing.ts';
-import { isRoot, output, runNodeUnprivileged, runNodeWithMounts, startNode } from './support/program.ts';
+import { isRoot, output, runNodeUnprivileged, runNodeWithMounts, startBun, startNode } from './support/program.ts';
 import { link, project } from './support/project.ts';
 import { seeded } from './support/random.ts';
 
@@ -134,7 +134,7 @@ test('a process killed during writes, 200 times, always leaves the old or the ne
   const seen = new Set();
   const killRepeatedly = async (file_path, { below }) => {
     for (let round = 0; round < 100; round++) {
-      const writer = startNode(
+      const writer = startBun(
         `${CALL}const contents = ['a'.repeat(60000), 'b'.repeat(80000)];
          for (let n = 0; n < 100000; n += 4) {
            const start = performance.now();

@@ -117,11 +117,13 @@ describe('is fitted', () => {
       .png()
       .toBuffer();
     const { ok, fails } = project({ f: tall });
-    const tiles = [];
-    for (let next = { file_path: 'f' }; next; next = tiles.at(-1).data.next) tiles.push(await ok('read', next));
-    const images = await Promise.all(tiles.map(sent));
-    expect(images.map(({ size }) => size)).toEqual([...Array(9).fill([1080, 1920]), [1080, 1260]]);
-    expect([images[0].colourAt(0.1, 0.1), images[9].colourAt(0.5, 0.99)]).toEqual(['00f', '0f0']);
+    // Each tile decodes the whole image, so only both ends of the walk are taken.
+    const [first, ninth] = [await ok('read', { file_path: 'f' }), await ok('read', { file_path: 'f', pages: 9 })];
+    const last = await ok('read', ninth.data.next);
+    expect([first.data.tiles, first.data.next.pages, last.data.next]).toEqual([10, '2', undefined]);
+    const images = await Promise.all([first, ninth, last].map(sent));
+    expect(images.map(({ size }) => size)).toEqual([...Array(2).fill([1080, 1920]), [1080, 1260]]);
+    expect([images[0].colourAt(0.1, 0.1), images[2].colourAt(0.5, 0.99)]).toEqual(['00f', '0f0']);
     await fails('invalid-input', 'read', { file_path: 'f', pages: 11 });
   });
 });

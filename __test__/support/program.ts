@@ -13,6 +13,9 @@ export const nodeArguments = (source) => ['--input-type=module', '--eval', prelu
 
 export const startNode = (source, options = {}) => spawn('node', nodeArguments(source), options);
 
+/** The same on Bun, which starts several times sooner. */
+export const startBun = (source, options = {}) => spawn(process.execPath, ['--eval', prelude + source], options);
+
 /** The output of a command that must succeed. */
 export function output(command, args, options = {}) {
   const run = spawnSync(command, args, { encoding: 'utf8', timeout: 100_000, maxBuffer: 1 << 28, ...options });
