@@ -51,9 +51,18 @@ async function churn({ root, seed, steps, overflowEvery }) {
     const { files } = await compare('glob', { pattern: '*', head_limit: 0 }, label);
     changes.listed.splice(0, Infinity, ...files.toSorted());
   }
-  for (const fd of fs.readdirSync('/proc/self/fdinfo').filter((fd) => fs.existsSync(`/proc/self/fdinfo/${fd}`)))
-    totals.watches += fs.readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8').split('inotify wd:').length - 1;
+  for (const fd of fs.readdirSync('/proc/self/fdinfo')) totals.watches += watchesOf(fd);
   return totals;
+}
+
+/** Another thread may close a descriptor after it was listed. */
+function watchesOf(fd) {
+  try {
+    return fs.readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8').split('inotify wd:').length - 1;
+  } catch (error) {
+    if (error.code === 'ENOENT') return 0;
+    throw error;
+  }
 }
 
 /** Has this process stopped while more events happen than the queue holds, and then `file` is rewritten. */
