@@ -106,6 +106,20 @@ test('a union reports the branch that was meant, and a discriminator that branch
   }
 });
 
+test('a pattern means what it means to JavaScript', async () => {
+  const patterns = String.raw`^[^]$ ^[]$ ^[]?a$ ^[^][a]$ ^[a[]$ ^\[\]?$ \bé a\b a\B ^[\b]$ ^\\b$ ^\uD83D\uDE00$ ^\uD800?a
+    ^[\ud83d\ude00-\ud83d\ude4f]$ ^[^\uD800-\uDFFF]$ ^[a-\uD800]$ ^[\u{DC00}-\uFFFF]$ ^[\uD800-]$ ^\\uD800$`;
+  const texts = ['', 'a', 'aa', 'é', 'aé', '[', '-', '\n', '\b', '\\b', '😀', '\ufeff', '\\uD800'];
+  const failing = async (schema, value) => brief(await check(schema, value));
+  for (const pattern of patterns.split(/\s+/)) {
+    const misses = texts.flatMap((text, at) => (new RegExp(pattern, 'u').test(text) ? [] : [`/${at} pattern`]));
+    expect(await failing({ items: { pattern } }, texts), pattern).toEqual(misses);
+  }
+  expect(await failing({ items: { pattern: '^\\<a\\>$' } }, ['<a>', 'a'])).toEqual(['/1 pattern']);
+  expect(await failing({ patternProperties: { '^[^]$': false } }, { a: 1, bb: 1 })).toEqual(['/a false schema']);
+  expect((await check({ pattern: '^[^]$' }, '')).errors[0].params).toEqual({ pattern: '^[^]$' });
+});
+
 test('formats are checked only when asked', async () => {
   expect((await check({ format: 'email' }, 'nobody')).valid).toBe(true);
   const ajvOptions = { validateFormats: true };

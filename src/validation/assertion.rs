@@ -7,6 +7,7 @@ use jsonschema::error::ValidationErrorKind;
 use serde_json::{Value, json};
 
 use super::complaint::Complaint;
+use super::pattern::respelled;
 use crate::base::{Error, ErrorCode, Result, quoted};
 
 #[derive(Clone)]
@@ -36,13 +37,17 @@ pub struct Assertions(HashMap<String, Assertion>);
 
 impl Assertions {
     pub fn get(&mut self, keyword: &'static str, value: &Value) -> std::result::Result<Assertion, String> {
-        let schema = json!({ keyword: value });
-        let key = schema.to_string();
+        let key = format!("{keyword}:{value}");
         if let Some(known) = self.0.get(&key) {
             return Ok(known.clone());
         }
         let options = jsonschema::draft202012::options().should_validate_formats(true);
-        let validator = options.build(&schema).map_err(|error| format!("`{keyword}` is wrong: {error}"))?;
+        let validator = match value.as_str().filter(|_| keyword == "pattern") {
+            Some(pattern) => options.build(&json!({ keyword: respelled(pattern) })).map_err(|_| {
+                format!("the pattern {} is not valid under the `u` flag, or is too complex", quoted(pattern))
+            }),
+            None => options.build(&json!({ keyword: value })).map_err(|error| format!("`{keyword}` is wrong: {error}")),
+        }?;
         let assertion = Assertion(Arc::new((validator, Complaint::of_assertion(keyword, value))));
         self.0.insert(key, assertion.clone());
         Ok(assertion)

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::assertion::Assertions;
 use super::discriminator;
 use super::json::pointer_segment;
-use super::rule::{ArrayRule, Graph, Node, NodeId, ObjectRule, Rest, Rule, Union, WholeRule};
+use super::rule::{ArrayRule, Graph, Items, Node, NodeId, ObjectRule, Rest, Rule, Union, WholeRule};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -287,7 +287,7 @@ impl<'a> Compiler<'a> {
             let kind = &schema.value["items"]["type"];
             let kinds = kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice);
             let is_scalar = |kind: &Value| kind.as_str().is_some_and(|kind| !["array", "object"].contains(&kind));
-            rules.push(ArrayRule::Unique { has_scalar_items: kinds.iter().all(is_scalar) });
+            rules.push(ArrayRule::Unique(if kinds.iter().all(is_scalar) { Items::Scalars } else { Items::Any }));
         }
         rules.extend(self.unevaluated(schema, "unevaluatedItems")?.map(ArrayRule::Unevaluated));
         Ok(self

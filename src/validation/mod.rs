@@ -9,6 +9,7 @@ mod compile;
 mod complaint;
 mod discriminator;
 mod json;
+mod pattern;
 mod place;
 mod report;
 mod rule;
@@ -17,9 +18,9 @@ mod walk;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 pub use json::stringify;
 pub use report::{ErrorMode, Report, ValidationError};
@@ -50,7 +51,7 @@ impl TryFrom<Value> for Validator {
         if json.len() > MAX_SCHEMA_BYTES {
             return Err(format!("it is over {}", byte_size(MAX_SCHEMA_BYTES as u64)));
         }
-        let hash = Sha256::digest(&json).iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+        let hash = digest(&SHA256, json.as_bytes()).as_ref().iter().take(6).map(|byte| format!("{byte:02x}")).collect();
         let label =
             ["$id", "id", "title"].iter().filter_map(|key| schema[key].as_str()).find(|label| !label.trim().is_empty());
         Ok(Self { graph: Arc::new(compile::compile(&schema)?), json, hash, label: label.map(str::to_owned) })

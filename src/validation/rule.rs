@@ -55,8 +55,15 @@ pub enum ArrayRule {
     Each(NodeId),
     After { keyword: &'static str, count: usize, rest: Rest },
     Contains { node: NodeId, least: usize, most: Option<usize> },
-    Unique { has_scalar_items: bool },
+    Unique(Items),
     Unevaluated(Rest),
+}
+
+/// What a schema says of the type of an array's items.
+#[derive(Clone, Copy)]
+pub enum Items {
+    Scalars,
+    Any,
 }
 
 pub enum ObjectRule {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::complaint::Complaint;
 use super::json::identity;
 use super::place::{Key, Place};
-use super::rule::{ArrayRule, Graph, NodeId, ObjectRule, Rule, Union, WholeRule};
+use super::rule::{ArrayRule, Graph, Items, NodeId, ObjectRule, Rule, Union, WholeRule};
 use crate::base::{Cancel, Error, ErrorCode, Result};
 
 /// Subschemas inside one another: several for each level of the deepest document.
@@ -272,8 +272,8 @@ impl<'a> Walk<'a> {
                 }
             }
             ArrayRule::Contains { node, least, most } => self.count_matches(*node, *least, *most, visit)?,
-            ArrayRule::Unique { has_scalar_items } => {
-                if let Some((i, j)) = duplicate(items, *has_scalar_items) {
+            ArrayRule::Unique(kind) => {
+                if let Some((i, j)) = duplicate(items, *kind) {
                     visit.complain(Complaint::duplicates(i, j));
                 }
             }
@@ -392,9 +392,12 @@ impl<'a> Walk<'a> {
 }
 
 /// The pair that Ajv names. It searches from the end, and in another way where the items' type is a scalar one.
-fn duplicate(items: &[Value], are_scalars: bool) -> Option<(usize, usize)> {
+fn duplicate(items: &[Value], kind: Items) -> Option<(usize, usize)> {
     let mut seen = HashMap::new();
     let repeat = |(index, item)| Some((index, seen.insert(identity(item), index)?));
     let items = items.iter().enumerate();
-    if are_scalars { items.rev().find_map(repeat) } else { items.filter_map(repeat).max() }
+    match kind {
+        Items::Scalars => items.rev().find_map(repeat),
+        Items::Any => items.filter_map(repeat).max(),
+    }
 }
