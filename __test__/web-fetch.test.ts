@@ -26,6 +26,23 @@ describe('a page', () => {
     expect(data).toEqual({ url: `${url}/docs/v1/guide`, status: 200, contentType, title: 'Guide', content });
   });
 
+  test('shows its shadow roots, with the children of their hosts in the slots', async () => {
+    const host = (shadow, light = '') => `<x-a><template shadowrootmode=open>${shadow}</template>${light}</x-a>`;
+    const deep = `<x-a><template shadowrootmode=open>${'<div>'.repeat(50)}<slot></slot></template>`;
+    const pages = [
+      [`${host('<style>p{}</style><p>Shadow')}<template><p>Inert</template>`, 'Shadow'],
+      [host('<h2><slot name=t>None</slot></h2><slot></slot>', 'Body<span slot=t>Title</span>'), '## Title\n\nBody'],
+      [host('<slot name=t>Fallback</slot>', '<p>No slot'), 'Fallback\n\nNo slot'],
+      [host('<ol><slot></slot></ol><slot></slot>', '<li>a</li><li>b</li>'), '1. a\n2. b'],
+      [
+        host(host('(<slot></slot>)<slot name=n></slot>', 'a<slot slot=n></slot>'), host('b<slot></slot>', 'c')),
+        '(a)bc',
+      ],
+      [`${deep.repeat(200)}Deep`, 'Deep'],
+    ];
+    for (const [html, markdown] of pages) expect((await fetched(html, 'text/html')).data.content).toBe(markdown);
+  });
+
   test('comes whole or unconverted on request', async () => {
     expect((await fetched(PAGE, 'text/html', { format: 'full' })).data.content).toStartWith('[Home](');
     expect((await fetched(PAGE, 'text/html', { format: 'raw' })).data.content).toBe(PAGE);

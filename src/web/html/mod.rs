@@ -1,8 +1,8 @@
 //! HTML to Markdown.
 //!
-//! [`parse`] builds the [`tree`] that a browser would, within a bounded depth. [`content`] chooses what of it to show,
-//! and [`markdown`] walks that into a [`writer`], with [`code`] and [`table`] for the blocks that must stay exact,
-//! and [`drawing`] for the words of an SVG.
+//! [`parse`] builds the [`tree`] that a browser would, within a bounded depth, and [`shadow`] unfolds its components.
+//! [`content`] chooses what of it to show, and [`markdown`] walks that into a [`writer`], with [`code`] and [`table`]
+//! for the blocks that must stay exact, and [`drawing`] for the words of an SVG.
 
 mod classes;
 mod code;
@@ -11,6 +11,7 @@ mod drawing;
 mod input;
 mod markdown;
 mod parse;
+mod shadow;
 mod table;
 mod tag;
 #[cfg(test)]
@@ -34,7 +35,8 @@ pub struct Converted {
 
 /// Links are made absolute against `url`, or the page's own `<base>`.
 pub fn to_markdown(html: &str, url: &Url, extent: Extent) -> Result<Converted> {
-    let tree = parse::parse(html).ok_or_else(too_tangled)?;
+    let mut tree = parse::parse(html).ok_or_else(too_tangled)?;
+    shadow::flatten(&mut tree);
     let base = tree.all(local_name!("base")).find_map(|base| tree.attribute(base, local_name!("href")));
     let base = base.and_then(|href| url.join(href).ok()).unwrap_or_else(|| url.clone());
     // A few bytes of markup can ask for a long link or a wide table again and again.

@@ -205,11 +205,11 @@ impl Emitter for Bridge<'_> {
     }
 
     fn init_start_tag(&mut self) {
-        self.tag.begin(false);
+        self.tag.begin(TagKind::StartTag);
     }
 
     fn init_end_tag(&mut self) {
-        self.tag.begin(true);
+        self.tag.begin(TagKind::EndTag);
     }
 
     fn push_tag_name(&mut self, part: &[u8]) {

@@ -20,8 +20,8 @@ pub struct PartialTag {
 
 impl PartialTag {
     #[inline]
-    pub fn begin(&mut self, is_end: bool) {
-        (self.is_end, self.is_self_closing) = (is_end, false);
+    pub fn begin(&mut self, kind: TagKind) {
+        (self.is_end, self.is_self_closing) = (kind == TagKind::EndTag, false);
         self.name.clear();
         if !self.attributes.is_empty() {
             self.attributes.clear();
@@ -88,8 +88,11 @@ fn useful_attribute(tag: &[u8], name: &[u8]) -> Option<LocalName> {
         b"data-src" => local_name!("data"),
         b"hidden" => local_name!("hidden"),
         b"http-equiv" => local_name!("http-equiv"),
+        b"name" if tag == b"slot" => local_name!("name"),
         b"reversed" => local_name!("reversed"),
         b"rowspan" => local_name!("rowspan"),
+        b"shadowrootmode" if tag == b"template" => local_name!("shadowrootmode"),
+        b"slot" => local_name!("slot"),
         b"src" => local_name!("src"),
         b"start" => local_name!("start"),
         b"style" => local_name!("style"),

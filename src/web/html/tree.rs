@@ -136,6 +136,24 @@ impl Tree {
         self.walk(root, |_| true).filter_map(|id| self.text(id)).collect()
     }
 
+    pub fn append(&mut self, parent: Id, child: Id) {
+        self.insert(parent, None, NodeOrText::AppendNode(child));
+    }
+
+    pub fn remove_children(&mut self, parent: Id) {
+        while let Some(child) = self.nodes[parent].first {
+            self.detach(child);
+        }
+    }
+
+    pub fn replace_by_children(&mut self, id: Id) {
+        let Some(parent) = self.parent(id) else { return };
+        while let Some(child) = self.nodes[id].first {
+            self.insert(parent, Some(id), NodeOrText::AppendNode(child));
+        }
+        self.detach(id);
+    }
+
     fn add(&mut self, data: Data) -> Id {
         self.nodes.0.push(Node { data, ..Node::default() });
         Id(NonZeroU32::new(self.nodes.0.len() as u32).expect("the parser stops long before the count wraps"))
@@ -252,12 +270,17 @@ impl TreeSink for Growing {
     fn reparent_children(&self, node: &Id, new_parent: &Id) {
         let mut tree = self.0.borrow_mut();
         while let Some(child) = tree.nodes[*node].first {
-            tree.insert(*new_parent, None, NodeOrText::AppendNode(child));
+            tree.append(*new_parent, child);
         }
     }
 
     fn get_template_contents(&self, target: &Id) -> Id {
         *target
+    }
+
+    /// They stay templates until the tree is whole.
+    fn allow_declarative_shadow_roots(&self, _: &Id) -> bool {
+        false
     }
 
     fn same_node(&self, x: &Id, y: &Id) -> bool {
