@@ -14,7 +14,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::base::{Error, Result};
-use crate::text::{Splice, spliced};
+use crate::text::{Document, Format, Splice};
 
 const IMAGE_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/webp", "image/gif", "image/bmp"];
 const TEXT_TYPES: [&str; 3] = ["text/plain", "text/markdown", "text/latex"];
@@ -113,13 +113,10 @@ impl<'a> Notebook<'a> {
                 range: splice.range.start - range.start..splice.range.end - range.start,
                 text: splice.text.to_string().into(),
             };
-            let source = spliced(&sources.text[range.start..=range.end], &own.iter().map(shift).collect::<Vec<_>>());
+            let source = cell.edited(&own.iter().map(shift).collect::<Vec<_>>())?;
             let raw = cell.source.get();
             let start = raw.as_ptr() as usize - self.json.as_ptr() as usize;
-            rewritten.push(Splice {
-                range: start..start + raw.len(),
-                text: cell.spell(source.strip_suffix('\n').unwrap_or(&source)).into(),
-            });
+            rewritten.push(Splice { range: start..start + raw.len(), text: cell.spell(&source).into() });
         }
         if !splices.is_empty() {
             return Err(Error::invalid_input(
@@ -144,11 +141,19 @@ impl Cell<'_> {
         self.stored_source().replace("\r\n", "\n")
     }
 
+    /// The stored source after `splices` of the shown one. Each line keeps its own ending.
+    fn edited(&self, splices: &[Splice<'_>]) -> Result<String> {
+        let stored = self.stored_source();
+        // It stands for the ending that the last line is shown with, and must not join with a `\r` before it.
+        let ending = if stored.contains("\r\n") || stored.ends_with('\r') { "\r\n" } else { "\n" };
+        let bytes = Document::with_format((stored + ending).as_bytes(), Format::PLAIN).apply(splices)?;
+        let source = String::from_utf8_lossy(&bytes);
+        Ok(source.strip_suffix(ending).or(source.strip_suffix('\n')).unwrap_or(&source).to_owned())
+    }
+
     /// `source` as JSON, laid out as the cell's old source was, with unchanged lines spelled as they were.
     fn spell(&self, source: &str) -> String {
         let raw = self.source.get();
-        let source =
-            if self.stored_source().contains("\r\n") { source.replace('\n', "\r\n") } else { source.to_owned() };
         let Ok(old) = serde_json::from_str::<Vec<&RawValue>>(raw) else { return Value::from(source).to_string() };
         let spellings: BTreeMap<String, &str> =
             old.iter().filter_map(|line| Some((serde_json::from_str(line.get()).ok()?, line.get()))).collect();
