@@ -7,7 +7,7 @@ import { createWorkspace } from '../dist/index.mjs';
 import { eventually } from './support/commands.ts';
 import { scripted } from './support/language.ts';
 import { runNode } from './support/program.ts';
-import { folder, succeeded } from './support/project.ts';
+import { failed, folder, succeeded } from './support/project.ts';
 
 const IDENTIFIES_ITSELF = 'const id = Math.random(); hover(() => id);';
 
@@ -184,10 +184,32 @@ describe('a server that is not ready', () => {
     expect(await scripted(script).hover()).toBe('ready');
   });
 
+  test('is asked again if it answered amid work, though that ended at once', async () => {
+    const script = `let asked = 0;
+      hover(() => {
+        if (asked++ > 0) return 'whole';
+        process.stdout.cork();
+        progress('begin');
+        setImmediate(() => { progress('end'); process.stdout.uncork(); });
+        return 'partial';
+      });`;
+    expect(await scripted(script).hover()).toBe('whole');
+  });
+
   test('is never believed that there is nothing', async () => {
-    const script = "on.initialized = () => progress('begin'); on['textDocument/references'] = () => [];";
-    const { fails, question } = scripted(script, {}, { limits: { lspTimeout: 2000 } });
-    expect(await fails('timeout', 'lsp', { ...question, operation: 'find_references' })).toContain('(Indexing)');
+    const script = `on.initialized = () => { progress('begin'); fs.writeFileSync('began', ''); };
+      on['textDocument/references'] = () => [];`;
+    const { server, root, question } = scripted(script);
+    const limits = (lspTimeout) => ({ lspTimeout });
+    await using workspace = createWorkspace({ cwd: root, lsp: { servers: { '.x': server } }, limits });
+    // The server's start must not count against the short limit.
+    const abort = new AbortController();
+    const first = workspace.call('lsp', question, { context: 60_000, abortSignal: abort.signal });
+    await eventually(() => existsSync(join(root, 'began')));
+    abort.abort();
+    await first;
+    const result = await workspace.call('lsp', { ...question, operation: 'find_references' }, { context: 2000 });
+    expect(failed(result, 'timeout')).toContain('(Indexing)');
   });
 
   test('holds an edit up for no longer than the limit, and not at all if checks are off', async () => {

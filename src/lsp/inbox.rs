@@ -29,6 +29,8 @@ pub struct Inbox {
     pub published: HashMap<PathBuf, Option<Published>>,
     /// The titles of the work that is under way, by token.
     tasks: HashMap<String, String>,
+    /// Whether any was when the latest response came.
+    pub answered_while_busy: bool,
     last_active: Instant,
     /// Why nothing more will come.
     pub ending: Option<String>,
@@ -37,7 +39,16 @@ pub struct Inbox {
 impl Inbox {
     pub fn new(settings: Value, folders: Value) -> Self {
         let (responses, published, tasks) = Default::default();
-        Self { settings, folders, responses, published, tasks, last_active: Instant::now(), ending: None }
+        Self {
+            settings,
+            folders,
+            responses,
+            published,
+            tasks,
+            answered_while_busy: false,
+            last_active: Instant::now(),
+            ending: None,
+        }
     }
 
     /// What the server is busy with, if anything.
@@ -70,6 +81,7 @@ impl Inbox {
             (None, id) => {
                 let response = self.responses.get_mut(&id?.as_u64()?)?;
                 *response = Some(message);
+                self.answered_while_busy = !self.tasks.is_empty();
                 None
             }
         }

@@ -185,15 +185,16 @@ impl Session {
         Ok(())
     }
 
-    /// Asks once the server is idle, and again if work that began meanwhile is still under way.
+    /// Asks once the server is idle, and again if the answer came amid work that began meanwhile.
     pub fn ask(&mut self, method: &str, params: &Value, patience: Patience<'_>) -> Result<Value> {
         self.wait_for_tasks(Duration::ZERO, patience)?;
         let answer = self.connection.request(method, params, patience);
+        let may_be_partial = self.connection.inbox().answered_while_busy;
         // typescript-language-server outlives a tsserver that was killed, and then finds nothing.
         if self.delivery == Delivery::ThroughTsserver && answer.as_ref().is_ok_and(|answer| items(answer).is_empty()) {
             self.ask_tsserver("status", json!({}), patience)?;
         }
-        if self.unfinished.is_some() || self.connection.inbox().task().is_none() {
+        if self.unfinished.is_some() || !(may_be_partial || self.connection.inbox().task().is_some()) {
             return answer;
         }
         self.wait_for_tasks(PAUSE, patience)?;
