@@ -36,18 +36,18 @@ pub fn chunks(messages: &[Message], window: &Window) -> Vec<Chunk> {
         (window.size / 10 * 9).saturating_sub(taken).max(window.size / 4).max(1)
     };
     // A lone chunk needs room for the summary that is written; any other also for the one that is read.
-    let alone = pack(messages, room_beside(1), window.takes_messages);
-    if alone.len() <= 1 { alone } else { pack(messages, room_beside(2), window.takes_messages) }
+    let alone = pack(messages, room_beside(1), window);
+    if alone.len() <= 1 { alone } else { pack(messages, room_beside(2), window) }
 }
 
-fn pack(messages: &[Message], room: usize, takes_messages: bool) -> Vec<Chunk> {
+fn pack(messages: &[Message], room: usize, window: &Window) -> Vec<Chunk> {
     let room_chars = room * CHARS_PER_TOKEN;
     let mut chunks = Vec::new();
     // In the last chunk, in characters.
     let mut used = 0;
     for exchange in exchanges(messages) {
         let size = tokens(&messages[exchange.clone()]) * CHARS_PER_TOKEN;
-        if takes_messages && size <= room_chars {
+        if window.takes_messages && size <= room_chars {
             match chunks.last_mut() {
                 Some(Chunk::Messages(range)) if used + size <= room_chars => {
                     (range.end, used) = (exchange.end, used + size)
