@@ -170,8 +170,14 @@ describe('a suspended call', () => {
 
   test('still streams once it is allowed', async () => {
     const onEvent = ({ type, id }) => type === 'suspended' && workspace.resolve(id, ALLOW);
-    const { workspace } = project({}, { gate: askForChanges, onEvent });
-    const updates = await Array.fromAsync(workspace.call('bash', { command: 'echo early; sleep 0.4' }));
+    const { workspace, put } = project({}, { gate: askForChanges, onEvent });
+    const updates = [];
+    for await (const update of workspace.call('bash', {
+      command: 'echo early; until [ -e seen ]; do sleep 0.01; done',
+    })) {
+      updates.push(update);
+      put({ seen: '' });
+    }
     expect([updates[0].status, updates.at(-1).status]).toEqual(['running', 'ok']);
   });
 
