@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'bun:test';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { createBash, createRead, createWorkspace } from '../dist/index.mjs';
-import { GIT_IDENTITY, hostEnv, MODES, shell } from './support/commands.ts';
+import { GIT_IDENTITY, hostEnv, MODES, shell, withShortTimeout } from './support/commands.ts';
 import { runNode } from './support/program.ts';
 import { failed, folder, succeeded } from './support/project.ts';
 
@@ -86,11 +86,14 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
 
 test('endless output is bounded in the result and on disk', async () => {
   const { run } = shell({}, { limits: { maxSavedOutputBytes: 100_000 } });
-  const { text, data } = await run(`yes ${'é'.repeat(100)}`, { timeout: 500 });
+  const { text, data, timeout } = await withShortTimeout(
+    (timeout) => run(`yes ${'é'.repeat(100)}`, { timeout }),
+    ({ text }) => text.includes('The first'),
+  );
   expect(data.timedOut).toBe(true);
   expect(Buffer.byteLength(text)).toBeWithin(25_000, 30_001);
   expect(Buffer.byteLength(data.stdout)).toBeLessThanOrEqual(30_000);
-  expect(text).toContain('timed out after 500 ms');
+  expect(text).toMatch(timeout === 250 ? /timed out after 250 ms/ : /timed out after \d/);
   expect(text).toContain('The first 100.0 KB are in');
   expect(statSync(data.outputFile).size).toBeWithin(99_990, 100_001);
 });
@@ -136,10 +139,14 @@ test('progress is throttled, and the result comes last', async () => {
 });
 
 test('the timeout has a default and a maximum, and SIGTERM comes before SIGKILL', async () => {
-  const { run, fails } = shell({}, { limits: { commandTimeout: 400, maxCommandTimeout: 5000 } });
-  const { text, data } = await run('trap "echo tidied; exit 9" TERM; echo begun; sleep 60 & wait');
+  const command = 'trap "echo tidied; exit 9" TERM; (echo begun; exec sleep 60) & wait';
+  const { text, data } = await withShortTimeout(
+    (commandTimeout) => shell({}, { limits: { commandTimeout, killGrace: 20_000 } }).run(command),
+    ({ data }) => data.stdout.includes('begun'),
+  );
   expect(data).toMatchObject({ timedOut: true, exitCode: 9, stdout: 'begun\ntidied\n' });
   expect(text).toContain('Raise `timeout`, or set `run_in_background`');
+  const { fails } = shell({}, { limits: { commandTimeout: 400, maxCommandTimeout: 5000 } });
   expect(await fails('invalid-input', 'bash', { command: 'true', timeout: 5001 })).toContain('5000 ms');
 });
 

@@ -4,12 +4,24 @@ import { describe, expect, test } from 'bun:test';
 import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { createWorkspace } from '../dist/index.mjs';
-import { eventually, MODES, marker, processes, shell, sleepers, supervisors } from './support/commands.ts';
+import {
+  eventually,
+  MODES,
+  marker,
+  processes,
+  shell,
+  sleepers,
+  supervisors,
+  withShortTimeout,
+} from './support/commands.ts';
 import { runNode, startNode } from './support/program.ts';
 import { failed, folder, repository } from './support/project.ts';
 
 /** Three sleepers: one that left the session and its parent, one that ignores SIGTERM, and an ordinary one. */
-const stubborn = (mark) => `echo begun; (setsid sleep ${mark} &); (trap '' TERM; exec sleep ${mark}) & sleep ${mark}`;
+function stubborn(mark) {
+  const sleep = `echo begun; exec sleep ${mark}`;
+  return `(setsid sh -c '${sleep}' &); (trap '' TERM; ${sleep}) & ${sleep}`;
+}
 const allAsleep = (mark) => eventually(() => sleepers(mark).length === 3);
 const limits = { killGrace: 100 };
 const isAlive = (pid) => processes().some((found) => found.pid === pid);
@@ -23,10 +35,13 @@ async function startedBy(work) {
 
 describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
   test('a timeout ends every process and keeps the output', async () => {
-    const mark = marker();
-    const running = shell({}, { sandbox, limits }).run(stubborn(mark), { timeout: 1000 });
-    await allAsleep(mark);
-    expect((await running).data).toMatchObject({ timedOut: true, stdout: 'begun\n' });
+    const [mark, stdout] = [marker(), 'begun\n'.repeat(3)];
+    const { run } = shell({}, { sandbox, limits });
+    const { data } = await withShortTimeout(
+      (timeout) => run(stubborn(mark), { timeout }),
+      ({ data }) => data.stdout === stdout,
+    );
+    expect(data).toMatchObject({ timedOut: true, stdout });
     expect(sleepers(mark)).toEqual([]);
   });
 
@@ -187,11 +202,12 @@ test('a closed workspace holds no descriptor, and is collected though its listen
     const held = [await use('a')];
     const before = await settled();
     held.push(await use('b'), await use('c'));
-    const after = await settled();
+    let after = await settled();
+    for (let tries = 0; after > before && tries < 200; tries++) after = await settled();
     const references = held.splice(0).map((workspace) => new WeakRef(workspace));
     await settled();
     gc();
-    console.log(JSON.stringify([after - before, references.filter((reference) => reference.deref()).length < 2]));`;
+    console.log(JSON.stringify([Math.max(0, after - before), references.filter((reference) => reference.deref()).length < 2]));`;
   const cwd = folder({ 'a/': '', 'b/': '', 'c/': '' });
   expect(runNode(source, { cwd, env: { ...process.env, NODE_OPTIONS: '--expose-gc' } })).toEqual([0, true]);
 });

@@ -89,13 +89,9 @@ test('jobs are bounded in number, running and remembered', async () => {
 });
 
 test('a flood is bounded, and a pattern in its middle is still seen', async () => {
-  const { start, job, put } = shell();
-  const id = await start('until test -e go; do sleep 0.01; done; seq 200000; sleep 60');
-  const waiting = job('wait', id, { until: '^100000$' });
-  await job('list');
-  await Bun.sleep(100);
-  put({ go: '' });
-  const { text, data } = await waiting;
+  const { start, job } = shell();
+  const id = await start('read -r; seq 200000; sleep 60');
+  const { text, data } = await job('input', id, { text: '\n', until: '^100000$' });
   expect(data.matched).toBe(true);
   expect(text.split('\n').length).toBeLessThanOrEqual(2000);
   expect(await Bun.file(data.outputFile).text()).toContain('\n100000\n');

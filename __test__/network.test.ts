@@ -21,7 +21,8 @@ test.each([
 ])(
   'with the network %s, a later command reaches a server, and the host only an exposed one',
   async (_, network, host) => {
-    const [exposed, closed] = [await freePort(), await freePort()];
+    const exposed = await freePort();
+    const closed = await freePort(exposed);
     const { start, job, out, workspace } = shell({}, { ...network, sandbox: { exposePorts: [exposed] } });
     for (const port of [exposed, closed]) {
       await job('wait', await start(server(port, host)), { until: 'ready' });

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'bun:test';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort, GIT_IDENTITY, shell } from './support/commands.ts';
-import { isRoot, output, runNodeWithMounts } from './support/program.ts';
+import { isRoot, output, runNode, runNodeWithMounts } from './support/program.ts';
 import { folder, tree } from './support/project.ts';
 
 test('rules are matched anew for each command', async () => {
@@ -44,6 +44,23 @@ test('a rule for any folder reaches every allowed folder, and spares the system'
   const { run } = shell({}, (root) => ({ allowRead: [root, other], denyRead: ['**/passwd'] }));
   expect((await run(`cat ${other}/passwd`)).data.exitCode).toBe(1);
   expect((await run('cat /etc/passwd')).data.exitCode).toBe(0);
+});
+
+test("with no home, nothing in the host's own working folder is taken for a cache", () => {
+  const source = `
+    delete process.env.CARGO_HOME;
+    const workspace = haft.createWorkspace({ cwd: 'app', network: true, env: { HOME: '' } });
+    console.log(JSON.stringify((await workspace.call('bash', { command: 'ls -A $CARGO_HOME' })).data.stdout));`;
+  expect(runNode(source, { cwd: folder({ 'app/': '', 'registry/secret': '', config: '' }) })).toBe('');
+});
+
+test.each([
+  ["wget: bad address 'example.test'", 'the network is off'],
+  ['connect: Network unreachable', 'the network is off'],
+  ['nodename nor servname provided, or not known', 'the network is off'],
+  ['mktemp: mkdtemp failed on /private/var/folders/a/T/tmp.b: Operation not permitted', 'go in $TMPDIR'],
+])('the words of other systems are known: %s', async (words, rule) => {
+  expect((await shell({ words }).run('cat words; false')).text).toContain(rule);
 });
 
 test('a glob with too many matches is refused', async () => {

@@ -66,6 +66,14 @@ export async function eventually(condition) {
   }
 }
 
+/** A busy machine may not get a command going in a short time, so `attempt` is given more until `hasBegun` holds. */
+export async function withShortTimeout(attempt, hasBegun) {
+  for (let timeout = 250; ; timeout *= 4) {
+    const result = await attempt(timeout);
+    if (hasBegun(result) || timeout > 10_000) return { ...result, timeout };
+  }
+}
+
 /** Listens on loopback until the test ends, and gives the port. */
 export async function listen(server) {
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
@@ -73,11 +81,12 @@ export async function listen(server) {
   return server.address().port;
 }
 
-export async function freePort() {
+/** Never one of `others`, which are free too. */
+export async function freePort(...others) {
   const server = createServer();
   const port = await listen(server);
   await new Promise((resolve) => server.close(resolve));
-  return port;
+  return others.includes(port) ? freePort(...others) : port;
 }
 
 /** Sets variables of the host until the test ends. */

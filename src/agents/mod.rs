@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::base::{Answer, Application, Cancel, Error, ErrorCode, Result, counted, listed, quoted, runtime};
+use crate::base::{
+    Answer, Application, Cancel, Error, ErrorCode, Result, counted, forget_oldest, listed, quoted, runtime,
+};
 use crate::text::clip;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -165,11 +167,8 @@ impl Roster {
         let running = |entries: &Vec<Entry>| {
             entries.iter().filter(|entry| entry.is_running() && ids.contains(&entry.task.id)).count()
         };
-        runtime().block_on(async {
-            let mut changes = self.0.subscribe();
-            let enough = tokio::time::timeout(time, changes.wait_for(|entries| ids.len() - running(entries) >= count));
-            tokio::select! { _ = enough => {}, () = cancel.cancelled() => {} }
-        });
+        let mut changes = self.0.subscribe();
+        cancel.wait_for(time, changes.wait_for(|entries| ids.len() - running(entries) >= count));
         cancel.check()?;
         let mut tasks = known;
         self.0.send_modify(|entries| {
@@ -196,16 +195,10 @@ impl Roster {
 
 /// Whether there was room.
 fn admit(entries: &mut Vec<Entry>, task: &Task, stop: &Cancel, bounds: &Bounds) -> bool {
-    let running = entries.iter().filter(|entry| entry.is_running()).count();
-    if running >= bounds.running {
+    if entries.iter().filter(|entry| entry.is_running()).count() >= bounds.running {
         return false;
     }
-    let mut surplus = (entries.len() - running).saturating_sub(bounds.ended);
-    entries.retain(|entry| {
-        let is_forgotten = surplus > 0 && !entry.is_running();
-        surplus -= usize::from(is_forgotten);
-        !is_forgotten
-    });
+    forget_oldest(entries, bounds.ended, |entry| !entry.is_running());
     entries.push(Entry { task: task.clone(), started: Instant::now(), stop: stop.clone(), is_reported: false });
     true
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Cancel, runtime};
+use super::Cancel;
 
 /// What the program's function returned, or threw.
 pub type Answer = Result<Value, Failure>;
@@ -89,12 +89,7 @@ pub struct Question {
 impl Question {
     /// Blocks. `None` after an abort, or when `timeout` has passed.
     pub fn wait(self, cancel: &Cancel, timeout: Option<Duration>) -> Option<Answer> {
-        runtime().block_on(async {
-            tokio::select! {
-                answer = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), self) => answer.ok(),
-                () = cancel.cancelled() => None,
-            }
-        })
+        cancel.wait_for(timeout.unwrap_or(Duration::MAX), self)
     }
 }
 

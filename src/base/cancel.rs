@@ -1,6 +1,8 @@
+use std::time::Duration;
+
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, ErrorCode, Result};
+use super::{Error, ErrorCode, Result, runtime};
 
 /// A request to stop. Work looks at it between steps, and never in the middle of changing a file.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +24,23 @@ impl Cancel {
 
     pub async fn cancelled(&self) {
         self.0.cancelled().await;
+    }
+
+    /// Blocks until `work` is done. `None` if the signal fires first, or `time` is up.
+    pub fn wait_for<T>(&self, time: Duration, work: impl Future<Output = T>) -> Option<T> {
+        runtime().block_on(async {
+            tokio::select! {
+                biased;
+                done = tokio::time::timeout(time, work) => done.ok(),
+                () = self.cancelled() => None,
+            }
+        })
+    }
+
+    /// Blocks for `time`, and fails as soon as the signal fires.
+    pub fn sleep(&self, time: Duration) -> Result<()> {
+        self.wait_for(time, std::future::pending::<()>());
+        self.check()
     }
 
     pub fn check(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod application;
 mod cancel;
 mod error;
+mod forgetting;
 mod limits;
 mod read_at;
 mod runtime;
@@ -11,6 +12,7 @@ mod wording;
 pub use application::{Answer, Application, Callback, Failure, Questions};
 pub use cancel::Cancel;
 pub use error::{Error, ErrorCode, Result};
+pub use forgetting::forget_oldest;
 pub use limits::Limits;
 pub use read_at::ReadAt;
 pub use runtime::runtime;

@@ -4,6 +4,7 @@
 //! it to the other methods. None of those follows a link in any part of the path, so a folder that was swapped for a
 //! link after the check makes the call fail instead of leading elsewhere.
 
+mod links;
 mod local;
 mod lock_table;
 mod rule;

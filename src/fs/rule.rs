@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::spelling::{beneath, folded, shown};
+use super::spelling::{beneath, one_spelling, shown};
 use crate::text::PathGlob;
 
 /// Covers `base` and all beneath it; or, with a glob, what that matches relative to `base` and all beneath those.
@@ -17,7 +17,8 @@ pub struct Rule {
 
 impl Rule {
     pub fn covers(&self, path: &Path) -> bool {
-        self.covers_from(&self.base, path) || self.ignores_case && self.covers_from(&folded(&self.base), &folded(path))
+        self.covers_from(&self.base, path)
+            || self.ignores_case && self.covers_from(&one_spelling(&self.base), &one_spelling(path))
     }
 
     fn covers_from(&self, base: &Path, path: &Path) -> bool {
@@ -46,6 +47,7 @@ mod tests {
         };
         assert!(rule("/Work/.env", None).covers("/Work/.ENV".as_ref()));
         assert!(rule("/Work", Some("Été/*.pem")).covers("/work/e\u{301}TÉ/KEY.PEM".as_ref()));
+        assert!(rule("/Users/me/.ssh", None).covers("/System/Volumes/Data/Users/me/.ssh/key".as_ref()));
         assert!(!rule("/Work", Some("*.pem")).covers("/Work/key.pub".as_ref()));
     }
 }

@@ -85,6 +85,15 @@ pub fn folded(path: &Path) -> PathBuf {
     fold_case(&path.to_string_lossy()).into()
 }
 
+/// Folded, and without the second way to each of the user's files that macOS has, which is no link to resolve.
+pub fn one_spelling(path: &Path) -> PathBuf {
+    let path = folded(path);
+    match path.strip_prefix("/system/volumes/data") {
+        Ok(rest) if rest.file_name().is_some() => Path::new("/").join(rest),
+        _ => path,
+    }
+}
+
 /// Whether this system may take `name` for `lowercase`.
 pub fn is_named(name: &OsStr, lowercase: &str) -> bool {
     name == lowercase || NAMES_IGNORE_CASE && folded(name.as_ref()).as_os_str() == lowercase

@@ -3,7 +3,6 @@
 //! A task stands in for the keeper, so that the [`Execution`] is the same as for a command on this machine.
 //! `js/given-runner.ts` is the other end.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -14,57 +13,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::output::{Archive, Budget, Output};
-use super::sandbox::PathRules;
+use super::launch::Site;
+use super::output::Archive;
 use super::system::{AsyncChannel, channel_pair};
-use super::{Environment, Execution, Launch, Started};
-use crate::base::{Application, Error, ErrorCode, Result, runtime};
+use super::{Environment, Execution, Invocation, Launch, Launched};
+use crate::base::{Application, Error, Result, runtime};
 use crate::fs::spelling::shown;
 use crate::text::clip;
-
-const SCRIPT_BYTES_KEPT: usize = 1_000;
-
-/// A command that is under way or was, here or elsewhere.
-#[derive(Clone)]
-pub struct Launched {
-    pub execution: Arc<Execution>,
-    /// The start of its text.
-    pub script: String,
-    pub cwd: PathBuf,
-    place: Place,
-}
-
-#[derive(Clone)]
-enum Place {
-    Here(Started),
-    /// With what the runner threw.
-    Elsewhere(Arc<OnceLock<String>>),
-}
-
-impl From<Started> for Launched {
-    fn from(started: Started) -> Self {
-        let Started { execution, script, cwd, .. } = started.clone();
-        Self { execution, script, cwd, place: Place::Here(started) }
-    }
-}
-
-impl Launched {
-    /// Which of the sandbox's rules the command probably met, going by `output`.
-    pub fn refusal(&self, output: &str, rules: PathRules) -> Option<String> {
-        if let Place::Here(started) = &self.place { started.refusal(output, rules) } else { None }
-    }
-
-    pub fn is_here(&self) -> bool {
-        matches!(self.place, Place::Here(_))
-    }
-
-    /// Set once the program's runner has thrown.
-    pub fn failure(&self) -> Option<Error> {
-        let Place::Elsewhere(thrown) = &self.place else { return None };
-        let cause = format!("The application's runner failed: {}", thrown.get()?);
-        Some(Error::new(ErrorCode::Io, cause, "Check whether the command had any effect, and tell the user"))
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
@@ -80,30 +35,22 @@ enum News {
 pub fn delegate(
     application: &Application,
     launch: Launch,
-    text: &str,
+    invocation: Invocation,
     env: &Environment,
-    is_announced: bool,
 ) -> Result<Launched> {
     launch.cancel.check()?;
     let failed = |error| Error::io(&error, "a channel for the command");
-    let limits = launch.limits;
-    let budget = Budget { bytes: limits.max_output_bytes, lines: limits.max_output_lines };
-    let mut output = Output::new(budget, Arc::new(Archive::nowhere()), 0);
-    if is_announced {
-        output.take_announced();
-    }
+    let (output, grace) = (launch.output(invocation, Arc::new(Archive::nowhere())), launch.grace());
     let (near, far) = channel_pair().map_err(failed)?;
     let _runtime = runtime().enter();
     let far = far.set_nonblocking(true).and_then(|()| AsyncChannel::from_std(far)).map_err(failed)?;
-    let grace = Duration::from_millis(limits.kill_grace);
-    let execution = Arc::new(Execution::follow(near, output, Input::Closed, grace, drop).map_err(failed)?);
+    let execution = Execution::follow(near, output, Input::Closed, grace, drop).map_err(failed)?;
 
     let env: Map<_, _> = env.iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
-    let request = json!([{ "command": text, "cwd": shown(launch.cwd), "env": env }]);
+    let request = json!([{ "command": invocation.text, "cwd": shown(launch.cwd), "env": env }]);
     let thrown = Arc::<OnceLock<String>>::default();
     runtime().spawn(keep(application.clone(), request, far, grace, thrown.clone()));
-    let script = clip(text, SCRIPT_BYTES_KEPT).to_owned();
-    Ok(Launched { execution, script, cwd: launch.cwd.into(), place: Place::Elsewhere(thrown) })
+    Ok(Launched::new(execution, invocation.text, launch.cwd, Site::Elsewhere(thrown)))
 }
 
 async fn keep(

@@ -17,7 +17,7 @@ use crate::base::{Cancel, Error, ErrorCode, Result, byte_size, runtime};
 
 const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(100);
 /// A process that waits on a broken disk survives even SIGKILL, and must not hang the call.
-const WAIT_AFTER_KILL: Duration = Duration::from_secs(5);
+pub(super) const WAIT_AFTER_KILL: Duration = Duration::from_secs(5);
 const MAX_UNREAD_INPUT: usize = 16 << 20;
 const READ_SIZE: usize = 16 << 10;
 
@@ -164,14 +164,7 @@ impl Execution {
 
     /// Blocks until `condition` holds, and tells whether it did before `time` was up and before `cancel`.
     pub fn wait(&self, time: Duration, cancel: &Cancel, condition: impl Fn(&State) -> bool) -> bool {
-        runtime().block_on(async {
-            tokio::select! {
-                biased;
-                () = self.shared.until(condition) => true,
-                () = cancel.cancelled() => false,
-                () = tokio::time::sleep(time) => false,
-            }
-        })
+        cancel.wait_for(time, self.shared.until(condition)).is_some()
     }
 
     /// Sends events from now on, as the job `job_id`.

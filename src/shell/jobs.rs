@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{Ending, Launched, Listener};
-use crate::base::{Error, ErrorCode, Result, counted, listed, quoted};
+use crate::base::{Error, ErrorCode, Result, counted, forget_oldest, listed, quoted};
 
 pub struct Job {
     pub id: String,
@@ -79,12 +79,7 @@ impl Vacancy<'_> {
             job.started.execution.announce_to(job.id.clone(), listener);
         }
         let mut jobs = self.jobs.jobs.lock();
-        let mut surplus = jobs.iter().filter(|job| !job.is_running()).count().saturating_sub(self.max_jobs);
-        jobs.retain(|job| {
-            let is_forgotten = surplus > 0 && !job.is_running();
-            surplus -= usize::from(is_forgotten);
-            !is_forgotten
-        });
+        forget_oldest(&mut jobs, self.max_jobs, |job| !job.is_running());
         jobs.push(job.clone());
         job
     }

@@ -2,36 +2,24 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use haft_supervisor::{Command, Input, Order, Report, frame};
 use parking_lot::Mutex;
 
 use super::keepers::Fit;
-use super::output::{Archive, Budget, Output};
+use super::launch::Site;
+use super::output::Archive;
 use super::sandbox::git::Guide;
-use super::sandbox::refusal::{self, Failure};
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
 use super::script::{Script, find_shell};
 use super::station::Station;
 use super::system::{self, Channel};
-use super::{Execution, Folders, Service, ServiceOutput, Settings};
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result, listed, runtime};
-use crate::text::clip;
+use super::{Execution, Folders, Invocation, Launch, Launched, Service, ServiceOutput, Settings};
+use crate::base::{Error, ErrorCode, Result, runtime};
 
 /// A start fails when a planned file has just gone, or the supervisor has just died, and then works at once.
 const ATTEMPTS: usize = 3;
-const SCRIPT_BYTES_KEPT: usize = 1_000;
-
-/// Where, and under which rules, a command would run.
-#[derive(Clone, Copy)]
-pub struct Launch<'a> {
-    pub cwd: &'a Path,
-    pub rules: PathRules<'a>,
-    pub shell: Option<&'a str>,
-    pub limits: &'a Limits,
-    pub cancel: &'a Cancel,
-}
 
 /// Runs the commands of one folder and policy. Its supervisor starts on first use, and again whenever it has died.
 pub struct Runner {
@@ -40,19 +28,6 @@ pub struct Runner {
     archive: Arc<Archive>,
     git: Guide,
     station: Mutex<Option<Arc<Station>>>,
-}
-
-/// A command that is under way, or was.
-#[derive(Clone)]
-pub struct Started {
-    pub execution: Arc<Execution>,
-    /// The start of its text.
-    pub script: String,
-    pub cwd: PathBuf,
-    /// The proxy's refusals up to this time have been told.
-    told_until: Arc<Mutex<Instant>>,
-    plan: Option<Arc<Plan>>,
-    station: Arc<Station>,
 }
 
 impl Runner {
@@ -71,8 +46,8 @@ impl Runner {
         self.folders.clone()
     }
 
-    /// With `is_announced`, output is kept for events from its first byte.
-    pub fn start(&self, launch: Launch, text: &str, input: Input, is_announced: bool) -> Result<Started> {
+    pub fn start(&self, launch: Launch, invocation: Invocation) -> Result<Launched> {
+        let Invocation { text, input, .. } = invocation;
         if input == Input::Terminal && !system::HAS_TERMINALS {
             let next = "Leave out `tty`; with `run_in_background`, `job` can still send input";
             return Err(Error::new(ErrorCode::Unsupported, "Commands cannot have a terminal on this system", next));
@@ -96,21 +71,14 @@ impl Runner {
                     continue;
                 }
             };
-            let Limits { max_output_bytes: bytes, max_output_lines: lines, .. } = *launch.limits;
-            let mut output =
-                Output::new(Budget { bytes, lines }, self.archive.clone(), launch.limits.max_saved_output_bytes);
-            if is_announced {
-                output.take_announced();
-            }
-            let grace = Duration::from_millis(launch.limits.kill_grace);
+            let output = launch.output(invocation, self.archive.clone());
             let home = station.clone();
             let afterwards = move |reusable: Option<Channel>| {
                 drop(script);
                 reusable.into_iter().for_each(|channel| home.keepers.put_back(channel, &fit));
             };
-            let execution = Arc::new(Execution::follow(channel, output, input, grace, afterwards).map_err(lost)?);
-            let script = clip(text, SCRIPT_BYTES_KEPT).to_owned();
-            return Ok(Started { execution, script, told_until, cwd: launch.cwd.into(), plan, station });
+            let execution = Execution::follow(channel, output, input, launch.grace(), afterwards).map_err(lost)?;
+            return Ok(Launched::new(execution, text, launch.cwd, Site::Here { station, plan, told_until }));
         }
         let cause = format!("The command could not be started ({failure})");
         Err(Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing"))
@@ -255,19 +223,4 @@ fn command(
 fn lost(error: io::Error) -> Error {
     let cause = format!("Contact with the command was lost ({error})");
     Error::new(ErrorCode::Io, cause, "Check whether it had any effect before running it again")
-}
-
-impl Started {
-    /// Which rule the command probably met, going by `output`.
-    pub fn refusal(&self, output: &str, rules: PathRules) -> Option<String> {
-        let (plan, enforcement) = self.plan.as_ref().zip(self.station.enforcement)?;
-        let since = std::mem::replace(&mut *self.told_until.lock(), Instant::now());
-        let refused = self.station.proxy.as_ref().map(|proxy| proxy.refusals_since(since)).unwrap_or_default();
-        if !refused.is_empty() {
-            return Some(listed(refused.iter().take(3)));
-        }
-        let exit_code = self.execution.status().exit_code();
-        let failure = Failure { script: &self.script, exit_code, output, cwd: &self.cwd, rules };
-        refusal::explain(&failure, plan, enforcement, self.station.reach)
-    }
 }

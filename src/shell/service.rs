@@ -8,6 +8,7 @@ use std::time::Duration;
 use haft_supervisor::{Exit, Order, Report, Stream, frame};
 use parking_lot::{Condvar, Mutex};
 
+use super::execution::WAIT_AFTER_KILL;
 use super::system::Channel;
 
 const ERROR_BYTES_KEPT: usize = 1_000;
@@ -15,7 +16,6 @@ const INPUT_PIECE_BYTES: usize = 1 << 20;
 /// A program that leaves this much unread has stopped reading.
 const MAX_UNREAD_INPUT: usize = 256 << 20;
 const GRACE: Duration = Duration::from_millis(500);
-const WAIT_AFTER_KILL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct State {
@@ -47,6 +47,9 @@ pub struct ServiceOutput {
 impl Service {
     /// Takes over a keeper that has reported `Started`.
     pub(super) fn follow(channel: Channel) -> io::Result<(Self, ServiceOutput)> {
+        // The start had to be answered in time, but the program may be quiet, or left unread, for as long as it likes.
+        channel.set_read_timeout(None)?;
+        channel.set_write_timeout(None)?;
         let (orders, queue) = mpsc::channel::<Order>();
         let writer = channel.try_clone()?;
         std::thread::Builder::new().name("haft-service".into()).spawn(move || {
@@ -160,5 +163,23 @@ impl Read for ServiceOutput {
             drop(state);
             self.take_report();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shell::system::channel_pair;
+
+    #[test]
+    fn a_program_may_be_quiet_for_longer_than_its_start_could_take() {
+        let (channel, keeper) = channel_pair().unwrap();
+        channel.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
+        let (_service, mut output) = Service::follow(channel).unwrap();
+        std::thread::spawn(move || {
+            std::thread::sleep(Duration::from_millis(50));
+            frame::write(&keeper, &Report::Output(Stream::Stdout, b"late"))
+        });
+        assert_eq!(output.next_piece(), Some((Stream::Stdout, b"late".to_vec())));
     }
 }

@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use haft_supervisor::{Confinement, Ready, Setup};
 use parking_lot::Mutex;
+use tokio::net::TcpSocket;
 use tokio::task::JoinSet;
 
 use super::Environment;
@@ -103,7 +104,7 @@ impl Station {
         outside.extend(settings.assigned.iter());
         // A new folder each time, since commands may have left links in the last one.
         let folder = folders.private.join(format!("cache-{}", unguessable()));
-        let caches = Caches::new(folder, &outside, rules, settings.network != Network::Off);
+        let caches = Caches::new(folder, &outside, rules, &settings.network);
         let mut passed_over = Vec::new();
         let (supervisor, enforcement) = start_strongest(settings, folders, &caches, &mut passed_over)?;
         let supervisor = Arc::new(supervisor);
@@ -166,7 +167,8 @@ impl Station {
         };
         if let Some(rules) = settings.network.filter() {
             let inside = (tier == Tier::Namespaces).then(|| self.supervisor.clone());
-            let listener = self.supervisor.socket(Ipv4Addr::LOCALHOST.into()).and_then(|socket| listen(socket, 0));
+            let socket = inside.as_ref().map_or_else(TcpSocket::new_v4, |own| own.socket(Ipv4Addr::LOCALHOST.into()));
+            let listener = socket.and_then(|socket| listen(socket, 0));
             let bound = listener.and_then(|listener| Ok((listener.local_addr()?.port(), listener)));
             let (port, listener) = bound.map_err(|error| unusable("the proxy's port".into(), error))?;
             let proxy = Arc::new(Proxy::new(rules.clone(), &settings.host_proxies, inside));

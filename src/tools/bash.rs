@@ -128,7 +128,8 @@ impl Tool for Bash {
             _ => shell::Input::Closed,
         };
         let is_announced = is_background && call.workspace.commands.listener.is_some();
-        let start = || call.start_command(options.shell.as_deref(), &input.command, feed, is_announced);
+        let invocation = shell::Invocation { text: &input.command, input: feed, is_announced };
+        let start = || call.start_command(options.shell.as_deref(), invocation);
         if is_background {
             return in_background(call, start, input.timeout);
         }

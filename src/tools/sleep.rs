@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Result, runtime};
+use crate::base::Result;
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
@@ -68,9 +68,7 @@ impl Tool for Sleep {
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let (wanted, start) = (input.duration_ms.ceil() as u64, Instant::now());
-        let time = Duration::from_millis(wanted.min(options.max_duration));
-        let _ = runtime().block_on(async { tokio::time::timeout(time, call.cancel.cancelled()).await });
-        call.cancel.check()?;
+        call.cancel.sleep(Duration::from_millis(wanted.min(options.max_duration)))?;
         let data = Data { slept_ms: start.elapsed().as_millis() as u64, clamped: wanted > options.max_duration };
         let note = if data.clamped { ", which is the most at a time. Sleep again for the rest" } else { "" };
         Ok(Output::new(format!("Slept for {} ms{note}.", data.slept_ms), data))

@@ -12,7 +12,7 @@ use super::{Call, Origin, Policy, WorkspaceOptions};
 use crate::base::{Error, ErrorCode, Result, runtime};
 use crate::shell::sandbox::{Capabilities, PathRules, Plan};
 use crate::shell::{
-    Input, Jobs, Launch, Launched, Listener, Runner, Service, ServiceOutput, Settings, delegate, find_shell,
+    Input, Invocation, Jobs, Launch, Launched, Listener, Runner, Service, ServiceOutput, Settings, delegate, find_shell,
 };
 
 /// When `cwd` moves, the folders that were used longest ago give up their runners, unless they have jobs.
@@ -207,11 +207,10 @@ impl Call<'_> {
         commands.own_jobs.clone().or_else(none).map_or_else(|| Ok(commands.seat(self.cwd())?.jobs), Ok)
     }
 
-    /// With `is_announced`, output is kept for events from its first byte.
-    pub fn start_command(&self, shell: Option<&str>, text: &str, input: Input, is_announced: bool) -> Result<Launched> {
+    pub fn start_command(&self, shell: Option<&str>, invocation: Invocation) -> Result<Launched> {
         let commands = &self.workspace.commands;
-        match (&commands.runner, input) {
-            (None, _) => Ok(self.runner()?.start(self.launch(shell), text, input, is_announced)?.into()),
+        match (&commands.runner, invocation.input) {
+            (None, _) => self.runner()?.start(self.launch(shell), invocation),
             (Some(_), Input::Terminal) => {
                 let cause = "Commands that the application runs cannot have a terminal";
                 Err(Error::new(
@@ -220,7 +219,7 @@ impl Call<'_> {
                     "Leave out `tty`, and give the command its input by a pipe",
                 ))
             }
-            _ => delegate(self.application, self.launch(shell), text, &commands.settings.assigned, is_announced),
+            _ => delegate(self.application, self.launch(shell), invocation, &commands.settings.assigned),
         }
     }
 

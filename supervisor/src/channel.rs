@@ -33,6 +33,7 @@ const PRIVATELY: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 #[cfg(target_vendor = "apple")]
 const PRIVATELY: RecvFlags = RecvFlags::empty();
 
+/// On macOS, `descriptor` must stay open until it has been received, or a socket may arrive shut down.
 pub fn send(socket: &UnixStream, purpose: Purpose, descriptor: impl AsFd) -> io::Result<()> {
     let descriptors = [descriptor.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::spare_name;
 use super::staged::ensure_unchanged;
-use super::system::{create_private, open_to_overwrite};
+use super::system::{create_private, open_to_overwrite, sync};
 use crate::fs::{Committed, Content, Metadata, OpenFile, Staged};
 
 pub struct InPlace {
@@ -39,7 +39,7 @@ impl InPlace {
     fn back_up(&self) -> io::Result<PathBuf> {
         let path = std::env::temp_dir().join(spare_name()).with_extension("backup");
         let mut backup = create_private(&path)?;
-        backup.write_all(&self.before).and_then(|()| backup.sync_all()).inspect_err(|_| {
+        backup.write_all(&self.before).and_then(|()| sync(&backup)).inspect_err(|_| {
             let _ = fs::remove_file(&path);
         })?;
         Ok(path)
@@ -81,5 +81,5 @@ fn overwrite(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     file.rewind()?;
     file.write_all(bytes)?;
     file.set_len(bytes.len() as u64)?;
-    file.sync_all()
+    sync(file)
 }

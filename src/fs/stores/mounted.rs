@@ -14,9 +14,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Bytes, Fault, Listed, Outcome, Stat, Store, Traits, only, staged};
 use crate::base::{Error, ErrorCode, byte_size};
+use crate::fs::links::follow_links;
 use crate::fs::{Change, Entry, FileSystem, Folder, Kind, Metadata, Need, OpenFile, PathLock, ReadAt, Staged};
 
-const MAX_LINKS: usize = 40;
 /// Ends a walk through a store that has folders without end.
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -73,6 +73,19 @@ impl Mounted {
             self.known.lock().stats.insert(path.into(), stat.clone());
         }
         stat
+    }
+
+    /// The names `ahead`, the last first, are asked about in the same round trip.
+    fn target_of(&self, real: &Path, ahead: &[OsString]) -> Outcome<Option<PathBuf>> {
+        if !self.known.lock().stats.contains_key(real) {
+            let plain = ahead.iter().rev().take_while(|name| *name != ".." && *name != ".");
+            let whole = plain.fold(real.to_owned(), |path, name| path.join(name));
+            self.learn_stats(whole.ancestors().take_while(|part| part.starts_with(real)).map(PathBuf::from));
+        }
+        match self.stat(real) {
+            Err(fault) if fault.is_missing() => Ok(None),
+            stat => Ok(stat?.target),
+        }
     }
 
     fn fetch_listings(&self, folders: &[PathBuf]) -> Vec<Outcome<Arc<[Entry]>>> {
@@ -152,39 +165,10 @@ pub(super) fn metadata_of(path: &Path, stat: &Stat) -> Metadata {
 
 impl FileSystem for Mounted {
     fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
-        let last_first = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-        let (mut pending, mut real, mut links) = (last_first(path), PathBuf::from("/"), 0);
-        while let Some(name) = pending.pop() {
-            if name == ".." {
-                real.pop();
-                continue;
-            }
-            if name == "." {
-                continue;
-            }
-            real.push(name);
-            if !self.traits.has_links {
-                continue;
-            }
-            if !self.known.lock().stats.contains_key(&real) {
-                let plain = pending.iter().rev().take_while(|name| *name != ".." && *name != ".");
-                let whole = plain.fold(real.clone(), |path, name| path.join(name));
-                self.learn_stats(whole.ancestors().take_while(|part| part.starts_with(&real)).map(PathBuf::from));
-            }
-            match self.stat(&real) {
-                Ok(Stat { target: Some(_), .. }) if links == MAX_LINKS => {
-                    return Err(io::Error::new(ErrorKind::InvalidInput, "too many levels of links"));
-                }
-                Ok(Stat { target: Some(target), .. }) => {
-                    links += 1;
-                    real.pop();
-                    pending.extend(last_first(&target));
-                }
-                Err(fault) if !fault.is_missing() => return Err(fault.into()),
-                _ => {}
-            }
-        }
-        Ok(real)
+        follow_links(
+            path,
+            |real, ahead| if self.traits.has_links { Ok(self.target_of(real, ahead)?) } else { Ok(None) },
+        )
     }
 
     fn metadata(&self, real: &Path) -> io::Result<Metadata> {

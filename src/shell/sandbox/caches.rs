@@ -7,7 +7,7 @@ use std::{fs, io};
 use haft_supervisor::Overlay;
 
 use super::PathRules;
-use super::toolchains::cargo_home;
+use crate::network::Network;
 use crate::shell::{Environment, system};
 
 struct Cache {
@@ -29,7 +29,7 @@ pub struct Caches {
 
 impl Caches {
     /// A cache that the policy makes writable is left where it is.
-    pub fn new(folder: PathBuf, environment: &Environment, rules: PathRules, can_download: bool) -> Self {
+    pub fn new(folder: PathBuf, environment: &Environment, rules: PathRules, network: &Network) -> Self {
         let home =
             environment.path("HOME").and_then(|home| fs::canonicalize(home).ok()).unwrap_or_else(|| folder.clone());
         let cache = |variable, name, default: &str, shared| {
@@ -42,10 +42,9 @@ impl Caches {
             cache("XDG_CACHE_HOME", "xdg", ".cache", &["go-build", "ms-playwright", "node/corepack", "pip", "uv"]),
         ];
         // Offline, these two work from a cache that they cannot write, and their builds depend on its path.
-        if can_download {
-            let existing = cargo_home(environment).unwrap_or_default();
+        if *network != Network::Off {
             let settings = &["config", "config.toml"];
-            caches.push(Cache { existing, settings, ..cache("CARGO_HOME", "cargo", "", &["git", "registry"]) });
+            caches.push(Cache { settings, ..cache("CARGO_HOME", "cargo", ".cargo", &["git", "registry"]) });
             caches.push(cache("GOMODCACHE", "go/mod", "go/pkg/mod", &[""]));
         }
         caches.retain(|cache| !rules.allow_write.iter().any(|rule| rule.covers(&cache.existing)));

@@ -33,7 +33,7 @@ const GIT_STEPS: [(&[&str], &str); 2] = [
          then `git checkout -`",
     ),
 ];
-const OFFLINE: [&str; 10] = [
+const OFFLINE: [&str; 14] = [
     "could not resolve",
     "couldn't resolve",
     "name resolution",
@@ -44,6 +44,11 @@ const OFFLINE: [&str; 10] = [
     "eai_again",
     "enetunreach",
     "econnrefused",
+    // The words of BusyBox, of musl, and of macOS.
+    "bad address '",
+    "network unreachable",
+    "[errno -3] try again",
+    "nodename nor servname",
 ];
 /// The exit codes with which a silent `curl` says the same.
 const CURL_OFFLINE: [i32; 2] = [6, 7];
@@ -188,7 +193,10 @@ fn rule_for(whole: &Path, failure: &Failure, plan: &Plan, was_forbidden: bool) -
         (_, false) if was_forbidden && rules.allow_write.iter().any(|rule| rule.covers(&path)) => {
             "is in allowWrite, but commands get only those of its paths that exist; make it with `write` first"
         }
-        (false, false) if path.parent() == Some(Path::new("/tmp")) => {
+        (false, false) if path.starts_with("/private/var/folders") => {
+            "is outside allowRead and allowWrite; temporary files go in $TMPDIR, as with `mktemp \"$TMPDIR/XXXXXX\"`"
+        }
+        (false, false) if path.parent().is_some_and(|folder| folder == "/tmp" || folder == "/private/tmp") => {
             "is outside allowRead and allowWrite; temporary files go in $TMPDIR, unless the user adds /tmp to both"
         }
         (false, false) => "is outside allowRead and allowWrite",

@@ -10,20 +10,25 @@ use super::{Plan, Reach};
 
 pub const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
+/// `(deny default)` does not cover every operation. The terminal of `tty` is opened outside, so it has no extension, and
+/// a program must still be able to set its modes.
 const BASE: &str = r#"(version 1)
 (deny default)
+(deny process-info* nvram* file-link)
 (allow process-exec process-fork)
+(allow process-info* (target self))
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
   (sysctl-name-prefix "kern.max") (sysctl-name "kern.argmax" "kern.boottime" "kern.hostname" "kern.ngroups"
-  "kern.secure_kernel" "kern.usrstack64" "kern.version" "sysctl.proc_translated" "vm.loadavg"))
+  "kern.secure_kernel" "kern.sysv.semmns" "kern.usrstack64" "kern.version" "sysctl.proc_translated" "vm.loadavg"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.bsd.dirhelper"))
 (allow ipc-posix-sem ipc-posix-shm pseudo-tty)
 (allow file-read-metadata)
 (allow file-read-data (literal "/"))
 (allow file-read* file-write-data file-ioctl (subpath "/dev/fd")
   (literal "/dev/null" "/dev/zero" "/dev/random" "/dev/urandom" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper"))
-(allow file-read* file-write-data file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-read* file-write-data (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
 (allow system-socket (socket-domain AF_UNIX))
 "#;
 
@@ -33,6 +38,7 @@ const CERTIFICATES: &str = r#"(allow mach-lookup (global-name "com.apple.trustd.
 const INTERNET: &str = r#"(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip "*:*"))
 (allow system-socket (socket-domain AF_ROUTE))
+(allow sysctl-read (sysctl-name-prefix "net.routetable"))
 (allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.SystemConfiguration.configd"))
 "#;
 
@@ -56,7 +62,8 @@ pub fn arguments(plan: &Plan, reach: Reach) -> Vec<OsString> {
     let named = writable().filter(|path| protected().any(|guarded| path.starts_with(guarded)));
     profile.rule("allow file-write*", "(subpath ?)", named);
     profile.rule("deny file-write* file-link", "(subpath ?)", read_only());
-    profile.rule("deny file-read* file-write* file-link", "(subpath ?)", hidden());
+    // The rule for listing names one operation, which a wildcard may not override.
+    profile.rule("deny file-read* file-read-data file-write* file-link", "(subpath ?)", hidden());
     // Renaming a folder would carry what it holds away from the rules.
     let above = protected().chain(read_only()).chain(hidden()).flat_map(|path| path.ancestors().skip(1));
     let pinned: BTreeSet<_> = above.filter(|folder| plan.can_write(folder)).collect();

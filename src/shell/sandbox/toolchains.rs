@@ -89,7 +89,7 @@ const IN_HOME: &[&str] = &[
 ];
 
 /// Cargo's folder also holds its tokens.
-pub const IN_CARGO_HOME: &[&str] = &["bin", "config", "config.toml", "env", "git", "registry"];
+const IN_CARGO_HOME: &[&str] = &["bin", "config", "config.toml", "env", "git", "registry"];
 
 /// Variables that name a toolchain or certificates. They are inherited, and what they name can be read.
 pub const LOCATING_VARIABLES: &[&str] = &[
@@ -146,7 +146,7 @@ pub const IN_ANCESTORS: &[&str] = &[
     "yarn.lock",
 ];
 
-pub fn cargo_home(environment: &Environment) -> Option<PathBuf> {
+fn cargo_home(environment: &Environment) -> Option<PathBuf> {
     environment.path("CARGO_HOME").or_else(|| Some(environment.path("HOME")?.join(".cargo")))
 }
 

@@ -11,7 +11,7 @@ mod stdio;
 mod sys;
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -82,7 +82,10 @@ impl Server {
                 continue;
             }
             let Ok((purpose, channel)) = channel::receive(&self.host) else { return self.wait_for_keepers() };
-            let channel = UnixStream::from(channel);
+            let mut channel = UnixStream::from(channel);
+            if channel.write_all(&[0]).is_err() {
+                continue;
+            }
             match purpose {
                 Purpose::Command => match self.sandbox.fork_keeper() {
                     Ok(Some(keeper)) => _ = self.keepers.insert(keeper),

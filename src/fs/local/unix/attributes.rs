@@ -1,4 +1,4 @@
-//! Carries a file's owner and extended attributes (access lists and labels among them) over to its replacement.
+//! Carries a file's owner and extended attributes (Linux's access lists among them) over to its replacement.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

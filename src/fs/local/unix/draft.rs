@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::{self as sys, Mode, OFlags};
 
 use super::open::{Place, READ, SAFELY, open_real};
-use super::{LockedFile, attributes};
+use super::{LockedFile, attributes, sync};
 use crate::fs::Content;
 use crate::fs::local::{as_refusal, spare_name};
 
@@ -44,7 +44,7 @@ impl Draft {
                     set_mode(&file, mode)?;
                 }
                 // Without this, a power cut after the rename can leave an empty file.
-                sys::fsync(&file)?;
+                sync(&file)?;
                 draft.file = Some(LockedFile::new(file)?);
             }
         }

@@ -98,6 +98,15 @@ pub fn open_to_overwrite(real: &Path) -> io::Result<File> {
     Ok(open_real(real, OFlags::WRONLY | SAFELY)?.into())
 }
 
+/// On macOS `fsync` leaves the bytes in the drive's cache. `sync_all` does not, but shares refuse it there.
+pub fn sync(file: &File) -> io::Result<()> {
+    let is_refused = |errno| matches!(errno, Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL));
+    match file.sync_all() {
+        Err(error) if cfg!(target_os = "macos") && is_refused(Errno::from_io_error(&error)) => Ok(sys::fsync(file)?),
+        result => result,
+    }
+}
+
 pub fn create_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
 }

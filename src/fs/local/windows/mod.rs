@@ -79,6 +79,10 @@ pub fn open_to_overwrite(real: &Path) -> io::Result<File> {
     open_real(real, OpenOptions::new().write(true))
 }
 
+pub fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
 /// For a file in the temporary folder, which is the user's own.
 pub fn create_private(path: &Path) -> io::Result<File> {
     File::create_new(path)

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use memchr::memmem;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 
-use crate::base::{Cancel, runtime};
+use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind, LocalDisk, OpenFile, is_missing};
 use crate::shell::system::{name_from, open_warily};
 
@@ -49,7 +49,7 @@ pub fn settle(index: &Path, work_tree: &Path, is_closed: impl Fn(&Path) -> bool,
     if wait > Duration::from_secs(1) + TICK {
         return None;
     }
-    let _ = runtime().block_on(async { tokio::time::timeout(wait, cancel.cancelled()).await });
+    cancel.sleep(wait).ok()?;
     let is_safe = |entry: &Entry| !cancel.is_cancelled() && hides_no_change(entry) == Some(true);
     doubted.iter().all(is_safe).then(|| file.set_modified(settled).ok())?
 }

@@ -1,6 +1,6 @@
 //! The addon's side of one supervisor process. The `haft_supervisor` crate describes the conversation.
 
-use std::io;
+use std::io::{self, Read};
 use std::net::{IpAddr, Shutdown};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -11,6 +11,8 @@ use std::time::Duration;
 use haft_supervisor::channel::{self, Purpose};
 use haft_supervisor::{Ready, Setup, frame};
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
 use tokio::net::TcpSocket;
 
 /// No answer should take this long, even on a machine that is swamped.
@@ -47,7 +49,7 @@ impl Supervisor {
     /// Readable means closed, since a supervisor says nothing after its first answer.
     pub fn is_alive(&self) -> bool {
         let flags = rustix::net::RecvFlags::DONTWAIT | rustix::net::RecvFlags::PEEK;
-        rustix::net::recv(&self.control, &mut [0; 1], flags) == Err(rustix::io::Errno::AGAIN)
+        rustix::net::recv(&self.control, &mut [0; 1], flags) == Err(Errno::AGAIN)
     }
 
     /// A channel to a new keeper.
@@ -64,8 +66,16 @@ impl Supervisor {
     }
 
     fn open(&self, purpose: Purpose) -> io::Result<UnixStream> {
-        let (ours, theirs) = pair()?;
-        channel::send(&self.control, purpose, theirs)?;
+        let (mut ours, theirs) = pair()?;
+        channel::send(&self.control, purpose, &theirs)?;
+        // While their end is held here, only the control socket can tell that the supervisor has died.
+        let mut sources = [&ours, &self.control].map(|socket| PollFd::new(socket, PollFlags::IN));
+        let patience = Timespec::try_from(ANSWER_TIMEOUT).ok();
+        if retry_on_intr(|| poll(&mut sources, patience.as_ref()))? == 0 {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        drop(theirs);
+        ours.read_exact(&mut [0])?;
         Ok(ours)
     }
 

@@ -6,7 +6,8 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use haft_supervisor::{Mount, MountKind, View};
-use rustix::fs::{FileType, Mode};
+use rustix::fs::FileType::{self, Directory, RegularFile};
+use rustix::fs::Mode;
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags};
 use rustix::thread::UnshareFlags;
 
@@ -38,13 +39,18 @@ pub fn enter(view: &View, closed: &ClosedFolder) -> io::Result<bool> {
     let closed = closed.locate();
     let source = |mount| source(mount, closed.as_ref());
     let (root, mounts) = match view.mounts.split_first() {
-        Some((everything, rest)) if everything.path == "/" => (Root::new(source(everything)?, false)?, rest),
-        _ => (Root::new(empty_folder("755", PLAIN)?, true)?, &view.mounts[..]),
+        Some((everything, rest)) if everything.path == "/" => {
+            (Root { tree: source(everything)?, is_skeleton: false }, rest)
+        }
+        _ => (Root { tree: empty_folder("755", PLAIN)?, is_skeleton: true }, &view.mounts[..]),
     };
+    // Mounted on top of the old root, the new one hides nothing: absolute paths still start beneath it.
+    attach(&root.tree, locate("/")?).context(|| "mounting the root")?;
     let devices = root.add_devices().context(|| "making /dev")?;
     for mount in mounts {
         let path = Path::new(&mount.path);
-        let attached = source(mount).and_then(|tree| attach(tree, root.place(path, mount.is_folder)?));
+        let kind = if mount.is_folder { Directory } else { RegularFile };
+        let attached = source(mount).and_then(|tree| attach(tree, root.place(path, kind)?));
         attached.context(|| format!("mounting {}", path.display()))?;
     }
     for (path, target) in &view.links {
@@ -52,14 +58,14 @@ pub fn enter(view: &View, closed: &ClosedFolder) -> io::Result<bool> {
     }
     for folder in &view.folders {
         // A folder that is hidden or behind a link cannot be made, and need not be.
-        let _ = root.place(Path::new(folder), true);
+        let _ = root.place(Path::new(folder), Directory);
     }
     for folder in &view.pinned {
         root.pin(Path::new(folder)).context(|| format!("pinning {}", folder.display()))?;
     }
     // Read-only, because root's id alone opens the kernel's settings for writing.
     let processes = create("proc", &[], READ_ONLY | NO_DEVICES | MountAttrFlags::MOUNT_ATTR_NOEXEC);
-    processes.and_then(|tree| attach(tree, root.place(Path::new("/proc"), true)?)).context(|| "mounting /proc")?;
+    processes.and_then(|tree| attach(tree, root.place(Path::new("/proc"), Directory)?)).context(|| "mounting /proc")?;
     freeze(&devices)?;
     root.switch().context(|| "changing the root")?;
     Ok(closed.is_none() && mounts.iter().any(|mount| mount.kind == MountKind::Hidden && mount.is_folder))
@@ -88,22 +94,16 @@ struct Root {
 }
 
 impl Root {
-    /// Mounted on top of the old root, the new one hides nothing: absolute paths still start beneath it.
-    fn new(tree: OwnedFd, is_skeleton: bool) -> io::Result<Self> {
-        attach(&tree, locate("/")?).context(|| "mounting the root")?;
-        Ok(Self { tree, is_skeleton })
-    }
-
     /// Finds `path` in the new root, and makes it if it is missing from a folder that is only in memory.
-    fn place(&self, path: &Path, is_folder: bool) -> io::Result<OwnedFd> {
+    fn place(&self, path: &Path, kind: FileType) -> io::Result<OwnedFd> {
         let inside: PathBuf = Path::new(".").join(path.strip_prefix("/").unwrap_or(path));
         match (locate_in(&self.tree, &inside), path.parent().zip(path.file_name())) {
             (Err(error), Some((parent, name))) if error.kind() == io::ErrorKind::NotFound => {
                 let parent = self.skeleton_folder(parent)?;
-                if is_folder {
+                if kind == Directory {
                     rustix::fs::mkdirat(&parent, name, Mode::from(0o755))?;
                 } else {
-                    rustix::fs::mknodat(&parent, name, FileType::RegularFile, Mode::from(0o444), 0)?;
+                    rustix::fs::mknodat(&parent, name, kind, Mode::from(0o444), 0)?;
                 }
                 locate_in(&parent, name)
             }
@@ -113,7 +113,7 @@ impl Root {
 
     /// Fails for a folder of the host's, where a placeholder would be left behind.
     fn skeleton_folder(&self, path: &Path) -> io::Result<OwnedFd> {
-        let folder = self.place(path, true)?;
+        let folder = self.place(path, Directory)?;
         let device = |folder: &OwnedFd| rustix::fs::fstat(folder).map(|status| status.st_dev);
         let is_ours = (self.is_skeleton && device(&folder)? == device(&self.tree)?)
             || (path.starts_with("/dev") && device(&folder)? == device(&locate_in(&self.tree, "dev")?)?);
@@ -127,19 +127,19 @@ impl Root {
 
     fn add_devices(&self) -> io::Result<OwnedFd> {
         let folder = empty_folder("755", PLAIN)?;
-        attach(&folder, self.place(Path::new("/dev"), true)?)?;
+        attach(&folder, self.place(Path::new("/dev"), Directory)?)?;
         for device in DEVICES {
             // Reading and writing a device works on a read-only mount. Changing its mode does not.
             if let Ok(found) = locate(device) {
-                attach(duplicate(found, READ_ONLY)?, self.place(Path::new(device), false)?)?;
+                attach(duplicate(found, READ_ONLY)?, self.place(Path::new(device), RegularFile)?)?;
             }
         }
         for (path, target) in DEVICE_LINKS {
             self.link(Path::new(path), Path::new(target))?;
         }
-        attach(empty_folder("1777", PLAIN)?, self.place(Path::new("/dev/shm"), true)?)?;
+        attach(empty_folder("1777", PLAIN)?, self.place(Path::new("/dev/shm"), Directory)?)?;
         let terminals = create("devpts", &[("ptmxmode", "666"), ("mode", "620")], PLAIN)?;
-        attach(terminals, self.place(Path::new("/dev/pts"), true)?)?;
+        attach(terminals, self.place(Path::new("/dev/pts"), Directory)?)?;
         Ok(folder)
     }
 
@@ -148,7 +148,7 @@ impl Root {
     fn pin(&self, folder: &Path) -> io::Result<()> {
         let (parent, name) = folder.parent().zip(folder.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
         let unseen = duplicate(locate(parent)?, READ_ONLY)?;
-        attach(&unseen, self.place(Path::new("/proc"), true)?)?;
+        attach(&unseen, self.place(Path::new("/proc"), Directory)?)?;
         attach(duplicate(locate(folder)?, READ_ONLY)?, locate_in(&unseen, name)?)
     }
 

@@ -21,6 +21,8 @@ impl WriteLog {
     /// Takes the reading ends of standard output and standard error.
     pub fn watch(pipes: [BorrowedFd; 2]) -> Option<Self> {
         let signal = libc::SIGRTMIN();
+        // Not libc's, which before glibc 2.25 would give the supervisor's id, remembered from before the clone.
+        let keeper = rustix::process::getpid().as_raw_nonzero().get();
         // SAFETY: the set is initialised before it is read, the pipes are open, and the new descriptor has no other
         // owner. Both signals that the pipes can cause are blocked before they are asked for.
         unsafe {
@@ -33,7 +35,7 @@ impl WriteLog {
             libc::sigaddset(&mut set, libc::SIGIO);
             check(libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut())).ok()?;
             for pipe in pipes.map(|pipe| pipe.as_raw_fd()) {
-                check(libc::fcntl(pipe, libc::F_SETOWN, libc::getpid())).ok()?;
+                check(libc::fcntl(pipe, libc::F_SETOWN, keeper)).ok()?;
                 check(libc::fcntl(pipe, F_SETSIG, signal)).ok()?;
                 check(libc::fcntl(pipe, libc::F_SETFL, libc::O_ASYNC | libc::O_NONBLOCK)).ok()?;
             }
