@@ -10,7 +10,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import sharp from 'sharp';
 import { script } from '../examples/demo/script.mts';
 import { eventually, marker, sleepers } from './support/commands.ts';
-import { demoProject, HAFT } from './support/haft.ts';
+import { demoProject, HAFT, haft } from './support/haft.ts';
 import { picture } from './support/pictures.ts';
 import { folder, project, repository } from './support/project.ts';
 
@@ -102,6 +102,16 @@ test('a request that is not Unicode, or is too large, is answered all the same',
   expect(await write('x'.repeat(200))).toMatchObject({ structuredContent: { code: 'too-large' } });
   expect(await write('x'.repeat(1_100_000))).toContain('Send less at a time');
   expect(await write('x')).toMatchObject({ isError: false });
+});
+
+test('a last request with no line break is answered', () => {
+  const params = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 't', version: '1' } };
+  const requests = [
+    { jsonrpc: '2.0', id: 1, method: 'initialize', params },
+    { jsonrpc: '2.0', id: 2, method: 'ping' },
+  ];
+  const { stdout } = haft(['mcp'], { cwd: folder(), input: requests.map((made) => JSON.stringify(made)).join('\n') });
+  expect(stdout.match(/"id":\d,"result"/g)).toEqual(['"id":1,"result"', '"id":2,"result"']);
 });
 
 test('a command reports its progress, and ends when its call is cancelled', async () => {

@@ -3,6 +3,7 @@
 use std::env::consts::{ARCH, OS};
 use std::path::Path;
 
+use clap::ArgMatches;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -53,7 +54,7 @@ impl Check {
     }
 }
 
-pub fn run(offer: &Offer, is_json: bool, interrupt: &Cancel) -> Result<Exit, String> {
+pub fn run(offer: &Offer, matches: &ArgMatches, interrupt: &Cancel) -> Result<Exit, String> {
     // The checks use the tools by their own names and fields.
     let mut options = offer.options.clone();
     options.values_mut().filter_map(Value::as_object_mut).for_each(|tool| _ = tool.remove("signature"));
@@ -76,7 +77,7 @@ pub fn run(offer: &Offer, is_json: bool, interrupt: &Cancel) -> Result<Exit, Str
     runtime().block_on(toolbox.workspace.close());
 
     let is_well = checks.iter().all(|check| check.status != Status::Fail);
-    let text = match is_json {
+    let text = match matches.get_flag("json") {
         true => json!({ "ok": is_well, "checks": checks, "sandbox": capabilities }).to_string(),
         false => checks.iter().map(Check::lines).collect::<Vec<_>>().join("\n"),
     };

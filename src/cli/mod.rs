@@ -74,7 +74,7 @@ fn dispatch(name: &str, matches: &ArgMatches, origin: Origin, interrupt: &Cancel
     let offer = flags::offer(matches, origin)?;
     match name {
         "call" => call::run(offer, matches, interrupt),
-        "doctor" => doctor::run(&offer, matches.get_flag("json"), interrupt),
+        "doctor" => doctor::run(&offer, matches, interrupt),
         _ => Ok(serve(offer, interrupt).map_or_else(
             |why| {
                 complain(&why);

@@ -94,6 +94,8 @@ fn sift(
             let why = "holds half of a surrogate pair or a number out of range, or is nested too deeply";
             (id_of(&mut line.as_slice()), format!("The input {why} ({error})"))
         } else {
+            // The last line of the input may lack it.
+            line.extend((!line.ends_with(b"\n")).then_some(b'\n'));
             runtime().block_on(inlet.write_all(&line))?;
             continue;
         };
