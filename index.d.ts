@@ -57,7 +57,7 @@ interface MemoryFileSystem extends FileSystem {
         mode: number;
         version: string;
     } | null>;
-    readFile(path: string, encoding: 'utf8' | 'utf-8'): Promise<string>;
+    readFile(path: string, encoding: 'utf8' | 'utf-8' | 'utf16le' | 'latin1' | 'base64' | 'hex'): Promise<string>;
     readFile(path: string, request?: FsRequest): Promise<Uint8Array>;
     readDir(path: string): Promise<{
         name: string;
@@ -1135,7 +1135,7 @@ interface OutputValidatorOptions {
     /** Renames the tool and its fields. */
     signature?: Signature | undefined;
 }
-type DescribeEnvInput = Record<string, unknown>;
+type DescribeEnvInput = Record<string, never>;
 interface DescribeEnvData {
     cwd: string;
     allowRead: string[];
@@ -1363,8 +1363,6 @@ interface AgentOptions {
     defaultTimeoutMs?: number | undefined;
     /** How long a wait lasts. Default: 30,000. */
     defaultWaitTimeoutMs?: number | undefined;
-    /** Has no effect, since a wait does not poll. */
-    defaultPollIntervalMs?: number | undefined;
     /** What is kept of a result. Default: 30,000. */
     maxResultChars?: number | undefined;
     model?: AgentModel | undefined;
@@ -1550,16 +1548,21 @@ interface ToolOptionsByKey {
 }
 type DefaultToolName = "read" | "write" | "edit" | "multi_edit" | "ls" | "glob" | "grep" | "bash" | "job";
 
-/** A call that is about to run. */
-interface Intent<Context = unknown> {
+/** A signature can rename any field, so none is sure to be there under Haft's name. */
+type Renamable<Input> = {
+    [Field in keyof Input]?: Input[Field] extends (infer Item extends object)[] ? Renamable<Item>[] : Input[Field];
+};
+interface CallOf<Name extends ToolName> {
+    /** Haft's own name for the tool, whatever its signature. A test of it types `input`. */
+    tool: Name;
+    /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
+    input: Renamable<ToolInput<Name>> & Record<string, unknown>;
+}
+interface CallFacts<Context> {
     /** Unique to the call. */
     id: string;
     /** The name that the model used. */
     toolName: string;
-    /** Haft's own name for the tool, whatever its signature. */
-    tool: ToolName;
-    /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
-    input: Record<string, unknown>;
     readOnly: boolean;
     /** For `bash`: the simple commands inside the script, or `null` where they cannot be known. */
     commands?: string[] | null;
@@ -1573,9 +1576,13 @@ interface Intent<Context = unknown> {
         diff: string;
     }>>;
 }
-interface PendingCall<Context = unknown> extends Intent<Context> {
+/** A call that is about to run. */
+type Intent<Context = unknown> = CallFacts<Context> & {
+    [Name in ToolName]: CallOf<Name>;
+}[ToolName];
+type PendingCall<Context = unknown> = Intent<Context> & {
     reason: string;
-}
+};
 type Resolution = {
     action: 'allow';
 } | {
@@ -1590,12 +1597,12 @@ type Decision = Resolution | {
     reason?: string;
 };
 type Gate<Context = unknown> = (intent: Intent<Context>) => Decision | PromiseLike<Decision>;
-interface ApprovalIntent<Context = unknown> extends Intent<Context> {
+type ApprovalIntent<Context = unknown> = Intent<Context> & {
     /** The SDK does not say here which sandbox the call will run in, so pass it if there is one. */
     preview(options?: Pick<CallOptions, 'experimental_sandbox'>): Promise<FinalResult<{
         diff: string;
     }>>;
-}
+};
 type NeedsApproval<Context = unknown> = boolean | ((intent: ApprovalIntent<Context>) => boolean | PromiseLike<boolean>);
 interface SettledEvent {
     type: 'settled';
@@ -1854,7 +1861,10 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
     restore(mark: string, options?: UndoOptions): Promise<Changes>;
     /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
     capabilities(options?: CallOptions<Context>): Promise<Capabilities>;
-    /** The kernel sandbox and the policy as AI SDK 7's sandbox object, for other people's tools. It passes no gate. */
+    /**
+     * The kernel sandbox and the policy as AI SDK 7's sandbox object, for other people's tools. It passes no gate. On a
+     * remote workspace it throws.
+     */
     sandboxSession(options?: {
         context?: Context;
     }): SandboxSession;
@@ -1862,7 +1872,7 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
     warm(options?: CallOptions<Context>): Promise<void>;
     /** Drops what has been read, for a conversation that was cleared or compacted. */
     forgetReads(): void;
-    /** What has been read, for the `readState` option of the next request's workspace. */
+    /** What has been read, for the `readState` option of the next request's workspace. On a remote workspace it throws. */
     readState(): ReadState;
     /** Aborts the calls under way, ends the jobs, and waits for both. Later calls are `unavailable`. */
     close(): Promise<void>;
@@ -1897,7 +1907,10 @@ interface ConnectOptions<Context = unknown> extends Pick<WorkspaceOptions<Contex
     /** How long the other end may be silent before each end gives the connection up, in milliseconds. Default: 30,000. */
     silenceTimeout?: number | undefined;
 }
-/** Rejects with a `TypeError` that names a wrong option, or with an `Error` that ends with what the command said. */
+/**
+ * A workspace on another machine, whose `readState()` and `sandboxSession()` throw. Rejects with a `TypeError` that
+ * names a wrong option, or with an `Error` that ends with what the command said.
+ */
 declare function connectWorkspace<Context = unknown, const Signatures = unknown>(options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>): Promise<Workspace<Context, DefaultToolName, Signatures>>;
 
 type Tools = Record<string, object>;
@@ -2161,4 +2174,4 @@ declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: 
 }): OutputValidatorUsage;
 
 export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, connectWorkspace, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createInsert, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, insert, job, ls, lsp, memory, memoryFileSystem, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolSearch, webFetch, webSearch, write };
-export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, ApprovalIntent, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConnectOptions, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, EntryType, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FileStat, FileSystem, FinalResult, FolderEntry, FoundLine, FoundTool, FsRequest, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryFileSystem, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, NodeFileSystem, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, PlainWorkspaceOptions, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunOutput, RunRequest, RunResult, Runner, RunningResult, SandboxCommand, SandboxOptions, SandboxPath, SandboxProcess, SandboxRunResult, SandboxSession, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, Typed, UndoOptions, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, ApprovalIntent, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConnectOptions, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, EntryType, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FileStat, FileSystem, FinalResult, FolderEntry, FoundLine, FoundTool, FsRequest, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryFileSystem, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, NodeFileSystem, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunOutput, RunRequest, RunResult, Runner, RunningResult, SandboxCommand, SandboxOptions, SandboxPath, SandboxProcess, SandboxRunResult, SandboxSession, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, UndoOptions, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };

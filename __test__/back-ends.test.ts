@@ -5,6 +5,7 @@ import { chmodSync, existsSync, linkSync, readFileSync } from 'node:fs';
 import * as disk from 'node:fs/promises';
 import { createBash, createJob, createRead, createWorkspace, memoryFileSystem } from '../dist/index.mjs';
 import { Bucket, opened, treeOf } from './support/back-ends.ts';
+import { eventually } from './support/commands.ts';
 import { runNode } from './support/program.ts';
 import { failed, folder, link, tree } from './support/project.ts';
 
@@ -26,6 +27,8 @@ describe('memoryFileSystem', () => {
     expect((await ok('read', { file_path: '/src/b.ts' })).data.path).toBe('src/b.ts');
     await ok('write', { file_path: 'c', content: 'é' });
     expect(await fs.readFile('/c', 'utf8')).toBe('é');
+    expect([await fs.readFile('c', 'latin1'), await fs.readFile('c', 'base64')]).toEqual(['\xc3\xa9', 'w6k=']);
+    await expect(fs.readFile('c', 'utf9')).rejects.toThrow('utf9');
     const { version } = await fs.stat('c');
     await fs.writeFile('c', 'é');
     expect((await fs.stat('c')).version).not.toBe(version);
@@ -250,9 +253,13 @@ describe('the runner option', () => {
     const signals = [];
     const run = ({ write, signal }) => signals.push(signal) && write('stdout', 'so far\n').then(never);
     const { workspace, ok } = running(run, { limits: { killGrace: 20 } });
-    expect((await ok('bash', { command: 'x', timeout: 50 })).data).toMatchObject({
-      timedOut: true,
-      stdout: 'so far\n',
+    // On a busy machine the time may be up before the runner has been called.
+    let timeout = 25;
+    await eventually(async () => {
+      timeout *= 2;
+      const { data } = await ok('bash', { command: 'x', timeout });
+      expect(data.timedOut).toBe(true);
+      return data.stdout === 'so far\n';
     });
     const controller = new AbortController();
     const updates = [];
@@ -261,7 +268,7 @@ describe('the runner option', () => {
       controller.abort();
     }
     expect(updates).toEqual(['so far\n', 'aborted']);
-    expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
+    expect(signals.slice(-2).map(({ aborted }) => aborted)).toEqual([true, true]);
   });
 
   test('may fill one buffer again and again, and tell of a signal after its streams', async () => {

@@ -137,6 +137,7 @@ test.each([
   [{ reservedOutputTokens: undefined }, 'reservedOutputTokens'],
   [{ autoCompactThresholdPct: 80 }, 'autoCompactThresholdPct'],
   [{ keepRecentMessages: -1 }, 'keepRecentMessages'],
+  [{ keepRecent: 5 }, 'keepRecent'],
   [{ summarize: undefined }, 'summaryModel'],
   [{ summaryModel: {} }, 'summaryModel'],
   [{ messages: [null] }, 'messages'],

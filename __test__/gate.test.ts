@@ -88,11 +88,16 @@ test('calls that arrive together keep their order under a slow gate, which may i
 });
 
 test("so do the calls of one step, though they are streamed after the gate's first answer began", async () => {
-  const gate = async ({ input }) => (await Bun.sleep(input.old_string === '0' ? 60 : 0)) ?? ALLOW;
+  const asked = [Promise.withResolvers(), Promise.withResolvers()];
+  const gate = async ({ input }) => {
+    asked[input.old_string].resolve();
+    if (input.old_string === '0') await asked[1].promise.then(() => Bun.sleep(1));
+    return ALLOW;
+  };
   const { workspace, text } = project({ a: '0' }, { gate, readBeforeWrite: false });
   const step = { toolCallId: 'c', messages: [] };
   const first = workspace.tools().edit.execute(edit('0', '1'), step);
-  await Bun.sleep(20);
+  await asked[0].promise;
   await Promise.all([first, workspace.tools().edit.execute(edit('1', '2'), step)]);
   expect(text('a')).toBe('2');
 });
@@ -198,6 +203,22 @@ test("the program's own previews, undo and capabilities pass no gate", async () 
   expect((await workspace.changes(await workspace.checkpoint())).files).toEqual([]);
   expect(await workspace.capabilities()).toHaveProperty('tier');
 });
+
+test.each(SDKS.slice(1))(
+  'a call that could not be judged does not run unapproved under AI SDK $version',
+  async (sdk) => {
+    const root = folder();
+    let asked = 0;
+    const cwd = () => (asked++ === 0 ? JSON.parse('{') : root);
+    const { model, outputs } = sdk.scripted([[['write', write('a')]]]);
+    const tools = { write: createWrite({ cwd, needsApproval: () => true }) };
+    await sdk.ai.generateText({ model, tools, stopWhen: sdk.ai.stepCountIs(3), prompt: 'Go.' });
+    expect([existsSync(`${root}/a`), outputs()[0].value]).toEqual([
+      false,
+      expect.stringContaining('could not be judged'),
+    ]);
+  },
+);
 
 describe.each(SDKS)('needsApproval under AI SDK $version', ({ version, ai, scripted }) => {
   test.each([true, ({ readOnly }) => !readOnly])('stops a change until it is approved: %#', async (needsApproval) => {

@@ -73,6 +73,8 @@ test('any tool object can be searched, in a workspace too, and what is no tool i
   expect(workspace.tools()).not.toHaveProperty('tool_search');
   expect(() => createToolSearch({ tools: { odd: 'text' } })).toThrow('`toolSearch.tools`: "odd" must be a tool');
   expect(() => deferTools({ tool_search: {} })).toThrow('two tools would be named `tool_search`');
+  expect(() => deferTools({}, { alway: {} })).toThrow('`alway` is unknown');
+  expect(() => deferTools({}, { native: 'no' })).toThrow('`native`');
 });
 
 const find = (query) => [['tool_search', { query }]];

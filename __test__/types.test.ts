@@ -20,6 +20,7 @@ test.each([5, 6, 7])('results are precisely typed under ai %i, in strict TypeScr
     'usage.mts',
     'long-runs.mts',
     'remote.mts',
+    'mappings.mts',
     'common.cts',
     ...(version === 7 ? ['context-7.mts', 'back-ends-7.mts'] : []),
   ];

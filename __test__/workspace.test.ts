@@ -62,9 +62,20 @@ test.each([
   [{ read: { binary: 'yes' } }, 'read.binary'],
   [{ edit: { fuzzy: true } }, 'edit.fuzzy'],
   [{ grep: true }, 'grep'],
+  [{ network: Promise.resolve(false) }, 'network'],
+  [{ network: new Set(['example.com']) }, 'network'],
+  [{ network: /example/ }, 'network'],
+  [{ env: new Map([['A', 'b']]) }, 'env'],
+  [{ limits: Promise.resolve({}) }, 'limits'],
+  [{ grep: Promise.resolve(false) }, 'grep'],
 ])('the wrong option %j throws at once, by name', (options, name) => {
   expect(() => createWorkspace(options)).toThrow(TypeError);
   expect(() => createWorkspace(options)).toThrow(`\`${name}`);
+});
+
+test('options that were not awaited are not taken for none', () => {
+  const options = Promise.resolve({ denyRead: ['.env'] });
+  for (const make of [createWorkspace, createRead]) expect(() => make(options)).toThrow('a plain object');
 });
 
 describe('a call', () => {
@@ -77,6 +88,7 @@ describe('a call', () => {
 
   test('of an unknown tool is an error result', async () => {
     expect(await createWorkspace().call('reed', {})).toMatchObject({ status: 'error', code: 'invalid-input' });
+    expect((await createWorkspace().call(undefined, {})).text).toContain('the tools are read');
   });
 
   test('that is aborted changes nothing, and one that is not leaves no listener', async () => {
@@ -122,13 +134,17 @@ describe('settings from the context', () => {
     expect((await ok('read', { file_path: 'f' }, { context: 2 })).data.next.offset).toBe(3);
   });
 
+  const circular = {};
+  circular.readLines = circular;
   test.each([
     [{ cwd: (context) => context.folder }],
     [{ cwd: () => undefined }],
     [{ limits: async () => ({}) }],
+    [{ limits: () => circular }],
     [{ limits: () => ({ readLines: -1 }) }],
   ])('that are wrong give an error result (%#)', async (options) => {
-    expect(failed(await createWorkspace(options).call('ls', {}), 'invalid-input')).toContain('settings for this call');
+    const { ls } = createWorkspace(options).tools();
+    expect(failed(await ls.execute({}), 'invalid-input')).toContain('settings for this call');
   });
 });
 

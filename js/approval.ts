@@ -1,22 +1,24 @@
 // The SDK's own approval flow, and what happens under a version that has none.
 
 import type { BoundTool } from './bound-tool.js';
+import type { Refusal } from './call.js';
 import { denial } from './gate.js';
-import type { ApprovalIntent, NeedsApproval } from './gate-types.js';
+import type { Intent, NeedsApproval } from './gate-types.js';
 import { isRecord } from './options.js';
-import type { ExecuteOptions, FinalResult, ToolData, ToolName, ToolRun } from './types.js';
+import type { CallOptions, ExecuteOptions, FinalResult, ToolData, ToolName, ToolRun } from './types.js';
 
 const UNASKED = denial('it needs an approval that nobody gave. AI SDK 5 cannot ask for one');
 const MISJUDGED = denial('it needs an approval that nobody gave, since it was judged by the files outside its sandbox');
-const MAX_DOUBTFUL = 1000;
+const UNJUDGED = denial('it needs an approval that nobody gave, since it could not be judged when that was due');
+const MAX_DOUBTS = 1000;
 
 export class Approval<Name extends ToolName, Context> {
   readonly #tool: BoundTool<Name, Context>;
   readonly #rule: NeedsApproval<Context>;
   /** The inputs that the SDK has asked about, and that need no approval. */
   readonly #cleared = new WeakSet<object>();
-  /** The latest calls that were cleared on a preview of the workspace's own files, by the SDK's id. */
-  readonly #doubtful = new Set<string | undefined>();
+  /** The latest calls that were let through on doubtful grounds, by the SDK's id, each with its refusal if that was wrong. */
+  readonly #doubts = new Map<string | undefined, Refusal>();
 
   constructor(tool: BoundTool<Name, Context>, rule: NeedsApproval<Context>) {
     this.#tool = tool;
@@ -32,11 +34,12 @@ export class Approval<Name extends ToolName, Context> {
   run(input: unknown, options: ExecuteOptions<Context> = {}): ToolRun<ToolData<Name>> {
     const isVersion7 = 'context' in options && options.toolCallId !== undefined;
     const isCleared = isVersion7 || (isRecord(input) && this.#cleared.delete(input));
-    const isInDoubt = options.experimental_sandbox != null && this.#doubtful.has(options.toolCallId);
+    const doubt = this.#doubts.get(options.toolCallId);
+    const isInDoubt = doubt === UNJUDGED || (doubt === MISJUDGED && options.experimental_sandbox != null);
     if ((isCleared && !isInDoubt) || isApproved(options)) return this.#tool.run(input, options);
     const refusal = this.#isNeeded(input, options).then((isNeeded) => {
       if (isRecord(input)) this.#cleared.delete(input);
-      return isNeeded ? (isInDoubt ? MISJUDGED : UNASKED) : undefined;
+      return isNeeded ? (isInDoubt ? doubt : UNASKED) : undefined;
     });
     return this.#tool.runUnless(refusal, input, options);
   }
@@ -44,25 +47,33 @@ export class Approval<Name extends ToolName, Context> {
   async #isNeeded(input: unknown, options: ExecuteOptions<Context>): Promise<boolean> {
     if (typeof this.#rule === 'boolean') return this.#rule;
     const intent = await this.#tool.intent(input, options);
-    // Wrong input will only fail, so nobody need look at it.
-    if ('status' in intent) return false;
+    if ('status' in intent) {
+      // It will most likely fail again, so nobody need look at it. If it does not, it is judged then.
+      this.#doubt(options, UNJUDGED);
+      return false;
+    }
     let sawOwnFiles = false;
-    const preview: ApprovalIntent['preview'] = (place) => {
+    const preview = (place?: Pick<CallOptions, 'experimental_sandbox'>): ReturnType<Intent['preview']> => {
       const experimental_sandbox = options.experimental_sandbox ?? place?.experimental_sandbox;
       sawOwnFiles ||= experimental_sandbox == null;
       if (experimental_sandbox === options.experimental_sandbox) return intent.preview();
       const run = this.#tool.runUngated(input, { ...options, experimental_sandbox }, { isPreview: true });
-      return run as Promise<FinalResult<unknown>> as ReturnType<typeof preview>;
+      return run as Promise<FinalResult<unknown>> as ReturnType<Intent['preview']>;
     };
     try {
       if (await this.#rule({ ...intent, preview })) return true;
     } catch {
       return true;
     }
-    if (sawOwnFiles) this.#doubtful.add(options.toolCallId);
-    if (this.#doubtful.size > MAX_DOUBTFUL) this.#doubtful.delete(this.#doubtful.values().next().value);
+    if (sawOwnFiles) this.#doubt(options, MISJUDGED);
     if (isRecord(input)) this.#cleared.add(input);
     return false;
+  }
+
+  #doubt({ toolCallId }: ExecuteOptions<Context>, refusal: Refusal): void {
+    // One id can stand for several calls, and the wider doubt covers the other.
+    if (this.#doubts.get(toolCallId) !== UNJUDGED) this.#doubts.set(toolCallId, refusal);
+    if (this.#doubts.size > MAX_DOUBTS) this.#doubts.delete(this.#doubts.keys().next().value);
   }
 }
 

@@ -6,7 +6,7 @@ type Missing = null | undefined;
 export type EntryType = 'file' | 'directory' | 'symlink' | 'other';
 
 /** Node's `Stats` and `Dirent` say what they are by methods, which do as well as `type`. */
-export type Typed = { type: EntryType } | { isFile(): boolean; isDirectory(): boolean };
+type Typed = { type: EntryType } | { isFile(): boolean; isDirectory(): boolean };
 
 export type FileStat = Typed & {
   size?: number | undefined;
@@ -46,7 +46,7 @@ export type NodeFileSystem = Record<'lstat' | 'readFile' | 'readdir' | 'readlink
 /** Relative paths start at `/`. */
 export interface MemoryFileSystem extends FileSystem {
   stat(path: string): Promise<{ type: EntryType; size: number; mtimeMs: number; mode: number; version: string } | null>;
-  readFile(path: string, encoding: 'utf8' | 'utf-8'): Promise<string>;
+  readFile(path: string, encoding: 'utf8' | 'utf-8' | 'utf16le' | 'latin1' | 'base64' | 'hex'): Promise<string>;
   readFile(path: string, request?: FsRequest): Promise<Uint8Array>;
   readDir(path: string): Promise<{ name: string; type: EntryType }[]>;
   /** Makes missing folders, as `mkdir` does. */

@@ -131,10 +131,10 @@ export class BoundTool<Name extends ToolName, Context> {
       abortSignal: made.options.abortSignal,
       intent: () => this.#intent(made),
       refuse: (refusal) => this.#start(made, { refusal }),
-      start: (resolution, wasSuspended) => {
+      start: (resolution, hold) => {
         const { previewed, request, options } = made;
         const isRewritten = resolution.action === 'rewrite';
-        const basis = wasSuspended && previewed !== undefined && { basis: { files: previewed, isRewritten } };
+        const basis = hold === 'to-preview' && previewed !== undefined && { basis: { files: previewed, isRewritten } };
         const input = isRewritten ? pack(resolution.input) : made.input;
         return this.#pass({ input, request: { ...request, ...basis }, options }, later);
       },

@@ -31,7 +31,10 @@ export interface ConnectOptions<Context = unknown>
   silenceTimeout?: number | undefined;
 }
 
-/** Rejects with a `TypeError` that names a wrong option, or with an `Error` that ends with what the command said. */
+/**
+ * A workspace on another machine, whose `readState()` and `sandboxSession()` throw. Rejects with a `TypeError` that
+ * names a wrong option, or with an `Error` that ends with what the command said.
+ */
 export async function connectWorkspace<Context = unknown, const Signatures = unknown>(
   options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>,
 ): Promise<Workspace<Context, DefaultToolName, Signatures>> {

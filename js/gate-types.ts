@@ -1,16 +1,23 @@
 import type { ErrorCode, JobEvent } from './generated/types.js';
-import type { CallOptions, FinalResult, ToolName } from './types.js';
+import type { CallOptions, FinalResult, ToolInput, ToolName } from './types.js';
 
-/** A call that is about to run. */
-export interface Intent<Context = unknown> {
+/** A signature can rename any field, so none is sure to be there under Haft's name. */
+type Renamable<Input> = {
+  [Field in keyof Input]?: Input[Field] extends (infer Item extends object)[] ? Renamable<Item>[] : Input[Field];
+};
+
+interface CallOf<Name extends ToolName> {
+  /** Haft's own name for the tool, whatever its signature. A test of it types `input`. */
+  tool: Name;
+  /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
+  input: Renamable<ToolInput<Name>> & Record<string, unknown>;
+}
+
+interface CallFacts<Context> {
   /** Unique to the call. */
   id: string;
   /** The name that the model used. */
   toolName: string;
-  /** Haft's own name for the tool, whatever its signature. */
-  tool: ToolName;
-  /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
-  input: Record<string, unknown>;
   readOnly: boolean;
   /** For `bash`: the simple commands inside the script, or `null` where they cannot be known. */
   commands?: string[] | null;
@@ -23,19 +30,20 @@ export interface Intent<Context = unknown> {
   preview(): Promise<FinalResult<{ diff: string }>>;
 }
 
-export interface PendingCall<Context = unknown> extends Intent<Context> {
-  reason: string;
-}
+/** A call that is about to run. */
+export type Intent<Context = unknown> = CallFacts<Context> & { [Name in ToolName]: CallOf<Name> }[ToolName];
+
+export type PendingCall<Context = unknown> = Intent<Context> & { reason: string };
 
 export type Resolution =
   { action: 'allow' } | { action: 'deny'; reason?: string } | { action: 'rewrite'; input: unknown };
 export type Decision = Resolution | { action: 'suspend'; reason?: string };
 export type Gate<Context = unknown> = (intent: Intent<Context>) => Decision | PromiseLike<Decision>;
 
-export interface ApprovalIntent<Context = unknown> extends Intent<Context> {
+export type ApprovalIntent<Context = unknown> = Intent<Context> & {
   /** The SDK does not say here which sandbox the call will run in, so pass it if there is one. */
   preview(options?: Pick<CallOptions, 'experimental_sandbox'>): Promise<FinalResult<{ diff: string }>>;
-}
+};
 
 export type NeedsApproval<Context = unknown> =
   boolean | ((intent: ApprovalIntent<Context>) => boolean | PromiseLike<boolean>);

@@ -2,7 +2,7 @@
 
 import type { Refusal, Started } from './call.js';
 import { GateOrder, type Place } from './gate-order.js';
-import type { Decision, Gate, Intent, PendingCall, Resolution, WorkspaceEvent } from './gate-types.js';
+import type { Decision, Gate, Intent, PendingCall, Resolution, SettledEvent, WorkspaceEvent } from './gate-types.js';
 import { isRecord, messageOf } from './options.js';
 import type { ErrorResult } from './types.js';
 
@@ -12,11 +12,15 @@ export interface Applicant<Data, Context> {
   abortSignal: AbortSignal | undefined;
   intent(): Promise<Intent<Context> | ErrorResult>;
   refuse(refusal: Refusal): Started<Data>;
-  /** `wasSuspended` holds it to the files of its last preview. */
-  start(
-    resolution: Exclude<Resolution, { action: 'deny' }>,
-    wasSuspended: boolean,
-  ): Started<Data> | Promise<Started<Data>>;
+  start(resolution: Exclude<Resolution, { action: 'deny' }>, hold: Hold): Started<Data> | Promise<Started<Data>>;
+}
+
+/** A call that was suspended is held to the files of its last preview. */
+type Hold = 'to-preview' | 'none';
+
+/** In a box, since another gate may come next, and this one is done with the call before that one is. */
+interface Released<Data> {
+  started: Started<Data> | Promise<Started<Data>>;
 }
 
 const ABORTED: Refusal = {
@@ -51,13 +55,10 @@ export class Gatekeeper<Context> {
   }
 
   /** Starts something that needs no decision, in its place among the calls. */
-  async inLine<Data>(start: () => Started<Data>): Promise<Started<Data>> {
+  inLine<Data>(start: () => Started<Data>): Promise<Started<Data>> {
     const place = this.#order.join(undefined);
     place.skip();
-    await place.turn;
-    const started = start();
-    place.leave();
-    return started;
+    return place.turn.then(start).finally(place.leave);
   }
 
   async close(): Promise<void> {
@@ -65,35 +66,31 @@ export class Gatekeeper<Context> {
     await Promise.all(this.#waiting.values());
   }
 
-  pass<Data>(call: Applicant<Data, Context>): Promise<Started<Data>> {
+  async pass<Data>(call: Applicant<Data, Context>): Promise<Started<Data>> {
     const place = this.#order.join(call.step);
     const ending = new AbortController();
     const end = (): void => ending.abort();
     if (call.abortSignal?.aborted) end();
     call.abortSignal?.addEventListener?.('abort', end, { once: true });
-    const started = this.#admit(call, place, ending.signal, end).finally(() => {
+    const released = this.#admit(call, place, ending.signal).finally(() => {
       place.leave();
       call.abortSignal?.removeEventListener?.('abort', end);
       this.#waiting.delete(end);
     });
-    this.#waiting.set(end, started);
-    return started;
+    this.#waiting.set(end, released);
+    return (await released).started;
   }
 
-  async #admit<Data>(
-    call: Applicant<Data, Context>,
-    place: Place,
-    ending: AbortSignal,
-    end: () => void,
-  ): Promise<Started<Data>> {
+  async #admit<Data>(call: Applicant<Data, Context>, place: Place, ending: AbortSignal): Promise<Released<Data>> {
     const ended = new Promise<undefined>((resolve) => ending.addEventListener('abort', () => resolve(undefined)));
     const intent = await call.intent();
-    if (ending.aborted) return call.refuse(ABORTED);
-    if ('status' in intent) return { result: Promise.resolve(intent) };
+    if (ending.aborted) return { started: call.refuse(ABORTED) };
+    if ('status' in intent) return { started: { result: Promise.resolve(intent) } };
 
     let decision = await Promise.race([ended, place.ask(() => this.#ask(intent))]);
-    const wasSuspended = decision?.action === 'suspend';
+    const hold = decision?.action === 'suspend' ? 'to-preview' : 'none';
     if (decision?.action === 'suspend') {
+      // It holds up no other call while it waits.
       place.leave();
       decision = await this.#suspend({ ...intent, reason: decision.reason ?? '' }, ending);
     } else if (decision?.action !== 'deny') {
@@ -104,15 +101,19 @@ export class Gatekeeper<Context> {
     const starting =
       resolution === undefined || resolution.action === 'deny'
         ? call.refuse(resolution ? denial(resolution.reason) : ABORTED)
-        : call.start(resolution, wasSuspended);
-    place.leave();
-    // Another gate may come next, and this one need not wait for it to close.
-    this.#waiting.delete(end);
+        : call.start(resolution, hold);
+    return { started: this.#announcing(starting, intent, resolution?.action ?? 'abort') };
+  }
+
+  async #announcing<Data>(
+    starting: Released<Data>['started'],
+    { id, toolName }: Intent<Context>,
+    action: SettledEvent['action'],
+  ): Promise<Started<Data>> {
     const started = await starting;
     const result = started.result.then((result) => {
-      const { id, toolName } = intent;
       const outcome = { status: result.status, ...(result.status === 'error' && { code: result.code }), result };
-      this.#emit({ type: 'settled', id, toolName, action: resolution?.action ?? 'abort', ...outcome });
+      this.#emit({ type: 'settled', id, toolName, action, ...outcome });
       return result;
     });
     return { ...started, result };

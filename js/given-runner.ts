@@ -19,7 +19,7 @@ export function runnerAnswerers(runner: Pick<Runner, 'run'>): Answerers {
   const backlog = new Backlog();
   return {
     'runner.run': ([request], signal) => {
-      const write: RunRequest['write'] = (stream, chunk) => backlog.add(stream === 'stderr', toBuffer(chunk, 'output'));
+      const write: RunRequest['write'] = (stream, chunk) => backlog.add(stream, toBuffer(chunk, 'output'));
       signal.addEventListener('abort', () => backlog.stopWaiting());
       return run(runner, { ...(request as RunRequest), signal, write }).then(
         (ending) => backlog.end(ending),
@@ -59,11 +59,11 @@ class Backlog {
   #changed: Promise<void> | undefined;
   #wake: (() => void) | undefined;
 
-  async add(isError: boolean, bytes: Buffer): Promise<void> {
+  async add(stream: 'stdout' | 'stderr', bytes: Buffer): Promise<void> {
     if (this.#ending !== undefined || bytes.length === 0) return;
     if (this.#bytes > MAX_BYTES && this.#chunks.length > 2) this.#thin();
     // The writer may fill its buffer again.
-    this.#chunks.push({ isError, bytes: Buffer.from(bytes) });
+    this.#chunks.push({ isError: stream === 'stderr', bytes: Buffer.from(bytes) });
     this.#bytes += bytes.length;
     this.#notify();
     while (this.#slows && this.#bytes > ROOMY_BYTES) await this.#change();

@@ -5,8 +5,8 @@ export { type DeferOptions, type DeferredTools, deferTools, rankTools } from './
 export type { FactoryOptions } from './factory.js';
 export type * from './gate-types.js';
 export { PATCH_GRAMMAR } from './generated/grammar.js';
+export type * from './generated/public-types.js';
 export * from './generated/tools.js';
-export type * from './generated/types.js';
 export { memoryFileSystem } from './memory-fs.js';
 export type * from './option-types.js';
 export { rules } from './rules.js';

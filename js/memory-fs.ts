@@ -1,7 +1,7 @@
 import type { MemoryFileSystem } from './back-end-types.js';
 import { toBuffer, withCode } from './bytes.js';
 import { addon, type NativeMemory } from './native.js';
-import { asOptions, blamingOptions, isRecord, messageOf } from './options.js';
+import { asOptions, blamingOptions, isRecord, messageOf, refuseUnknown } from './options.js';
 
 const natives = new WeakMap<object, NativeMemory>();
 
@@ -12,12 +12,12 @@ export const nativeMemoryOf = (fs: unknown): NativeMemory | undefined => natives
 export function memoryFileSystem(
   options: { files?: Record<string, string | Uint8Array> | undefined } = {},
 ): MemoryFileSystem {
-  const { files = {}, ...rest } = asOptions(options);
+  const { files = {} } = asOptions(options);
+  refuseUnknown(options, ['files']);
   const native = new (addon().NativeMemory)();
   const write = (path: string, content: unknown, mode?: number): void =>
     native.writeFile(path, toBuffer(content, `the content of ${path}`), mode);
   blamingOptions(() => {
-    for (const name in rest) throw new Error(`\`${name}\` is unknown; expected \`files\``);
     if (!isRecord(files)) throw new Error('`files` must be an object');
     for (const [path, content] of files instanceof Map ? files : Object.entries(files)) {
       if (path.endsWith('/')) native.mkdir(path);
@@ -27,7 +27,10 @@ export function memoryFileSystem(
   const fs = Object.freeze({
     stat: (path: string) => attempt(() => JSON.parse(native.stat(path) ?? 'null')),
     readFile: (path: string, encoding?: unknown) =>
-      attempt(() => (typeof encoding === 'string' ? String(native.readFile(path)) : native.readFile(path))),
+      attempt(() => {
+        const bytes = native.readFile(path);
+        return typeof encoding === 'string' ? bytes.toString(encoding as BufferEncoding) : bytes;
+      }),
     readDir: (path: string) => attempt(() => JSON.parse(native.readDir(path))),
     writeFile: (path: string, content: unknown, request?: { mode?: number }) =>
       attempt(() => write(path, content, request?.mode)),

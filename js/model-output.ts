@@ -10,6 +10,10 @@ type ModelOutput = { type: 'text' | 'error-text'; value: string } | { type: 'con
 export const BLANK = '[The result is blank.]';
 const UNFINISHED = '[The call was interrupted before its result. Check what it did before making it again.]';
 
+/** What `toModelOutput` is asked about: AI SDK 5 passes the result, and later versions wrap it. */
+export const outputIn = (argument: unknown): unknown =>
+  isRecord(argument) && 'toolCallId' in argument ? argument.output : argument;
+
 /** Notes whether the caller is AI SDK 7, which only `execute` can tell, and shapes media for it. */
 export class OutputShaper {
   // Until a call shows otherwise, as when a stored result is replayed, 6's shapes serve: 7 takes them with a warning.
@@ -21,9 +25,7 @@ export class OutputShaper {
 
   /** It also gets results replayed from storage, whatever has become of them, and must never throw. */
   shape(argument: unknown): ModelOutput {
-    // AI SDK 5 passes the result; later versions pass `{ toolCallId, input, output }`.
-    const isWrapped = isRecord(argument) && 'toolCallId' in argument;
-    const result = isWrapped ? argument.output : argument;
+    const result = outputIn(argument);
     if (!isResult(result)) return { type: 'text', value: typeof result === 'string' ? result : 'The result was lost.' };
     if (result.status === 'error') return { type: 'error-text', value: result.text };
     // A stream that was stopped leaves its last progress stored in place of a result.
@@ -32,7 +34,7 @@ export class OutputShaper {
     const text = result.text.trim() === '' ? BLANK : result.text;
     if (media.length === 0) return { type: 'text', value: text };
     const part = ({ mediaType, data }: Media): object => {
-      if (!isWrapped) return { type: 'media', mediaType, data };
+      if (result === argument) return { type: 'media', mediaType, data };
       if (this.#isVersion7) return { type: 'file', mediaType, data: { type: 'data', data } };
       return { type: mediaType.startsWith('image/') ? 'image-data' : 'file-data', mediaType, data };
     };

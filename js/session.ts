@@ -10,7 +10,7 @@ import { Gatekeeper, neverSuspending } from './gate.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, JobEvents, listener, withoutRegExps } from './host.js';
 import { MAKE_NATIVE, type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
-import { asOptions, blamingOptions, optionalFunction, optionsJson } from './options.js';
+import { asOptions, blamingOptions, isRecord, optionalFunction, optionsJson } from './options.js';
 import { sdkTool } from './shapes.js';
 import { plainOptions } from './tool-options.js';
 import { pack } from './transport.js';
@@ -29,7 +29,7 @@ export class Session<Context> {
   readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
   readonly #jobEvents: JobEvents | undefined;
   readonly #folder: string;
-  readonly #hasOwnFiles: boolean;
+  readonly #fs: unknown;
   readonly #tools = new Map<ToolName, BoundTool<ToolName, Context>>();
 
   constructor(options: WorkspaceOptions<Context>, kind: 'workspace' | 'standalone') {
@@ -46,8 +46,8 @@ export class Session<Context> {
     this.#jobEvents = emit && new JobEvents(emit);
     this.options = rest;
     this.#moving = { cwd, limits };
-    this.#hasOwnFiles = fs !== undefined;
-    this.#folder = absoluteFolder(typeof cwd === 'string' ? cwd : '.', this.#hasOwnFiles);
+    this.#fs = fs;
+    this.#folder = absoluteFolder(typeof cwd === 'string' ? cwd : '.', this.#fs);
     this.backEnds = blamingOptions(() => new BackEnds(fs, runner));
     // With `fs` a relative path starts at the root, which here is the whole disk's.
     if (
@@ -80,14 +80,14 @@ export class Session<Context> {
   settingsFor(context: Context): { cwd?: string; limits?: object } {
     const { cwd, limits } = this.#moving;
     return {
-      ...(typeof cwd === 'function' && { cwd: expect(cwd(context), 'string', '`cwd` gave no path') }),
-      ...(typeof limits === 'function' && { limits: expect(limits(context), 'object', '`limits` gave no object') }),
+      ...(typeof cwd === 'function' && { cwd: pathOf(cwd(context)) }),
+      ...(typeof limits === 'function' && { limits: limitsOf(limits(context)) }),
     };
   }
 
   /** The working folder of a call, with its links unresolved. It throws as `settingsFor` does. */
   folderFor(context: Context): string {
-    return absoluteFolder(this.settingsFor(context).cwd ?? this.#folder, this.#hasOwnFiles);
+    return absoluteFolder(this.settingsFor(context).cwd ?? this.#folder, this.#fs);
   }
 
   /** Makes a call of the program's own, in the sandbox that `options` bring. */
@@ -132,8 +132,14 @@ export class Session<Context> {
   }
 }
 
-function expect<Value>(value: Value, type: 'string' | 'object', complaint: string): Value {
-  // A promise would pass for an empty set of limits.
-  if (typeof value !== type || value === null || value instanceof Promise) throw new TypeError(complaint);
-  return value;
+function pathOf(given: unknown): string {
+  if (typeof given !== 'string') throw new TypeError('`cwd` gave no path');
+  return given;
+}
+
+/** A copy, since the call may wait at a gate. It is also known to be JSON. */
+function limitsOf(given: unknown): object {
+  const limits: unknown = isRecord(given) && JSON.parse(optionsJson(given));
+  if (!isRecord(limits)) throw new TypeError('`limits` gave no object');
+  return limits;
 }

@@ -4,6 +4,7 @@ import { Approval } from './approval.js';
 import type { BoundTool } from './bound-tool.js';
 import { PATCH_GRAMMAR } from './generated/grammar.js';
 import { OutputShaper } from './model-output.js';
+import { SCHEMA_MARKS } from './sdk-schema.js';
 import { installedSdkVersion } from './sdk-version.js';
 import { STARTS_AGENTS } from './sub-agent.js';
 import type { HaftTool, ToolDefinition, ToolName } from './types.js';
@@ -19,11 +20,8 @@ export function sdkTool<Name extends ToolName, Context>(
 ): HaftTool<Name, Context> {
   // AI SDK 5 has no free-form tools, and gets a function tool.
   const isFreeform = known?.definition.isFreeform === true && installedSdkVersion() !== 5;
-  // The SDK knows a schema by these symbols, so nothing of it need be imported.
   const inputSchema = {
-    [Symbol.for('vercel.ai.schema')]: true,
-    [Symbol.for('vercel.ai.validator')]: true,
-    _type: undefined,
+    ...SCHEMA_MARKS,
     get jsonSchema() {
       return isFreeform ? { type: 'string' } : bound().definition.inputSchema;
     },

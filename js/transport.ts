@@ -1,5 +1,7 @@
 // Long strings cross beside the JSON, since escaping and parsing them would hold the event loop.
 
+import { isRecord } from './options.js';
+
 const LONG = 8192;
 
 export interface Packed {
@@ -11,9 +13,8 @@ export interface Packed {
 /** `undefined` if the input is not JSON. */
 export function pack(input: unknown, longFrom: number = LONG): Packed | undefined {
   try {
-    const isRecord = typeof input === 'object' && input !== null && !Array.isArray(input);
-    const long = (isRecord ? Object.entries(input) : []).filter(
-      ([, value]) => typeof value === 'string' && value.length >= longFrom,
+    const long = (isRecord(input) ? Object.entries(input) : []).filter(
+      (entry): entry is [string, string] => typeof entry[1] === 'string' && entry[1].length >= longFrom,
     );
     const short =
       long.length > 0 ? { ...(input as object), ...Object.fromEntries(long.map(([field]) => [field, ''])) } : input;

@@ -103,7 +103,10 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
     return result.data.sandbox;
   }
 
-  /** The kernel sandbox and the policy as AI SDK 7's sandbox object, for other people's tools. It passes no gate. */
+  /**
+   * The kernel sandbox and the policy as AI SDK 7's sandbox object, for other people's tools. It passes no gate. On a
+   * remote workspace it throws.
+   */
   sandboxSession(options?: { context?: Context }): SandboxSession {
     return sandboxSession(this.#session, options?.context as Context);
   }
@@ -119,7 +122,7 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
     this.#session.native.forgetReads();
   }
 
-  /** What has been read, for the `readState` option of the next request's workspace. */
+  /** What has been read, for the `readState` option of the next request's workspace. On a remote workspace it throws. */
   readState(): ReadState {
     return JSON.parse(this.#session.native.readState());
   }
@@ -135,7 +138,7 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
 
   #run<Data>(name: string, run: (tool: BoundTool<ToolName, Context>) => ToolRun<unknown>): ToolRun<Data> {
     try {
-      return run(this.#session.tool(this.#session.native.ownName(name) as ToolName)) as ToolRun<Data>;
+      return run(this.#session.tool(this.#session.native.ownName(String(name)) as ToolName)) as ToolRun<Data>;
     } catch (error) {
       // The name may come from a model, and a call never throws.
       const text = `Error [call:invalid-input]: ${messageOf(error)}.`;

@@ -70,6 +70,21 @@ createWorkspace({ cwdd: '.' });
 // @ts-expect-error: nor such an option of the tool's.
 createWorkspace({ edit: { matcher: [] } });
 
+createWorkspace({
+  gate({ tool, input }) {
+    exactly<unknown>()(input.file_path);
+    if (tool === 'bash') exactly<string | undefined>()(input.command);
+    if (tool === 'multi_edit') exactly<string | undefined>()(input.edits?.[0]?.old_string);
+    if (tool === 'read') exactly<unknown>()(input.path);
+    return { action: 'rewrite', input: { ...input } };
+  },
+  needsApproval: async (intent) =>
+    intent.tool === 'write' && !!intent.input.content?.length && !!(await intent.preview({ experimental_sandbox: {} })),
+  onEvent: (event) => event.type === 'suspended' && event.tool === 'bash' && event.input.command?.trim(),
+});
+// @ts-expect-error: it takes no input.
+workspace.call('describe_env', { verbose: true });
+
 const policy = { allow: ['ls'], denyRead: ['.env'] } as const;
 createWorkspace({ gate: rules({ allow: policy.allow }), denyRead: policy.denyRead });
 

@@ -4,7 +4,10 @@ import { type BaseToolConfig, pick } from './config.js';
 import { type AgentoolTool, dropIn, READY } from './tool.js';
 
 export type ManagedAgentDefinition = haft.AgentKind;
-export interface AgentConfig extends BaseToolConfig, Omit<haft.AgentOptions, 'signature' | 'description'> {}
+export interface AgentConfig extends BaseToolConfig, Omit<haft.AgentOptions, 'signature' | 'description'> {
+  /** Has no effect, since a wait does not poll. */
+  defaultPollIntervalMs?: number | undefined;
+}
 export interface AgentInput extends Omit<haft.AgentInput, 'offset'> {
   /** Has no effect, since a wait does not poll. */
   pollIntervalMs?: number | undefined;

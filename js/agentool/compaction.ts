@@ -1,5 +1,7 @@
+import { COMPACTION_OPTIONS } from '../compaction/options.js';
 import * as haft from '../index.js';
 import { asOptions } from '../options.js';
+import { pick } from './config.js';
 
 /** A smaller `maxContextTokens` is more likely a budget than the summariser's window. */
 const LEAST_WINDOW = 32_000;
@@ -13,5 +15,6 @@ export const compactMessages: typeof haft.compactMessages = async (options) => {
   const { summaryContextTokens = summarize ? NO_WINDOW : Math.max(most, LEAST_WINDOW) } = options;
   // Where the reserve would leave no threshold, the share is taken of what remains after it.
   const reservedOutputTokens = most * share <= reserved && reserved < most ? reserved * share : reserved;
-  return haft.compactMessages({ ...options, alwaysSummarize, summaryContextTokens, reservedOutputTokens });
+  const known = pick(options, ['messages', ...COMPACTION_OPTIONS]) as typeof options;
+  return haft.compactMessages({ ...known, alwaysSummarize, summaryContextTokens, reservedOutputTokens });
 };

@@ -40,7 +40,8 @@ const GREP_SCHEMA = object(
   },
 );
 
-function contentRows({ matches = [], context }: haft.GrepData, hasNumbers: boolean): string[] {
+function contentRows({ matches = [], context }: haft.GrepData, input: GrepInput): string[] {
+  const hasNumbers = input['-n'] !== false;
   const rank = new Map([...new Set(matches.map(({ path }) => path))].map((path, index) => [path, index]));
   const lines = [
     ...matches.map((found) => ({ ...found, mark: ':' })),
@@ -55,7 +56,7 @@ function contentRows({ matches = [], context }: haft.GrepData, hasNumbers: boole
 }
 
 function grepRows(data: haft.GrepData, input: GrepInput): string[] {
-  if (data.counts === undefined) return data.files ?? contentRows(data, input['-n'] !== false);
+  if (data.counts === undefined) return data.files ?? contentRows(data, input);
   const total = data.counts.reduce((sum, { count }) => sum + count, 0);
   const rows = data.counts.map(({ path, count }) => `${path}:${count}`);
   return rows.length === 0 ? [] : [...rows, '', `Total: ${total} matches in ${rows.length} files`];

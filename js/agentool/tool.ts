@@ -14,11 +14,12 @@ import {
   type ToolName,
   Workspace,
 } from '../index.js';
-import { approvalOf, type MappedTool, outputIn, sentencesOf, type Target } from '../mapping/route.js';
+import { approvalOf, type MappedTool, sentencesOf, type Target } from '../mapping/route.js';
 import { checked, type Field, type InputIssue, knownFields, sdkSchema } from '../mapping/schema.js';
-import { BLANK } from '../model-output.js';
+import { BLANK, outputIn } from '../model-output.js';
 import { messageOf } from '../options.js';
 import { STARTS_AGENTS, subAgentOf } from '../sub-agent.js';
+import { contextOf } from '../tool-options.js';
 import { type BaseToolConfig, isRemote, usesHaftOptions, workspaceOptions } from './config.js';
 
 export type ParsedInput<Input> =
@@ -58,9 +59,7 @@ export function dropIn<Name extends ToolName, Input>(
 ): AgentoolTool<Input> {
   const { workspace, cwd, fs } = given;
   const config =
-    workspace || typeof cwd === 'function'
-      ? given
-      : { ...given, cwd: absoluteFolder(String(cwd || '.'), fs !== undefined) };
+    workspace || typeof cwd === 'function' ? given : { ...given, cwd: absoluteFolder(String(cwd || '.'), fs) };
   const target = targetOf(config, mapping);
   const mapped = (input: Input): object | string => mapping.input?.(input) ?? (input as object);
   const routes = (raw: unknown) => {
@@ -145,9 +144,9 @@ function absolute(path: string, config: BaseToolConfig, options: ExecuteOptions)
   const { workspace, cwd, fs } = config;
   // Only the sandbox or the far side knows its folder.
   if (options.experimental_sandbox != null || isRemote(config)) return path;
-  const context = 'context' in options ? options.context : options.experimental_context;
+  const context = contextOf(options);
   if (workspace) return resolve(Workspace.sessionOf(workspace).folderFor(context), path);
-  return resolve(absoluteFolder(typeof cwd === 'function' ? cwd(context) : (cwd ?? '.'), fs !== undefined), path);
+  return resolve(absoluteFolder(typeof cwd === 'function' ? cwd(context) : (cwd ?? '.'), fs), path);
 }
 
 function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema'] {

@@ -1,5 +1,6 @@
 // One compaction: shrink results, and summarise if that is not enough.
 
+import { asOptions } from '../options.js';
 import { chunksOf, planFor, tokensOf, withChanges } from './engine.js';
 import {
   CompactionError,
@@ -32,8 +33,8 @@ const STEP_SHARE = 0.85;
 export async function compactMessages<Message extends ConversationMessage>(
   options: CompactMessagesOptions<Message>,
 ): Promise<Message[]> {
-  const settings = settle(options);
-  const { messages } = options;
+  const { messages, ...rest } = asOptions(options);
+  const settings = settle<Message>(rest);
   if (!Array.isArray(messages) || !messages.every((message) => typeof message?.role === 'string')) {
     throw new TypeError('@haft/tools: `messages` must be an array of messages');
   }

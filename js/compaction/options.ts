@@ -1,4 +1,4 @@
-import { asOptions } from '../options.js';
+import { asOptions, refuseUnknown } from '../options.js';
 import type { ConversationMessage } from './outline.js';
 
 /** A language model of AI SDK 5, 6 or 7, or a model's id for the SDK's global provider. */
@@ -73,9 +73,28 @@ export type Settings<Message> = CompactionOptions<Message> & {
   keepRecentMessages: number;
 };
 
+export const COMPACTION_OPTIONS = [
+  'maxContextTokens',
+  'summaryModel',
+  'summarize',
+  'autoCompactThresholdPct',
+  'reservedOutputTokens',
+  'summaryTargetTokens',
+  'summaryContextTokens',
+  'keepRecentMessages',
+  'shrinkToolResults',
+  'alwaysSummarize',
+  'estimateTokens',
+  'onCompactionFailure',
+  'onCompaction',
+  'workspace',
+  'abortSignal',
+] as const satisfies (keyof CompactionOptions)[];
+
 /** Fills in the defaults. Throws a `TypeError` that names a wrong option. */
 export function settle<Message>(options: CompactionOptions<Message>): Settings<Message> {
   const { maxContextTokens: most, summaryModel, summarize, workspace, onCompactionFailure } = asOptions(options);
+  refuseUnknown(options, COMPACTION_OPTIONS);
   const { autoCompactThresholdPct: share = 0.8, reservedOutputTokens: reserved = 16_384 } = options;
   const { keepRecentMessages = 1, summaryContextTokens = most, shrinkToolResults = true } = options;
   const { summaryTargetTokens = Math.max(1, Math.floor(most * 0.05)) } = options;

@@ -1,7 +1,7 @@
 // Tools that the model is shown only once it has searched for them.
 
 import { createTool } from '../factory.js';
-import { asOptions, isRecord } from '../options.js';
+import { asOptions, isRecord, refuseUnknown } from '../options.js';
 import { runningLast } from '../steps.js';
 import type { HaftTool } from '../types.js';
 import type { WorkspaceOf } from '../workspace.js';
@@ -39,6 +39,8 @@ export function deferTools<Deferred extends Tools, Always extends Tools = Record
   options: DeferOptions<Always> = {},
 ): DeferredTools<Deferred & Always & { tool_search: HaftTool<'tool_search'> }> {
   const { always = {}, native = true, workspace } = asOptions(options);
+  refuseUnknown(options, ['always', 'native', 'workspace']);
+  if (typeof native !== 'boolean') throw new TypeError('@haft/tools: `native` must be a boolean');
   const { deferred, shown } = divide(tools, always);
   const names = Object.keys(deferred);
   const found = new Set<string>();

@@ -1,6 +1,7 @@
 // Deferred loading as the providers offer it. It leaves the start of the prompt unchanged, and so keeps their cache.
 
 import { isRecord } from '../options.js';
+import { lenientSchema } from '../sdk-schema.js';
 
 export type Loader = 'anthropic' | 'openai' | 'haft';
 
@@ -52,11 +53,6 @@ export function mentionsIn(messages: readonly unknown[]): { called: Set<unknown>
 
 /** OpenAI searches deferred tools only with its own search, which it runs itself. */
 export function hostedSearch(): object {
-  const inputSchema = {
-    [Symbol.for('vercel.ai.schema')]: true,
-    [Symbol.for('vercel.ai.validator')]: true,
-    jsonSchema: { type: 'object' },
-    validate: (value: unknown) => ({ success: true, value }),
-  };
+  const inputSchema = lenientSchema({ type: 'object' });
   return { type: 'provider', id: 'openai.tool_search', isProviderExecuted: false, args: {}, inputSchema };
 }

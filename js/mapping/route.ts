@@ -2,7 +2,6 @@
 
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import type { ErrorCode, ErrorResult, ExecuteOptions, HaftTool, ToolName } from '../index.js';
-import { isRecord } from '../options.js';
 
 export type Target<Name extends ToolName = ToolName> = HaftTool<Name, unknown, unknown>;
 
@@ -48,7 +47,3 @@ export function failure(tool: string, code: ErrorCode, sentences: string): Error
 
 /** An error's text without its `Error [tool:code]: `. */
 export const sentencesOf = ({ text }: ErrorResult): string => text.slice(text.indexOf(']: ') + 3);
-
-/** What `toModelOutput` is asked about: AI SDK 5 passes the result, and later versions wrap it. */
-export const outputIn = (argument: unknown): unknown =>
-  isRecord(argument) && 'toolCallId' in argument ? argument.output : argument;

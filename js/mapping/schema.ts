@@ -2,6 +2,7 @@
 
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import { isRecord } from '../options.js';
+import { lenientSchema } from '../sdk-schema.js';
 
 export const RULE = Symbol('rule');
 
@@ -42,12 +43,8 @@ export function object(required: Record<string, Field>, optional: Record<string,
   return { type: 'object', properties, ...(names.length > 0 && { required: names }), additionalProperties: false };
 }
 
-/** Wrong input passes, as it does for every tool here: the tool's own error tells the model more. */
-export function sdkSchema<Input>(jsonSchema: Field): Schema<Input> {
-  const marks = { [Symbol.for('vercel.ai.schema')]: true, [Symbol.for('vercel.ai.validator')]: true };
-  const validate = (value: unknown) => ({ success: true, value });
-  return { ...marks, _type: undefined, jsonSchema: structuredClone(jsonSchema), validate } as unknown as Schema<Input>;
-}
+export const sdkSchema = <Input>(jsonSchema: Field): Schema<Input> =>
+  lenientSchema(structuredClone(jsonSchema)) as Schema<Input>;
 
 /** The fields that the schema has, at any depth, but for those that are null; or else a sentence on what is missing. */
 export function knownFields(schema: Field, input: unknown): Record<string, unknown> | string {

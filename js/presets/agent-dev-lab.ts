@@ -2,7 +2,8 @@
 
 import type { DescribeEnvData, ErrorCode, FinalResult, FoundLine, OkResult, ToolData, ToolName } from '../index.js';
 import { exitCodeOf, withinCap } from '../mapping/output.js';
-import { failure, type MappedTool, outputIn, type Target } from '../mapping/route.js';
+import { failure, type MappedTool, type Target } from '../mapping/route.js';
+import { outputIn } from '../model-output.js';
 import { isRecord } from '../options.js';
 import { Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
 

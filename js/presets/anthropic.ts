@@ -5,7 +5,7 @@ import { approvalOf, failure, type MappedTool, type Route, type Target } from '.
 import { choice, flag, knownFields, list, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
 import { Kit, present, type Signatures, without } from './kit.js';
-import { isVersion5, type ProviderPresetOptions, providerTool } from './provider-tool.js';
+import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
 
 const EDITOR = 'str_replace_based_edit_tool';
 
@@ -46,10 +46,10 @@ const SIGNATURES: Signatures = {
 /** `str_replace_based_edit_tool` and `bash`, for Anthropic's provider. */
 export function anthropicTools<Context = unknown>(options: ProviderPresetOptions<Context> = {}): AnthropicTools {
   const { sdk, ...rest } = asOptions(options);
-  const [isOld, kit] = [isVersion5(sdk), new Kit(rest, {}, SIGNATURES)];
+  const [version, kit] = [sdkVersion(sdk), new Kit(rest, {}, SIGNATURES)];
   return present<AnthropicTools>({
-    [EDITOR]: { ...providerTool('anthropic.text_editor_20250728', EDITOR, isOld), ...editor(kit) },
-    bash: kit.has('bash') && { ...providerTool('anthropic.bash_20250124', 'bash', isOld), ...bash(kit.tool('bash')) },
+    [EDITOR]: { ...providerTool('anthropic.text_editor_20250728', EDITOR, version), ...editor(kit) },
+    bash: kit.has('bash') && { ...providerTool('anthropic.bash_20250124', 'bash', version), ...bash(kit.tool('bash')) },
   });
 }
 

@@ -3,8 +3,9 @@
 import { basename } from 'node:path';
 import type { ErrorResult, FinalResult, FoundLine, OkResult, ReadData, ToolData, ToolName } from '../index.js';
 import { exitCodeOf, withinCap } from '../mapping/output.js';
-import { approvalOf, failure, type MappedTool, outputIn, type Route, type Target } from '../mapping/route.js';
+import { approvalOf, failure, type MappedTool, type Route, type Target } from '../mapping/route.js';
 import { choice, flag, knownFields, number, object, sdkSchema, text } from '../mapping/schema.js';
+import { outputIn } from '../model-output.js';
 import { isRecord } from '../options.js';
 import { Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
 

@@ -6,7 +6,7 @@ import { approvalOf, type MappedTool, type Target } from '../mapping/route.js';
 import { choice, list, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
 import { Kit, present, type Signatures, without } from './kit.js';
-import { isVersion5, type ProviderPresetOptions, providerTool } from './provider-tool.js';
+import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
 
 export type PatchOperation =
   { type: 'create_file' | 'update_file'; path: string; diff: string } | { type: 'delete_file'; path: string };
@@ -31,9 +31,9 @@ export type OpenaiTools = {
 /** `apply_patch` and `shell`, for OpenAI's Responses API. AI SDK 5 lacks both, and gets function tools of the same form. */
 export function openaiTools<Context = unknown>(options: ProviderPresetOptions<Context> = {}): OpenaiTools {
   const { sdk, ...rest } = asOptions(options);
-  const isOld = isVersion5(sdk);
+  const version = sdkVersion(sdk);
   // The provider renames the field on its way from the model.
-  const timeout = isOld ? 'timeoutMs' : 'timeout_ms';
+  const timeout = version === 5 ? 'timeoutMs' : 'timeout_ms';
   const signatures: Signatures = {
     apply_patch: {},
     bash: {
@@ -42,7 +42,7 @@ export function openaiTools<Context = unknown>(options: ProviderPresetOptions<Co
     },
   };
   const kit = new Kit(rest, { readBeforeWrite: false }, signatures);
-  const declared = (name: string): object => (isOld ? {} : providerTool(`openai.${name}`, name, isOld));
+  const declared = (name: string): object => (version === 5 ? {} : providerTool(`openai.${name}`, name, version));
   return present<OpenaiTools>({
     apply_patch: kit.has('apply_patch') && { ...declared('apply_patch'), ...applyPatch(kit.tool('apply_patch')) },
     shell: kit.has('bash') && { ...declared('shell'), ...shell(kit.tool('bash'), timeout) },

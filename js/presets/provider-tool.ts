@@ -8,15 +8,15 @@ export type ProviderPresetOptions<Context = unknown> = PresetOptions<Context> & 
   sdk?: 5 | 6 | 7 | undefined;
 };
 
-export function isVersion5(sdk: unknown): boolean {
-  if (sdk === undefined) return installedSdkVersion() === 5;
-  if (sdk === 5 || sdk === 6 || sdk === 7) return sdk === 5;
+export function sdkVersion(sdk: unknown): number {
+  if (sdk === undefined) return installedSdkVersion() ?? 6;
+  if (sdk === 5 || sdk === 6 || sdk === 7) return sdk;
   throw new TypeError('@haft/tools: `sdk` must be 5, 6 or 7');
 }
 
 /** Version 5 throws on the later type, and later versions on 5's. */
-export function providerTool(id: string, name: string, isOld: boolean): object {
-  return isOld
+export function providerTool(id: string, name: string, version: number): object {
+  return version === 5
     ? { type: 'provider-defined', id, name, args: {} }
     : { type: 'provider', id, args: {}, isProviderExecuted: false };
 }

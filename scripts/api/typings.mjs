@@ -48,14 +48,13 @@ function memberFacts(owner, member) {
 }
 
 /**
+ * What is not exported counts too: it is there because something that is exported is made of it.
  * @param {ts.Statement} statement
- * @param {string[]} exported
  */
-function declarationFacts(statement, exported) {
+function declarationFacts(statement) {
   const declaration = ts.isVariableStatement(statement) ? statement.declarationList.declarations[0] : statement;
   const name = declaration.name?.text;
-  // An interface that is not exported still gives its fields to those that are.
-  if (!exported.includes(name) && !ts.isInterfaceDeclaration(declaration)) return [];
+  if (name === undefined) return [];
   if (ts.isFunctionDeclaration(declaration)) return signatureFacts(name, declaration);
   const parents = (declaration.heritageClauses ?? []).flatMap(({ types }) =>
     types.map((type) => `${name} extends ${textOf(type)}`),
@@ -75,6 +74,6 @@ export function typingsFacts(path) {
   const exported = statements
     .filter(ts.isExportDeclaration)
     .flatMap((list) => list.exportClause?.elements?.map(({ name }) => name.text) ?? []);
-  const declared = statements.flatMap((statement) => declarationFacts(statement, exported));
+  const declared = statements.flatMap(declarationFacts);
   return [...exported.map((name) => `exports ${name}`), ...declared];
 }

@@ -12,7 +12,7 @@ export const docComment = (text) => (text ? `/** ${text.replaceAll('\n', ' ').re
  * @returns {string[]} The members of a union.
  */
 export function alternatives(schema) {
-  if (typeof schema === 'boolean') return ['unknown'];
+  if (typeof schema === 'boolean') return [schema ? 'unknown' : 'never'];
   if (schema.tsType) return [schema.tsType];
   if (schema.$ref) return [schema.$ref.split('/').pop()];
   if ('const' in schema) return [JSON.stringify(schema.const)];
@@ -52,7 +52,7 @@ function singleType(type, schema) {
 
 /** @param {Schema} schema */
 function objectType(schema) {
-  if (!schema.properties) return `Record<string, ${typeOf(schema.additionalProperties || true)}>`;
+  if (!schema.properties) return `Record<string, ${typeOf(schema.additionalProperties ?? true)}>`;
   const fields = Object.entries(schema.properties).map(([name, field]) => {
     const isRequired = schema.required?.includes(name);
     // Rust's `Option` allows null, but results leave such fields out and options refuse it.

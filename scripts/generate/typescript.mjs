@@ -80,8 +80,12 @@ export const ${instance}: HaftTool<'${name}'> = readyTool('${name}');`,
   const grammar = `/** The format of \`apply_patch\`, in Lark. */
 export const PATCH_GRAMMAR: string = ${JSON.stringify(catalogue.patchGrammar)};
 `;
+  const exported = [...types.matchAll(/^export (?:interface|type) (\w+)/gm)].map(([, name]) => name);
+  // Users have `WorkspaceOptions`, which is built on it.
+  const offered = exported.filter((name) => name !== 'PlainWorkspaceOptions');
   return {
     'js/generated/types.ts': HEADER + types,
+    'js/generated/public-types.ts': `${HEADER}export type { ${offered.join(', ')} } from './types.js';\n`,
     'js/generated/tools.ts': HEADER + values,
     'js/generated/grammar.ts': HEADER + grammar,
   };

@@ -77,9 +77,6 @@ pub struct Options {
     default_timeout_ms: Option<NonZeroU64>,
     /// How long a wait lasts. Default: 30,000.
     default_wait_timeout_ms: Option<u64>,
-    /// Has no effect, since a wait does not poll.
-    #[serde(rename = "defaultPollIntervalMs")]
-    _poll: Option<u64>,
     /// What is kept of a result. Default: 30,000.
     max_result_chars: Option<NonZeroUsize>,
     #[serde(flatten)]

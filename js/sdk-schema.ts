@@ -1,0 +1,11 @@
+/** The SDK knows a schema by these symbols, so nothing of it need be imported. */
+export const SCHEMA_MARKS = {
+  [Symbol.for('vercel.ai.schema')]: true,
+  [Symbol.for('vercel.ai.validator')]: true,
+  _type: undefined,
+};
+
+/** Wrong input passes, as it does for every tool here: the tool's own error tells the model more. */
+export function lenientSchema(jsonSchema: object): object {
+  return { ...SCHEMA_MARKS, jsonSchema, validate: (value: unknown) => ({ success: true, value }) };
+}
