@@ -129,6 +129,21 @@ describe('multi_edit', () => {
     await fails('invalid-input', 'multi_edit', edits());
     expect(text('f')).toBe('one two three\n');
   });
+
+  test('a hundred edits, which are searched for together, follow the same rules', async () => {
+    const lines = Array.from({ length: 2000 }, (_, n) => `  let v${n} = “${n}”;\n`);
+    const { ok, fails, text } = await opened(`${lines.join('')}aaa\n`);
+    const typed = [(n) => `let v${n} = “${n}”;`, (n) => `let v${n} = "${n}";`, (n) => `\tlet v${n} = “${n}”;  `];
+    const many = Array.from({ length: 100 }, (_, n) => typed[n % 3](n * 20)).map((old) => [
+      old,
+      old.replace('let', 'var'),
+    ]);
+
+    expect(await fails('ambiguous', 'multi_edit', edits(...many, ['aa', 'b']))).toContain('Edit 101 of 101');
+    await fails('no-match', 'multi_edit', edits(...many, ['let w', 'b']));
+    expect((await ok('multi_edit', edits(...many, ['aa', 'b', true]))).data.replacements).toBe(101);
+    expect(text('f')).toBe(`${lines.map((line, n) => (n % 20 ? line : line.replace('let', 'var'))).join('')}ba\n`);
+  });
 });
 
 test('twenty edits of one file in one step all land in order, however they spell its path', async () => {

@@ -51,6 +51,10 @@ export const JOBS = {
     const edits = some(100 * scale, (n) => ({ old_string: line(n * 20), new_string: `let x${n};` }));
     return changing(2000 * scale, 'multi_edit', { file_path: 'f.ts', edits });
   },
+  'multi_edit, the same with stray trailing spaces': (scale) => {
+    const edits = some(100 * scale, (n) => ({ old_string: `${line(n * 20)}  `, new_string: `let x${n};` }));
+    return changing(2000 * scale, 'multi_edit', { file_path: 'f.ts', edits });
+  },
   'apply_patch, 1,000 chunks in 20,000 lines': (scale) => {
     const chunks = some(1000 * scale, (n) => `@@\n ${line(n * 20)}\n-${line(n * 20 + 1)}\n+let x;\n`).join('');
     return changing(20_000 * scale, 'apply_patch', {

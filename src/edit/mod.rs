@@ -9,6 +9,7 @@ mod indent;
 mod last_line;
 mod literal_lines;
 mod nearest;
+mod occurrences;
 pub mod patch;
 pub mod placeholder;
 pub mod replace;

@@ -5,13 +5,14 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::iter::successors;
 use std::ops::Range;
 
-use memchr::memmem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fold::{BLANKS, Folded, Folding};
+use super::occurrences::Occurrences;
 use super::tolerant::{MAX_PLACES, Search};
 use super::{Target, nearest, within_unterminated};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result, listed};
@@ -57,29 +58,47 @@ pub struct Plan<'a> {
     pub matchers: Vec<Matcher>,
 }
 
-pub struct Planner<'a> {
+pub struct Planner<'a, 'r> {
     text: &'a str,
+    replacements: &'a [Replacement<'r>],
     target: &'a Target,
     matchers: &'a [Matcher],
     limits: &'a Limits,
     /// `text` with a last line break, so that `old_string` may end with one that the file lacks.
     terminated: OnceCell<Cow<'a, str>>,
+    exact: Occurrences,
     /// One for each of the tolerances that fold.
-    folded: [OnceCell<Folded>; 3],
+    folded: [OnceCell<(Folded, Occurrences)>; 3],
 }
 
-impl<'a> Planner<'a> {
-    pub fn new(text: &'a str, target: &'a Target, matchers: &'a [Matcher], limits: &'a Limits) -> Self {
-        Self { text, target, matchers, limits, terminated: OnceCell::new(), folded: Default::default() }
+impl<'a, 'r> Planner<'a, 'r> {
+    pub fn new(
+        text: &'a str,
+        replacements: &'a [Replacement<'r>],
+        target: &'a Target,
+        matchers: &'a [Matcher],
+        limits: &'a Limits,
+    ) -> Self {
+        let exact = Occurrences::of(replacements.iter().map(|each| with_line_feeds(each.old).into_owned()), text);
+        Self {
+            text,
+            replacements,
+            target,
+            matchers,
+            limits,
+            exact,
+            terminated: OnceCell::new(),
+            folded: Default::default(),
+        }
     }
 
-    /// Each of `replacements` is matched against the text as it is.
-    pub fn plan<'r>(&self, replacements: &[Replacement<'r>], cancel: &Cancel) -> Result<Plan<'r>> {
+    /// Each replacement is matched against the text as it is.
+    pub fn plan(&self, cancel: &Cancel) -> Result<Plan<'r>> {
         let (mut splices, mut matchers) = (Vec::new(), Vec::new());
         let mut size = self.text.len();
-        for (index, replacement) in replacements.iter().enumerate() {
+        for (index, replacement) in self.replacements.iter().enumerate() {
             cancel.check()?;
-            let which = |error: Error| match replacements.len() {
+            let which = |error: Error| match self.replacements.len() {
                 1 => error,
                 total => error.within(format!("Edit {} of {total}", index + 1)),
             };
@@ -111,7 +130,7 @@ impl<'a> Planner<'a> {
         Ok(Plan { splices: splices.into_iter().map(|(_, splice)| splice).collect(), matchers })
     }
 
-    fn locate<'r>(&self, replacement: &Replacement<'r>) -> Result<Found<'r>> {
+    fn locate(&self, replacement: &Replacement<'r>) -> Result<Found<'r>> {
         let (old, new) = (with_line_feeds(replacement.old), with_line_feeds(replacement.new));
         if old.is_empty() {
             return Err(Error::invalid_input(
@@ -135,12 +154,13 @@ impl<'a> Planner<'a> {
         Err(self.no_match(bare.as_deref().unwrap_or(&old), &new))
     }
 
-    fn find<'r>(&self, old: &str, new: Cow<'r, str>, wanted: Wanted) -> Result<Option<Found<'r>>> {
-        let (bytes, all) = (self.text.as_bytes(), wanted == Wanted::Every);
-        let mut starts: Vec<_> =
-            memmem::find_iter(bytes, old).take(self.limits.max_replacements.saturating_add(1)).collect();
+    fn find(&self, old: &str, new: Cow<'r, str>, wanted: Wanted) -> Result<Option<Found<'r>>> {
+        let (find, all) = (self.exact.finder(old, self.text), wanted == Wanted::Every);
+        let apart = successors(find(0), |start| find(start + old.len()));
+        let mut starts: Vec<_> = apart.take(self.limits.max_replacements.saturating_add(1)).collect();
         if let (&[only], false) = (&starts[..], all) {
-            starts.extend(memmem::find(&bytes[only + 1..], old.as_bytes()).map(|overlapping| only + 1 + overlapping));
+            // A second place may overlap the first.
+            starts.extend(find(only + 1));
         }
         starts.retain(|&at| wanted.admits(self.text, &(at..at + old.len())));
         if starts.len() > 1 && !all {
@@ -166,7 +186,7 @@ impl<'a> Planner<'a> {
         }))
     }
 
-    fn find_tolerantly<'r>(&self, old: &str, new: &str, wanted: Wanted) -> Result<Option<Found<'r>>> {
+    fn find_tolerantly(&self, old: &str, new: &str, wanted: Wanted) -> Result<Option<Found<'r>>> {
         let mut folding = Folding::default();
         for (matcher, folded) in
             [Matcher::Whitespace, Matcher::Unicode, Matcher::Indentation].into_iter().zip(&self.folded)
@@ -178,7 +198,13 @@ impl<'a> Planner<'a> {
                 _ => folding.indentation = true,
             }
             let text = self.terminated.get_or_init(|| super::terminated(self.text));
-            let search = Search { text, folded: folded.get_or_init(|| folding.fold(text)), folding, old, new };
+            let (folded, occurrences) = folded.get_or_init(|| {
+                let folded = folding.fold(text);
+                let needles = self.replacements.iter().map(|each| folding.fold(&with_line_feeds(each.old)).text);
+                let occurrences = Occurrences::of(needles, &folded.text);
+                (folded, occurrences)
+            });
+            let search = Search { text, folded, occurrences, folding, old, new };
             let mut places = search.places();
             places.retain(|place| wanted.admits(text, place));
             match &places[..] {

@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use memchr::memmem::Finder;
 use similar::DiffTag;
 
 use super::fold::{BLANKS, Folded, Folding, Parts};
 use super::indent::Reindent;
 use super::literal_lines::literal_lines;
+use super::occurrences::Occurrences;
 use crate::text::{differences, line_ops};
 
 /// Candidates that may overlap one another. Later ones are skipped whole, which keeps the search linear.
@@ -20,6 +20,8 @@ pub struct Search<'a> {
     /// It ends with a line break.
     pub text: &'a str,
     pub folded: &'a Folded,
+    /// In the folded text.
+    pub occurrences: &'a Occurrences,
     pub folding: Folding,
     pub old: &'a str,
     pub new: &'a str,
@@ -33,13 +35,13 @@ impl Search<'_> {
         if needle.trim().is_empty() {
             return places;
         }
-        let finder = Finder::new(&needle);
+        let find = self.occurrences.finder(&needle, &self.folded.text);
         let (mut from, mut tried) = (0, 0);
-        while let Some(at) = finder.find(&self.folded.text.as_bytes()[from..]).filter(|_| places.len() < MAX_PLACES) {
-            let found = self.folded.original(from + at..from + at + needle.len()).and_then(|range| self.widen(range));
+        while let Some(at) = find(from).filter(|_| places.len() < MAX_PLACES) {
+            let found = self.folded.original(at..at + needle.len()).and_then(|range| self.widen(range));
             places.extend(found.filter(|place| !self.folding.indentation || self.reindent(place, "").is_some()));
             tried += 1;
-            from += at + if tried < CAREFUL_CANDIDATES { 1 } else { needle.len() };
+            from = at + if tried < CAREFUL_CANDIDATES { 1 } else { needle.len() };
         }
         places
     }

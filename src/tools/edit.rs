@@ -193,8 +193,8 @@ impl<'a> Editor<'a> {
     }
 
     fn plan(&self, text: &str) -> Result<(Plan<'a>, String)> {
-        let plan = Planner::new(text, self.target, self.matchers, self.call.limits)
-            .plan(self.replacements, self.call.cancel)?;
+        let plan = Planner::new(text, self.replacements, self.target, self.matchers, self.call.limits)
+            .plan(self.call.cancel)?;
         let edited = spliced(text, &plan.splices);
         let change = LineDiff::new(text, &edited);
         placeholder::ensure_none(&change, text)?;
