@@ -1004,7 +1004,9 @@ interface WebFetchData {
     title?: string | undefined;
     /** The part of the page that `text` shows. */
     content: string;
-    /** The input that reads on, if there is more. */
+    /** Whether there is more. */
+    truncated: boolean;
+    /** The input that reads on, if there is more and no signature hides `offset`. */
     next?: WebFetchInput | undefined;
 }
 interface WebFetchOptions {
@@ -1199,8 +1201,6 @@ interface TaskCreateData {
 interface TaskCreateOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
-    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
-    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1215,8 +1215,6 @@ interface TaskGetData {
 interface TaskGetOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
-    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
-    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -1264,8 +1262,6 @@ interface TaskListData {
 interface TaskListOptions {
     /** Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all. */
     tasksFile?: string | undefined;
-    /** Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`. */
-    allowUnknownIds?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */

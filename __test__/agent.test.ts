@@ -203,7 +203,7 @@ test('long results share the room, and each can be read to its end', async () =>
   let read = '';
   for (let offset = 0; offset !== undefined; ) {
     const page = (await ok('agent', { action: 'result', taskId: ids[1], offset })).text;
-    read += page.replace(/^.*\n/, '').replace(/\n\[Continue.*$/, '');
+    read += page.replace(/^.*\n/, '').replace(/\n\[There is more.*$/, '');
     offset = page.match(/`offset` (\d+)/)?.[1];
   }
   expect(read).toBe(whole);

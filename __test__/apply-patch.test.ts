@@ -37,6 +37,14 @@ test("the description's own example applies", async () => {
   expect(text('src/basket.py')).toEndWith('    return round(subtotal, 2)\n');
 });
 
+test('a move can give a file the plain name that looks like its own', async () => {
+  const { ok, tree } = project({ 'it’s – here': 'a\n' }, unguarded);
+  await ok('apply_patch', patchOf("*** Update File: it's - here\n*** Move to: it's - here\n-a\n+b"));
+  expect(Object.keys(tree())).toEqual(['it’s – here']);
+  await ok('apply_patch', patchOf("*** Update File: it’s – here\n*** Move to: it's - here"));
+  expect(tree()).toEqual({ "it's - here": expect.stringMatching(/ b\n$/) });
+});
+
 describe('where it does better than the codex binary', () => {
   const classes = 'class A:\n  def f():\n    x\nclass B:\n  def f():\n    x\n';
 

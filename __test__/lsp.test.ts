@@ -174,9 +174,15 @@ describe.each([
       [`old/stray.${extension}`]: `${use(1)}${comment} one\rdouble(2)\r\r\ndouble(3)\n`,
       [`old/wrong.${extension}`]: use(1) + misuse,
       'notes.md': 'Call double.',
+      '.gitignore': 'built.txt',
+      'built.txt': 'double',
     };
     const allowed = ['.', shared];
-    const { ask, places, text, path } = start(files, { allowRead: allowed, allowWrite: allowed });
+    const { ask, places, text, path } = start(files, {
+      allowRead: allowed,
+      allowWrite: allowed,
+      grep: { signature: { name: 'search' } },
+    });
     symlinkSync(shape, path(`alias.${extension}`));
     symlinkSync(shared, path('shared'));
     symlinkSync(closed, path('closed'));
@@ -190,6 +196,7 @@ describe.each([
     expect(text(`shared/far.${extension}`)).toBe(use(1).replaceAll('double', 'twice'));
     expect(result.text).toContain('link to what may not be read: closed.');
     expect(result.text).toMatch(/"double" is still in \d files: a \[b\]\/é\.\w+:4, .*notes\.md\./);
+    expect(result.text).toContain('`search` shows them.]\n[Ignored files were not searched for the old name');
     expect(result.text).toMatch(/no new errors\.\nStill there, in other words, \d older errors?:\n/);
 
     await ask('rename', `old/linked.${extension}`, { line: 2, symbol: 'twice', new_name: 'double' });

@@ -1,7 +1,7 @@
 import { expect, test } from 'bun:test';
 import { statSync, utimesSync, writeFileSync } from 'node:fs';
 import { createWorkspace } from '../dist/index.mjs';
-import { opened } from './support/editing.ts';
+import { opened, patchOf } from './support/editing.ts';
 import { failed, project, succeeded } from './support/project.ts';
 
 const lines = Array.from({ length: 30 }, (_, n) => `line ${n + 1};\n`).join('');
@@ -81,4 +81,13 @@ test('forgetReads drops the state, and readState carries it to another workspace
   succeeded(await next.call('edit', edit));
   failed(await createWorkspace({ cwd: root, readState }).call('edit', edit), 'stale');
   expect(() => createWorkspace({ readState: { ...readState, version: 99 } })).toThrow('`readState`');
+});
+
+test('a file that has turned binary since it was read can be deleted after another look', async () => {
+  const { ok, fails, put, tree } = await opened(lines);
+  put({ f: Buffer.from([0, 1, 2, 255, 0, 0]) });
+  await fails('stale', 'apply_patch', patchOf('*** Delete File: f'));
+  await fails('binary', 'read', { file_path: 'f' });
+  await ok('apply_patch', patchOf('*** Delete File: f'));
+  expect(tree()).toEqual({});
 });

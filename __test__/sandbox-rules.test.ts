@@ -3,6 +3,7 @@
 import { describe, expect, test } from 'bun:test';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createWorkspace, memoryFileSystem } from '../dist/index.mjs';
 import { freePort, GIT_IDENTITY, shell } from './support/commands.ts';
 import { isRoot, output, runNode, runNodeWithMounts } from './support/program.ts';
 import { folder, tree } from './support/project.ts';
@@ -183,6 +184,12 @@ test('with the sandbox off, describe_env says that no rule binds commands', asyn
   expect(data).toMatchObject({ sandbox: { available: true, tier: null, unmet: [{ id: 'confinement' }] }, grants: [] });
   expect(text).toContain('The sandbox is off');
   expect(text).not.toContain('Network: off');
+});
+
+test('describe_env names the domains for the web tools where no command can run', async () => {
+  const workspace = createWorkspace({ fs: memoryFileSystem(), network: { allowedDomains: ['example.com'] } });
+  expect((await workspace.call('describe_env', {})).text).toContain('web tools: HTTP and HTTPS to example.com;');
+  await workspace.close();
 });
 
 test('a git folder in a folder that is named in allowWrite is protected too', async () => {

@@ -3,10 +3,13 @@ import { readFileSync } from 'node:fs';
 import { createBash, createRead, createWorkspace, PATCH_GRAMMAR } from '../dist/index.mjs';
 import { ALL_TOOLS } from './support/catalogue.ts';
 import { patchOf } from './support/editing.ts';
+import { scripted } from './support/language.ts';
 import { larkAccepts } from './support/lark.ts';
+import { pdf, prose } from './support/pdf.ts';
 import { failed, project } from './support/project.ts';
 import { seeded } from './support/random.ts';
 import { SDKS } from './support/sdk.ts';
+import { browser, sending, site } from './support/web.ts';
 
 const lines = (count) => Array.from({ length: count }, (_, n) => `line ${n + 1}\n`).join('');
 
@@ -92,6 +95,58 @@ test('advice leaves out the tools and fields that the model lacks', async () => 
   expect(workspace.tools().write.description).not.toContain('edit');
   expect((await ok('read', { file_path: 'long' })).data.next).toEqual({ file_path: 'long', offset: 2 });
   await fails('invalid-input', 'read', { file_path: 'long', column: 5 });
+});
+
+test('a model that lacks `column` is not sent past a long last line', async () => {
+  const read = { signature: { names: { column: false } } };
+  for (const maxEditBytes of [100, 10_000]) {
+    const { ok } = project({ f: `a\n${'x'.repeat(2000)}\n` }, { read, limits: { maxTextBytes: 500, maxEditBytes } });
+    for (const offset of [2, -1]) {
+      const { text, data } = await ok('read', { file_path: 'f', offset });
+      expect(text).toMatch(/is cut after character \d+\.\]$/);
+      expect(data.next).toBeUndefined();
+    }
+  }
+});
+
+test.each([
+  ['skip', { limit: 2 }, 'offset'],
+  ['pair', { line_range: [1, 2] }, 'line_range'],
+  ['lines', { end_line: 2 }, 'start_line'],
+])('advice on where to read on can be followed under the range %s', async (range, firstTwo, field) => {
+  const options = { read: { signature: { range } }, limits: { listEntries: 1 } };
+  const { ok, fails } = project({ a: lines(4), b: '' }, options);
+  const advised = (text) => ({ [field]: JSON.parse(text.match(new RegExp(`\`${field}\` (\\S+) for the rest`))[1]) });
+  await ok('read', { file_path: 'a', ...firstTwo });
+  const write = { file_path: 'a', content: '' };
+  await ok('read', { file_path: 'a', ...advised(await fails('not-read', 'write', write)) });
+  await ok('write', write);
+  expect((await ok('read', { file_path: '.', ...advised((await ok('ls', {})).text) })).text).toStartWith('b ');
+});
+
+test('a PDF can be read on when a range of lines was given', async () => {
+  const options = { read: { signature: { range: 'pair' } }, limits: { maxTextBytes: 2000 } };
+  const { ok } = project({ 'a.pdf': await pdf(3, prose) }, options);
+  const { next } = (await ok('read', { file_path: 'a.pdf', line_range: [1, 50] })).data;
+  expect((await ok('read', next)).text).toStartWith('[Page 2 of 3]');
+});
+
+test('a model that lacks `offset` is not sent to the same part of a page again', async () => {
+  const { url } = await site(sending('A line.\n'.repeat(100), 'text/plain'));
+  const { ok } = browser({ webFetch: { maxContentLength: 100, signature: { names: { offset: false } } } });
+  const { text, data } = await ok('web_fetch', { url });
+  expect([data.truncated, data.next]).toEqual([true, undefined]);
+  expect(text).toContain('of 800. The rest is left out.]');
+});
+
+test("a validator's verdict and a language server's notes use the new names", async () => {
+  const outputValidator = { schema: { type: 'object' }, signature: { name: 'check', names: { content: 'json' } } };
+  const { text } = await project({}, { outputValidator }).ok('check', {});
+  expect(text.match(/`\w+`/g)).toEqual(['`check`', '`json`', '`json`']);
+  const options = { lsp: { signature: { name: 'code' } }, limits: { diagnosticsWait: 1 } };
+  expect(await scripted('on.initialize = never;', {}, options).edit('a.x', 'one', '1')).toEndWith(
+    '`code` diagnostics waits for it.]',
+  );
 });
 
 test('with everything renamed, no description or result holds an old name', async () => {

@@ -1,4 +1,4 @@
-import { expect, test } from 'bun:test';
+import { expect, onTestFinished, test } from 'bun:test';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
@@ -62,6 +62,14 @@ test('dependencies are kept on both sides; an unknown id or a cycle changes noth
   expect(text(FILE)).toBe(before);
   await update(a, { status: 'completed' });
   expect((await ok('task_list', {})).text).toEndWith(`#${b} [pending] b\n#${c} [pending] c [blocked by ${b}]`);
+  expect((await ok('task_update', { taskId: b, status: 'in_progress' })).text).toEndWith(`#${b} [in_progress] b`);
+  expect((await ok('task_update', { taskId: c, subject: 'C' })).text).toEndWith(`C [blocked by ${b}]`);
+});
+
+test('task_get shows all of a subject that a row cuts short', async () => {
+  const { create, ok } = tasks();
+  const subject = `${'long '.repeat(50)}end`;
+  expect((await ok('task_get', { taskId: await create(subject) })).text).toContain(subject);
 });
 
 test.each([
@@ -116,16 +124,19 @@ test('one tasksFile serves all four tools, and a long list is paged', async () =
   expect([listed, existsSync(tasksFile)]).toEqual([ids, true]);
 });
 
-test('eight processes create 100 tasks each while some are killed: none that was acknowledged is lost', async () => {
+test('eight processes create tasks while some are killed: none that was acknowledged is lost', async () => {
   const cwd = folder();
-  const source = `for (let n = 0; n < 100; n++) {
-    const result = await haft.taskCreate.execute({ subject: process.pid + ' ' + n, description: '' });
+  const source = (count) => `const taskCreate = haft.createTaskCreate({ limits: { lockTimeout: 100_000 } });
+  for (let n = 0; n < ${count}; n++) {
+    const result = await taskCreate.execute({ subject: process.pid + ' ' + n, description: '' });
     console.log(result.data?.task.id ?? result.text);
   }`;
   const acknowledged = [];
   const stored = () => JSON.parse(readFileSync(`${cwd}/${FILE}`, 'utf8')).map(({ id }) => id);
   const run = async (_, index) => {
-    const child = startNode(source, { cwd });
+    // One that is to be killed must not finish first, however late its output is read.
+    const child = startNode(source(index < 3 ? Infinity : 100), { cwd });
+    onTestFinished(() => child.kill('SIGKILL'));
     const closed = once(child, 'close');
     let count = 0;
     for await (const line of createInterface({ input: child.stdout })) {
@@ -133,10 +144,10 @@ test('eight processes create 100 tasks each while some are killed: none that was
       if (acknowledged.length % 5 === 0) expect(stored()).toContain(line);
       if (++count === 15 * (index + 1) && index < 3) setTimeout(() => child.kill('SIGKILL'), index * 2);
     }
-    return [(await closed)[1], count === 100];
+    return (await closed)[1] ?? count;
   };
   const ends = await Promise.all(Array.from({ length: 8 }, run));
-  expect(ends).toEqual([...Array(3).fill(['SIGKILL', false]), ...Array(5).fill([null, true])]);
+  expect(ends).toEqual([...Array(3).fill('SIGKILL'), ...Array(5).fill(100)]);
   expect(stored()).toEqual(expect.arrayContaining(acknowledged));
   expect(stored().length - acknowledged.length).toBeLessThanOrEqual(3);
 });

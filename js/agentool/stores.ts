@@ -55,11 +55,11 @@ const TASK_ID = text("The task's id.");
 const SUBJECT = text('A short title.');
 const DESCRIPTION = text('What is to be done.');
 
-const taskStore = (config: TasksConfig) => ({
+const taskStore = (config: TasksConfig, more: object = {}) => ({
   makesFolder: true,
   options: {
     tasksFile: config.tasksFile ?? unlessRemote(config, '.agentool/tasks.json'),
-    allowUnknownIds: unlessRemote(config, true),
+    ...more,
   },
 });
 
@@ -132,7 +132,7 @@ export function createTaskUpdate(config: TaskUpdateConfig = {}): AgentoolTool<ha
       },
     ),
     factory: haft.createTaskUpdate,
-    ...taskStore(config),
+    ...taskStore(config, { allowUnknownIds: unlessRemote(config, true) }),
     output: ({ data: { task } }) => `Updated task ${task.id}.\n${inFull(task)}`,
   });
 }

@@ -46,9 +46,9 @@ export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url:
     signature: { names: { offset: false } },
     limits: { maxTextBytes: MAX_TEXT + (maxContentLength ?? 0) * 4, maxWebTimeout: NO_TIME_LIMIT },
     input: ({ url }) => ({ url, format: 'full' }),
-    output({ text, data: { url, status, contentType, content, next } }) {
+    output({ text, data: { url, status, contentType, content, truncated } }) {
       const shown = content === '' && contentType.startsWith('image/') ? text : content;
-      const note = next ? `\n\n[Content truncated at ${content.length} characters.]` : '';
+      const note = truncated ? `\n\n[Content truncated at ${content.length} characters.]` : '';
       return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${shown}${note}`;
     },
     usualWords: connectionWords,

@@ -8,9 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tree_sitter::Node;
 
-fn regex(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is fixed")
-}
+use crate::base::regex;
 
 /// No assignment, indirection, prompt or arithmetic, and no quotes, whose meaning depends on what is around them.
 static PLAIN_EXPANSION: LazyLock<Regex> = LazyLock::new(|| {

@@ -16,9 +16,25 @@ pub use signature::Signature;
 
 use crate::base::Error;
 
-/// Every tool, with its signature, or `None` if the model does not have it.
+/// A tool, with its signature, or `None` if the model does not have it.
+type Term = (&'static str, Option<Arc<Signature>>);
+
 #[derive(Clone, Default)]
-pub struct Vocabulary(pub Vec<(&'static str, Option<Arc<Signature>>)>);
+pub struct Vocabulary {
+    terms: Vec<Term>,
+    /// Whether any tool is missing or has a signature.
+    is_altered: bool,
+}
+
+impl Vocabulary {
+    /// `terms` has every tool.
+    pub fn new(terms: Vec<Term>) -> Self {
+        Self {
+            is_altered: !terms.iter().all(|(_, signature)| signature.as_deref().is_some_and(Signature::is_plain)),
+            terms,
+        }
+    }
+}
 
 /// How one tool speaks of itself and of the others.
 #[derive(Clone, Copy)]
@@ -36,6 +52,12 @@ impl<'a> Voice<'a> {
     /// Sentences of ours, in the model's names and without the advice that it cannot follow. Never give it a file's text.
     pub fn say<'t>(&self, text: &'t str) -> Cow<'t, str> {
         if self.is_plain() { text.into() } else { prose::reword(self, text).into() }
+    }
+
+    /// The same, in brackets on a new line. It is empty if no sentence is left.
+    pub fn note(&self, text: &str) -> String {
+        let said = self.say(text);
+        if said.is_empty() { String::new() } else { format!("\n[{said}]") }
     }
 
     pub fn error(&self, error: Error) -> Error {
@@ -58,7 +80,6 @@ impl<'a> Voice<'a> {
     }
 
     fn is_plain(&self) -> bool {
-        let is_plain = |signature: &Signature| *signature == Signature::default();
-        is_plain(self.signature) && self.vocabulary.0.iter().all(|(_, other)| other.as_deref().is_some_and(is_plain))
+        !self.vocabulary.is_altered && self.signature.is_plain()
     }
 }

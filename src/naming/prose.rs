@@ -8,13 +8,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::{Signature, Voice};
-
-fn regex(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is fixed")
-}
+use crate::base::regex;
 
 const QUOTED: &str = r#""(?:[^"\\]|\\.)*""#;
 static NAME: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(\ba )?`([\w.\[\]]+)`|\b(\d+) ms\b")));
+static READ_ON: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(`read` [a-z ]*with `offset` )(\d+)")));
 static PAIR: LazyLock<Regex> = LazyLock::new(|| regex(r"`(\w+)` (?:or|and) `(\w+)`"));
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(\.(?: |$)|\n)")));
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(, or |, and |; )")));
@@ -41,7 +39,8 @@ pub fn rename(voice: &Voice<'_>, text: &str) -> String {
 fn reword_sentence(voice: &Voice<'_>, sentence: &str) -> String {
     let (mut kept, mut joint) = (String::new(), "");
     for (index, (clause, next_joint)) in pieces(&CLAUSE_END, sentence).into_iter().enumerate() {
-        if let (mut clause, true) = renamed(voice, &without_missing_choices(voice, clause)) {
+        let clause = without_missing_choices(voice, clause);
+        if let (mut clause, true) = renamed(voice, &with_own_offset(voice, &clause)) {
             if !kept.is_empty() {
                 kept.push_str(joint);
             } else if let Some(first) = clause.get_mut(..1).filter(|_| index > 0) {
@@ -65,6 +64,17 @@ fn without_missing_choices(voice: &Voice<'_>, clause: &str) -> String {
         }
     };
     PAIR.replace_all(clause, choose).into_owned()
+}
+
+/// "Call `read` with `offset` 5" names a line, which a signature may count from 0 or want in a pair.
+fn with_own_offset(voice: &Voice<'_>, clause: &str) -> String {
+    let recount = |found: &Captures<'_>| {
+        let offset = signature_of(voice, "read")??.offset_for(found.get(2)?.as_str().parse().ok()?);
+        Some(format!("{}{offset}", &found[1]))
+    };
+    READ_ON
+        .replace_all(clause, |found: &Captures<'_>| recount(found).unwrap_or_else(|| found[0].to_owned()))
+        .into_owned()
 }
 
 /// The clause in the model's names, and whether it has them all.
@@ -110,7 +120,7 @@ fn signature_of<'a>(voice: &Voice<'a>, word: &str) -> Option<Option<&'a Signatur
     if word == voice.tool {
         return Some(Some(voice.signature));
     }
-    let (_, in_workspace) = voice.vocabulary.0.iter().find(|(tool, _)| *tool == word)?;
+    let (_, in_workspace) = voice.vocabulary.terms.iter().find(|(tool, _)| *tool == word)?;
     Some(voice.signature.alongside.as_ref().map_or(in_workspace.as_deref(), |others| others.get(word)))
 }
 
@@ -135,7 +145,7 @@ mod tests {
 
     fn said_by_grep(text: &str) -> String {
         let signature = |value: Value| serde_json::from_value::<Signature>(value).unwrap();
-        let vocabulary = Vocabulary(vec![
+        let vocabulary = Vocabulary::new(vec![
             ("read", Some(Arc::new(signature(json!({ "name": "view", "range": "lines" }))))),
             ("glob", Some(Arc::new(signature(json!({ "name": "search" }))))),
             ("ls", None),

@@ -59,6 +59,19 @@ impl Signature {
         self.freeform
     }
 
+    pub(super) fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// What the model gives `read` to start at `line`.
+    pub(super) fn offset_for(&self, line: i64) -> Value {
+        match self.range {
+            Range::Offset | Range::Lines => line.into(),
+            Range::Pair => json!([line, -1]),
+            Range::Skip => (line.max(1) - 1).into(),
+        }
+    }
+
     pub(super) fn counts_seconds(&self) -> bool {
         self.timeout_unit == Unit::S
     }
@@ -245,13 +258,13 @@ impl Signature {
             let end = start.saturating_add(count - 1);
             input["limit"] = if start < 0 { end.min(-1) } else { end }.into();
         }
-        match (&self.range, input["offset"].as_i64()) {
-            (Range::Skip, Some(line)) => input["offset"] = (line.max(1) - 1).into(),
-            (Range::Pair, Some(line)) => {
-                let last = input.as_object_mut().and_then(|fields| fields.shift_remove("limit"));
-                input["offset"] = json!([line, last.unwrap_or(json!(-1))]);
+        if let Some(line) = input["offset"].as_i64() {
+            input["offset"] = self.offset_for(line);
+            if self.range == Range::Pair
+                && let Some(last) = input.as_object_mut().and_then(|fields| fields.shift_remove("limit"))
+            {
+                input["offset"][1] = last;
             }
-            _ => {}
         }
         let fields = input.as_object().into_iter().flatten();
         fields.filter_map(|(own, value)| Some((self.field(own)?, value.clone()))).collect()

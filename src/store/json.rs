@@ -10,6 +10,8 @@ use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::base::regex;
+
 #[derive(Clone, Default)]
 pub struct Object(Vec<(String, Box<RawValue>)>);
 
@@ -53,8 +55,7 @@ impl Object {
 
 /// Half of a surrogate pair is read as U+FFFD.
 pub fn parse_leniently<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").expect("the pattern is fixed"));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\."));
     let whole = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned();
     serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, whole)))
 }

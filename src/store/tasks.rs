@@ -131,7 +131,8 @@ impl Tasks<'_> {
         })
     }
 
-    pub fn update(&self, id: &str, update: &Update) -> Result<Task> {
+    /// Also gives the ids of its blockers that are not known to have ended.
+    pub fn update(&self, id: &str, update: &Update) -> Result<(Task, Vec<String>)> {
         ensure_fit(update.subject.as_deref(), update.metadata.as_ref())?;
         self.change(|list| {
             let index = list.find(id)?;
@@ -145,16 +146,19 @@ impl Tasks<'_> {
             list.link(index, &earlier, &later)?;
             ["blocks", "blockedBy"].into_iter().zip(foreign).for_each(|(side, ids)| list.add_ids(index, side, &ids));
             list.edit(index, |fields| apply(update, fields));
-            Ok(list.tasks[index].clone())
+            let task = list.tasks[index].clone();
+            let is_open = |id: &&String| list.positions.get(*id).is_none_or(|at| list.tasks[*at].is_open());
+            let waits_for = task.blocked_by.iter().filter(is_open).cloned().collect();
+            Ok((task, waits_for))
         })
     }
 
-    fn change(&self, change: impl Fn(&mut List) -> Result<Task>) -> Result<Task> {
+    fn change<T>(&self, change: impl Fn(&mut List) -> Result<T>) -> Result<T> {
         self.shelf.change(&self.file, |bytes| {
             let mut list = List::parse(bytes, &self.file)?;
-            let task = change(&mut list)?;
+            let outcome = change(&mut list)?;
             let text = format!("[\n{TASK_INDENT}{}\n]\n", list.texts.join(&format!(",\n{TASK_INDENT}")));
-            Ok((Some(text.into()), task))
+            Ok((Some(text.into()), outcome))
         })
     }
 }

@@ -15,7 +15,7 @@ type Configure = fn(Map<String, Value>) -> Result<Arc<dyn Configured>, String>;
 /// A line of the registry.
 pub struct Entry {
     pub name: &'static str,
-    pub shorthand: Option<(&'static str, &'static str)>,
+    shorthand: Option<(&'static str, &'static str)>,
     /// Fails with a message that names the wrong option.
     pub configure: Configure,
     /// The names of the tool's own options.
@@ -38,6 +38,12 @@ impl Entry {
     /// The tool's key among a workspace's options.
     pub fn option_key(&self) -> String {
         camel_case(self.name)
+    }
+
+    /// The options that `given` stands for, if it is the tool's shorthand.
+    pub fn expand_shorthand(&self, given: &Value) -> Option<Map<String, Value>> {
+        let (option, _) = self.shorthand.filter(|(_, value)| given == value)?;
+        Some(Map::from_iter([(option.to_owned(), given.clone())]))
     }
 }
 

@@ -4,18 +4,17 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
-use super::{RawInput, repair};
+use super::RawInput;
+use super::repair::{Aliases, repair};
 use crate::base::{Result, camel_case};
 use crate::naming::{Signature, Voice};
 use crate::workspace::{Workspace, parse_options};
-
-type Aliases = &'static [(&'static str, Option<&'static str>)];
 
 pub struct Face {
     pub tool: &'static str,
     pub signature: Arc<Signature>,
     description: Option<String>,
-    aliases: Aliases,
+    aliases: Aliases<'static>,
     own_schema: fn() -> Value,
     /// Made on first use, unless there is a signature to check.
     schema: OnceLock<Value>,
@@ -25,7 +24,7 @@ impl Face {
     /// Takes the options that every tool has. Fails with a message that names the wrong one.
     pub fn new(
         tool: &'static str,
-        aliases: Aliases,
+        aliases: Aliases<'static>,
         own_schema: fn() -> Value,
         options: &mut Map<String, Value>,
     ) -> std::result::Result<Self, String> {
@@ -69,7 +68,7 @@ impl Face {
     /// The input with its plain mistakes mended, still in the model's names, as are the errors.
     pub fn repair(&self, input: &RawInput) -> Result<Value> {
         let aliases: Vec<_> = self.aliases.iter().filter_map(|alias| self.signature.alias(*alias)).collect();
-        repair::repair(self.signature.wrapped(input.parse()?), self.schema(), &aliases)
+        repair(self.signature.wrapped(input.parse()?), self.schema(), &aliases)
     }
 
     fn schema(&self) -> &Value {

@@ -20,6 +20,7 @@ pub use configured::Configured;
 pub use entry::Entry;
 pub use face::Face;
 pub use input::{RawInput, Utf16};
+pub use repair::TextOrNumber;
 pub use result::{Output, render_error};
 pub use run::{Request, Running, ensure_size, intent, start};
 pub use schema::full_schema;

@@ -2,11 +2,25 @@
 //!
 //! A string where a string belongs is never altered, and neither is an object whose schema lists no fields.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::{Error, Result, listed, quoted};
 
-type Aliases<'a> = &'a [(&'a str, Option<&'a str>)];
+pub type Aliases<'a> = &'a [(&'a str, Option<&'a str>)];
+
+// Text that is often all digits, so that a model may send it as a number. A doc comment would reach the model.
+#[derive(Clone, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub struct TextOrNumber(pub String);
+
+impl<'de> Deserialize<'de> for TextOrNumber {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        let value = Value::deserialize(from)?;
+        Ok(Self(value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+    }
+}
 
 pub fn repair(input: Value, schema: &Value, aliases: Aliases<'_>) -> Result<Value> {
     let input = if input.is_null() { Map::new().into() } else { input };
@@ -26,7 +40,7 @@ fn mend(value: Value, schema: &Value, aliases: Aliases<'_>, path: &str) -> Resul
         ("boolean", value @ Value::Bool(_)) => Ok(value),
         ("integer" | "number", Value::Number(number)) => mend_number(number, schema, path),
         ("string", Value::String(text)) => mend_choice(text, schema, path),
-        // Whether a number can stand for text is for the field's own type to say.
+        // Only a field of the type `TextOrNumber` will take it.
         ("string", value @ Value::Number(_)) => Ok(value),
         (_, other) => {
             Err(wrong(path, &format!("{} {kind}", if kind.starts_with(['a', 'i', 'o']) { "an" } else { "a" }), &other))

@@ -302,9 +302,11 @@ fn report(call: &Call<'_>, task: &Task, offset: usize, room: usize) -> String {
     let rest = result.char_indices().nth(offset).map_or("", |(at, _)| &result[at..]);
     let shown = clip(rest, room.saturating_sub(heading.len() + 100));
     let note = match (shown.len() < rest.len(), task.truncated) {
-        (true, _) => format!("Continue with the result action and `offset` {}.", offset + shown.chars().count()),
+        (true, _) => {
+            format!("There is more. Continue with the result action and `offset` {}.", offset + shown.chars().count())
+        }
         (false, true) => "The rest was over the limit, and is lost.".into(),
         (false, false) => return format!("{heading}\n{shown}").trim_end().into(),
     };
-    format!("{heading}\n{shown}\n[{}]", call.voice.say(&note))
+    format!("{heading}\n{shown}{}", call.voice.note(&note))
 }

@@ -93,9 +93,14 @@ impl<'a> Step<'a> {
             Operation::Delete { path } => Self::Delete(call.locate_removable(path)?),
             Operation::Update { path, move_to: None, chunks } => Self::Update(call.locate_writable(path)?, chunks),
             Operation::Update { path, move_to: Some(new_path), chunks } => {
-                let (entry, destination) = (call.locate_removable(path)?, call.locate_writable(new_path)?);
+                let (entry, mut destination) = (call.locate_removable(path)?, call.locate_writable(new_path)?);
                 let source = if chunks.is_empty() { entry.clone() } else { call.locate_writable(path)? };
-                if destination == call.locate_writable(path).unwrap_or(source.clone()) {
+                let file = call.locate_writable(path).unwrap_or(source.clone());
+                if destination == file && new_path != path {
+                    // The point of the move may be to give the file a plain space, quote or dash.
+                    destination = call.locate_writable_as_typed(new_path)?;
+                }
+                if destination == file {
                     return Ok(Self::Update(destination, chunks));
                 }
                 Self::Move { entry, source, destination, chunks }

@@ -65,10 +65,7 @@ impl Look {
         if let Some(rule) = started.refusal(&fresh.render(whole), call.launch(None).rules) {
             notes.push(format!("The sandbox probably refused this: {rule}. Work within its rules, or ask the user."));
         }
-        let below = |notes: &[String]| {
-            let spoken = notes.iter().map(|note| call.voice.say(note)).filter(|note| !note.is_empty());
-            spoken.map(|note| format!("\n[{note}]")).collect::<String>()
-        };
+        let below = |notes: &[String]| notes.iter().map(|note| call.voice.note(note)).collect::<String>();
         let budget = |notes: &[String]| if notes.is_empty() { whole } else { whole.after(&below(notes)) };
 
         let is_truncated = !fresh.fits(budget(&notes));

@@ -156,6 +156,14 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
     let all = |items: &[String]| if items.is_empty() { "nothing".to_owned() } else { items.join(", ") };
     let granted =
         |access| all(&data.grants.iter().filter(|g| g.access == access).map(|g| g.path.clone()).collect::<Vec<_>>());
+    let domains = || {
+        format!(
+            "HTTP and HTTPS to {}; except: {}; private addresses: {}",
+            policy.allowed_domains.as_deref().map_or("any domain".to_owned(), all),
+            all(&policy.denied_domains),
+            if policy.allow_private_network { "allowed" } else { "refused" },
+        )
+    };
     let mut lines = vec![
         format!("Working folder: {}", data.cwd),
         format!("May read: {}; except: {}", all(&data.allow_read), all(&data.deny_read)),
@@ -170,17 +178,15 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
             match network {
                 Network::Off => "Network: off".to_owned(),
                 _ if network.is_open() => "Network: the host's".to_owned(),
-                _ => format!(
-                    "Network: HTTP and HTTPS to {}; except: {}; private addresses: {}",
-                    policy.allowed_domains.as_deref().map_or("any domain".to_owned(), all),
-                    all(&policy.denied_domains),
-                    if policy.allow_private_network { "allowed" } else { "refused" },
-                ),
+                _ => format!("Network: {}", domains()),
             },
             format!("Commands may also read: {}", granted("read")),
             format!("Commands may also write: {}", granted("write")),
             format!("Write-protected: {}", all(&data.protected)),
         ]),
+    }
+    if policy.enabled && (sandbox.problem.is_some() || sandbox.tier.is_none()) {
+        lines.push(format!("Network for the web tools: {}", domains()));
     }
     if !policy.allowed_urls.is_empty() {
         lines.push(format!("The web tools may request: {}", all(&policy.allowed_urls)));

@@ -82,7 +82,7 @@ impl Tool for Glob {
             let or_raise = if rows.count == files.len() { ", or raise `head_limit`" } else { "" };
             format!("The newest {} of {total} files. Narrow `pattern` or `path`{or_raise}.", rows.count)
         });
-        let notes = more.into_iter().chain(omission_notes(call, &omissions, total == 0));
+        let notes = more.into_iter().chain(omission_notes(call, &omissions, total));
         let text = rows.finish("No files match. Try a wider `pattern`.", notes);
         Ok(Output::new(text, Data { truncated: files.len() < total, files }))
     }

@@ -260,8 +260,7 @@ impl Paging<'_> {
             0 => "No matches. Try a wider `pattern` or `path`.".to_owned(),
             _ => format!("Nothing is left after `offset` {}: the search found {total}.", self.offset),
         };
-        let notes =
-            [cut, more, line_ends].into_iter().flatten().chain(omission_notes(self.call, omissions, found == 0));
+        let notes = [cut, more, line_ends].into_iter().flatten().chain(omission_notes(self.call, omissions, found));
         rows.finish(&if_empty, notes)
     }
 }

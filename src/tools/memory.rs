@@ -7,7 +7,7 @@ use crate::edit::Target;
 use crate::store;
 use crate::text::clip;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{Access, Call, Order, Workspace};
 
 pub struct Memory;
 
@@ -83,7 +83,7 @@ impl Tool for Memory {
     }
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let access = if Self::is_read_only(&input) { Order::Reads } else { Order::Changes };
+        let access = if Self::is_read_only(&input) { Access::Read } else { Access::Write };
         let folder = call.locate_store(options.memory_dir.as_deref(), ".haft/memory", access)?;
         let memory = store::memory::Memory { shelf: call.shelf(call.limits.max_memory_bytes), folder };
         if input.action == Action::List {
@@ -109,7 +109,7 @@ impl Tool for Memory {
 
 fn list(call: &Call<'_>, memory: &store::memory::Memory<'_>, start: &str) -> Result<Output<Data>> {
     let is_readable =
-        |key: &String| memory.file(key).and_then(|file| call.ensure_not_denied(&file, Order::Reads)).is_ok();
+        |key: &String| memory.file(key).and_then(|file| call.ensure_not_denied(&file, Access::Read)).is_ok();
     let keys: Vec<_> = memory.keys()?.into_iter().filter(|key| key.starts_with(start)).filter(is_readable).collect();
     let rows = Rows::new(call).fill(&keys);
     let more = (rows.count < keys.len())
@@ -129,6 +129,6 @@ fn shown(call: &Call<'_>, content: &str, file: &Target) -> String {
         false => "Ask the user for the rest, and keep entries shorter".into(),
     };
     let note = format!("The start of {}. {next}.", byte_size(content.len() as u64));
-    let note = format!("\n\n[{}]", call.voice.say(&note));
+    let note = format!("\n{}", call.voice.note(&note));
     clip(content, cap.saturating_sub(note.len())).to_owned() + &note
 }

@@ -116,7 +116,7 @@ impl Tool for OutputValidator {
             return Err(Error::new(ErrorCode::Unavailable, "No schema configured", next));
         };
         let absent = |keyword| {
-            let message = "`content` must be a string with the whole JSON document".to_owned();
+            let message = call.voice.say("`content` must be a string with the whole JSON document").into_owned();
             Report::of_one(ValidationError::of_text("/content", keyword, message))
         };
         let Report { errors, has_more } = match input.content {
@@ -131,7 +131,7 @@ impl Tool for OutputValidator {
                 call.cancel,
             )?,
         };
-        let message = verdict(&errors, has_more);
+        let message = call.voice.say(&verdict(&errors, has_more)).into_owned();
         let rows = Rows::new(call).fill(errors.iter().map(row));
         let left_out = (rows.count < errors.len()).then(|| format!("{} more not shown.", errors.len() - rows.count));
         let text = format!("{message}\n{}", rows.finish("", left_out)).trim_end().to_owned();

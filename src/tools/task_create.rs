@@ -2,10 +2,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, Options, changed};
+use super::task_wording::{Data, Options, changed, open};
 use crate::base::Result;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{Access, Call, Order, Workspace};
 
 pub struct TaskCreate;
 
@@ -43,6 +43,7 @@ impl Tool for TaskCreate {
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { subject, description, metadata } = &input;
-        Ok(changed("Created", options.open(call, Self::ORDER)?.create(subject, description, metadata.as_ref())?))
+        let tasks = open(call, options.tasks_file.as_deref(), Access::Write)?;
+        Ok(changed("Created", tasks.create(subject, description, metadata.as_ref())?, &[]))
     }
 }

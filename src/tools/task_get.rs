@@ -1,17 +1,17 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::task_wording::{Data, Id, Options, in_full};
+use super::task_wording::{Data, Options, in_full, open};
 use crate::base::Result;
-use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::tool::{Output, TextOrNumber, Tool};
+use crate::workspace::{Access, Call, Order, Workspace};
 
 pub struct TaskGet;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Input {
-    task_id: Id,
+    task_id: TextOrNumber,
 }
 
 impl Tool for TaskGet {
@@ -35,7 +35,7 @@ impl Tool for TaskGet {
     }
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let tasks = options.open(call, Self::ORDER)?;
+        let tasks = open(call, options.tasks_file.as_deref(), Access::Read)?;
         Ok(in_full(call, tasks.get(&input.task_id.0)?, &tasks.file.shown))
     }
 }

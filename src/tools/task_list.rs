@@ -3,12 +3,12 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task_wording::{Options, task_row};
+use super::task_wording::{Options, open, task_row};
 use super::wording::Rows;
 use crate::base::Result;
 use crate::store::tasks::Task;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{Access, Call, Order, Workspace};
 
 pub struct TaskList;
 
@@ -49,15 +49,15 @@ impl Tool for TaskList {
     }
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let all = options.open(call, Self::ORDER)?.all()?;
-        let open: HashSet<_> = all.iter().filter(|task| task.is_open()).map(|task| task.id.clone()).collect();
+        let all = open(call, options.tasks_file.as_deref(), Access::Read)?.all()?;
+        let unfinished: HashSet<_> = all.iter().filter(|task| task.is_open()).map(|task| task.id.clone()).collect();
         let deleted = all.iter().filter(|task| task.is_deleted()).map(|task| task.id.clone()).collect();
         let skipped = input.offset.unwrap_or_default();
         let tasks: Vec<_> = all.into_iter().filter(|task| !task.is_deleted()).skip(skipped).collect();
         let rows = Rows::new(call).fill(tasks.iter().map(|task| {
             task_row(
                 task,
-                &task.blocked_by.iter().filter(|id| open.contains(*id)).map(String::as_str).collect::<Vec<_>>(),
+                &task.blocked_by.iter().filter(|id| unfinished.contains(*id)).map(String::as_str).collect::<Vec<_>>(),
             )
         }));
         let more = (rows.count < tasks.len())

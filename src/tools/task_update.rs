@@ -2,18 +2,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, Id, Options, changed};
+use super::task_wording::{Data, changed, open};
 use crate::base::Result;
 use crate::store::tasks::{Status, Update};
-use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::tool::{Output, TextOrNumber, Tool};
+use crate::workspace::{Access, Call, Order, Workspace};
 
 pub struct TaskUpdate;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Input {
-    task_id: Id,
+    task_id: TextOrNumber,
     subject: Option<String>,
     description: Option<String>,
     status: Option<Status>,
@@ -22,11 +22,21 @@ pub struct Input {
     /// What to show while it is in progress, such as "Running the tests".
     active_form: Option<String>,
     /// Ids of tasks that must wait for this one.
-    add_blocks: Option<Vec<Id>>,
+    add_blocks: Option<Vec<TextOrNumber>>,
     /// Ids of tasks that this one must wait for.
-    add_blocked_by: Option<Vec<Id>>,
+    add_blocked_by: Option<Vec<TextOrNumber>>,
     /// Keys to set. null removes one.
     metadata: Option<Map<String, Value>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all.
+    tasks_file: Option<String>,
+    /// Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`.
+    #[serde(default)]
+    allow_unknown_ids: bool,
 }
 
 impl Tool for TaskUpdate {
@@ -67,6 +77,8 @@ impl Tool for TaskUpdate {
             keeps_unknown_ids: options.allow_unknown_ids,
             metadata,
         };
-        Ok(changed("Updated", options.open(call, Self::ORDER)?.update(&task_id.0, &update)?))
+        let tasks = open(call, options.tasks_file.as_deref(), Access::Write)?;
+        let (task, waits_for) = tasks.update(&task_id.0, &update)?;
+        Ok(changed("Updated", task, &waits_for))
     }
 }

@@ -1,34 +1,19 @@
 //! What the four task tools share.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use crate::base::Result;
+use crate::base::{Result, listed};
 use crate::store::tasks::{Task, Tasks};
-use crate::text::clip;
+use crate::text::{clip, window};
 use crate::tool::Output;
-use crate::workspace::{Call, Order};
+use crate::workspace::{Access, Call};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     /// Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all.
-    tasks_file: Option<String>,
-    /// Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`.
-    #[serde(default)]
-    pub allow_unknown_ids: bool,
-}
-
-// Some ids are all digits, and a model may send those as numbers.
-#[derive(JsonSchema)]
-#[schemars(inline)]
-pub struct Id(pub String);
-
-impl<'de> Deserialize<'de> for Id {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
-        let value = serde_json::Value::deserialize(from)?;
-        Ok(Self(value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
-    }
+    pub tasks_file: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -36,31 +21,33 @@ pub struct Data {
     task: Task,
 }
 
-impl Options {
-    pub fn open<'a>(&self, call: &Call<'a>, access: Order) -> Result<Tasks<'a>> {
-        let file = call.locate_store(self.tasks_file.as_deref(), ".haft/tasks.json", access)?;
-        Ok(Tasks { shelf: call.shelf(call.limits.max_tasks_bytes), file })
-    }
+pub fn open<'a>(call: &Call<'a>, tasks_file: Option<&str>, access: Access) -> Result<Tasks<'a>> {
+    let file = call.locate_store(tasks_file, ".haft/tasks.json", access)?;
+    Ok(Tasks { shelf: call.shelf(call.limits.max_tasks_bytes), file })
 }
 
 /// `waits_for` is what to show of its blockers.
 pub fn task_row(task: &Task, waits_for: &[&str]) -> String {
-    let short = |text: &str| crate::text::window(&text.replace(['\r', '\n'], " "), 0, 200).into_owned();
     let mut row = format!("#{} [{}] {}", short(&task.id), short(&task.status), short(&task.subject));
     row.extend(task.owner.as_deref().map(|owner| format!(" (owner: {})", short(owner))));
-    row.extend((!waits_for.is_empty()).then(|| format!(" [blocked by {}]", crate::base::listed(waits_for))));
+    row.extend((!waits_for.is_empty()).then(|| format!(" [blocked by {}]", listed(waits_for))));
     row
 }
 
+fn short(text: &str) -> String {
+    window(&text.replace(['\r', '\n'], " "), 0, 200).into_owned()
+}
+
 /// A task in a line, below a sentence on what was done to it.
-pub fn changed(verb: &str, task: Task) -> Output<Data> {
-    let blockers: Vec<_> = task.blocked_by.iter().map(String::as_str).collect();
-    Output::new(format!("{verb} task {}.\n{}", task.id, task_row(&task, &blockers)), Data { task })
+pub fn changed(verb: &str, task: Task, waits_for: &[String]) -> Output<Data> {
+    let waits_for: Vec<_> = waits_for.iter().map(String::as_str).collect();
+    Output::new(format!("{verb} task {}.\n{}", task.id, task_row(&task, &waits_for)), Data { task })
 }
 
 pub fn in_full(call: &Call<'_>, task: Task, file: &str) -> Output<Data> {
     let ids = |ids: &[String]| Some(ids.join(", ")).filter(|ids| !ids.is_empty());
     let fields = [
+        ("Subject", Some(task.subject.clone()).filter(|whole| *whole != short(whole))),
         ("Doing", task.active_form.clone()),
         ("Blocks", ids(&task.blocks)),
         ("Blocked by", ids(&task.blocked_by)),

@@ -45,8 +45,8 @@ impl Toolbox {
                 None => (Map::new(), true),
                 Some(Value::Bool(false)) => (Map::new(), false),
                 Some(Value::Object(options)) => (options, true),
-                Some(other) => match entry.shorthand.filter(|(_, value)| other == *value) {
-                    Some((option, _)) => (Map::from_iter([(option.to_owned(), other)]), true),
+                Some(other) => match entry.expand_shorthand(&other) {
+                    Some(options) => (options, true),
                     None => return Err(format!("`{key}` must be that tool's options, or false")),
                 },
             };
@@ -57,7 +57,7 @@ impl Toolbox {
         let mut workspace = Workspace::new(parse_options("", options)?, origin)?;
         slots.iter().for_each(|slot| slot.tool.equip(&mut workspace));
         let term = |slot: &Slot| (slot.tool.face().tool, slot.is_wanted.then(|| slot.tool.face().signature.clone()));
-        workspace.vocabulary = Vocabulary(slots.iter().map(term).collect());
+        workspace.vocabulary = Vocabulary::new(slots.iter().map(term).collect());
         Ok(Self { workspace: Arc::new(workspace), slots })
     }
 
@@ -106,11 +106,8 @@ impl Toolbox {
 
     /// What is given for a tool among a workspace's options, as that tool's options.
     pub fn spelled_out(name: &str, given: &Value) -> Map<String, Value> {
-        let shorthand = position(name).ok().and_then(|index| REGISTRY[index].shorthand);
-        match shorthand.filter(|(_, value)| given == value) {
-            Some((option, _)) => Map::from_iter([(option.to_owned(), given.clone())]),
-            None => given.as_object().cloned().unwrap_or_default(),
-        }
+        let expanded = position(name).ok().and_then(|index| REGISTRY[index].expand_shorthand(given));
+        expanded.or_else(|| given.as_object().cloned()).unwrap_or_default()
     }
 
     pub fn is_tool(name: &str) -> bool {
@@ -132,8 +129,7 @@ fn configure(entry: &Entry, options: Map<String, Value>) -> Result<Arc<dyn Confi
 }
 
 fn position(name: &str) -> Result<usize, String> {
-    let names = || REGISTRY.iter().map(|entry| entry.name);
-    names().position(|known| known == name).ok_or_else(|| no_such_tool(name, names()))
+    Toolbox::names().position(|known| known == name).ok_or_else(|| no_such_tool(name, Toolbox::names()))
 }
 
 fn no_such_tool<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> String {

@@ -67,7 +67,9 @@ pub struct Data {
     title: Option<String>,
     /// The part of the page that `text` shows.
     content: String,
-    /// The input that reads on, if there is more.
+    /// Whether there is more.
+    truncated: bool,
+    /// The input that reads on, if there is more and no signature hides `offset`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Input>")]
     next: Option<serde_json::Value>,
@@ -162,7 +164,7 @@ impl Reading<'_> {
         let title = title.map(|title| format!("Title: {}\n\n", clip(title, 100))).unwrap_or_default();
         let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
         let head = |end: usize| {
-            let shown = format!("Bytes {start} to {end}{of_total}. {}", self.continuation(end));
+            let shown = format!("Bytes {start} to {end}{of_total}.{}", self.continuation(end));
             format!("{}\n{THIRD_PARTY}\n{title}", self.head(if end == text.len() { "" } else { &shown }))
         };
         let room = self.call.limits.max_text_bytes.saturating_sub(head(usize::MAX).len());
@@ -189,7 +191,7 @@ impl Reading<'_> {
         }
         let next = (tile < tiles).then_some(offset + 1);
         let part = if tiles > 1 { format!("tile {tile} of {tiles} ") } else { String::new() };
-        let more = next.map(|next| format!(" {}", self.continuation(next))).unwrap_or_default();
+        let more = next.map(|next| self.continuation(next)).unwrap_or_default();
         let note = format!("An image of {width}×{height}, {part}shown at {}×{}.{more}", sent.0, sent.1);
         Ok(Output { media: vec![media], ..self.output(format!("{}\n{THIRD_PARTY}", self.head(&note)), "", next) })
     }
@@ -213,15 +215,20 @@ impl Reading<'_> {
         head
     }
 
+    /// With a space in front.
     fn continuation(&self, offset: usize) -> String {
-        match self.input.url.len() < self.call.limits.max_text_bytes / 16 {
-            true => format!("Continue with {}", self.next(offset)),
-            false => self.call.voice.say(&format!("Continue with `offset` {offset}")).into(),
+        match self.next(offset) {
+            None => " The rest is left out.".into(),
+            Some(next) if self.input.url.len() < self.call.limits.max_text_bytes / 16 => {
+                format!(" Continue with {next}")
+            }
+            Some(_) => self.call.voice.say(&format!(" Continue with `offset` {offset}")).into(),
         }
     }
 
-    fn next(&self, offset: usize) -> serde_json::Value {
-        self.call.voice.input(&Input { offset: Some(offset), ..self.input.clone() })
+    fn next(&self, offset: usize) -> Option<serde_json::Value> {
+        let voice = self.call.voice;
+        voice.has_field("offset").then(|| voice.input(&Input { offset: Some(offset), ..self.input.clone() }))
     }
 
     fn output(&self, head: String, content: &str, next: Option<usize>) -> Output<Data> {
@@ -232,7 +239,8 @@ impl Reading<'_> {
             content_type: content_type.clone(),
             title: title.clone(),
             content: content.to_owned(),
-            next: next.map(|offset| self.next(offset)),
+            truncated: next.is_some(),
+            next: next.and_then(|offset| self.next(offset)),
         };
         Output::new(head + content, data)
     }

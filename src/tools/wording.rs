@@ -1,7 +1,5 @@
 //! Wording that several tools share.
 
-use std::fmt::Write;
-
 use crate::base::{byte_size, counted, listed};
 use crate::fs::Kind;
 use crate::naming::Voice;
@@ -45,9 +43,9 @@ impl<'a> Rows<'a> {
     /// The rows, or `if_empty`, and below them each note in brackets.
     pub fn finish(self, if_empty: &str, notes: impl IntoIterator<Item = String>) -> String {
         let mut text = if self.count == 0 { self.voice.say(if_empty).into_owned() } else { self.text };
-        let notes = notes.into_iter().map(|note| self.voice.say(&note).into_owned()).filter(|note| !note.is_empty());
-        for (index, note) in notes.enumerate() {
-            let _ = write!(text, "{}\n[{note}]", if index == 0 { "\n" } else { "" });
+        let notes: String = notes.into_iter().map(|note| self.voice.note(&note)).collect();
+        if !notes.is_empty() {
+            text.extend(["\n", &notes]);
         }
         text
     }
@@ -70,13 +68,13 @@ pub fn entry_row(call: &Call<'_>, entry: &Listed) -> String {
     }
 }
 
-pub fn omission_notes(call: &Call<'_>, omissions: &Omissions, is_empty: bool) -> impl Iterator<Item = String> + use<> {
+pub fn omission_notes(call: &Call<'_>, omissions: &Omissions, found: usize) -> impl Iterator<Item = String> + use<> {
     let ignored = "Ignored files were left out. Set `include_ignored` to search them too.";
     let unreadable = (!omissions.unreadable.is_empty()).then(|| {
         let first = listed(omissions.unreadable.iter().take(3).map(|path| one_line(&call.show(path))));
         format!("Could not read {}, such as {first}.", counted(omissions.unreadable.len(), "path"))
     });
-    (is_empty && omissions.has_ignored).then(|| ignored.to_owned()).into_iter().chain(unreadable)
+    (found == 0 && omissions.has_ignored).then(|| ignored.to_owned()).into_iter().chain(unreadable)
 }
 
 /// A sentence for a description, if the rule is in force.

@@ -7,7 +7,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::back_ends::Mount;
 use super::basis::Hashes;
-use super::reads::Reads;
+use super::reads::{Reads, fingerprint};
 use super::{Basis, Order, Policy, Turn, Workspace};
 use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Result};
 use crate::edit::Target;
@@ -175,8 +175,16 @@ impl Call<'_> {
     /// Notes that the model has seen the file that holds `bytes` from `start` up to `end`, or to its last line.
     pub fn record_read(&self, real: &Path, bytes: &[u8], start: Position, end: Option<Position>) {
         if let Some(reads) = self.reads {
-            let fingerprint = super::reads::fingerprint(bytes);
+            let fingerprint = fingerprint(bytes);
             reads.lock().record(real, fingerprint, start, end);
+        }
+    }
+
+    /// Drops what the model has read of a file, unless that was of `bytes`.
+    pub fn forget_stale_read(&self, real: &Path, bytes: &[u8]) {
+        let Some(mut reads) = self.reads.map(Mutex::lock) else { return };
+        if reads.get(real).is_some_and(|seen| seen.fingerprint != fingerprint(bytes)) {
+            reads.set(real, None);
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::base::{Error, ErrorCode, Result, counted};
 use crate::edit::FileChange;
 use crate::fs::Content;
 use crate::lsp::{Patience, Server, Session, Severity, Source, compare};
+use crate::naming::Voice;
 
 const MAX_CHANGED_FILES: usize = 20;
 /// Files that were changed or asked about lately are the likeliest to use what has changed.
@@ -40,7 +41,10 @@ impl Call<'_> {
         let note = |(server, versions): (Server, Vec<Version>)| {
             let findings =
                 self.with_server(&server, patience, |session| self.compare(session, &server, &versions, patience));
-            findings.map_or_else(|error| unchecked(&error), |findings| findings.note(self.limits.max_text_bytes / 4))
+            findings.map_or_else(
+                |error| unchecked(self.voice, &error),
+                |findings| findings.note(self.voice, self.limits.max_text_bytes / 4),
+            )
         };
         self.by_server(changes).into_iter().map(note).collect()
     }
@@ -122,7 +126,7 @@ impl Call<'_> {
 }
 
 impl Findings {
-    fn note(&self, max_bytes: usize) -> String {
+    fn note(&self, voice: Voice<'_>, max_bytes: usize) -> String {
         let mut note = match (self.rows.len(), self.is_uncompared) {
             (0, _) => "\nThe language server found no new errors.".to_owned(),
             (count, false) => format!("\nThe change introduced {}:", counted(count, "error")),
@@ -130,11 +134,11 @@ impl Findings {
                 format!("\nThe language server found {}, perhaps older than the change:", counted(count, "error"))
             }
         };
-        append_rows(&mut note, &self.rows, max_bytes);
+        append_rows(voice, &mut note, &self.rows, max_bytes);
         if !self.reworded_rows.is_empty() {
             let _ =
                 write!(note, "\nStill there, in other words, {}:", counted(self.reworded_rows.len(), "older error"));
-            append_rows(&mut note, &self.reworded_rows, max_bytes);
+            append_rows(voice, &mut note, &self.reworded_rows, max_bytes);
         }
         if self.unchecked_files > 0 {
             let _ = write!(note, "\n[{} of the changed files were not checked.]", self.unchecked_files);
@@ -143,7 +147,7 @@ impl Findings {
     }
 }
 
-fn append_rows(note: &mut String, rows: &[String], max_bytes: usize) {
+fn append_rows(voice: Voice<'_>, note: &mut String, rows: &[String], max_bytes: usize) {
     let mut shown = 0;
     for row in rows.iter().take(MAX_ERRORS_SHOWN) {
         if note.len() + row.len() > max_bytes {
@@ -153,16 +157,16 @@ fn append_rows(note: &mut String, rows: &[String], max_bytes: usize) {
         shown += 1;
     }
     if shown < rows.len() {
-        let _ = write!(note, "\n[{} more. `lsp` diagnostics gives all of a file.]", rows.len() - shown);
+        note.push_str(&voice.note(&format!("{} more. `lsp` diagnostics gives all of a file.", rows.len() - shown)));
     }
 }
 
-fn unchecked(error: &Error) -> String {
+fn unchecked(voice: Voice<'_>, error: &Error) -> String {
     match error.code {
         ErrorCode::Aborted | ErrorCode::Unsupported => String::new(),
         ErrorCode::Timeout => {
-            "\n[Not checked for errors: the language server is busy. `lsp` diagnostics waits for it.]".into()
+            voice.note("Not checked for errors: the language server is busy. `lsp` diagnostics waits for it.")
         }
-        _ => format!("\n[Not checked for errors. {}.]", error.cause),
+        _ => voice.note(&format!("Not checked for errors. {}.", error.cause)),
     }
 }

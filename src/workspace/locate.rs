@@ -87,6 +87,11 @@ impl Call<'_> {
         self.ensure_writable(typed, resolved)
     }
 
+    /// Like [`Self::locate_writable`], but a missing path is never taken for one that looks the same.
+    pub fn locate_writable_as_typed(&self, typed: &str) -> Result<Target> {
+        self.ensure_writable(typed, self.resolve_as_typed(typed)?)
+    }
+
     /// Like [`Self::locate_writable`], but a link at the end of the path is itself the target.
     pub fn locate_removable(&self, typed: &str) -> Result<Target> {
         let resolved = self.resolve(typed)?;
@@ -129,6 +134,18 @@ impl Call<'_> {
     }
 
     fn resolve(&self, typed: &str) -> Result<Resolved> {
+        let Resolved { named, real } = self.resolve_as_typed(typed)?;
+        match suggest::only_look_alike(self.fs, &self.policy, &real) {
+            Some(fitted)
+                if !any_covers(&self.policy.deny_write, &named) && !any_covers(&self.policy.deny_read, &named) =>
+            {
+                Ok(Resolved { real: self.follow_links(&fitted, typed, &named)?, named: fitted })
+            }
+            _ => Ok(Resolved { named, real }),
+        }
+    }
+
+    fn resolve_as_typed(&self, typed: &str) -> Result<Resolved> {
         if typed.is_empty() || typed.contains('\0') || typed.len() > MAX_PATH_BYTES {
             let cause = format!("The path {} is empty, holds a NUL or is over {MAX_PATH_BYTES} bytes", quoted(typed));
             return Err(Error::invalid_input(cause, "Give a path relative to the working folder, or an absolute one"));
@@ -139,21 +156,15 @@ impl Call<'_> {
         if share_of(&path).is_some_and(|share| !self.policy.reaches_share(&share)) {
             return Err(self.unreadable(typed, &named));
         }
-        let resolve = |path: &Path| match self.fs.resolve(path) {
-            Ok(real) => Ok(real),
+        Ok(Resolved { real: self.follow_links(&path, typed, &named)?, named })
+    }
+
+    fn follow_links(&self, path: &Path, typed: &str, named: &Path) -> Result<PathBuf> {
+        self.fs.resolve(path).map_err(|error| match self.policy.can_read(named) {
+            true => Error::io(&error, typed),
             // What went wrong out there is not for the model to learn.
-            Err(_) if !self.policy.can_read(&named) => Err(self.unreadable(typed, &named)),
-            Err(error) => Err(Error::io(&error, typed)),
-        };
-        let real = resolve(&path)?;
-        match suggest::only_look_alike(self.fs, &self.policy, &real) {
-            Some(fitted)
-                if !any_covers(&self.policy.deny_write, &named) && !any_covers(&self.policy.deny_read, &named) =>
-            {
-                Ok(Resolved { real: resolve(&fitted)?, named: fitted })
-            }
-            _ => Ok(Resolved { named, real }),
-        }
+            false => self.unreadable(typed, named),
+        })
     }
 
     fn ensure_writable(&self, typed: &str, Resolved { named, real }: Resolved) -> Result<Target> {

@@ -42,6 +42,7 @@ pub use order::{Order, Turn};
 pub use pipeline::{Pipeline, Report};
 pub use policy::Policy;
 pub use reads::SavedReads;
+pub use stored::Access;
 pub use undo::Restored;
 
 use self::back_ends::{BackEnds, Files};
@@ -108,7 +109,7 @@ impl Workspace {
         }
         let files = Files::of(&origin.back_ends);
         let cwd = files.absolute_folder(options.cwd.as_deref().unwrap_or(".")).map_err(|why| format!("`cwd` {why}"))?;
-        let rules = Rules::new(&options, &cwd, &origin, files.are_here())?;
+        let rules = Rules::new(&options, &cwd, &origin, &files)?;
         let commands = Commands::new(&options, &origin, &cwd)?;
         let web = Arc::new(command_options::web(&options, &origin)?);
         let reads = options.read_state.map(Reads::restore).transpose()?.unwrap_or_default();

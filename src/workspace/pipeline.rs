@@ -71,11 +71,9 @@ impl<'a> Pipeline<'a> {
     /// The same, for an edit that a language server worked out, which needs no read.
     pub fn existing_unread(&self, target: &Target) -> Option<Arc<Vec<u8>>> {
         let Content::File { bytes, .. } = self.content(target)? else { return None };
-        if let Some(reads) = self.call.reads.filter(|_| !self.call.is_preview) {
+        if !self.call.is_preview {
             // Or a read that was stale before the edit would count for the new content.
-            let mut reads = reads.lock();
-            let seen = reads.get(&target.real).filter(|seen| seen.fingerprint == fingerprint(bytes)).cloned();
-            reads.set(&target.real, seen);
+            self.call.forget_stale_read(&target.real, bytes);
         }
         Some(bytes.clone())
     }
@@ -130,10 +128,10 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    /// Takes back a change. It is for the program, so nothing is asked of what the model knows.
-    pub fn put_back(&mut self, change: &FileChange) {
-        self.transaction.set(&change.target, change.before.clone(), None);
-        self.authorship.insert(change.target.real.clone(), Authorship::None);
+    /// A change that the program makes, so nothing is asked of what the model knows. `None` removes the file.
+    pub fn impose(&mut self, target: &Target, content: Option<Content>) {
+        self.transaction.set(target, content, None);
+        self.authorship.insert(target.real.clone(), Authorship::None);
     }
 
     /// Makes the change, or in a preview only reports it.
@@ -157,10 +155,10 @@ impl<'a> Pipeline<'a> {
             );
             self.record_knowledge(&changes);
             self.record_in_journal(changes.clone(), landed.created_folders);
-            let (call, is_undo) = (self.call, self.authorship.values().any(|by| *by == Authorship::None));
+            let (call, is_imposed) = (self.call, self.authorship.values().any(|by| *by == Authorship::None));
             // The files need not stay locked while a language server thinks.
             drop(self);
-            notes.extend((!is_undo).then(|| call.check_changes(&changes)));
+            notes.extend((!is_imposed).then(|| call.check_changes(&changes)));
         }
         Ok(Report { summary, notes })
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::back_ends::Files;
 use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
 use crate::fs::spelling::{NAMES_IGNORE_CASE, share_of, with_slashes};
@@ -107,13 +108,13 @@ struct Pinned {
 }
 
 impl Rules {
-    pub fn new(options: &WorkspaceOptions, cwd: &Path, origin: &Origin, is_here: bool) -> Result<Self, String> {
+    pub(super) fn new(options: &WorkspaceOptions, cwd: &Path, origin: &Origin, files: &Files) -> Result<Self, String> {
         let written = Written {
             allow: [options.allow_read.clone(), options.allow_write.clone()],
             deny: [options.deny_read.clone(), options.deny_write.clone()],
             has_moving_cwd: origin.has_moving_cwd,
         };
-        Self::parse(written, cwd, if is_here { &[Reading::ByDisk] } else { &[Reading::Name, Reading::Glob] })
+        Self::parse(written, cwd, if files.are_here() { &[Reading::ByDisk] } else { &[Reading::Name, Reading::Glob] })
     }
 
     /// The same rules for a sandbox, whose working folder may be another: what was beneath `cwd` is beneath that.

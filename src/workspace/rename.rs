@@ -116,30 +116,33 @@ impl Call<'_> {
             )?;
         }
         let mut report = pipeline.finish()?;
-        report.notes.insert_str(0, &notes.iter().flat_map(|note| ["\n[", note, "]"]).collect::<String>());
+        report.notes.insert_str(0, &notes.iter().map(|note| self.voice.note(note)).collect::<String>());
         Ok((report, files.iter().map(|file| file.edits.len()).sum()))
     }
 
     /// No server sees every use: one may be in a template, a string or untyped code. So the text is searched too.
-    fn leftovers(&self, name: &str, files: &Files) -> Result<Option<String>> {
+    fn leftovers(&self, name: &str, files: &Files) -> Result<Vec<String>> {
         if name.is_empty() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let changed = files.values().filter_map(|file| {
             let mut offsets = file.source.find_word(name, 0..file.source.text().len());
             let first = offsets.find(|offset| !file.changes(*offset))?;
             Some(format!("{}:{}", file.target.shown, file.source.line_at(first) + 1))
         });
-        let others = self.files_with_word(name, None, None)?.into_iter().filter(|real| !files.contains_key(real));
+        let (holders, omissions) = self.files_with_word(name, None, None)?;
+        let others = holders.into_iter().filter(|real| !files.contains_key(real));
         let places: Vec<_> = changed.chain(others.map(|real| self.show(&real))).collect();
-        Ok((!places.is_empty()).then(|| {
+        let left = (!places.is_empty()).then(|| {
             format!(
                 "{} is still in {}: {}. The server saw no use of this symbol there; `grep` shows them.",
                 quoted(name),
                 counted(places.len(), "file"),
                 listed(&places)
             )
-        }))
+        });
+        let ignored = "Ignored files were not searched for the old name; `grep` can, with `include_ignored`.";
+        Ok(left.into_iter().chain(omissions.has_ignored.then(|| ignored.to_owned())).collect())
     }
 
     /// Asked at a use of an imported name, tsserver only gives the import an alias. What was meant is the symbol itself.

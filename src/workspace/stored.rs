@@ -2,12 +2,18 @@
 
 use std::path::Path;
 
+use super::Call;
 use super::policy::any_covers;
-use super::{Call, Order};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::Target;
 use crate::fs::beneath;
 use crate::store::Shelf;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
 
 impl<'a> Call<'a> {
     pub fn shelf(&self, max_bytes: usize) -> Shelf<'a> {
@@ -16,7 +22,7 @@ impl<'a> Call<'a> {
 
     /// A place that the program has `named` needs no allow rule. The default one does, and so does a place that is
     /// reached through a link which a command could have made.
-    pub fn locate_store(&self, named: Option<&str>, default: &str, access: Order) -> Result<Target> {
+    pub fn locate_store(&self, named: Option<&str>, default: &str, access: Access) -> Result<Target> {
         let given = self.expand_home(named.unwrap_or(default));
         let path = self.cwd().join(self.strip_cwd(&given).unwrap_or(&given));
         let real = self.fs.resolve(&path).map_err(|error| Error::io(&error, &given))?;
@@ -29,22 +35,22 @@ impl<'a> Call<'a> {
         };
         if named.is_none() || path.ancestors().any(is_planted) {
             match access {
-                Order::Changes => drop(self.locate_writable(&given)?),
-                _ if !policy.can_read(&target.real) => return Err(self.unreadable(&given, &target.real)),
-                _ => {}
+                Access::Write => drop(self.locate_writable(&given)?),
+                Access::Read if !policy.can_read(&target.real) => return Err(self.unreadable(&given, &target.real)),
+                Access::Read => {}
             }
         }
-        if access == Order::Changes && beneath(&target.real, self.cwd()).is_some() {
+        if access == Access::Write && beneath(&target.real, self.cwd()).is_some() {
             self.ensure_cwd_exists()?;
         }
         self.ensure_not_denied(&target, access).map(|()| target)
     }
 
-    pub fn ensure_not_denied(&self, target: &Target, access: Order) -> Result<()> {
+    pub fn ensure_not_denied(&self, target: &Target, access: Access) -> Result<()> {
         if any_covers(&self.policy.deny_read, &target.real) {
             return Err(self.unreadable(&target.shown, &target.real));
         }
-        if access == Order::Changes && any_covers(&self.policy.deny_write, &target.real) {
+        if access == Access::Write && any_covers(&self.policy.deny_write, &target.real) {
             let cause = format!("{} may not be changed (denyWrite)", target.shown);
             return Err(Error::new(ErrorCode::Denied, cause, "Go on without storing it, or ask the user for access"));
         }

@@ -45,13 +45,13 @@ impl Call<'_> {
             return Ok(Restored::Refused(foreign));
         }
 
-        entries.iter().for_each(|entry| pipeline.put_back(&entry.change));
+        entries.iter().for_each(|entry| pipeline.impose(&entry.change.target, entry.change.before.clone()));
         let mut summary = pipeline.finish()?.summary;
         self.restore_folders(&span);
         // A file that a folder replaced can come back only now.
         let mut pipeline =
             Pipeline::begin(self, &covered.iter().map(|entry| &entry.change.target).collect::<Vec<_>>())?;
-        covered.iter().for_each(|entry| pipeline.put_back(&entry.change));
+        covered.iter().for_each(|entry| pipeline.impose(&entry.change.target, entry.change.before.clone()));
         let rest = pipeline.finish()?.summary;
         summary.files.extend(rest.files);
         summary.diff.push_str(&rest.diff);

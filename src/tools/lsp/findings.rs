@@ -49,8 +49,8 @@ pub struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     /// A server that is still indexing may give a part of the answer, but its "nothing" means nothing.
-    pub fn of(call: &'a Call<'a>, session: &Session, is_empty: bool) -> Result<Self> {
-        if is_empty {
+    pub fn of(call: &'a Call<'a>, session: &Session, found: usize) -> Result<Self> {
+        if found == 0 {
             session.ensure_finished()?;
         }
         let busy = session.ensure_finished().err().map(|error| format!("{}, so there may be more.", error.cause));

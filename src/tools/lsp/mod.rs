@@ -171,7 +171,7 @@ impl Asking<'_> {
                 false => (question.related(&self.aim, relation)?, Vec::new()),
             };
             places.sort();
-            let mut findings = Findings::of(self.call, question.session, places.is_empty())?;
+            let mut findings = Findings::of(self.call, question.session, places.len())?;
             findings.notes.extend(notes);
             Ok(findings.places(places, if_none))
         })
@@ -181,7 +181,7 @@ impl Asking<'_> {
         let (server, file) = self.file()?;
         self.call.question(&server, &file, |question| {
             let text = question.hover(&self.aim)?;
-            Findings::of(self.call, question.session, text.is_empty()).map(|findings| findings.hover(text))
+            Findings::of(self.call, question.session, text.len()).map(|findings| findings.hover(text))
         })
     }
 
@@ -190,7 +190,7 @@ impl Asking<'_> {
         self.call.question(&server, &file, |question| {
             let mut places = question.document_symbols()?;
             places.sort();
-            let findings = Findings::of(self.call, question.session, places.is_empty())?;
+            let findings = Findings::of(self.call, question.session, places.len())?;
             Ok(findings.places(places, "The file declares nothing."))
         })
     }
@@ -207,7 +207,7 @@ impl Asking<'_> {
         for (server, file) in &entries {
             let found = call.question(server, file, |question| {
                 let places = question.workspace_symbols(query)?;
-                Ok((Findings::of(call, question.session, places.is_empty())?, places))
+                Ok((Findings::of(call, question.session, places.len())?, places))
             });
             match found {
                 Ok((own, found)) => {
@@ -233,7 +233,7 @@ impl Asking<'_> {
         let (server, file) = self.file()?;
         self.call.question(&server, &file, |question| {
             let found = question.session.diagnostics(std::slice::from_ref(&file.real), question.patience)?.concat();
-            let findings = Findings::of(self.call, question.session, found.is_empty())?;
+            let findings = Findings::of(self.call, question.session, found.len())?;
             Ok(findings.diagnostics(found, &file.shown, question.source))
         })
     }

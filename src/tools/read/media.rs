@@ -7,12 +7,12 @@ use super::{BinaryMode, Data, Details, Input, Reading, Source};
 use crate::base::{Error, ErrorCode, Result, byte_size, quoted};
 use crate::media::image::{self, Part, Prepared};
 use crate::media::{Media, MediaMode, pdf};
-use crate::tool::Output;
+use crate::tool::{Output, TextOrNumber};
 use crate::tools::wording::Rows;
 
 impl Reading<'_> {
     pub fn image(&self, source: Source) -> Result<Output<Data>> {
-        let Self { call, target, input, .. } = self;
+        let Self { call, target, .. } = self;
         image::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let tile = *self.pages()?.start();
         let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
@@ -26,7 +26,7 @@ impl Reading<'_> {
                 None,
             ));
         }
-        let next = (tile < tiles).then(|| Input { pages: Some((tile + 1).to_string()), ..Input::clone(input) });
+        let next = (tile < tiles).then(|| self.next_pages((tile + 1).to_string()));
         let text = match (&next, format!("Tile {tile} of {tiles}, shown at {}×{}.", sent.0, sent.1)) {
             (Some(next), tile) => format!("{text}.\n\n[{}]", self.continuation(&tile, next)),
             (None, tile) if tiles > 1 => format!("{text}.\n\n[{tile}]"),
@@ -47,9 +47,8 @@ impl Reading<'_> {
 
         let last = extract.page_count.min(*wanted.end());
         let next = rest.filter(|(page, _)| *page <= last).map(|(page, line)| Input {
-            pages: Some(format!("{page}-{last}")),
             offset: (line > 0).then_some(line as i64 + 1),
-            ..Input::clone(input)
+            ..self.next_pages(format!("{page}-{last}"))
         });
         let is_blank = extract.pages.iter().all(|(_, lines)| lines.is_empty());
         let blank = is_blank.then(|| {
@@ -86,8 +85,15 @@ impl Reading<'_> {
         whole.map_or_else(|| file.read_range(0, size as usize).map_err(|error| self.failed(&error)), Ok)
     }
 
+    fn next_pages(&self, pages: String) -> Input {
+        let file_path = self.input.file_path.clone();
+        Input { file_path, offset: None, limit: None, column: None, pages: Some(TextOrNumber(pages)) }
+    }
+
     fn pages(&self) -> Result<RangeInclusive<u32>> {
-        let Some(pages) = &self.input.pages else { return Ok(1..=u32::MAX) };
+        let Some(TextOrNumber(pages)) = self.input.pages.as_ref().filter(|pages| !pages.0.is_empty()) else {
+            return Ok(1..=u32::MAX);
+        };
         let (first, last) = pages.split_once('-').unwrap_or((pages, pages));
         let last = if last.trim().is_empty() { Ok(u32::MAX) } else { last.trim().parse() };
         match (first.trim().parse(), last) {
@@ -101,7 +107,7 @@ impl Reading<'_> {
 }
 
 /// Whole pages while they fit, or some lines of a first page that does not. Also gives the page and line to go on from.
-pub fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::Extract, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
+fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::Extract, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
     let title = |number: u32, lines: &[String]| {
         format!("[Page {number} of {}{}]", extract.page_count, if lines.is_empty() { ": no text" } else { "" })
     };

@@ -5,7 +5,7 @@ mod media;
 mod text;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::ls::FolderEntry;
 use crate::base::{Error, Result};
@@ -13,7 +13,7 @@ use crate::edit::Target;
 use crate::fs::{Kind, OpenFile};
 use crate::media::{MediaMode, Sniffed};
 use crate::text::Format;
-use crate::tool::{Output, Tool};
+use crate::tool::{Output, TextOrNumber, Tool};
 use crate::workspace::{Call, Order, Workspace};
 
 /// How much of a file that is too large to edit shows what it is.
@@ -38,13 +38,8 @@ pub struct Input {
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<u64>,
     /// Pages of a PDF, such as "3" or "10-20".
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "text_or_number")]
-    pages: Option<String>,
-}
-
-fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Option<String>, D::Error> {
-    let value = serde_json::Value::deserialize(deserializer)?;
-    Ok(Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned)).filter(|pages| !pages.is_empty()))
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pages: Option<TextOrNumber>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -158,6 +153,10 @@ impl Tool for Read {
                 Sniffed::of(&sample, Format::detect_from_start(&sample))
             }
         };
+        if let Some(bytes) = whole.as_ref().filter(|_| !matches!(sniffed, Sniffed::Text(_))) {
+            // It may have been text when it was last read, and would otherwise stay stale for good.
+            call.forget_stale_read(&target.real, bytes);
+        }
         let source = Source { file, size, whole };
         match sniffed {
             Sniffed::Text(format) => reading.text(&source, format),
@@ -192,12 +191,9 @@ impl Reading<'_> {
         self.spoken(next).map_or_else(|| shown.to_owned(), |next| format!("{shown} Continue with {next}"))
     }
 
-    /// A model that lacks `column` goes on at the next line. One that lacks another field cannot go on.
+    /// A model that lacks one of the fields cannot go on.
     fn spoken(&self, next: &Input) -> Option<serde_json::Value> {
         let voice = self.call.voice;
-        if next.column.is_some() && !voice.has_field("column") {
-            return self.spoken(&Input { offset: next.offset.map(|line| line + 1), column: None, ..next.clone() });
-        }
         let needed = [("offset", next.offset.is_some()), ("pages", next.pages.is_some())];
         needed.iter().all(|(field, is_needed)| !is_needed || voice.has_field(field)).then(|| voice.input(next))
     }

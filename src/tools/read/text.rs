@@ -40,7 +40,7 @@ impl Reading<'_> {
         let total_lines = whole.map(|_| pager.count_lines()).transpose().map_err(|error| self.failed(&error))?;
         let page = self.page(&pager, &self.request(total_lines), whole)?;
         let details = Details::Text { encoding: page.charset.name(), total_lines };
-        Ok(self.worded(page, total_lines, details, ""))
+        self.worded(&pager, page, total_lines, details, "")
     }
 
     fn notebook(&self, notebook: &Notebook<'_>, bytes: &[u8]) -> Result<Output<Data>> {
@@ -83,10 +83,8 @@ impl Reading<'_> {
                 Err(error) => notes += &format!("\n[{}.]", crate::text::clip(&error.cause, IMAGE_NOTE_BYTES - 10)),
             }
         }
-        Ok(Output {
-            media,
-            ..self.worded(page, total_lines, Details::Notebook { cells: notebook.cell_count() }, &notes)
-        })
+        let details = Details::Notebook { cells: notebook.cell_count() };
+        Ok(Output { media, ..self.worded(&pager, page, total_lines, details, &notes)? })
     }
 
     fn request(&self, total_lines: Option<u64>) -> Request {
@@ -150,21 +148,43 @@ impl Reading<'_> {
         Ok(page)
     }
 
-    fn worded(&self, page: Page, total_lines: Option<u64>, details: Details, notes: &str) -> Output<Data> {
+    fn worded(
+        &self,
+        pager: &Pager<'_>,
+        page: Page,
+        total_lines: Option<u64>,
+        details: Details,
+        notes: &str,
+    ) -> Result<Output<Data>> {
         let mut text = page.text + notes;
-        let Some(position) = page.next else { return self.output(text, details, None) };
+        let Some(position) = page.next else { return Ok(self.output(text, details, None)) };
         let of_total = total_lines.map(|total| format!(" of {total}")).unwrap_or_default();
         let shown = match position.column {
             1 => format!("Lines {} to {}{of_total}.", page.start.line, page.last_line),
             column => format!("Line {}{of_total} is cut after character {}.", position.line, column - 1),
         };
-        let next = self.next(position);
+        let next = self.reachable(pager, position)?.map(|position| self.next(position));
         let wanted = self.input.limit.unwrap_or(self.call.limits.read_lines);
         let has_all_wanted = position.column == 1 && position.line.abs_diff(page.start.line) >= wanted as u64;
         if self.options.notes != Some(false) || !has_all_wanted {
-            text.extend(["\n\n[", &self.continuation(&shown, &next), "]"]);
+            let note = next.as_ref().map(|next| self.continuation(&shown, next)).unwrap_or(shown);
+            text.extend(["\n\n[", &note, "]"]);
         }
-        self.output(text, details, Some(next))
+        Ok(self.output(text, details, next))
+    }
+
+    /// A model that lacks `column` goes on at the next line, if there is one.
+    fn reachable(&self, pager: &Pager<'_>, position: Position) -> Result<Option<Position>> {
+        if position.column == 1 || self.call.voice.has_field("column") {
+            return Ok(Some(position));
+        }
+        if position.line == -1 {
+            return Ok(None);
+        }
+        let start = Position { line: position.line + 1, column: 1 };
+        let outcome = pager.read(&Request { start, max_lines: 1, max_bytes: 0 });
+        self.call.cancel.check()?;
+        Ok(matches!(outcome.map_err(|error| self.failed(&error))?, Outcome::Page(_)).then_some(start))
     }
 
     fn next(&self, position: Position) -> Input {

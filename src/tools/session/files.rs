@@ -5,10 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::base::{Error, ErrorCode, Result};
-use crate::edit::FileChange;
 use crate::fs::{Content, Kind, Metadata};
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Pipeline, Workspace};
+use crate::workspace::{Access, Call, Order, Pipeline, Workspace};
 
 /// What one `read` gives of a file on this machine.
 const PIECE_BYTES: usize = 4 << 20;
@@ -110,12 +109,12 @@ fn change(call: &Call<'_>, input: &Input) -> Result<Value> {
     let mut pipeline = Pipeline::begin(call, &[&target])?;
     let present = pipeline.content(&target).cloned();
     if present.is_some() {
-        call.ensure_not_denied(&target, Order::Changes)?;
+        call.ensure_not_denied(&target, Access::Write)?;
     }
     let bytes =
         STANDARD.decode(&input.content).map_err(|_| Error::invalid_input("The content is no base64", "Send bytes"))?;
     let wanted =
         is_write.then(|| Content::File { bytes: bytes.into(), mode: present.as_ref().and_then(Content::mode) });
-    pipeline.put_back(&FileChange { target, before: wanted, after: None, origin: None });
+    pipeline.impose(&target, wanted);
     pipeline.finish().map(|_| present.is_some().into())
 }

@@ -8,6 +8,7 @@ use crate::base::{Result, counted, listed};
 use crate::fs::Kind;
 use crate::lsp::answers::Place;
 use crate::lsp::{Aim, Links, Position, Question, Relation, Servers, Source, path_of, uri_of};
+use crate::search::Omissions;
 use crate::search::grep::{Grep, Pattern};
 use crate::workspace::{Call, Selection};
 
@@ -75,7 +76,7 @@ impl Call<'_> {
         let own =
             self.globs_by_process(servers).into_iter().find(|(server, _)| server.is_same_process(question.server));
         let Some((_, glob)) = own else { return Ok(Vec::new()) };
-        let mut holders = self.files_with_word(&name, None, Some(&glob))?;
+        let mut holders = self.files_with_word(&name, None, Some(&glob))?.0;
         let mut closed = Vec::new();
         for (link, target) in links.all().filter(|(_, target)| !target.starts_with(self.cwd())) {
             let found = match self.fs.metadata(target).map(|metadata| metadata.kind) {
@@ -86,7 +87,7 @@ impl Call<'_> {
                 _ => continue,
             };
             match found {
-                Ok(found) => holders.extend(found),
+                Ok((found, _)) => holders.extend(found),
                 Err(_) => closed.push(self.show(link)),
             }
         }
@@ -147,12 +148,14 @@ impl Call<'_> {
         word: &str,
         path: Option<&str>,
         glob: Option<&str>,
-    ) -> Result<BTreeSet<PathBuf>> {
+    ) -> Result<(BTreeSet<PathBuf>, Omissions)> {
         let selection = Selection { path, glob, ..Selection::default() };
-        let source = format!(r"\b{}\b", regex::escape(word));
+        // Unlike `\b`, these also hold beside a `$` at the edge of a name.
+        let source = format!(r"\b{{start-half}}{}\b{{end-half}}", regex::escape(word));
         let pattern = Pattern { source: &source, ignores_case: false, is_literal: false, is_multiline: false };
         self.search(&selection, |walk| {
-            Ok(Grep::new(walk, &pattern, self.limits)?.files(usize::MAX)?.0.into_iter().collect())
+            let (files, omissions) = Grep::new(walk, &pattern, self.limits)?.files(usize::MAX)?;
+            Ok((files.into_iter().collect(), omissions))
         })
     }
 
