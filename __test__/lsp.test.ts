@@ -217,6 +217,16 @@ test.each([
   for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
 });
 
+test('a `$` is a part of the name that is renamed', async () => {
+  const sources = (name) => {
+    const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
+    return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
+  };
+  const { ask, text } = served(sources('$old$'), { '.ts': typescript }, { lsp: { checkEdits: false } });
+  await ask('rename', 'app/b.ts', { line: 2, symbol: '$old$', new_name: 'fresh' });
+  for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
+});
+
 test("a rename and its locations keep to `read`'s lines, where JavaScript has more", async () => {
   const source = (name) =>
     `import { ${name} } from './shape'; export const a = '\u2028';\n// one\u2029${name}(1);\n${name}(2);\n`;

@@ -33,6 +33,8 @@ pub struct Source {
     /// Of the lines that a server counts, where those are others. A [`Position`] is in these.
     server_line_starts: Option<Vec<usize>>,
     is_ascii: bool,
+    /// Whether `$` is a letter of names, and not a sigil.
+    names_hold_dollar: bool,
 }
 
 impl Source {
@@ -46,11 +48,18 @@ impl Source {
         // Left as it is, one before a line feed would join with that, which on the disk it does not.
         let text = if matches!(language, "go" | "rust") { text.to_owned() } else { text.replace('\r', "\n") };
         let mut starts = after_newlines(&text);
-        if !is_ascii && (language.starts_with("typescript") || language.starts_with("javascript")) {
+        let is_javascript = language.starts_with("typescript") || language.starts_with("javascript");
+        if !is_ascii && is_javascript {
             starts.extend(text.match_indices(SEPARATORS).map(|(at, separator)| at + separator.len()));
             starts.sort_unstable();
         }
-        Self { server_line_starts: (starts != line_starts).then_some(starts), text, line_starts, is_ascii }
+        Self {
+            server_line_starts: (starts != line_starts).then_some(starts),
+            text,
+            line_starts,
+            is_ascii,
+            names_hold_dollar: is_javascript,
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -131,8 +140,8 @@ impl Source {
     /// The name that the position is in or beside. It may be empty.
     pub fn word_at(&self, position: Position) -> &str {
         let (before, after) = self.text.split_at(self.offset(position));
-        let end = self.text.len() - after.trim_start_matches(is_in_name).len();
-        &self.text[before.trim_end_matches(is_in_name).len()..end]
+        let end = self.text.len() - after.trim_start_matches(self.is_in_name()).len();
+        &self.text[before.trim_end_matches(self.is_in_name()).len()..end]
     }
 
     /// The offsets within `range` at which `word` stands, and is no part of a longer name.
@@ -140,15 +149,16 @@ impl Source {
         let start = range.start;
         let found = self.text[range].match_indices(word).map(move |(at, _)| start + at);
         found.filter(move |&at| {
-            let joins_before = word.starts_with(is_in_name) && self.text[..at].ends_with(is_in_name);
-            let joins_after = word.ends_with(is_in_name) && self.text[at + word.len()..].starts_with(is_in_name);
+            let joins_before = word.starts_with(self.is_in_name()) && self.text[..at].ends_with(self.is_in_name());
+            let joins_after =
+                word.ends_with(self.is_in_name()) && self.text[at + word.len()..].starts_with(self.is_in_name());
             !joins_before && !joins_after
         })
     }
-}
 
-fn is_in_name(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
+    fn is_in_name(&self) -> impl Fn(char) -> bool {
+        |character| character.is_alphanumeric() || character == '_' || (character == '$' && self.names_hold_dollar)
+    }
 }
 
 #[cfg(test)]
