@@ -72,3 +72,9 @@ test('a broken or empty pattern is refused', async () => {
   const { fails } = project(files);
   for (const pattern of ['', '[a', '{a,b']) await fails('invalid-input', 'glob', { pattern });
 });
+
+test('a model that takes it for a search of contents is sent to grep, if it has one', async () => {
+  const said = async (options) => (await project(files, options).ok('glob', { pattern: 'cartTotal:.*' })).text;
+  expect(await said({})).toContain('use `grep` for text inside files');
+  expect(await said({ grep: false })).toStartWith('No file names match. Try a wider `pattern`.');
+});

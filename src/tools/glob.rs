@@ -83,7 +83,8 @@ impl Tool for Glob {
             format!("The newest {} of {total} files. Narrow `pattern` or `path`{or_raise}.", rows.count)
         });
         let notes = more.into_iter().chain(omission_notes(call, &omissions, total));
-        let text = rows.finish("No files match. Try a wider `pattern`.", notes);
+        let text =
+            rows.finish("No file names match. Try a wider `pattern`, or use `grep` for text inside files.", notes);
         Ok(Output::new(text, Data { truncated: files.len() < total, files }))
     }
 }
