@@ -54,6 +54,10 @@ impl Toolbox {
             Ok(Slot { tool: configure(entry, options.clone())?, options, is_wanted })
         };
         let slots: Vec<Slot> = REGISTRY.iter().map(take_slot).collect::<Result<_, _>>()?;
+        // Serde would take a list for the fields in their order.
+        if let Some(key) = ["limits", "search"].iter().find(|key| options.get(**key).is_some_and(Value::is_array)) {
+            return Err(format!("`{key}` must be an object"));
+        }
         let mut workspace = Workspace::new(parse_options("", options)?, origin)?;
         slots.iter().for_each(|slot| slot.tool.equip(&mut workspace));
         let term = |slot: &Slot| (slot.tool.face().tool, slot.is_wanted.then(|| slot.tool.face().signature.clone()));

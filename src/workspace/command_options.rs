@@ -71,6 +71,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NetworkOptions {
     /// The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address.
+    #[serde(deserialize_with = "not_null")]
     allowed_domains: Option<Vec<String>>,
     /// Hosts that may not be reached, whatever `allowedDomains` says.
     denied_domains: Vec<String>,
@@ -79,6 +80,11 @@ pub struct NetworkOptions {
     /// The only URLs that the web tools may request, such as `https://example.com/docs/**`. An entry that names one
     /// host also allows that host's private addresses. It does not bind commands.
     allowed_urls: Vec<String>,
+}
+
+/// A list that failed to load must not pass for "every domain".
+fn not_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    Vec::deserialize(from).map(Some)
 }
 
 impl NetworkOptions {
