@@ -3,7 +3,7 @@
 import type { Signature, ToolOptionsByKey } from './generated/types.js';
 import type { ToolInput, ToolName, WorkspaceOptions } from './types.js';
 
-type OptionKey<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Tail>}` : Name;
+export type OptionKey<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Tail>}` : Name;
 
 /** Picks the signatures out of a workspace's options, by option key. */
 export type SignatureSlots<Signatures, Options = WorkspaceOptions> = {

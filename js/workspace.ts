@@ -7,7 +7,7 @@ import { sandboxSession } from './sandbox-session.js';
 import type { SandboxSession } from './sandbox-types.js';
 import { Session } from './session.js';
 import { plainDefinition } from './shapes.js';
-import type { CallInput, CallName, OwnName, SignatureSlots } from './signature-types.js';
+import type { CallInput, CallName, OptionKey, OwnName, SignatureSlots } from './signature-types.js';
 import type {
   CallOptions,
   HaftTools,
@@ -153,14 +153,30 @@ export type WorkspaceOf<Context> = Pick<Workspace<Context>, 'pending' | 'capabil
 /** The tool that an option adds to the default set, unless it is off. */
 type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
 
-/** The same as `new Workspace(options)`, with `web_fetch` and `lsp` in the type of `tools()` when they are on. */
+/** Picks the values out of the options, to see which tools are `false`. */
+type SwitchSlots<Switches> = { [Key in keyof Switches]: Switches[Key] };
+
+/** The tool, unless its option is `false`. */
+type Kept<Name, Switches> = Name extends ToolName
+  ? Switches extends Record<OptionKey<Name>, false>
+    ? never
+    : Name
+  : never;
+
+/** The same as `new Workspace(options)`, but the type of `tools()` follows the options. */
 export function createWorkspace<
   Context = unknown,
   Network extends WorkspaceOptions['network'] = undefined,
   Lsp extends WorkspaceOptions['lsp'] = undefined,
   const Signatures = unknown,
+  Switches = unknown,
 >(
-  options?: WorkspaceOptions<Context> & { network?: Network; lsp?: Lsp } & SignatureSlots<Signatures>,
-): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Signatures> {
+  options?: WorkspaceOptions<Context> & { network?: Network; lsp?: Lsp } & SignatureSlots<Signatures> &
+    SwitchSlots<Switches>,
+): Workspace<
+  Context,
+  Kept<DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Switches>,
+  Signatures
+> {
   return new Workspace(options);
 }

@@ -44,6 +44,18 @@ createEdit({ workspace: online });
 // @ts-expect-error: the network is off.
 workspace.tools().web_fetch;
 
+const fewer = createWorkspace({
+  network: true,
+  webFetch: false,
+  bash: false,
+  multiEdit: false,
+  job: {},
+  cwd: () => '.',
+});
+const kept = fewer.tools();
+exactly<'read' | 'write' | 'edit' | 'ls' | 'glob' | 'grep' | 'job'>()('' as keyof typeof kept);
+createEdit({ workspace: fewer });
+
 const renamed = createWorkspace({
   gate: rules({ allow: ['git status'] }),
   read: { signature: { name: 'view', range: 'lines', names: { file_path: 'path' } } },

@@ -55,9 +55,17 @@ struct NetworkPolicy {
 #[derive(Serialize, JsonSchema)]
 struct CommandGrant {
     path: String,
-    /// `list`, `read` or `write`.
-    access: &'static str,
+    access: Access,
     purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Access {
+    List,
+    Read,
+    Write,
 }
 
 impl Tool for DescribeEnv {
@@ -142,9 +150,9 @@ fn grants(plan: &Plan) -> Vec<CommandGrant> {
     let built_in = plan.grants.iter().filter(|grant| grant.purpose != Purpose::Policy && !is_entry(grant));
     let describe = |grant: &Grant| {
         let access = match (grant.writes(), grant.reads() || grant.purpose == Purpose::System) {
-            (true, _) => "write",
-            (false, true) => "read",
-            (false, false) => "list",
+            (true, _) => Access::Write,
+            (false, true) => Access::Read,
+            (false, false) => Access::List,
         };
         CommandGrant { path: grant.place.path.display().to_string(), access, purpose: grant.purpose }
     };
@@ -180,8 +188,8 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
                 _ if network.is_open() => "Network: the host's".to_owned(),
                 _ => format!("Network: {}", domains()),
             },
-            format!("Commands may also read: {}", granted("read")),
-            format!("Commands may also write: {}", granted("write")),
+            format!("Commands may also read: {}", granted(Access::Read)),
+            format!("Commands may also write: {}", granted(Access::Write)),
             format!("Write-protected: {}", all(&data.protected)),
         ]),
     }
