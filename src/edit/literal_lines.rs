@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::base::regex;
+
 /// How far below its start the end of a literal is looked for.
 const MAX_LINES: usize = 1_000;
 const QUOTES: [&str; 3] = ["\"\"\"", "'''", "`"];
 
 /// For each line, whether its indentation must stay as it was typed.
 pub fn literal_lines(lines: &[&str]) -> Vec<bool> {
-    static HEREDOC: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"<< ?['"]?([A-Z_]+)"#).expect("the pattern is fixed"));
+    static HEREDOC: LazyLock<Regex> = LazyLock::new(|| regex(r#"<< ?['"]?([A-Z_]+)"#));
     let depth = |line: &str| line.len() - line.trim_start().len();
     let mut is_literal = vec![false; lines.len()];
     let mut at = 0;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::diff::LineDiff;
-use crate::base::{Error, Result, counted, quoted};
+use crate::base::{Error, Result, counted, quoted, regex};
 
 const MAX_LINE_BYTES: usize = 160;
 
@@ -28,7 +28,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
             r"[^a-z]*{dots}[^a-z]*(?:keep )?(?:the )?(?:existing|previous|remaining|other|original|unchanged|rest)\b"
         ),
     ];
-    Regex::new(&format!("{lead}(?:{})", phrases.join("|")).replace(r"\b", r"(?-u:\b)")).expect("the pattern is fixed")
+    regex(&format!("{lead}(?:{})", phrases.join("|")).replace(r"\b", r"(?-u:\b)"))
 });
 
 /// Refuses a change that drops lines and puts such a note, new to the file, in their place.

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read};
 use serde_json::Value;
 
 use crate::base::quoted;
+use crate::text::parse_leniently;
 
 /// Programs and their wrappers print a greeting at times, so this much may come before a message.
 const MAX_HEADER_BYTES: u64 = 65_536;
@@ -25,9 +26,7 @@ pub fn read(stream: &mut impl BufRead, max_bytes: usize) -> io::Result<Option<Va
         return Err(broken("it was cut off".into()));
     }
     // serde_json bounds the depth.
-    let parse = |json: &str| serde_json::from_str(json).map_err(|error| broken(error.to_string()));
-    let json = String::from_utf8_lossy(&body);
-    parse(&json).or_else(|_| parse(&without_lone_surrogates(&json))).map(Some)
+    parse_leniently(&String::from_utf8_lossy(&body)).map(Some).map_err(|error| broken(error.to_string()))
 }
 
 fn read_length(stream: &mut impl BufRead) -> io::Result<Option<u64>> {
@@ -45,13 +44,6 @@ fn read_length(stream: &mut impl BufRead) -> io::Result<Option<u64>> {
             None => {}
         }
     }
-}
-
-/// A server written in JavaScript can shorten a message in the middle of an emoji.
-fn without_lone_surrogates(json: &str) -> String {
-    let escapes = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
-    let mend = |escape: &regex::Captures<'_>| if escape.get(1).is_some() { "\u{FFFD}" } else { &escape[0] }.to_owned();
-    regex::Regex::new(escapes).expect("the pattern is valid").replace_all(json, mend).into_owned()
 }
 
 fn broken(why: String) -> io::Error {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, regex};
 use crate::text::{Document, Format, Splice};
 
 const IMAGE_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/webp", "image/gif", "image/bmp"];
@@ -189,15 +189,13 @@ impl Cell<'_> {
 
 impl View {
     fn push(&mut self, text: &str) {
-        static INLINE_DATA: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(";base64,[A-Za-z0-9+/=]{64,}").expect("the pattern is fixed"));
+        static INLINE_DATA: LazyLock<Regex> = LazyLock::new(|| regex(";base64,[A-Za-z0-9+/=]{64,}"));
         self.text.extend([&INLINE_DATA.replace_all(text, ";base64,…"), "\n"]);
         self.lines += text.split('\n').count();
     }
 
     fn push_output(&mut self, title: &str, text: &str) {
-        static COLOUR: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("the pattern is fixed"));
+        static COLOUR: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b\[[0-9;?]*[A-Za-z]"));
         self.push(title);
         // A progress bar redraws its line after each carriage return.
         COLOUR

@@ -9,7 +9,7 @@ use pdf_inspector::extractor::{ItemType, group_into_lines_preserving_all_text};
 use pdf_inspector::{PdfError, PositionFrame, TextItem};
 use tokio::sync::oneshot;
 
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, counted, runtime};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, counted};
 
 /// The most pages that one call extracts. Their text seldom fits in one result.
 const PAGES_AT_ONCE: u32 = 50;
@@ -51,12 +51,7 @@ pub fn extract(
     let (sender, receiver) = oneshot::channel();
     let parser = std::thread::Builder::new().name("haft-pdf".into()).stack_size(STACK_BYTES);
     parser.spawn(move || sender.send(parse(&bytes, wanted)).is_ok()).map_err(|error| Error::io(&error, name))?;
-    let outcome = runtime().block_on(async {
-        tokio::select! {
-            outcome = tokio::time::timeout(Duration::from_millis(limits.pdf_timeout), receiver) => outcome.ok(),
-            () = cancel.cancelled() => None,
-        }
-    });
+    let outcome = cancel.wait_for(Duration::from_millis(limits.pdf_timeout), receiver);
     cancel.check()?;
     match outcome {
         Some(Ok(Ok(extract))) if extract.page_count == 0 => Err(corrupt("it has no pages")),

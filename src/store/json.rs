@@ -3,14 +3,10 @@
 //! Another program's fields may hold what a parsed value cannot: a long integer, or half of a surrogate pair.
 
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-
-use crate::base::regex;
 
 #[derive(Clone, Default)]
 pub struct Object(Vec<(String, Box<RawValue>)>);
@@ -51,13 +47,6 @@ impl Object {
         let lines: Vec<_> = self.0.iter().map(line).collect();
         if lines.is_empty() { "{}".into() } else { format!("{{{}\n{indent}}}", lines.join(",")) }
     }
-}
-
-/// Half of a surrogate pair is read as U+FFFD.
-pub fn parse_leniently<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\."));
-    let whole = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned();
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, whole)))
 }
 
 impl<'de> Deserialize<'de> for Object {

@@ -10,10 +10,10 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::Shelf;
-use super::json::{Object, parse_leniently};
+use super::json::Object;
 use crate::base::{Error, ErrorCode, Result, quoted};
 use crate::edit::Target;
-use crate::text::Document;
+use crate::text::{Document, parse_leniently};
 
 const TASK_INDENT: &str = "  ";
 const FIELD_INDENT: &str = "    ";
@@ -176,8 +176,7 @@ fn apply(update: &Update, fields: &mut Object) {
     }
     status.iter().for_each(|status| fields.set("status", status, FIELD_INDENT));
     if let Some(changes) = metadata {
-        let stored =
-            fields.raw("metadata").and_then(|raw| serde_json::from_str(raw).or_else(|_| parse_leniently(raw)).ok());
+        let stored = fields.raw("metadata").and_then(|raw| parse_leniently(raw).ok());
         let mut merged: Object = stored.unwrap_or_default();
         for (key, value) in changes {
             if value.is_null() { merged.remove(key) } else { merged.set(key, value, METADATA_INDENT) }

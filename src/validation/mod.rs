@@ -81,13 +81,7 @@ impl Validator {
                 Err(error) => Report::of_syntax(&error),
             }
         });
-        let finished = runtime().block_on(async {
-            tokio::select! {
-                finished = work => Some(finished),
-                () = cancel.cancelled() => None,
-                () = tokio::time::sleep(Duration::from_millis(limits.validation_timeout)) => None,
-            }
-        });
+        let finished = cancel.wait_for(Duration::from_millis(limits.validation_timeout), work);
         stop.cancel();
         cancel.check()?;
         let Some(finished) = finished else {

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::base::regex;
+
 const NO_CHARACTER: &str = r"\P{Any}";
 /// In JavaScript the letters of a word are those of `\w`, which are ASCII.
 const BOUNDARY: &str = r"(?:(?<=\w)(?!\w)|(?<!\w)(?=\w))";
@@ -16,7 +18,7 @@ static MEMBERS: LazyLock<Regex> = LazyLock::new(|| finder(r"LONE-LONE|-LONE|LONE
 
 fn finder(source: &str) -> Regex {
     let source = source.replace("LONE", r"\\u(?i:d[89a-f]HEX{2}|\{d[89a-f]HEX{2}\})").replace("HEX", "[0-9a-f]");
-    Regex::new(&format!("(?s){source}")).expect("the pattern is fixed")
+    regex(&format!("(?s){source}"))
 }
 
 /// Means what `pattern` means under the `u` flag, with which Ajv compiles it.

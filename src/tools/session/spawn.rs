@@ -76,7 +76,7 @@ impl Tool for SessionSpawn {
         let code = match service.exit() {
             Some(Exit::Code(code)) => code,
             Some(Exit::Signal(signal)) => 128 + signal,
-            None => return Err(Error::io(&std::io::Error::other(service.ending()), "the command")),
+            None => return Err(Error::io(&std::io::Error::other(format!("it {}", service.ending())), "the command")),
         };
         if call.cancel.is_cancelled() {
             service.stop();
