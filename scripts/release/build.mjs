@@ -11,13 +11,18 @@ export function build(name, folder) {
   if (name === 'root') return void run(process.execPath, ['scripts/setup.mjs']);
   const target = name.endsWith('-gnu') ? `${TARGETS[name]}.${OLDEST_GLIBC}` : TARGETS[name];
   const command = [name.startsWith('linux') ? 'zigbuild' : 'build', '--locked', '--target', target];
+  const flags = [
+    // Link-time optimisation would otherwise copy mid-sized functions into all their callers. `#[inline]` still holds.
+    '-C llvm-args=-inline-threshold=50',
+    // An addon must share the host's musl, and should not need Visual C++'s runtime to be installed.
+    ...(name.endsWith('-musl') ? ['-C target-feature=-crt-static'] : []),
+    ...(name.endsWith('-msvc') ? ['-C target-feature=+crt-static'] : []),
+  ];
   const env = {
     // Slow to build, but it drops what is unused or repeated, and the package has a size to keep to.
     CARGO_PROFILE_RELEASE_LTO: 'fat',
     CARGO_PROFILE_RELEASE_CODEGEN_UNITS: '1',
-    // An addon must share the host's musl, and should not need Visual C++'s runtime to be installed.
-    ...(name.endsWith('-musl') && { RUSTFLAGS: '-C target-feature=-crt-static' }),
-    ...(name.endsWith('-msvc') && { RUSTFLAGS: '-C target-feature=+crt-static' }),
+    RUSTFLAGS: flags.join(' '),
     ...(name.startsWith('darwin') && { MACOSX_DEPLOYMENT_TARGET: '11.0' }),
   };
   compile(name, folder, { command, env });
