@@ -350,8 +350,7 @@ interface Unmet {
 }
 interface CommandGrant {
     path: string;
-    /** `list`, `read` or `write`. */
-    access: string;
+    access: "list" | "read" | "write";
     purpose: Purpose;
 }
 /** Why commands have access to a path. */
@@ -1878,11 +1877,17 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
 type WorkspaceOf<Context> = Pick<Workspace<Context>, 'pending' | 'capabilities' | 'forgetReads' | 'close'>;
 /** The tool that an option adds to the default set, unless it is off. */
 type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
-/** The same as `new Workspace(options)`, with `web_fetch` and `lsp` in the type of `tools()` when they are on. */
-declare function createWorkspace<Context = unknown, Network extends WorkspaceOptions['network'] = undefined, Lsp extends WorkspaceOptions['lsp'] = undefined, const Signatures = unknown>(options?: WorkspaceOptions<Context> & {
+/** Picks each `false` out of the options. Other values add no type, so that a misspelt field is still an error. */
+type SwitchSlots<Switches> = {
+    [Key in keyof Switches]: Switches[Key] extends false ? Switches[Key] : unknown;
+};
+/** The tool, unless its option is `false`. */
+type Kept<Name, Switches> = Name extends ToolName ? Switches extends Record<OptionKey<Name>, false> ? never : Name : never;
+/** The same as `new Workspace(options)`, but the type of `tools()` follows the options. */
+declare function createWorkspace<Context = unknown, Network extends WorkspaceOptions['network'] = undefined, Lsp extends WorkspaceOptions['lsp'] = undefined, const Signatures = unknown, Switches = unknown>(options?: WorkspaceOptions<Context> & {
     network?: Network;
     lsp?: Lsp;
-} & SignatureSlots<Signatures>): Workspace<Context, DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Signatures>;
+} & SignatureSlots<Signatures> & SwitchSlots<Switches>): Workspace<Context, Kept<DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Switches>, Signatures>;
 
 /** The tools that run on the caller's side, and so take all of their options there. */
 type NearKey = Extract<keyof ToolOptionsByKey, 'agent' | 'askUser' | 'outputValidator' | 'sleep' | 'toolSearch' | 'webSearch'>;

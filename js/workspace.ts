@@ -153,8 +153,8 @@ export type WorkspaceOf<Context> = Pick<Workspace<Context>, 'pending' | 'capabil
 /** The tool that an option adds to the default set, unless it is off. */
 type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
 
-/** Picks the values out of the options, to see which tools are `false`. */
-type SwitchSlots<Switches> = { [Key in keyof Switches]: Switches[Key] };
+/** Picks each `false` out of the options. Other values add no type, so that a misspelt field is still an error. */
+type SwitchSlots<Switches> = { [Key in keyof Switches]: Switches[Key] extends false ? Switches[Key] : unknown };
 
 /** The tool, unless its option is `false`. */
 type Kept<Name, Switches> = Name extends ToolName
