@@ -1733,6 +1733,11 @@ type Copy<Given> = {
     [Field in keyof Given]: Given[Field];
 };
 type SignatureOf<Signatures, Name extends ToolName> = Signatures extends Record<OptionKey<Name>, infer Given> ? Copy<Given> : unknown;
+type FieldsOf<Signatures> = {
+    [Name in ToolName]: keyof SignatureOf<Signatures, Name>;
+}[ToolName];
+/** `unknown` unless a signature changes a type, so that all other workspaces fit the plain type `Workspace`. */
+type Reshaping<Signatures> = [FieldsOf<Signatures> & ('name' | 'names' | 'range' | 'freeform')] extends [never] ? unknown : Signatures;
 type SpokenName<Name extends ToolName, Given> = Given extends {
     name: infer New extends string;
 } ? New : Name;
@@ -1887,7 +1892,7 @@ type Kept<Name, Switches> = Name extends ToolName ? Switches extends Record<Opti
 declare function createWorkspace<Context = unknown, Network extends WorkspaceOptions['network'] = undefined, Lsp extends WorkspaceOptions['lsp'] = undefined, const Signatures = unknown, Switches = unknown>(options?: WorkspaceOptions<Context> & {
     network?: Network;
     lsp?: Lsp;
-} & SignatureSlots<Signatures> & SwitchSlots<Switches>): Workspace<Context, Kept<DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Switches>, Signatures>;
+} & SignatureSlots<Signatures> & SwitchSlots<Switches>): Workspace<Context, Kept<DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Switches>, Reshaping<Signatures>>;
 
 /** The tools that run on the caller's side, and so take all of their options there. */
 type NearKey = Extract<keyof ToolOptionsByKey, 'agent' | 'askUser' | 'outputValidator' | 'sleep' | 'toolSearch' | 'webSearch'>;
@@ -1912,7 +1917,7 @@ interface ConnectOptions<Context = unknown> extends Pick<WorkspaceOptions<Contex
  * A workspace on another machine, whose `readState()` and `sandboxSession()` throw. Rejects with a `TypeError` that
  * names a wrong option, or with an `Error` that ends with what the command said.
  */
-declare function connectWorkspace<Context = unknown, const Signatures = unknown>(options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>): Promise<Workspace<Context, DefaultToolName, Signatures>>;
+declare function connectWorkspace<Context = unknown, const Signatures = unknown>(options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>): Promise<Workspace<Context, DefaultToolName, Reshaping<Signatures>>>;
 
 type Tools = Record<string, object>;
 interface DeferOptions<Always extends Tools> {

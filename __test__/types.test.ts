@@ -18,6 +18,7 @@ test.each([5, 6, 7])('results are precisely typed under ai %i, in strict TypeScr
   cpSync(`${import.meta.dir}/types`, cwd, { recursive: true });
   const files = [
     'usage.mts',
+    'annotations.mts',
     'long-runs.mts',
     'remote.mts',
     'mappings.mts',

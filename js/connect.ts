@@ -3,7 +3,7 @@
 import type { DefaultToolName, Signature, ToolOptionsByKey } from './generated/types.js';
 import { addon, MAKE_NATIVE, type MakeNative, type NativeRemote } from './native.js';
 import { asOptions, optionsJson } from './options.js';
-import type { SignatureSlots } from './signature-types.js';
+import type { Reshaping, SignatureSlots } from './signature-types.js';
 import type { WorkspaceOptions } from './types.js';
 import { Workspace } from './workspace.js';
 
@@ -37,7 +37,7 @@ export interface ConnectOptions<Context = unknown>
  */
 export async function connectWorkspace<Context = unknown, const Signatures = unknown>(
   options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>,
-): Promise<Workspace<Context, DefaultToolName, Signatures>> {
+): Promise<Workspace<Context, DefaultToolName, Reshaping<Signatures>>> {
   const { command, args, connectTimeout, silenceTimeout, gate, needsApproval, onEvent, ...rest } = asOptions(options);
   // Some options never reach the addon as JSON, and must be refused all the same.
   const given = Object.entries(rest).flatMap(([name, value]) => (value === undefined ? [] : [name]));
@@ -48,7 +48,7 @@ export async function connectWorkspace<Context = unknown, const Signatures = unk
     return remote;
   };
   const whole = { ...rest, gate, needsApproval, onEvent, [MAKE_NATIVE]: makeNative };
-  const workspace = new Workspace<Context, DefaultToolName, Signatures>(whole as WorkspaceOptions<Context>);
+  const workspace = new Workspace<Context, DefaultToolName, Reshaping<Signatures>>(whole as WorkspaceOptions<Context>);
   const failure = await remote?.connect();
   if (failure !== null) throw new Error(`@haft/tools: ${failure}`);
   return workspace;

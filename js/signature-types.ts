@@ -20,6 +20,13 @@ type Copy<Given> = { [Field in keyof Given]: Given[Field] };
 export type SignatureOf<Signatures, Name extends ToolName> =
   Signatures extends Record<OptionKey<Name>, infer Given> ? Copy<Given> : unknown;
 
+type FieldsOf<Signatures> = { [Name in ToolName]: keyof SignatureOf<Signatures, Name> }[ToolName];
+
+/** `unknown` unless a signature changes a type, so that all other workspaces fit the plain type `Workspace`. */
+export type Reshaping<Signatures> = [FieldsOf<Signatures> & ('name' | 'names' | 'range' | 'freeform')] extends [never]
+  ? unknown
+  : Signatures;
+
 export type SpokenName<Name extends ToolName, Given> = Given extends { name: infer New extends string } ? New : Name;
 
 type Ranged<Input, Given> = Given extends { range: 'lines' }

@@ -7,7 +7,7 @@ import { sandboxSession } from './sandbox-session.js';
 import type { SandboxSession } from './sandbox-types.js';
 import { Session } from './session.js';
 import { plainDefinition } from './shapes.js';
-import type { CallInput, CallName, OptionKey, OwnName, SignatureSlots } from './signature-types.js';
+import type { CallInput, CallName, OptionKey, OwnName, Reshaping, SignatureSlots } from './signature-types.js';
 import type {
   CallOptions,
   HaftTools,
@@ -176,7 +176,7 @@ export function createWorkspace<
 ): Workspace<
   Context,
   Kept<DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Switches>,
-  Signatures
+  Reshaping<Signatures>
 > {
   return new Workspace(options);
 }

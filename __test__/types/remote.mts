@@ -1,6 +1,6 @@
 // Compiled, never run.
 
-import { connectWorkspace } from '@haft/tools';
+import { connectWorkspace, type Workspace } from '@haft/tools';
 
 await using workspace = await connectWorkspace({
   command: 'ssh',
@@ -12,3 +12,5 @@ await using workspace = await connectWorkspace({
 await workspace.tools().view.execute({ path: 'a' });
 // @ts-expect-error The far side sets the policy.
 await connectWorkspace({ command: 'ssh', allowWrite: ['**'] });
+
+export const plain: Workspace = await connectWorkspace({ command: 'ssh' });
