@@ -3,7 +3,15 @@ import { cpSync } from 'node:fs';
 import { output } from './support/program.ts';
 import { folder, link, repository } from './support/project.ts';
 
-test.each([5, 6, 7])('results are precisely typed under ai %i, in strict TypeScript', async (version) => {
+const NODE = '--module nodenext';
+const STRICTEST = '--module esnext --moduleResolution bundler --exactOptionalPropertyTypes';
+
+test.each([
+  [5, NODE],
+  [6, NODE],
+  [7, NODE],
+  [7, STRICTEST],
+])('results are precisely typed under ai %i, in strict TypeScript with %s', async (version, settings) => {
   const cwd = folder({
     'node_modules/ai': link(`${repository}/__test__/node_modules/ai${version}`),
     'node_modules/@types': link(`${repository}/node_modules/@types`),
@@ -19,12 +27,13 @@ test.each([5, 6, 7])('results are precisely typed under ai %i, in strict TypeScr
   const files = [
     'usage.mts',
     'annotations.mts',
+    'declarations.mts',
     'long-runs.mts',
     'remote.mts',
     'mappings.mts',
-    'common.cts',
+    ...(settings === NODE ? ['common.cts'] : []),
     ...(version === 7 ? ['context-7.mts', 'back-ends-7.mts'] : []),
   ];
-  const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2022'];
+  const flags = `--noEmit --declaration --strict --skipLibCheck --target es2022 ${settings}`.split(' ');
   expect(output(`${repository}/node_modules/.bin/tsc`, [...flags, ...files], { cwd })).toBe('');
 });

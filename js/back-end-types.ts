@@ -41,7 +41,10 @@ export interface FileSystem {
 }
 
 /** `node:fs/promises`, or a look-alike. */
-export type NodeFileSystem = Record<'lstat' | 'readFile' | 'readdir' | 'readlink', (path: string) => Promise<unknown>>;
+export type NodeFileSystem = Record<'lstat' | 'readdir' | 'readlink', (path: string) => Promise<unknown>> & {
+  // A second signature beside `FileSystem`'s would leave the parameters of an inline `readFile` untyped.
+  readFile: object;
+};
 
 /** Relative paths start at `/`. */
 export interface MemoryFileSystem extends FileSystem {

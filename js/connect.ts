@@ -5,7 +5,7 @@ import { addon, MAKE_NATIVE, type MakeNative, type NativeRemote } from './native
 import { asOptions, optionsJson } from './options.js';
 import type { Reshaping, SignatureSlots } from './signature-types.js';
 import type { WorkspaceOptions } from './types.js';
-import { Workspace } from './workspace.js';
+import { type Kept, type SwitchSlots, Workspace } from './workspace.js';
 
 /** The tools that run on the caller's side, and so take all of their options there. */
 type NearKey = Extract<
@@ -14,7 +14,10 @@ type NearKey = Extract<
 >;
 
 type FarToolOptions = {
-  [Key in Exclude<keyof ToolOptionsByKey, NearKey>]?: false | { description?: string; signature?: Signature };
+  [Key in Exclude<keyof ToolOptionsByKey, NearKey>]?:
+    | false
+    | { description?: string | undefined; signature?: Signature | undefined }
+    | undefined;
 };
 
 /** The policy is not among these: the flags of `haft mcp` set it. */
@@ -35,9 +38,9 @@ export interface ConnectOptions<Context = unknown>
  * A workspace on another machine, whose `readState()` and `sandboxSession()` throw. Rejects with a `TypeError` that
  * names a wrong option, or with an `Error` that ends with what the command said.
  */
-export async function connectWorkspace<Context = unknown, const Signatures = unknown>(
-  options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions>,
-): Promise<Workspace<Context, DefaultToolName, Reshaping<Signatures>>> {
+export async function connectWorkspace<Context = unknown, const Signatures = unknown, Switches = unknown>(
+  options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions> & SwitchSlots<Switches>,
+): Promise<Workspace<Context, Kept<DefaultToolName, Switches>, Reshaping<Signatures>>> {
   const { command, args, connectTimeout, silenceTimeout, gate, needsApproval, onEvent, ...rest } = asOptions(options);
   // Some options never reach the addon as JSON, and must be refused all the same.
   const given = Object.entries(rest).flatMap(([name, value]) => (value === undefined ? [] : [name]));
@@ -48,7 +51,9 @@ export async function connectWorkspace<Context = unknown, const Signatures = unk
     return remote;
   };
   const whole = { ...rest, gate, needsApproval, onEvent, [MAKE_NATIVE]: makeNative };
-  const workspace = new Workspace<Context, DefaultToolName, Reshaping<Signatures>>(whole as WorkspaceOptions<Context>);
+  const workspace = new Workspace<Context, Kept<DefaultToolName, Switches>, Reshaping<Signatures>>(
+    whole as WorkspaceOptions<Context>,
+  );
   const failure = await remote?.connect();
   if (failure !== null) throw new Error(`@haft/tools: ${failure}`);
   return workspace;

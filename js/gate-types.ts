@@ -6,14 +6,16 @@ type Renamable<Input> = {
   [Field in keyof Input]?: Input[Field] extends (infer Item extends object)[] ? Renamable<Item>[] : Input[Field];
 };
 
-interface CallOf<Name extends ToolName> {
+// These two are not exported, so they must be aliases: a program's own declarations can spell out no interface.
+
+type CallOf<Name extends ToolName> = {
   /** Haft's own name for the tool, whatever its signature. A test of it types `input`. */
   tool: Name;
   /** Repaired and valid, in the model's names. Changing it changes nothing: return a `rewrite`. */
   input: Renamable<ToolInput<Name>> & Record<string, unknown>;
-}
+};
 
-interface CallFacts<Context> {
+type CallFacts<Context> = {
   /** Unique to the call. */
   id: string;
   /** The name that the model used. */
@@ -28,7 +30,7 @@ interface CallFacts<Context> {
   context: Context;
   /** The result that a change to files would give, with its diff. `unsupported` for other tools. */
   preview(): Promise<FinalResult<{ diff: string }>>;
-}
+};
 
 /** A call that is about to run. */
 export type Intent<Context = unknown> = CallFacts<Context> & { [Name in ToolName]: CallOf<Name> }[ToolName];
@@ -36,8 +38,8 @@ export type Intent<Context = unknown> = CallFacts<Context> & { [Name in ToolName
 export type PendingCall<Context = unknown> = Intent<Context> & { reason: string };
 
 export type Resolution =
-  { action: 'allow' } | { action: 'deny'; reason?: string } | { action: 'rewrite'; input: unknown };
-export type Decision = Resolution | { action: 'suspend'; reason?: string };
+  { action: 'allow' } | { action: 'deny'; reason?: string | undefined } | { action: 'rewrite'; input: unknown };
+export type Decision = Resolution | { action: 'suspend'; reason?: string | undefined };
 export type Gate<Context = unknown> = (intent: Intent<Context>) => Decision | PromiseLike<Decision>;
 
 export type ApprovalIntent<Context = unknown> = Intent<Context> & {

@@ -1,14 +1,14 @@
 // How a signature changes the types of a tool's name and input.
 
-import type { Signature, ToolOptionsByKey } from './generated/types.js';
-import type { ToolInput, ToolName, WorkspaceOptions } from './types.js';
+import type { Signature, ToolOptionsByKey, ToolTypes } from './generated/types.js';
+import type { ToolData, ToolInput, ToolName, WorkspaceOptions } from './types.js';
 
 export type OptionKey<Name> = Name extends `${infer Head}_${infer Tail}` ? `${Head}${Capitalize<Tail>}` : Name;
 
 /** Picks the signatures out of a workspace's options, by option key. */
 export type SignatureSlots<Signatures, Options = WorkspaceOptions> = {
   [Key in keyof Signatures]: Key extends keyof ToolOptionsByKey
-    ? { signature?: Signatures[Key] & Signature } | string | false | undefined
+    ? { signature?: (Signatures[Key] & Signature) | undefined } | Exclude<ToolOptionsByKey[Key], object> | undefined
     : Key extends keyof Options
       ? unknown
       : never;
@@ -20,12 +20,12 @@ type Copy<Given> = { [Field in keyof Given]: Given[Field] };
 export type SignatureOf<Signatures, Name extends ToolName> =
   Signatures extends Record<OptionKey<Name>, infer Given> ? Copy<Given> : unknown;
 
-type FieldsOf<Signatures> = { [Name in ToolName]: keyof SignatureOf<Signatures, Name> }[ToolName];
+type Reshaper = { name: string } | { names: object } | { range: string } | { freeform: true };
+
+type Reshapers<Signatures> = { [Name in ToolName]: Extract<SignatureOf<Signatures, Name>, Reshaper> }[ToolName];
 
 /** `unknown` unless a signature changes a type, so that all other workspaces fit the plain type `Workspace`. */
-export type Reshaping<Signatures> = [FieldsOf<Signatures> & ('name' | 'names' | 'range' | 'freeform')] extends [never]
-  ? unknown
-  : Signatures;
+export type Reshaping<Signatures> = [Reshapers<Signatures>] extends [never] ? unknown : Signatures;
 
 export type SpokenName<Name extends ToolName, Given> = Given extends { name: infer New extends string } ? New : Name;
 
@@ -57,14 +57,29 @@ export type SpokenInput<Name extends ToolName, Given> =
 
 type OwnNames<Signatures> = { [Name in ToolName as SpokenName<Name, SignatureOf<Signatures, Name>>]: Name };
 
-export type CallName<Signatures> = ToolName | (keyof OwnNames<Signatures> & string);
+type BothNames<Signatures> = OwnNames<Signatures> & Record<ToolName, unknown>;
 
-export type OwnName<Signatures, Name> = Extract<
+type OwnName<Signatures, Name> = Extract<
   OwnNames<Signatures> extends Record<Name & string, infer Own> ? Own : Name,
   ToolName
 >;
 
-export type CallInput<Signatures, Name> = SpokenInput<
-  OwnName<Signatures, Name>,
-  SignatureOf<Signatures, OwnName<Signatures, Name>>
->;
+export type InputByName = { [Name in ToolName]: ToolTypes[Name]['input'] };
+export type DataByName = { [Name in ToolName]: ToolTypes[Name]['data'] };
+
+// With no signatures these two are what `ToolInput` and `ToolData` index, so that a caller's name may be generic.
+
+export type CallInputs<Signatures> = unknown extends Signatures
+  ? InputByName
+  : {
+      [Name in keyof BothNames<Signatures>]: SpokenInput<
+        OwnName<Signatures, Name>,
+        SignatureOf<Signatures, OwnName<Signatures, Name>>
+      >;
+    };
+
+export type CallData<Signatures> = unknown extends Signatures
+  ? DataByName
+  : { [Name in keyof BothNames<Signatures>]: ToolData<OwnName<Signatures, Name>> };
+
+export type CallName<Signatures> = keyof CallInputs<Signatures> & keyof CallData<Signatures> & string;

@@ -1,10 +1,19 @@
 // Several `prepareStep` functions as one.
 
-type Step = (step: never) => unknown;
+import type { PrepareStepFunction, Tool } from 'ai' with { 'resolution-mode': 'import' };
+
+/** Any string. Where this is expected, a literal keeps its own type. */
+type Literal = '' | (string & {});
+type Choice = { activeTools?: Literal[]; toolChoice?: Literal | Record<string, Literal> };
+
+/** The first types an inline function. The second takes every other, such as one declared for particular tools. */
+type Step =
+  ((step: Parameters<PrepareStepFunction<Record<string, Tool>>>[0]) => Choice | PromiseLike<Choice>) | CallableFunction;
+type Chosen<Prepare> = Prepare extends (step: never) => infer Result ? NonNullable<Awaited<Result>> : never;
 type Intersection<Union> = (Union extends unknown ? (value: Union) => void : never) extends (value: infer All) => void
   ? All
   : never;
-type Settings<Steps extends Step[]> = Intersection<NonNullable<Awaited<ReturnType<Steps[number]>>>>;
+type Settings<Steps extends Step[]> = Intersection<Chosen<Steps[number]>>;
 
 /** The steps that must see the messages that the model will get. */
 const late = new WeakSet<Step>();
@@ -22,7 +31,9 @@ export function combineSteps<Steps extends Step[]>(
   ...steps: Steps
 ): <Message>(step: { messages: Message[] }) => Promise<Omit<Settings<Steps>, 'messages'> & { messages?: Message[] }> {
   if (!steps.every((step) => typeof step === 'function')) throw new TypeError('@haft/tools: a step must be a function');
-  const ordered = steps.toSorted((first, second) => Number(late.has(first)) - Number(late.has(second)));
+  const ordered = (steps as ((step: never) => unknown)[]).toSorted(
+    (first, second) => Number(late.has(first)) - Number(late.has(second)),
+  );
   return async (step) => {
     const settings = {};
     for (const prepare of ordered) {

@@ -2,6 +2,7 @@ import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
 import type { FileSystem, NodeFileSystem, Runner } from './back-end-types.js';
 import type { Gate, NeedsApproval, WorkspaceEvent } from './gate-types.js';
 import type {
+  DefaultToolName,
   ErrorCode,
   Limits,
   Media,
@@ -9,13 +10,16 @@ import type {
   ToolOptionsByKey,
   ToolTypes,
 } from './generated/types.js';
-import type { SignatureOf, SpokenInput, SpokenName } from './signature-types.js';
+import type { ContextSchema } from './sdk-schema.js';
+import type { DataByName, InputByName, SignatureOf, SpokenInput, SpokenName } from './signature-types.js';
 
 export type ToolName = keyof ToolTypes;
-export type ToolInput<Name extends ToolName> = ToolTypes[Name]['input'];
-export type ToolData<Name extends ToolName> = ToolTypes[Name]['data'];
+export type ToolInput<Name extends ToolName> = InputByName[Name];
+export type ToolData<Name extends ToolName> = DataByName[Name];
 
-export interface OkResult<Data> {
+// Plain JSON is declared with `type`: an interface would fit neither `JSONValue` nor `Record<string, unknown>`.
+
+export type OkResult<Data = unknown> = {
   status: 'ok';
   /** For the model. */
   text: string;
@@ -23,26 +27,26 @@ export interface OkResult<Data> {
   data: Data;
   /** For the model: images, or an attached file. */
   media?: Media[];
-}
+};
 
-export interface ErrorResult {
+export type ErrorResult = {
   status: 'error';
   /** `Error [tool:code]: cause. Next step.` */
   text: string;
   code: ErrorCode;
-}
+};
 
 /** Progress. It is never the last value. */
-export interface RunningResult {
+export type RunningResult = {
   status: 'running';
   text: string;
-}
+};
 
-export type FinalResult<Data> = OkResult<Data> | ErrorResult;
-export type ToolResult<Data> = FinalResult<Data> | RunningResult;
+export type FinalResult<Data = unknown> = OkResult<Data> | ErrorResult;
+export type ToolResult<Data = unknown> = FinalResult<Data> | RunningResult;
 
 /** Await it for the final result, or iterate it for progress and then that result. It never rejects. */
-export interface ToolRun<Data> extends Promise<FinalResult<Data>>, AsyncIterable<ToolResult<Data>> {}
+export interface ToolRun<Data = unknown> extends Promise<FinalResult<Data>>, AsyncIterable<ToolResult<Data>> {}
 
 export interface CallOptions<Context = unknown> {
   abortSignal?: AbortSignal | undefined;
@@ -57,13 +61,13 @@ export type UndoOptions = Pick<CallOptions, 'experimental_sandbox'>;
 
 /** What the AI SDK passes to `execute`, in any of its versions. */
 export interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
-  toolCallId?: string;
+  toolCallId?: string | undefined;
   messages?: unknown;
   experimental_context?: unknown;
 }
 
 export interface WorkspaceOptions<Context = unknown>
-  extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits' | 'allowEnv'>,
+  extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits' | 'allowEnv' | 'env'>,
     ToolOptionsByKey {
   /** The folder that relative paths start from, or a function that gives it at each call. Default: `process.cwd()`. */
   cwd?: string | ((context: Context) => string) | undefined;
@@ -71,6 +75,8 @@ export interface WorkspaceOptions<Context = unknown>
   limits?: Limits | ((context: Context) => Limits) | undefined;
   /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
   allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
+  /** Variables to set for commands. One that is `undefined` is left out. */
+  env?: Record<string, string | undefined> | undefined;
   /** Files other than this machine's. `cwd` is then `/` by default. */
   fs?: FileSystem | NodeFileSystem | undefined;
   /** Runs the commands, in place of this machine's sandbox. */
@@ -90,7 +96,7 @@ export interface HaftTool<Name extends ToolName, Context = unknown, Input = Tool
   /** Never set: the SDK reads the type of the result from it. */
   outputSchema?: Schema<ToolResult<ToolData<Name>>>;
   /** Never set: AI SDK 7 reads the type of `toolsContext` from it. */
-  contextSchema?: Schema<Context>;
+  contextSchema?: ContextSchema<Context>;
   strict: false;
   /** Present under the option of that name. */
   needsApproval?: boolean | ((input: Input, options: ExecuteOptions<Context>) => Promise<boolean>);
@@ -98,7 +104,7 @@ export interface HaftTool<Name extends ToolName, Context = unknown, Input = Tool
   toModelOutput(output: unknown): Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>;
 }
 
-export type HaftTools<Names extends ToolName, Context = unknown, Signatures = unknown> = {
+export type HaftTools<Names extends ToolName = DefaultToolName, Context = unknown, Signatures = unknown> = {
   [Name in Names as SpokenName<Name, SignatureOf<Signatures, Name>>]: HaftTool<
     Name,
     Context,
@@ -106,12 +112,12 @@ export type HaftTools<Names extends ToolName, Context = unknown, Signatures = un
   >;
 };
 
-export interface JsonSchema {
+export type JsonSchema = {
   type: 'object';
   properties: Record<string, Record<string, unknown>>;
   required?: string[];
   additionalProperties?: boolean;
-}
+};
 
 /** A tool for any framework. Its methods take input as the model sent it. */
 export interface ToolDefinition<Name extends ToolName = ToolName, Context = unknown> {

@@ -7,11 +7,10 @@ import { sandboxSession } from './sandbox-session.js';
 import type { SandboxSession } from './sandbox-types.js';
 import { Session } from './session.js';
 import { plainDefinition } from './shapes.js';
-import type { CallInput, CallName, OptionKey, OwnName, Reshaping, SignatureSlots } from './signature-types.js';
+import type { CallData, CallInputs, CallName, OptionKey, Reshaping, SignatureSlots } from './signature-types.js';
 import type {
   CallOptions,
   HaftTools,
-  ToolData,
   ToolDefinition,
   ToolName,
   ToolRun,
@@ -53,18 +52,18 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
   /** Runs a tool with no SDK. A tool with a signature answers to both of its names, and takes the signature's fields. */
   call<Name extends CallName<Signatures>>(
     name: Name,
-    input: CallInput<Signatures, Name>,
+    input: CallInputs<Signatures>[Name],
     options?: CallOptions<Context>,
-  ): ToolRun<ToolData<OwnName<Signatures, Name>>> {
+  ): ToolRun<CallData<Signatures>[Name]> {
     return this.#run(name, (tool) => tool.run(input, options));
   }
 
   /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
   preview<Name extends CallName<Signatures>>(
     name: Name,
-    input: CallInput<Signatures, Name>,
+    input: CallInputs<Signatures>[Name],
     options?: CallOptions<Context>,
-  ): ToolRun<ToolData<OwnName<Signatures, Name>>> {
+  ): ToolRun<CallData<Signatures>[Name]> {
     return this.#run(name, (tool) => tool.runUngated(input, options, { isPreview: true }));
   }
 
@@ -148,34 +147,34 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
 }
 
 /** A workspace with any tools and signatures. */
-export type WorkspaceOf<Context> = Pick<Workspace<Context>, 'pending' | 'capabilities' | 'forgetReads' | 'close'>;
+export type WorkspaceOf<Context = unknown> = Pick<
+  Workspace<Context>,
+  'pending' | 'capabilities' | 'forgetReads' | 'close'
+>;
 
 /** The tool that an option adds to the default set, unless it is off. */
-type AddedBy<Option, Name extends ToolName> = Option extends false | undefined ? never : Name;
+type AddedBy<Switches, Key, Name extends ToolName> = Key extends keyof Switches
+  ? Switches[Key] extends false | undefined
+    ? never
+    : Name
+  : never;
 
 /** Picks each `false` out of the options. Other values add no type, so that a misspelt field is still an error. */
-type SwitchSlots<Switches> = { [Key in keyof Switches]: Switches[Key] extends false ? Switches[Key] : unknown };
+export type SwitchSlots<Switches> = { [Key in keyof Switches]: Switches[Key] extends false ? Switches[Key] : unknown };
 
 /** The tool, unless its option is `false`. */
-type Kept<Name, Switches> = Name extends ToolName
+export type Kept<Name, Switches> = Name extends ToolName
   ? Switches extends Record<OptionKey<Name>, false>
     ? never
     : Name
   : never;
 
 /** The same as `new Workspace(options)`, but the type of `tools()` follows the options. */
-export function createWorkspace<
-  Context = unknown,
-  Network extends WorkspaceOptions['network'] = undefined,
-  Lsp extends WorkspaceOptions['lsp'] = undefined,
-  const Signatures = unknown,
-  Switches = unknown,
->(
-  options?: WorkspaceOptions<Context> & { network?: Network; lsp?: Lsp } & SignatureSlots<Signatures> &
-    SwitchSlots<Switches>,
+export function createWorkspace<Context = unknown, const Signatures = unknown, Switches = unknown>(
+  options?: WorkspaceOptions<Context> & SignatureSlots<Signatures> & SwitchSlots<Switches>,
 ): Workspace<
   Context,
-  Kept<DefaultToolName | AddedBy<Network, 'web_fetch'> | AddedBy<Lsp, 'lsp'>, Switches>,
+  Kept<DefaultToolName | AddedBy<Switches, 'network', 'web_fetch'> | AddedBy<Switches, 'lsp', 'lsp'>, Switches>,
   Reshaping<Signatures>
 > {
   return new Workspace(options);

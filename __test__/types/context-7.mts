@@ -1,5 +1,6 @@
-import { createWorkspace } from '@haft/tools';
-import { generateText, type LanguageModel } from 'ai';
+import { createWorkspace, read } from '@haft/tools';
+import { dexTools } from '@haft/tools/presets';
+import { generateText, type LanguageModel, tool } from 'ai';
 
 declare const model: LanguageModel;
 const tools = createWorkspace({ cwd: (context: { folder: string }) => context.folder }).tools(['read']);
@@ -7,3 +8,7 @@ const tools = createWorkspace({ cwd: (context: { folder: string }) => context.fo
 await generateText({ model, tools, prompt: '', toolsContext: { read: { folder: '.' } } });
 // @ts-expect-error: the context has another shape.
 await generateText({ model, tools, prompt: '', toolsContext: { read: { folder: 5 } } });
+
+const { bash } = dexTools({ cwd: (context: { folder: string }) => context.folder });
+await generateText({ model, tools: { bash }, prompt: '', toolsContext: { bash: { folder: '.' } } });
+await generateText({ model, tools: { ...dexTools(), reworded: tool({ ...read, description: '' }) }, prompt: '' });

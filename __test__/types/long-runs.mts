@@ -1,6 +1,6 @@
 import { checkOutputValidatorUsage, combineSteps, createToolSearch, createWorkspace, deferTools } from '@haft/tools';
 import { compactionStep, compactMessages } from '@haft/tools/context-compaction';
-import { generateText, type LanguageModel, type ModelMessage, streamText } from 'ai';
+import { generateText, type LanguageModel, type ModelMessage, type PrepareStepFunction, streamText } from 'ai';
 
 declare const model: LanguageModel;
 declare const summarize: (older: ModelMessage[], targetTokens: number) => Promise<string>;
@@ -19,3 +19,16 @@ streamText({ model, messages, tools, prepareStep: compactionStep({ maxContextTok
 const result = await generateText({ model, messages, tools, prepareStep: combineSteps(compaction, prepareStep) });
 const usage = checkOutputValidatorUsage(result);
 if (!usage.wasCalled) messages.push({ role: 'user', content: usage.correctivePrompt });
+
+declare const declared: PrepareStepFunction<typeof tools>;
+streamText({ model, messages, tools, prepareStep: combineSteps(compaction, declared) });
+streamText({
+  model,
+  messages,
+  tools,
+  prepareStep: combineSteps(compaction, ({ steps }) =>
+    steps.length > 3 ? { activeTools: ['read'], toolChoice: 'required' } : {},
+  ),
+});
+// @ts-expect-error: there is no such tool.
+streamText({ model, messages, tools, prepareStep: combineSteps(() => ({ activeTools: ['reed'] })) });

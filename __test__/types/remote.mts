@@ -1,6 +1,6 @@
 // Compiled, never run.
 
-import { connectWorkspace, type Workspace } from '@haft/tools';
+import { type ConnectOptions, connectWorkspace, type Workspace } from '@haft/tools';
 
 await using workspace = await connectWorkspace({
   command: 'ssh',
@@ -14,3 +14,8 @@ await workspace.tools().view.execute({ path: 'a' });
 await connectWorkspace({ command: 'ssh', allowWrite: ['**'] });
 
 export const plain: Workspace = await connectWorkspace({ command: 'ssh' });
+
+declare const options: ConnectOptions;
+export const passedOn: Workspace = await connectWorkspace(options);
+// @ts-expect-error It is off.
+(await connectWorkspace({ command: 'ssh', bash: false })).tools().bash;

@@ -2,7 +2,7 @@
 
 import { createAgent, createEdit, createWorkspace, type ErrorCode, type ReadInput, rules } from '@haft/tools';
 import { createMultiEdit, multiEdit } from '@haft/tools/multi-edit';
-import { generateText, type LanguageModel, stepCountIs, streamText } from 'ai';
+import { generateText, type LanguageModel, type StopCondition, stepCountIs, streamText } from 'ai';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function exactly<Expected>(): <Actual>(
@@ -110,3 +110,17 @@ workspace.call('write', { file_path: 'a' });
 workspace.tools(['reed']);
 // @ts-expect-error: there is no such option.
 createEdit({ matcher: [] });
+// @ts-expect-error: nor such an option of the network's.
+createWorkspace({ network: { allowedDomains: [], deniedDomain: [] } });
+// @ts-expect-error: only `lsp` has a shorthand.
+createWorkspace({ bash: 'auto' });
+// @ts-expect-error: the network is off.
+createWorkspace({ network: false }).tools().web_fetch;
+
+const loose = { name: 'view' };
+const ran = await createWorkspace({ read: { signature: loose } }).call('bash', { command: '' });
+if (ran.status === 'ok') exactly<string>()(ran.data.stdout);
+
+createWorkspace({ fs: { stat: () => null, readFile: (path) => path.trim(), readDir: () => [] } });
+declare const stop: StopCondition<typeof kept>;
+createAgent({ model, stopWhen: [stop, ({ steps }) => steps.at(-1)?.text === 'done'] });

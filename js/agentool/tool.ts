@@ -26,9 +26,14 @@ export type ParsedInput<Input> =
   | { success: true; data: Input; error?: undefined }
   | { success: false; data?: undefined; error: Error & { issues: InputIssue[] } };
 
+export type AgentoolSchema<Input> = Schema<Input> & {
+  safeParse(value: unknown): ParsedInput<Input>;
+  parse(value: unknown): Input;
+};
+
 /** `execute` resolves to a string, and never rejects. */
 export interface AgentoolTool<Input> extends MappedTool<Input, string> {
-  inputSchema: Schema<Input> & { safeParse(value: unknown): ParsedInput<Input>; parse(value: unknown): Input };
+  inputSchema: AgentoolSchema<Input>;
 }
 
 export interface Mapping<Name extends ToolName, Input> {

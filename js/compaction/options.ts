@@ -28,7 +28,7 @@ export interface CompactionReport {
   error?: CompactionError;
 }
 
-interface CommonOptions<Message> {
+type CommonOptions<Message> = {
   /** The model's context window. */
   maxContextTokens: number;
   /** Compaction starts above this share of the window, less `reservedOutputTokens`. Default: 0.8. */
@@ -54,7 +54,7 @@ interface CommonOptions<Message> {
   /** Forgets its reads when the conversation changes, since the model may no longer see them. */
   workspace?: { forgetReads(): void } | undefined;
   abortSignal?: AbortSignal | undefined;
-}
+};
 
 export type CompactionOptions<Message = ConversationMessage> = CommonOptions<Message> &
   (

@@ -9,7 +9,7 @@ import { hostedSearch, type Loader, loaderFor, mentionsIn, referencesTo, withDef
 
 type Tools = Record<string, object>;
 
-export interface DeferOptions<Always extends Tools> {
+export interface DeferOptions<Always extends Tools = Tools> {
   /** The other tools, which the model always sees. `prepareStep` hides any that is neither here nor deferred. */
   always?: Always | undefined;
   /** Whether to use the provider's own deferred loading, where the model has it. Default: `true`. */

@@ -63,10 +63,10 @@ function pruned({ items, properties }: Field, value: unknown): unknown {
   return Object.fromEntries(given.map(([name, field]) => [name, pruned(field, value[name])]));
 }
 
-export interface InputIssue {
+export type InputIssue = {
   path: (string | number)[];
   message: string;
-}
+};
 
 /** The value without the keys that the schema lacks. What is wrong with it is added to `issues`. */
 export function checked(field: Field, value: unknown, issues: InputIssue[], path: InputIssue['path'] = []): unknown {

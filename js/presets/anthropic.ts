@@ -4,7 +4,7 @@ import type { BashData, FinalResult, ToolData, ToolResult, ToolRun } from '../in
 import { approvalOf, failure, type MappedTool, type Route, type Target } from '../mapping/route.js';
 import { choice, flag, knownFields, list, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
-import { Kit, present, type Signatures, without } from './kit.js';
+import { type InContext, Kit, present, type Signatures, without } from './kit.js';
 import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
 
 const EDITOR = 'str_replace_based_edit_tool';
@@ -44,7 +44,9 @@ const SIGNATURES: Signatures = {
 };
 
 /** `str_replace_based_edit_tool` and `bash`, for Anthropic's provider. */
-export function anthropicTools<Context = unknown>(options: ProviderPresetOptions<Context> = {}): AnthropicTools {
+export function anthropicTools<Context = unknown>(
+  options: ProviderPresetOptions<Context> = {},
+): InContext<AnthropicTools, Context> {
   const { sdk, ...rest } = asOptions(options);
   const [version, kit] = [sdkVersion(sdk), new Kit(rest, {}, SIGNATURES)];
   return present<AnthropicTools>({

@@ -7,7 +7,7 @@ import { approvalOf, failure, type MappedTool, type Route, type Target } from '.
 import { choice, flag, knownFields, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { outputIn } from '../model-output.js';
 import { isRecord } from '../options.js';
-import { Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
+import { type InContext, Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
 
 export type DexError = { type: 'error-text'; value: string };
 export type DexJson<Value> = { type: 'json'; value: Value } | DexError;
@@ -76,7 +76,7 @@ const SIGNATURES: Signatures = {
 };
 
 /** `read`, `read_image`, `write_file`, `edit_file`, `search` and `bash`, with that suite's inputs and results. */
-export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}): DexTools {
+export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}): InContext<DexTools, Context> {
   const kit = new Kit(options, { readBeforeWrite: false }, SIGNATURES);
   const reading = { binary: 'attach', lineNumbers: false, maxFileBytes: 10 * MEGABYTE, description: READ };
   const read = rangeAware(kit.tool('read', reading), kit.tool('read', { ...reading, notes: false }));

@@ -12,10 +12,16 @@ import {
 } from '../index.js';
 import type { Target } from '../mapping/route.js';
 import { asOptions } from '../options.js';
+import type { ContextSchema } from '../sdk-schema.js';
 
 /** A workspace's options, or a `workspace`, which then settles them all. */
 export type PresetOptions<Context = unknown> =
   (WorkspaceOptions<Context> & { workspace?: undefined }) | { workspace: WorkspaceOf<Context> };
+
+/** `contextSchema` is never set: AI SDK 7 reads the type of `toolsContext` from it. */
+export type InContext<Tools, Context> = {
+  [Name in keyof Tools]: Tools[Name] & { contextSchema?: ContextSchema<Context> };
+};
 
 const FACTORIES = {
   read: ['read', haft.createRead],

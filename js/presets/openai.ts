@@ -5,7 +5,7 @@ import { exitCodeOf, withoutMiddle } from '../mapping/output.js';
 import { approvalOf, type MappedTool, type Target } from '../mapping/route.js';
 import { choice, list, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
-import { Kit, present, type Signatures, without } from './kit.js';
+import { type InContext, Kit, present, type Signatures, without } from './kit.js';
 import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
 
 export type PatchOperation =
@@ -29,7 +29,9 @@ export type OpenaiTools = {
 };
 
 /** `apply_patch` and `shell`, for OpenAI's Responses API. AI SDK 5 lacks both, and gets function tools of the same form. */
-export function openaiTools<Context = unknown>(options: ProviderPresetOptions<Context> = {}): OpenaiTools {
+export function openaiTools<Context = unknown>(
+  options: ProviderPresetOptions<Context> = {},
+): InContext<OpenaiTools, Context> {
   const { sdk, ...rest } = asOptions(options);
   const version = sdkVersion(sdk);
   // The provider renames the field on its way from the model.

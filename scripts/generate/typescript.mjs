@@ -19,10 +19,10 @@ const COMMON_OPTIONS = {
  * @param {import('./type-of.mjs').Schema} schema
  */
 function declaration(name, schema) {
-  const isInterface = schema.properties && !schema.oneOf;
-  const body = isInterface ? `interface ${name} ${typeOf(schema)}` : `type ${name} = ${typeOf(schema)};`;
+  // An interface would fit neither `JSONValue` nor `Record<string, unknown>`.
+  const body = `type ${name} = ${typeOf(schema)};`;
   // Options are only read, so a list that was declared `as const` fits.
-  const whole = name.endsWith('Options') ? body.replace(/(: |\| )(\w+\[\])/g, '$1readonly $2') : body;
+  const whole = /Options$|^LanguageServer$/.test(name) ? body.replace(/(: |\| )(\w+\[\])/g, '$1readonly $2') : body;
   return `${docComment(schema.description)}export ${whole}\n`;
 }
 
@@ -69,7 +69,7 @@ import type { Signature } from './types.js';
 ${each(
   ({ name, instance, factory }) => `
 /** Makes the \`${name}\` tool. Throws a \`TypeError\` that names a wrong option. */
-export function ${factory}<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'${name}', Context> & { signature?: Given }): HaftTool<'${name}', Context, SpokenInput<'${name}', Given>> {
+export function ${factory}<Context = unknown, const Given extends Signature = Signature>(options?: FactoryOptions<'${name}', Context> & { signature?: Given | undefined }): HaftTool<'${name}', Context, SpokenInput<'${name}', Given>> {
   return createTool('${name}', options);
 }
 
