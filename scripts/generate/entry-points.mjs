@@ -32,7 +32,7 @@ const AGENTOOL_HELPERS = {
  */
 export function entryPoints(tools, exported) {
   const files = {
-    'dist/index.mjs': esmEntry(exported),
+    ...esmEntry('dist', exported),
     'dist/index.d.mts': "export * from '../index.js';\n",
   };
   const subpaths = { ...HELPERS };
@@ -60,15 +60,23 @@ export function mappingEntryPoints(folder, exported) {
     subpaths[subpath] = [...(subpaths[subpath] ?? []), ...names];
   }
   return {
-    [`dist/${folder}/index.mjs`]: esmEntry(exported),
+    ...esmEntry(`dist/${folder}`, exported),
     [`dist/${folder}/index.d.mts`]: "export * from './index.js';\n",
     ...subpathFiles(`dist/${folder}`, subpaths, './index', './index.js'),
   };
 }
 
-/** @param {string[]} exported */
-function esmEntry(exported) {
-  return `import haft from './index.js';\nexport const { ${exported.join(', ')} } = haft;\n`;
+/**
+ * Node scans a CommonJS file for its exports when an ES module imports it, which for the bundle takes longer than
+ * running it. The scan follows `module.exports = require(…)`, but not a variable, so it stops at the bridge.
+ * @param {string} folder
+ * @param {string[]} exported
+ */
+function esmEntry(folder, exported) {
+  return {
+    [`${folder}/bridge.cjs`]: "const bundle = require('./index.js');\nmodule.exports = bundle;\n",
+    [`${folder}/index.mjs`]: `import haft from './bridge.cjs';\nexport const { ${exported.join(', ')} } = haft;\n`,
+  };
 }
 
 /**
