@@ -1,5 +1,6 @@
 import { expect, test } from 'bun:test';
 import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { jsonSchema } from 'ai';
 import { compactionStep, createAgent, createWorkspace, createWrite } from '../dist/index.mjs';
 import { eventually, marker, sleepers } from './support/commands.ts';
 import { output } from './support/program.ts';
@@ -187,6 +188,26 @@ test.each(['abort', 'stop', 'close'])('on %s a sub-agent ends, with its command'
   if (way !== 'close') expect((await wait()).tasks[0].status).toBe('stopped');
   await Bun.sleep(50);
   expect(model.doGenerateCalls).toHaveLength(1);
+});
+
+test.each([
+  ['abort', 'model'],
+  ['abort', 'tool'],
+  ['close', 'model'],
+  ['close', 'tool'],
+])('on %s during a call of its %s, a sub-agent starts no other', async (way, during) => {
+  const [controller, calls] = [new AbortController(), []];
+  const called = (what) => {
+    calls.push(what);
+    if (what === during) way === 'abort' ? controller.abort() : workspace.close();
+    return [['note', {}]];
+  };
+  const note = { inputSchema: jsonSchema({ type: 'object' }), execute: () => called('tool') };
+  const { workspace } = agents({ model: responding(() => called('model')), tools: { note } });
+  await workspace.call('agent', { action: 'start', prompt: 'x' }, { abortSignal: controller.signal });
+  await eventually(() => calls.length > 0);
+  await workspace.close();
+  expect(calls).toEqual(during === 'model' ? ['model'] : ['model', 'tool']);
 });
 
 test('long results share the room, and each can be read to its end', async () => {

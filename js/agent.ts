@@ -15,6 +15,7 @@ interface AnyTool {
 /** The workspace of the `agent` tool. */
 export interface Home {
   gatekeeper: object | undefined;
+  isClosed: boolean;
   sdkTools(): Record<string, object>;
 }
 
@@ -56,15 +57,22 @@ export function subAgentRunner(options: AgentOptions, home: Home, parent: Execut
     const given = [options, kind].map(({ settings }) => (typeof settings === 'function' ? settings() : settings));
     const { prepareStep, ...settings } = Object.assign({}, ...given);
     const self: SubAgent = { id, gatekeeper: home.gatekeeper, workspaces: new Set() };
+    // The signal comes by way of the addon, so after a close or an abort it can be a call too late.
+    const throwIfEnded = (): void => {
+      if (home.isClosed || parent.abortSignal?.aborted || abortSignal.aborted) throw new Error('It was stopped.');
+    };
     const tools = Object.entries<AnyTool>(kind.tools ?? options.tools ?? home.sdkTools())
       .filter(([name, tool]) => name !== 'agent' && !tool[STARTS_AGENTS])
-      .map(([name, tool]) => [name, lent(tool, self, parent)]);
+      .map(([name, tool]) => [name, lent(tool, self, parent, throwIfEnded)]);
     try {
       const { generateText, stepCountIs } = await import('ai');
       const { text, steps, totalUsage, finishReason } = await generateText({
         ...settings,
-        // So that compaction forgets this agent's reads, and not its parent's.
-        ...(prepareStep && { prepareStep: (step: object) => prepareStep({ ...step, [SUB_AGENT]: self }) }),
+        prepareStep: (step: object) => {
+          throwIfEnded();
+          // So that compaction forgets this agent's reads, and not its parent's.
+          return prepareStep?.({ ...step, [SUB_AGENT]: self });
+        },
         ...(kind.systemPrompt !== undefined && { system: kind.systemPrompt }),
         model: kind.model ?? options.model,
         tools: Object.fromEntries(tools),
@@ -88,7 +96,7 @@ export function subAgentRunner(options: AgentOptions, home: Home, parent: Execut
 }
 
 /** The tool as a sub-agent gets it: with the parent's context and sandbox, and with nobody to ask for approval. */
-function lent(tool: AnyTool, self: SubAgent, parent: ExecuteOptions): AnyTool {
+function lent(tool: AnyTool, self: SubAgent, parent: ExecuteOptions, throwIfEnded: () => void): AnyTool {
   const { needsApproval, ...rest } = tool;
   const whole = (options: Record<string, unknown>): object => {
     const context = options.context ?? options.experimental_context ?? parent.context ?? parent.experimental_context;
@@ -97,12 +105,16 @@ function lent(tool: AnyTool, self: SubAgent, parent: ExecuteOptions): AnyTool {
     return { ...options, [key]: context, ...(sandbox != null && { experimental_sandbox: sandbox }), [SUB_AGENT]: self };
   };
   if (tool.execute === undefined) return tool;
-  if (!needsApproval) return { ...rest, execute: (input, options) => tool.execute?.(input, whole({ ...options })) };
+  const run = (input: unknown, options: object): unknown => {
+    throwIfEnded();
+    return tool.execute?.(input, whole({ ...options }));
+  };
+  if (!needsApproval) return { ...rest, execute: run };
   async function* execute(input: unknown, options: object): AsyncGenerator<unknown> {
     if (typeof needsApproval !== 'function' || (await needsApproval(input, whole({ ...options })))) {
       throw new Error('This call needs an approval, which a sub-agent cannot ask for. Report that, and go on.');
     }
-    const output = tool.execute?.(input, whole({ ...options }));
+    const output = run(input, options);
     yield* isRecord(output) && Symbol.asyncIterator in output ? (output as AsyncIterable<unknown>) : [output];
   }
   return { ...rest, execute };
