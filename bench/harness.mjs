@@ -6,9 +6,6 @@ import { join } from 'node:path';
 
 /** @typedef {{ work: string, haft: number, peerName: string, peer: number, goal?: number, unit?: string }} Comparison */
 
-/** @type {string[]} */
-export const missed = [];
-
 /** @param {number[]} values */
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -34,13 +31,13 @@ export async function race(rounds, ...contenders) {
 export const figure = (value) => Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 4 });
 
 /**
- * Prints a row of the table. `goal` is the least that `peer / haft` may be.
+ * Prints a row of the table. `goal` is the least that `peer / haft` may be; below it, the case fails.
  * @param {Comparison} comparison
  */
 export function report({ work, haft, peerName, peer, goal, unit = 'ms' }) {
   const ratio = peer / haft;
   const verdict = goal === undefined ? '' : `${goal}× ${ratio >= goal ? 'met' : 'MISSED'}`;
-  if (ratio < goal) missed.push(work);
+  if (ratio < goal) process.exitCode = 1;
   console.log(
     `| ${work} | ${figure(haft)} ${unit} | ${peerName} ${figure(peer)} ${unit} | ${figure(ratio)}× | ${verdict} |`,
   );
@@ -62,7 +59,7 @@ process.on('exit', () => {
   for (const folder of scratchFolders) rmSync(folder, { recursive: true, force: true });
 });
 
-/** A folder that is removed when the run ends. */
+/** A folder that is removed when the case ends. */
 export function scratchFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'haft-bench-')));
   scratchFolders.push(folder);
