@@ -1,8 +1,9 @@
 // Starting a confined command, against Node's unconfined `execFile` and against sandbox-runtime; and floods of output.
 
+import { equal } from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { figure, missed, report, scratchFolder } from '../harness.mjs';
+import { report, scratchFolder } from '../harness.mjs';
 
 /** Against a peer that starts no shell, Haft is level, and runs differ by a few percent either way. */
 const LEVEL = 0.95;
@@ -60,5 +61,5 @@ for (const [held, where] of [
   report({ work, haft: late[held] / 1e6, peerName, peer: early[held] / 1e6, unit: 'MB', goal: 0.9 });
 }
 for (const held of ['hostDescriptors', 'supervisorDescriptors', 'keepers']) {
-  if (late[held] !== early[held]) missed.push(`${held} went from ${figure(early[held])} to ${figure(late[held])}`);
+  equal(late[held], early[held], `${held} went from ${early[held]} to ${late[held]}`);
 }
