@@ -5,9 +5,6 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { report, scratchFolder } from '../harness.mjs';
 
-/** Against a peer that starts no shell, Haft is level, and runs differ by a few percent either way. */
-const LEVEL = 0.95;
-
 const run = promisify(execFile);
 const cwd = scratchFolder();
 await run('git', ['init', '--quiet'], { cwd });
@@ -22,15 +19,16 @@ async function apart(name, { args = [], env = {} } = {}) {
   return JSON.parse((await run(process.execPath, [program, ...args], { cwd, env: { ...process.env, ...env } })).stdout);
 }
 
-const { usual, paused, landlock, largeHeap } = await apart('starts');
+const { smallHost, usual, paused, landlock, largeHeap } = await apart('starts');
 for (const [work, { haft, withShell, bare }, goal] of [
   ['`true`', usual, 1],
   ['`true`, after a pause', paused, 1],
   ['`true`, landlock tier', landlock, undefined],
+  ['`true`, before `ai` is loaded', smallHost, undefined],
   ['`true`, 1 GB heap', largeHeap, 1],
 ]) {
   report({ work, haft, peerName: '`execFile` of `bash -c true`', peer: withShell, goal });
-  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare, goal: goal && LEVEL });
+  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare, goal });
 }
 report({ work: '`true`, 1 GB heap', haft: largeHeap.haft, peerName: 'small heap', peer: usual.haft, goal: 0.8 });
 

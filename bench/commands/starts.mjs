@@ -37,9 +37,12 @@ async function compare(options, { rounds = 50, pause = 0 } = {}) {
   return { haft, withShell, bare };
 }
 
+const smallHost = await compare({});
+// `execFile` forks the host, so its time grows with what the host has loaded. An agent's has the AI SDK at least.
+await import('ai');
 const usual = await compare({});
 const paused = await compare({}, { rounds: 20, pause: 10 });
 const landlock = await compare({ sandbox: { tier: 'landlock' } });
 // V8 keeps its own pages out of a fork, so it is buffers that make one slow.
 globalThis.heap = Array.from({ length: 1000 }, () => Buffer.alloc(1e6, 1));
-console.log(JSON.stringify({ usual, paused, landlock, largeHeap: await compare({}, { rounds: 20 }) }));
+console.log(JSON.stringify({ smallHost, usual, paused, landlock, largeHeap: await compare({}, { rounds: 20 }) }));
