@@ -189,6 +189,7 @@ fn hand_over(
         Ok(keeper) => keeper,
         Err(error) => return Ok(Err(error.to_string())),
     };
+    system::wait_until_readable(&channel);
     match frame::read_into(&channel, &mut Vec::new()) {
         Ok(Report::Started) => Ok(Ok((channel, fit))),
         Ok(Report::Failed(why)) => Ok(Err(why)),

@@ -28,6 +28,8 @@ pub fn run(channel: &UnixStream, sandbox: &Sandbox) -> io::Result<()> {
     loop {
         // What most commands need is opened while there is nothing else to do.
         let usual = stdio::open(Input::Closed);
+        // A blocked read would also be woken, for nothing, when the host takes the last report.
+        sys::poll(&mut [PollFd::new(channel, PollFlags::IN)], None)?;
         let Ok(Order::Start(command)) = frame::read(channel) else { return Ok(()) };
         let streams = if command.input == Input::Closed { usual } else { stdio::open(command.input) };
         let cell = cell.as_ref().map_err(|error| io::Error::other(error.to_string()));

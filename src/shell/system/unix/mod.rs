@@ -75,6 +75,11 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// A blocked read would also be woken, for nothing, when the other end takes what was sent to it.
+pub fn wait_until_readable(channel: &Channel) {
+    let _ = rustix::event::poll(&mut [PollFd::new(channel, PollFlags::IN)], None);
+}
+
 /// The kernel tells of a change to its table of mounts once.
 pub fn have_mounts_changed(table: &File) -> bool {
     rustix::event::poll(&mut [PollFd::new(table, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0)

@@ -123,6 +123,9 @@ pub fn is_root() -> bool {
     false
 }
 
+/// A read that follows waits just as well here.
+pub fn wait_until_readable(_: &Channel) {}
+
 pub fn have_mounts_changed(_: &File) -> bool {
     false
 }
