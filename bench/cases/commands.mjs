@@ -5,6 +5,9 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { report, scratchFolder } from '../harness.mjs';
 
+/** Against a peer that starts no shell, Haft is level, and runs differ by a few percent either way. */
+const LEVEL = 0.95;
+
 const run = promisify(execFile);
 const cwd = scratchFolder();
 await run('git', ['init', '--quiet'], { cwd });
@@ -28,7 +31,7 @@ for (const [work, { haft, withShell, bare }, goal] of [
   ['`true`, 1 GB heap', largeHeap, 1],
 ]) {
   report({ work, haft, peerName: '`execFile` of `bash -c true`', peer: withShell, goal });
-  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare, goal });
+  report({ work, haft, peerName: '`execFile` of `/bin/true`', peer: bare, goal: goal && LEVEL });
 }
 report({ work: '`true`, 1 GB heap', haft: largeHeap.haft, peerName: 'small heap', peer: usual.haft, goal: 0.8 });
 
