@@ -1,38 +1,10 @@
 // Jobs that can be made at any scale, in the current folder.
 
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { compactMessages } from '../../dist/index.mjs';
-import { ok } from '../harness.mjs';
+import { calling, changing, inTree, line, some, source } from './shapes.mjs';
 
-/** @typedef {{ options?: object, run: (workspace: import('../../index.js').Workspace) => Promise<unknown> }} Job */
-
-/** @type {<Item>(length: number, make: (n: number) => Item) => Item[]} */
-const some = (length, make) => Array.from({ length }, (_, n) => make(n));
-/** @param {number} n */
-const line = (n) => `const value${n} = compute(${n});`;
-/** @param {number} count */
-const source = (count) => `${some(count, line).join('\n')}\n`;
-
-/** @type {(tool: string, input: object, options?: object) => Job} */
-const calling = (tool, input, options) => ({
-  options,
-  run: async (workspace) => ok(await workspace.call(tool, input)),
-});
-/** @type {(lines: number, tool: string, input: object) => Job} */
-function changing(lines, tool, input) {
-  writeFileSync('f.ts', source(lines));
-  return { run: async (workspace) => ok(await workspace.preview(tool, input)) };
-}
-/** @type {(files: number, job: Job) => Job} */
-function inTree(files, job) {
-  for (let n = 0; n < files; n++) {
-    mkdirSync(`d${n % 20}`, { recursive: true });
-    writeFileSync(`d${n % 20}/f${n}.ts`, source(20));
-  }
-  return job;
-}
-
-/** @type {Record<string, (scale: number) => Job>} */
+/** @type {Record<string, (scale: number) => import('./shapes.mjs').Job>} */
 export const JOBS = {
   'read, the end of 50,000 lines': (scale) => {
     writeFileSync('f.ts', source(50_000 * scale));
