@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::journal::{Entry, Span, Was};
+use parking_lot::MutexGuard;
+
+use super::journal::{Entry, Journal, Span, Was};
 use super::{Call, Pipeline};
 use crate::base::Result;
 use crate::edit::{FileChange, Summary};
@@ -15,19 +17,24 @@ pub enum Restored {
 }
 
 impl Call<'_> {
+    /// The journal that this call's changes go into.
+    pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.workspace.journal.lock()
+    }
+
     pub fn checkpoint(&self) -> String {
-        self.workspace.journal.lock().checkpoint()
+        self.journal().checkpoint()
     }
 
     pub fn changes_since(&self, mark: &str) -> Result<Summary> {
-        let span = self.workspace.journal.lock().since(mark)?;
+        let span = self.journal().since(mark)?;
         let changes: Vec<_> = span.files.values().map(|entry| entry.change.clone()).collect();
         Ok(Summary::of(&changes, |real| span.files[real].is_readable))
     }
 
     /// Restoring is a change like any other, so later checkpoints stay valid and lead forward again.
     pub fn restore(&self, mark: &str) -> Result<Restored> {
-        let span = self.workspace.journal.lock().since(mark)?;
+        let span = self.journal().since(mark)?;
         let (covered, entries): (Vec<_>, Vec<_>) =
             span.files.values().partition(|entry| self.is_folder(&entry.change.target.real));
         let mut pipeline =
@@ -65,7 +72,7 @@ impl Call<'_> {
         let mut changed: Vec<_> = removed.map(|folder| (folder.clone(), Was::Present)).collect();
         let made = that(Was::Present).filter(|folder| self.fs.create_folder(folder).is_ok());
         changed.extend(made.map(|folder| (folder.clone(), Was::Absent)));
-        self.workspace.journal.lock().record(Vec::new(), changed, self.limits.max_journal_bytes);
+        self.journal().record(Vec::new(), changed, self.limits.max_journal_bytes);
     }
 
     fn is_folder(&self, real: &Path) -> bool {
