@@ -76,6 +76,10 @@ limits! {
     match_line_chars: usize = 500, at least 20;
     /// The lines that one search may collect.
     max_search_result_bytes: usize = 100_000_000, at least 1;
+    /// Files, or lines with their context, in one result of `grep` or `glob`. Parsing more would stall the event loop.
+    max_search_results: usize = 100_000, at least 1;
+    /// The `data` of such a result, as JSON.
+    max_search_data_bytes: usize = 10_000_000, at least 1;
     /// One line of a searched file, or the whole file under `multiline`. A file past it is left out and named.
     max_search_buffer_bytes: usize = 256_000_000, at least 100_000;
     /// One entry of `memory`.
