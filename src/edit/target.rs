@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::base::{Error, ErrorCode, byte_size};
+use crate::base::{Error, ErrorCode, Result, byte_size};
 
 /// A path that has passed the policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,14 @@ impl Target {
     pub fn too_large_to_change(&self, limit: usize) -> Error {
         let cause = format!("{} is, or would be, over the limit of {}", self.shown, byte_size(limit as u64));
         Error::new(ErrorCode::TooLarge, cause, "Use a streaming command such as sed, through `bash`")
+    }
+
+    /// Applies a tool's `maxFileBytes` option to the size of the new content.
+    pub fn ensure_size(&self, size: usize, limit: Option<u64>) -> Result<()> {
+        let Some(limit) = limit.filter(|limit| size as u64 > *limit) else { return Ok(()) };
+        let cause =
+            format!("{} would be {}, over the limit of {}", self.shown, byte_size(size as u64), byte_size(limit));
+        Err(Error::new(ErrorCode::TooLarge, cause, "Split it over several files"))
     }
 
     pub fn stale(&self) -> Error {

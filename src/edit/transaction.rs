@@ -60,6 +60,11 @@ impl<'a> Transaction<'a> {
         &self.slots[&target.real].change
     }
 
+    /// The file whose content a change started from: another one after a move, and otherwise its own.
+    pub fn source_of<'c>(&'c self, change: &'c FileChange) -> &'c FileChange {
+        change.origin.as_ref().map_or(change, |origin| &self.slots[origin].change)
+    }
+
     pub fn set(&mut self, target: &Target, after: Option<Content>, origin: Option<PathBuf>) {
         let change = &mut self.slots.get_mut(&target.real).expect("the target was given to `begin`").change;
         (change.after, change.origin) = (after, origin);

@@ -70,6 +70,9 @@ pub trait FileSystem: Send + Sync {
     /// Says what is about to be asked, so that it can be fetched in one go.
     fn expect(&self, _need: Need, _real: &[PathBuf]) {}
 
+    /// Drops whatever this call has cached of the path, since something else may have changed it.
+    fn forget_cached(&self, _real: &Path) {}
+
     /// Whether a path means the same here as in every other file system that says so.
     fn is_this_machine(&self) -> bool {
         false

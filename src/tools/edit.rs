@@ -25,27 +25,31 @@ pub struct Input {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Data {
     path: String,
     replacements: usize,
     /// `exact`, or the loosest tolerance that was needed.
     r#match: Matcher,
+    /// The size of the file, in its own encoding.
+    bytes_written: usize,
     /// In git's format.
     diff: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     /// The ways of matching to allow. An exact match is always tried first. Default: all.
-    matchers: Option<Vec<Matcher>>,
+    pub(super) matchers: Option<Vec<Matcher>>,
+    /// `true` edits a notebook as its JSON text, never as cells. Default: `false`.
+    #[serde(default)]
+    pub(super) verbatim: bool,
+    /// Refuses to make a larger file.
+    pub(super) max_file_bytes: Option<u64>,
 }
 
 impl Options {
-    pub fn new(matchers: Option<Vec<Matcher>>) -> Self {
-        Self { matchers }
-    }
-
     fn matchers(&self) -> &[Matcher] {
         self.matchers.as_deref().unwrap_or(&Matcher::ALL)
     }
@@ -113,11 +117,16 @@ pub fn apply(
     let mut pipeline = Pipeline::begin(call, &[&target])?;
     let bytes = pipeline.existing(&target)?;
     let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
-    let editor = Editor { call, target: &target, matchers: options.matchers(), replacements };
+    let editor = Editor { call, target: &target, options, replacements };
     let (plan, excerpt, bytes) = match sequence {
         Sequence::Together => editor.edit(&document)?,
         Sequence::InTurn => editor.edit_in_turn(&document, &bytes)?,
     };
+    if plan.matchers.iter().any(|matcher| *matcher != Matcher::Exact) {
+        pipeline.ensure_read(&target)?;
+    }
+    let bytes_written = bytes.len();
+    target.ensure_size(bytes_written, options.max_file_bytes)?;
     pipeline.update(&target, bytes)?;
     let Report { summary, notes } = pipeline.finish()?;
 
@@ -137,19 +146,22 @@ pub fn apply(
         _ => format!("Edited {path}: {}{how}.{excerpt}{notes}", counted(replacements, "replacement")),
     };
     let r#match = tolerances.pop().unwrap_or(Matcher::Exact);
-    Ok(Output::new(text, Data { path, replacements, r#match, diff: summary.diff }))
+    Ok(Output::new(text, Data { path, replacements, r#match, bytes_written, diff: summary.diff }))
 }
 
 struct Editor<'a> {
     call: &'a Call<'a>,
     target: &'a Target,
-    matchers: &'a [Matcher],
+    options: &'a Options,
     replacements: &'a [Replacement<'a>],
 }
 
 impl<'a> Editor<'a> {
     /// The plan, the changed lines and the file's new bytes.
     fn edit(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {
+        if self.options.verbatim {
+            return self.edit_text(document);
+        }
         let Some(notebook) = Notebook::parse(&self.target.real, document.text()) else {
             return self.edit_text(document);
         };
@@ -193,7 +205,7 @@ impl<'a> Editor<'a> {
     }
 
     fn plan(&self, text: &str) -> Result<(Plan<'a>, String)> {
-        let plan = Planner::new(text, self.replacements, self.target, self.matchers, self.call.limits)
+        let plan = Planner::new(text, self.replacements, self.target, self.options.matchers(), self.call.limits)
             .plan(self.call.cancel)?;
         let edited = spliced(text, &plan.splices);
         let change = LineDiff::new(text, &edited);

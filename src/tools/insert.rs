@@ -55,6 +55,7 @@ impl Tool for Insert {
         let target = call.locate_writable(&input.file_path)?;
         let mut pipeline = Pipeline::begin(call, &[&target])?;
         let bytes = pipeline.existing(&target)?;
+        pipeline.ensure_read(&target)?;
         let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
         let before = document.text();
         if Notebook::parse(&target.real, before).is_some() {

@@ -32,6 +32,9 @@ pub struct Options {
     /// `'in-turn'` applies each edit to the result of the last. They still land as one change. Default: `'together'`.
     #[serde(default)]
     sequence: Sequence,
+    /// `true` edits a notebook as its JSON text, never as cells. Default: `false`.
+    #[serde(default)]
+    verbatim: bool,
 }
 
 impl Tool for MultiEdit {
@@ -69,7 +72,8 @@ impl Tool for MultiEdit {
             new: &edit.new_string,
             all: edit.replace_all.unwrap_or_default(),
         });
-        let matching = edit::Options::new(options.matchers.clone());
+        let matching =
+            edit::Options { matchers: options.matchers.clone(), verbatim: options.verbatim, max_file_bytes: None };
         apply(call, &matching, &input.file_path, &replacements.collect::<Vec<_>>(), options.sequence)
     }
 }

@@ -6,7 +6,7 @@ use crate::base::{Result, byte_size};
 use crate::edit::diff::LineDiff;
 use crate::edit::{Action, placeholder};
 use crate::text::Document;
-use crate::tool::{NoOptions, Output, Tool};
+use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
 
 pub struct Write;
@@ -30,15 +30,22 @@ pub struct Data {
     diff: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// Refuses to make a larger file.
+    max_file_bytes: Option<u64>,
+}
+
 impl Tool for Write {
     const NAME: &'static str = "write";
     const LABEL: &'static str = "Write file";
     const ORDER: Order = Order::Changes;
     type Input = Input;
     type Data = Data;
-    type Options = NoOptions;
+    type Options = Options;
 
-    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+    fn description(_: &Options, workspace: &Workspace) -> String {
         let rule = if_reads_required(workspace, " Read all of an existing file first.");
         format!("Create a file, with its folders, or replace all of its content.{rule} To change a part, use `edit`.")
     }
@@ -47,12 +54,13 @@ impl Tool for Write {
         format!("Writing {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let target = call.locate_writable(&input.file_path)?;
         let mut pipeline = Pipeline::begin(call, &[&target])?;
         let is_readable = call.policy.can_read(&target.real);
         let before = pipeline.content(&target).filter(|_| is_readable).cloned();
         let bytes_written = pipeline.write(&target, &input.content)?;
+        target.ensure_size(bytes_written, options.max_file_bytes)?;
         if let Some(document) = before.as_ref().and_then(|before| Document::decode(before.bytes())) {
             placeholder::ensure_none(
                 &LineDiff::new(document.text(), &input.content.replace("\r\n", "\n")),

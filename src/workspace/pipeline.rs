@@ -1,5 +1,6 @@
 //! The one way in which a tool changes files: lock, check what the model knows, stage, commit, record.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,17 +8,20 @@ use std::sync::Arc;
 use super::Call;
 use super::journal::{Entry, Was};
 use super::policy::any_covers;
-use super::reads::{Seen, fingerprint};
+use super::reads::{EditableBecause, Knowledge, Seen, fingerprint};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::diff::LineDiff;
 use crate::edit::{FileChange, Summary, Target, Transaction};
 use crate::fs::Content;
 use crate::media::notebook::{Notebook, is_notebook_name};
-use crate::text::Document;
+use crate::text::page::Position;
+use crate::text::{Document, Format};
 
 /// How much of a file the model must have read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Knowledge {
+enum Required {
+    /// Enough for an edit that quotes the file exactly. A search result will do.
+    Quote,
     /// Enough to move or delete it. A binary file cannot be read, so it needs none.
     IfText,
     /// Enough to edit it.
@@ -59,28 +63,30 @@ impl<'a> Pipeline<'a> {
         self.transaction.get(target).after.as_ref()
     }
 
-    /// The bytes of a file that is to be edited.
+    /// The bytes of a file that is to be edited. Unless the edit then matches them exactly, the caller must also call
+    /// [`Self::ensure_read`].
     pub fn existing(&self, target: &Target) -> Result<Arc<Vec<u8>>> {
-        match self.readable(target, Knowledge::Some)? {
+        match self.readable(target, Required::Quote)? {
             Content::File { bytes, .. } => Ok(bytes),
             // The path was resolved a moment ago, so the link is new.
             Content::Link { .. } => Err(target.stale()),
         }
     }
 
-    /// The same, for an edit that a language server worked out, which needs no read.
+    /// For an edit that relies on line numbers or on a tolerant match: `read` must have shown this very content.
+    pub fn ensure_read(&self, target: &Target) -> Result<()> {
+        self.known(target, Required::Some).map(drop)
+    }
+
+    /// The bytes of a file for an edit that a language server worked out, which needs no read.
     pub fn existing_unread(&self, target: &Target) -> Option<Arc<Vec<u8>>> {
         let Content::File { bytes, .. } = self.content(target)? else { return None };
-        if !self.call.is_preview {
-            // Or a read that was stale before the edit would count for the new content.
-            self.call.forget_stale_read(&target.real, bytes);
-        }
         Some(bytes.clone())
     }
 
     /// Gives a file all new content, in its own encoding and line endings if it has any. Returns the size.
     pub fn write(&mut self, target: &Target, content: &str) -> Result<usize> {
-        let bytes = match self.known(target, Knowledge::All)? {
+        let bytes = match self.known(target, Required::All)? {
             Some(Content::Link { .. }) => return Err(target.stale()),
             Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| document.replace_all(content)),
             None => None,
@@ -106,14 +112,14 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn remove(&mut self, target: &Target) -> Result<()> {
-        self.readable(target, Knowledge::IfText)?;
+        self.readable(target, Required::IfText)?;
         self.transaction.set(target, None, None);
         Ok(())
     }
 
     pub fn rename(&mut self, source: &Target, destination: &Target) -> Result<()> {
-        let content = self.readable(source, Knowledge::IfText)?;
-        self.known(destination, Knowledge::All)?;
+        let content = self.readable(source, Required::IfText)?;
+        self.known(destination, Required::All)?;
         let FileChange { before, origin, .. } = self.transaction.get(source);
         let origin = origin
             .clone()
@@ -143,6 +149,13 @@ impl<'a> Pipeline<'a> {
         let summary = Summary::of(&changes, |real| call.policy.can_read(real));
         let note = |target: &Target| format!("\n{} had other hard links, which keep the old content.", target.shown);
         let mut notes: String = transaction.hard_linked().map(note).collect();
+        let known_before = self.knowledge_before(&changes);
+        for (change, known) in changes.iter().zip(&known_before) {
+            if matches!(known, Knowledge::Editable(EditableBecause::Command)) {
+                let note = "had changed since it was read, during one of your commands. That change is kept.";
+                notes += &format!("\n{} {note}", change.target.shown);
+            }
+        }
         // The last moment at which an abort counts: from here on the result must say what happened.
         call.cancel.check()?;
         if !call.is_preview {
@@ -153,7 +166,7 @@ impl<'a> Pipeline<'a> {
                     .iter()
                     .map(|shown| format!("\n{shown} could not be renamed over, so it was written in place.")),
             );
-            self.record_knowledge(&changes);
+            self.record_knowledge(&changes, known_before);
             self.record_in_journal(changes.clone(), landed.created_folders);
             let (call, is_imposed) = (self.call, self.authorship.values().any(|by| *by == Authorship::None));
             // The files need not stay locked while a language server thinks.
@@ -164,7 +177,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// The content of a file that must exist. A move or a diff would show it, so it must be readable too.
-    fn readable(&self, target: &Target, needed: Knowledge) -> Result<Content> {
+    fn readable(&self, target: &Target, needed: Required) -> Result<Content> {
         if !self.call.policy.can_read(&target.real) {
             return Err(self.call.unreadable(&target.shown, &target.real));
         }
@@ -172,7 +185,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// [`Self::content`], once the model is found to know enough of it.
-    fn known(&self, target: &Target, needed: Knowledge) -> Result<Option<&Content>> {
+    fn known(&self, target: &Target, needed: Required) -> Result<Option<&Content>> {
         let FileChange { before, after, origin, .. } = self.transaction.get(target);
         if let (Some(Content::File { bytes, .. }), Some(_), None) = (before, after, origin)
             && !self.authorship.contains_key(&target.real)
@@ -182,58 +195,100 @@ impl<'a> Pipeline<'a> {
         Ok(after.as_ref())
     }
 
-    fn ensure_known(&self, target: &Target, bytes: &[u8], needed: Knowledge) -> Result<()> {
+    fn ensure_known(&self, target: &Target, bytes: &[u8], needed: Required) -> Result<()> {
         // Even "it already has this content" would tell what a hidden file holds.
         if any_covers(&self.call.policy.deny_read, &target.real) {
             return Err(self.call.unreadable(&target.shown, &target.real));
         }
         let Some(reads) = self.call.reads else { return Ok(()) };
-        let seen = reads.lock().get(&target.real).cloned();
+        let fingerprint = fingerprint(bytes);
+        let knowledge = reads.lock().knowledge(&target.real, fingerprint);
         let shown = &target.shown;
-        match seen {
-            None if !self.call.policy.can_read(&target.real) => Err(self.call.unreadable(shown, &target.real)),
-            None if Document::decode(bytes).is_none() => {
-                (needed == Knowledge::IfText).then_some(()).ok_or_else(|| target.binary())
+        let not_read = |cause: String| Err(Error::new(ErrorCode::NotRead, cause, "Call `read` on it first"));
+        match knowledge {
+            Knowledge::Read(seen) => match seen.first_unseen() {
+                Some(unseen) if needed == Required::All => Err(partly_read(shown, unseen)),
+                _ => Ok(()),
+            },
+            Knowledge::Editable(_) if needed == Required::Quote => Ok(()),
+            _ if !self.call.policy.can_read(&target.real) => Err(self.call.unreadable(shown, &target.real)),
+            // `read` cannot show a binary file, so it could never bring one up to date.
+            _ if reads.lock().get(&target.real).is_none() && Format::detect(bytes).is_none() => match needed {
+                Required::IfText => Ok(()),
+                _ => Err(target.binary()),
+            },
+            Knowledge::Editable(EditableBecause::Shown) => {
+                not_read(format!("{shown} has not been read, so only an exact edit can change it"))
             }
-            None => {
-                Err(Error::new(ErrorCode::NotRead, format!("{shown} has not been read"), "Call `read` on it first"))
-            }
-            Some(seen) if seen.fingerprint != fingerprint(bytes) => Err(target.stale()),
-            Some(seen) => seen.first_unseen().filter(|_| needed == Knowledge::All).map_or(Ok(()), |unseen| {
-                let column = if unseen.column > 1 { format!(" and `column` {}", unseen.column) } else { String::new() };
-                let next = format!("Call `read` with `offset` {}{column} for the rest, or use `edit`", unseen.line);
-                Err(Error::new(ErrorCode::NotRead, format!("Only a part of {shown} has been read"), next))
-            }),
+            Knowledge::Editable(_) | Knowledge::Stale => Err(target.stale()),
+            Knowledge::Unread => not_read(format!("{shown} has not been read")),
         }
     }
 
-    /// The model's own changes never make a file stale.
-    fn record_knowledge(&self, changes: &[FileChange]) {
-        let Some(reads) = self.call.reads else { return };
-        let by_path: HashMap<&Path, _> = changes.iter().map(|change| (&*change.target.real, change)).collect();
+    /// For each change, what the model knew of the content that it started from. Empty if no read is required.
+    fn knowledge_before(&self, changes: &[FileChange]) -> Vec<Knowledge> {
+        let Some(reads) = self.call.reads else { return Vec::new() };
         let knowledge = |change: &FileChange| {
-            let Some(Content::File { bytes, .. }) = &change.after else { return None };
-            if self.authorship.contains_key(&change.target.real) {
-                return Some(Seen::whole(fingerprint(bytes)));
+            let source = self.transaction.source_of(change);
+            match &source.before {
+                Some(before) if change.after.is_some() && !self.authorship.contains_key(&change.target.real) => {
+                    let fingerprint = fingerprint(before.bytes());
+                    reads.lock().knowledge(&source.target.real, fingerprint)
+                }
+                _ => Knowledge::Unread,
             }
-            let source = change.origin.as_deref().and_then(|origin| by_path.get(origin).copied()).unwrap_or(change);
-            let seen = reads.lock().get(&source.target.real).cloned()?;
-            if seen.first_unseen().is_none() {
-                return Some(Seen::whole(fingerprint(bytes)));
-            }
-            let [old, new] =
-                [source.before.as_ref()?.bytes(), bytes].map(|bytes| text_as_read(&change.target.real, bytes));
-            Some(seen.after(&LineDiff::new(&old?, &new?), fingerprint(bytes)))
         };
-        let heard = changes.iter().filter(|change| self.authorship.get(&change.target.real) != Some(&Authorship::None));
-        let known: Vec<_> = heard.map(|change| (&change.target.real, knowledge(change))).collect();
-        let mut reads = reads.lock();
-        known.into_iter().for_each(|(real, seen)| reads.set(real, seen));
+        changes.iter().map(knowledge).collect()
+    }
+
+    /// The model's own changes never make a file stale.
+    fn record_knowledge(&self, changes: &[FileChange], known_before: Vec<Knowledge>) {
+        let Some(reads) = self.call.reads else { return };
+        for (change, known) in changes.iter().zip(known_before) {
+            let real = &change.target.real;
+            let authorship = self.authorship.get(real);
+            if authorship == Some(&Authorship::None) {
+                continue;
+            }
+            let Some(Content::File { bytes, .. }) = &change.after else {
+                reads.lock().set(real, None);
+                continue;
+            };
+            let fingerprint = fingerprint(bytes);
+            let allow_exact_edits = |reason| {
+                let mut reads = reads.lock();
+                reads.set(real, None);
+                reads.allow_exact_edits(real, fingerprint, reason);
+            };
+            match known {
+                _ if authorship == Some(&Authorship::Whole) => reads.lock().set(real, Some(Seen::whole(fingerprint))),
+                Knowledge::Read(seen) => {
+                    let seen = self.seen_after(change, &seen, fingerprint);
+                    reads.lock().set(real, seen);
+                }
+                // Only a rename changes a file that is unread or stale. It does not hide someone else's change.
+                Knowledge::Stale => {}
+                Knowledge::Unread | Knowledge::Editable(EditableBecause::Shown) => {
+                    allow_exact_edits(EditableBecause::Shown);
+                }
+                Knowledge::Editable(_) => allow_exact_edits(EditableBecause::ReportedCommand),
+            }
+        }
+    }
+
+    fn seen_after(&self, change: &FileChange, seen: &Seen, fingerprint: u128) -> Option<Seen> {
+        if seen.first_unseen().is_none() {
+            return Some(Seen::whole(fingerprint));
+        }
+        let old = Document::decode(self.transaction.source_of(change).before.as_ref()?.bytes())?;
+        let new = Document::decode(change.after.as_ref()?.bytes())?;
+        let [old, new] = [&old, &new].map(|document| text_as_read(&change.target.real, document));
+        Some(seen.after(&LineDiff::new(&old, &new), fingerprint))
     }
 
     fn record_in_journal(&self, changes: Vec<FileChange>, created_folders: Vec<PathBuf>) {
-        let Call { workspace, fs, policy, limits, .. } = self.call;
-        if !workspace.journal.lock().is_recording() {
+        let Call { fs, policy, limits, .. } = self.call;
+        if !self.call.journal().is_recording() {
             return;
         }
         let entry = |mut change: FileChange| {
@@ -244,17 +299,22 @@ impl<'a> Pipeline<'a> {
         };
         let entries = changes.into_iter().map(entry).collect();
         let folders = created_folders.into_iter().map(|folder| (folder, Was::Absent)).collect();
-        workspace.journal.lock().record(entries, folders, limits.max_journal_bytes);
+        self.call.journal().record(entries, folders, limits.max_journal_bytes);
     }
 }
 
+fn partly_read(shown: &str, unseen: Position) -> Error {
+    let column = if unseen.column > 1 { format!(" and `column` {}", unseen.column) } else { String::new() };
+    let next = format!("Call `read` with `offset` {}{column} for the rest, or use `edit`", unseen.line);
+    Error::new(ErrorCode::NotRead, format!("Only a part of {shown} has been read"), next)
+}
+
 /// The lines that `read` numbers.
-fn text_as_read(path: &Path, bytes: &[u8]) -> Option<String> {
-    let document = Document::decode(bytes)?;
-    Some(
-        Notebook::parse(path, document.text())
-            .map_or_else(|| document.text().to_owned(), |notebook| notebook.view().text),
-    )
+fn text_as_read<'d>(path: &Path, document: &'d Document<'_>) -> Cow<'d, str> {
+    match Notebook::parse(path, document.text()) {
+        Some(notebook) => notebook.view().text.into(),
+        None => document.text().into(),
+    }
 }
 
 /// The model sees a notebook as cells, and may write those, or half of its JSON, over it.

@@ -229,6 +229,10 @@ impl FileSystem for Mounted {
         self.traits.is_distant
     }
 
+    fn forget_cached(&self, real: &Path) {
+        self.forget(real);
+    }
+
     fn expect(&self, need: Need, paths: &[PathBuf]) {
         match need {
             _ if !self.traits.is_distant => {}
