@@ -138,7 +138,7 @@ test('progress is throttled, and the result comes last', async () => {
   for (const value of values) expect(value).toEqual({ status: 'running', text: expect.stringMatching(/^line 1\n/) });
 });
 
-test('the timeout has a default and a maximum, and SIGTERM comes before SIGKILL', async () => {
+test('the timeout has a default, and SIGTERM comes before SIGKILL', async () => {
   const command = 'trap "echo tidied; exit 9" TERM; (echo begun; exec sleep 60) & wait';
   const { text, data } = await withShortTimeout(
     (commandTimeout) => shell({}, { limits: { commandTimeout, killGrace: 20_000 } }).run(command),
@@ -146,8 +146,6 @@ test('the timeout has a default and a maximum, and SIGTERM comes before SIGKILL'
   );
   expect(data).toMatchObject({ timedOut: true, exitCode: 9, stdout: 'begun\ntidied\n' });
   expect(text).toContain('Raise `timeout`, or set `run_in_background`');
-  const { fails } = shell({}, { limits: { commandTimeout: 400, maxCommandTimeout: 5000 } });
-  expect(await fails('invalid-input', 'bash', { command: 'true', timeout: 5001 })).toContain('5000 ms');
 });
 
 test('an empty command, or one with a NUL, is refused', async () => {

@@ -120,17 +120,17 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
   });
 });
 
-test('a supervisor starts on first use, is shared by folder and policy, and goes with its last user', async () => {
+test("a supervisor starts on first use, is one workspace's own, and goes with it", async () => {
   const cwd = folder();
-  const [one, two, other] = [{}, {}, { allowWrite: [] }].map((options) => createWorkspace({ cwd, ...options }));
+  const [one, two] = [createWorkspace({ cwd }), createWorkspace({ cwd })];
   expect(await startedBy(() => one.call('ls', {}))).toEqual([]);
-  const shared = await startedBy(() => Promise.all([one.warm(), two.warm()]));
-  const apart = await startedBy(() => other.warm());
-  expect([shared.length, apart.length]).toEqual([1, 1]);
-  await Promise.all([one.close(), other.close()]);
-  expect([isAlive(shared[0]), isAlive(apart[0])]).toEqual([true, false]);
+  const first = await startedBy(() => Promise.all([one.warm(), one.warm()]));
+  const second = await startedBy(() => two.warm());
+  expect([first.length, second.length]).toEqual([1, 1]);
+  await one.close();
+  expect([isAlive(first[0]), isAlive(second[0])]).toEqual([false, true]);
   await two.close();
-  expect(isAlive(shared[0])).toBe(false);
+  expect(isAlive(second[0])).toBe(false);
 });
 
 test('a program that never calls close() exits, and its jobs end', async () => {

@@ -82,7 +82,7 @@ test('bash takes its timeout in seconds', async () => {
   expect((await bash.execute({ command: 'sleep 30', seconds: 0.05 })).text).toContain(
     'after 0.05 s and was stopped. Raise `seconds`',
   );
-  expect(failed(await bash.execute({ command: 'true', seconds: 601 }), 'invalid-input')).toContain('maximum of 600 s');
+  expect((await bash.execute({ command: 'true', seconds: 601 })).text).toContain('lowered to the maximum of 600 s');
 });
 
 test('advice leaves out the tools and fields that the model lacks', async () => {

@@ -1,10 +1,11 @@
-//! The sub-agents of one `agent` tool: their number, their time and their results.
+//! The sub-agents of one `agent` tool in one folder: their number, their time and their results.
 //!
 //! The program runs each one, as a question that stays open for as long as the run lasts. Withdrawing it stops the run.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -99,6 +100,32 @@ impl Entry {
     }
 }
 
+/// Tells one `agent` tool from another, for as long as the tool exists.
+#[derive(Default)]
+pub struct RosterKey(Arc<()>);
+
+/// One folder's sub-agents, by the tool that started them.
+#[derive(Default)]
+pub struct Rosters(Mutex<Vec<(Weak<()>, Roster)>>);
+
+impl Rosters {
+    pub fn of(&self, tool: &RosterKey) -> Roster {
+        let mut rosters = self.0.lock();
+        rosters.retain(|(owner, roster)| owner.strong_count() > 0 || roster.has_running());
+        let key = Arc::downgrade(&tool.0);
+        if let Some((_, roster)) = rosters.iter().find(|(owner, _)| owner.ptr_eq(&key)) {
+            return roster.clone();
+        }
+        let roster = Roster::default();
+        rosters.push((key, roster.clone()));
+        roster
+    }
+
+    pub fn has_running(&self) -> bool {
+        self.0.lock().iter().any(|(_, roster)| roster.has_running())
+    }
+}
+
 /// The oldest first.
 #[derive(Clone, Default)]
 pub struct Roster(Arc<watch::Sender<Vec<Entry>>>);
@@ -134,11 +161,15 @@ impl Roster {
             roster.0.send_modify(|entries| {
                 for entry in entries.iter_mut().filter(|entry| entry.task.id == id) {
                     entry.task = entry.view();
-                    settle(&mut entry.task, &ending, result_chars);
+                    settle(&mut entry.task, &ending, timeout, result_chars);
                 }
             });
         });
         Ok(task)
+    }
+
+    fn has_running(&self) -> bool {
+        self.0.borrow().iter().any(Entry::is_running)
     }
 
     pub fn list(&self) -> Vec<Task> {
@@ -203,13 +234,13 @@ fn admit(entries: &mut Vec<Entry>, task: &Task, stop: &Cancel, bounds: &Bounds) 
     true
 }
 
-fn settle(task: &mut Task, ending: &std::result::Result<Answer, State>, result_chars: usize) {
+fn settle(task: &mut Task, ending: &std::result::Result<Answer, State>, timeout: Duration, result_chars: usize) {
     let report = |answer: &Answer| match answer {
         Ok(report) => Report::deserialize(report).map_err(|error| error.to_string()),
         Err(failure) => Err(clip(&failure.message, 2_000).to_owned()),
     };
     (task.status, task.error) = match ending.as_ref().map(report) {
-        Err(State::TimedOut) => (State::TimedOut, Some(format!("It timed out after {} ms.", task.elapsed_ms))),
+        Err(State::TimedOut) => (State::TimedOut, Some(format!("It timed out after {} ms.", timeout.as_millis()))),
         Err(state) => (*state, None),
         Ok(Err(message)) => (State::Failed, Some(message)),
         Ok(Ok(Report { mut text, usage, is_out_of_steps })) => {

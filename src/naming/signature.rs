@@ -72,7 +72,7 @@ impl Signature {
         }
     }
 
-    pub(super) fn counts_seconds(&self) -> bool {
+    pub fn counts_seconds(&self) -> bool {
         self.timeout_unit == Unit::S
     }
 

@@ -46,7 +46,8 @@ pub fn delegate(
     let far = far.set_nonblocking(true).and_then(|()| AsyncChannel::from_std(far)).map_err(failed)?;
     let execution = Execution::follow(near, output, Input::Closed, grace, drop).map_err(failed)?;
 
-    let env: Map<_, _> = env.iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
+    let env: Map<_, _> =
+        env.iter().chain(launch.env.iter()).map(|(name, value)| (name.to_owned(), value.into())).collect();
     let request = json!([{ "command": invocation.text, "cwd": shown(launch.cwd), "env": env }]);
     let thrown = Arc::<OnceLock<String>>::default();
     runtime().spawn(keep(application.clone(), request, far, grace, thrown.clone()));

@@ -27,9 +27,30 @@ const READ_SIZE: usize = 16 << 10;
 #[schemars(rename = "JobEvent")]
 pub enum Event {
     /// At most ten a second for a job, each within the limits of one result.
-    JobOutput { job_id: String, text: String },
+    JobOutput {
+        job_id: String,
+        text: String,
+        /// Where `cwd` is a function: the folder that it gave. Each folder has its own job ids.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cwd: Option<String>,
+    },
     /// The job's last process has gone.
-    JobExit { job_id: String, exit_code: Option<i32>, signal: Option<String> },
+    JobExit {
+        job_id: String,
+        exit_code: Option<i32>,
+        signal: Option<String>,
+        /// Where `cwd` is a function: the folder that it gave. Each folder has its own job ids.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cwd: Option<String>,
+    },
+}
+
+impl Event {
+    pub fn in_folder(mut self, folder: &str) -> Self {
+        let (Self::JobOutput { cwd, .. } | Self::JobExit { cwd, .. }) = &mut self;
+        *cwd = Some(folder.to_owned());
+        self
+    }
 }
 
 /// Must not block.
@@ -79,11 +100,11 @@ impl State {
         let Some((job_id, listener)) = &self.audience else { return };
         let fresh = self.output.take_announced();
         if !fresh.is_empty() {
-            listener(Event::JobOutput { job_id: job_id.clone(), text: fresh.render(fresh.budget()) });
+            listener(Event::JobOutput { job_id: job_id.clone(), text: fresh.render(fresh.budget()), cwd: None });
         }
         if self.status.is_done {
             let (exit_code, signal) = (self.status.exit_code(), self.status.signal());
-            listener(Event::JobExit { job_id: job_id.clone(), exit_code, signal });
+            listener(Event::JobExit { job_id: job_id.clone(), exit_code, signal, cwd: None });
         }
     }
 }

@@ -60,6 +60,11 @@ impl Jobs {
         })
     }
 
+    /// Their ids are not used again.
+    pub fn forget_ended(&self) {
+        self.jobs.lock().retain(|job| job.is_running());
+    }
+
     /// Forgets them too, since even an ended job holds its sandbox's descriptors.
     pub async fn stop_all(&self) {
         let jobs = std::mem::take(&mut *self.jobs.lock());

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use haft_supervisor::Input;
 use parking_lot::Mutex;
 
-use super::Execution;
 use super::output::{Archive, Budget, Output};
 use super::sandbox::refusal::{self, Failure};
 use super::sandbox::{PathRules, Plan};
 use super::station::Station;
+use super::{Environment, Execution};
 use crate::base::{Cancel, Error, ErrorCode, Limits, listed};
 use crate::text::clip;
 
@@ -23,6 +23,8 @@ pub struct Launch<'a> {
     pub cwd: &'a Path,
     pub rules: PathRules<'a>,
     pub shell: Option<&'a str>,
+    /// What an `env` function gave for this command.
+    pub env: &'a Environment,
     pub limits: &'a Limits,
     pub cancel: &'a Cancel,
 }

@@ -1,6 +1,6 @@
 //! Running commands.
 //!
-//! A [`Runner`] serves one folder and policy. For each command it makes a plan ([`sandbox`]) and takes one
+//! A [`Runner`] serves one folder of one workspace. For each command it makes a plan ([`sandbox`]) and takes one
 //! of its supervisor's [`keepers`], which confines the command and owns all of its processes. An [`Execution`] follows
 //! that keeper and gathers the [`output`]. One that outlives its call is kept among the [`Jobs`].
 
@@ -25,6 +25,7 @@ pub use execution::{Ending, Event, Execution, Listener, State, Status};
 pub use haft_supervisor::{Input, Stream};
 pub use jobs::{Job, Jobs};
 pub use launch::{Invocation, Launch, Launched};
+pub use network::ports::ExposedPorts;
 pub use runner::Runner;
 pub use script::find_shell;
 pub use service::{Service, ServiceOutput};

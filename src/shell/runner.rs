@@ -9,37 +9,37 @@ use parking_lot::Mutex;
 
 use super::keepers::Fit;
 use super::launch::Site;
+use super::network::ports::PortClaim;
 use super::output::Archive;
 use super::sandbox::git::Guide;
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
 use super::script::{Script, find_shell};
 use super::station::Station;
 use super::system::{self, Channel};
-use super::{Execution, Folders, Invocation, Launch, Launched, Service, ServiceOutput, Settings};
+use super::{
+    Environment, Execution, ExposedPorts, Folders, Invocation, Launch, Launched, Service, ServiceOutput, Settings,
+};
 use crate::base::{Error, ErrorCode, Result, runtime};
 
 /// A start fails when a planned file has just gone, or the supervisor has just died, and then works at once.
 const ATTEMPTS: usize = 3;
 
-/// Runs the commands of one folder and policy. Its supervisor starts on first use, and again whenever it has died.
+/// Runs the commands of one folder of one workspace. Its supervisor starts on first use, and again whenever it has died.
 pub struct Runner {
     settings: Settings,
     folders: Arc<Folders>,
     archive: Arc<Archive>,
     git: Guide,
+    ports: Option<Arc<ExposedPorts>>,
     station: Mutex<Option<Arc<Station>>>,
 }
 
 impl Runner {
-    pub fn new(settings: Settings) -> Result<Self> {
-        let folders = Arc::new(Folders::name(&settings)?);
+    pub fn new(settings: Settings, rules: PathRules, ports: Option<Arc<ExposedPorts>>) -> Result<Self> {
+        let folders = Arc::new(Folders::name(&settings, rules)?);
         let archive = Arc::new(Archive::new(folders.saved_output.clone()));
         let git = Guide::new(folders.saved_output.clone());
-        Ok(Self { settings, folders, archive, git, station: Mutex::default() })
-    }
-
-    pub fn settings(&self) -> &Settings {
-        &self.settings
+        Ok(Self { settings, folders, archive, git, ports, station: Mutex::default() })
     }
 
     pub fn folders(&self) -> Arc<Folders> {
@@ -56,11 +56,14 @@ impl Runner {
         let mut failure = String::new();
         for _ in 0..ATTEMPTS {
             let (station, shell, plan) = self.prepare(launch, &[])?;
+            let ports = self.claim_ports(&station)?;
+            let environment = station.environment_with(launch.env);
             let script =
                 Script::new(text, &self.archive).map_err(|error| Error::io(&error, "a file for the script"))?;
-            let mut command = command(&station, plan.as_deref(), shell, &script.arguments, launch.cwd, input);
+            let mut command =
+                command(&station, plan.as_deref(), &environment, shell, &script.arguments, launch.cwd, input);
             if let Some(plan) = &plan {
-                command.env.extend(self.git.prepare(plan, launch.cwd, &station.environment, launch.cancel));
+                command.env.extend(self.git.prepare(plan, launch.cwd, &environment, launch.cancel));
                 launch.cancel.check()?;
             }
             let (channel, fit) = match hand_over(&station, &plan, command)? {
@@ -74,7 +77,7 @@ impl Runner {
             let output = launch.output(invocation, self.archive.clone());
             let home = station.clone();
             let afterwards = move |reusable: Option<Channel>| {
-                drop(script);
+                drop((script, ports));
                 reusable.into_iter().for_each(|channel| home.keepers.put_back(channel, &fit));
             };
             let execution = Execution::follow(channel, output, input, launch.grace(), afterwards).map_err(lost)?;
@@ -89,13 +92,15 @@ impl Runner {
         let scripts = args.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
         let (station, _, plan) = self.prepare(launch, &scripts.chain([program.into()]).collect::<Vec<_>>())?;
         let args: Vec<_> = args.iter().map(OsString::from).collect();
-        let command = command(&station, plan.as_deref(), program.into(), &args, launch.cwd, Input::Pipe);
+        let ports = self.claim_ports(&station)?;
+        let environment = station.environment_with(launch.env);
+        let command = command(&station, plan.as_deref(), &environment, program.into(), &args, launch.cwd, Input::Pipe);
         let (channel, _) = hand_over(&station, &plan, command)?.map_err(|why| {
             station.keepers.dismiss();
             let cause = format!("{} could not be started ({why})", program.display());
             Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing")
         })?;
-        Service::follow(channel).map_err(lost)
+        Service::follow(channel, ports).map_err(lost)
     }
 
     /// Gets ready for a command, and tells what would confine it.
@@ -122,24 +127,34 @@ impl Runner {
         launch.cancel.check()?;
         let station = self.station(launch.rules)?;
         station.check_network(&self.settings)?;
+        if let Some(ports) = &self.ports {
+            ports.open()?;
+        }
         self.folders.ensure()?;
-        let shell = find_shell(launch.shell, &station.outside)?;
+        let mut outside = station.outside.clone();
+        outside.extend(launch.env.iter());
+        let memory = station.memory_for(launch.env);
+        let shell = find_shell(launch.shell, &outside)?;
         let plan = station.enforcement.map(|enforcement| {
             let scene = Scene {
                 enforcement,
                 rules: launch.rules,
                 cwd: launch.cwd,
-                environment: &station.outside,
+                environment: &outside,
                 program: &shell,
                 served,
                 scratch: [&self.folders.scratch, &station.caches],
                 saved_output: &self.folders.saved_output,
-                memory: &station.memory,
+                memory: &memory,
             };
             Plan::new(&scene, launch.cancel).map(Arc::new)
         });
         let plan = plan.transpose()?;
         Ok((station, shell, plan))
+    }
+
+    fn claim_ports(&self, station: &Station) -> Result<Option<Arc<PortClaim>>> {
+        self.ports.as_ref().map(|ports| ports.claim(&station.supervisor)).transpose()
     }
 
     fn station(&self, rules: PathRules) -> Result<Arc<Station>> {
@@ -203,6 +218,7 @@ fn hand_over(
 fn command(
     station: &Station,
     plan: Option<&Plan>,
+    environment: &Environment,
     shell: PathBuf,
     arguments: &[OsString],
     cwd: &Path,
@@ -217,7 +233,7 @@ fn command(
     args.extend(arguments.iter().cloned());
     // With a terminal, the model can answer git's question itself.
     let no_prompt = (input != Input::Terminal).then_some(("GIT_TERMINAL_PROMPT", "0"));
-    let env = no_prompt.into_iter().chain(station.environment.iter()).map(|(name, value)| (name.into(), value.into()));
+    let env = no_prompt.into_iter().chain(environment.iter()).map(|(name, value)| (name.into(), value.into()));
     Command { program, args, env: env.chain([("PWD".into(), cwd.into())]).collect(), cwd: cwd.into(), input }
 }
 

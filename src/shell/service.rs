@@ -9,6 +9,7 @@ use haft_supervisor::{Exit, Order, Report, Stream, frame};
 use parking_lot::{Condvar, Mutex};
 
 use super::execution::WAIT_AFTER_KILL;
+use super::network::ports::PortClaim;
 use super::system::Channel;
 
 const ERROR_BYTES_KEPT: usize = 1_000;
@@ -35,6 +36,7 @@ struct Shared {
 pub struct Service {
     shared: Arc<Shared>,
     orders: mpsc::Sender<Order>,
+    _ports: Option<Arc<PortClaim>>,
 }
 
 /// The program's standard output, which ends when it exits. It must be read for anything else to be learnt.
@@ -46,7 +48,7 @@ pub struct ServiceOutput {
 
 impl Service {
     /// Takes over a keeper that has reported `Started`.
-    pub(super) fn follow(channel: Channel) -> io::Result<(Self, ServiceOutput)> {
+    pub(super) fn follow(channel: Channel, ports: Option<Arc<PortClaim>>) -> io::Result<(Self, ServiceOutput)> {
         // The start had to be answered in time, but the program may be quiet, or left unread, for as long as it likes.
         channel.set_read_timeout(None)?;
         channel.set_write_timeout(None)?;
@@ -59,7 +61,7 @@ impl Service {
         let shared = Arc::<Shared>::default();
         let output =
             ServiceOutput { shared: shared.clone(), channel: BufReader::new(channel), unread: Default::default() };
-        Ok((Self { shared, orders }, output))
+        Ok((Self { shared, orders, _ports: ports }, output))
     }
 
     pub fn write(&self, bytes: &[u8]) {
@@ -175,7 +177,7 @@ mod tests {
     fn a_program_may_be_quiet_for_longer_than_its_start_could_take() {
         let (channel, keeper) = channel_pair().unwrap();
         channel.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
-        let (_service, mut output) = Service::follow(channel).unwrap();
+        let (_service, mut output) = Service::follow(channel, None).unwrap();
         std::thread::spawn(move || {
             std::thread::sleep(Duration::from_millis(50));
             frame::write(&keeper, &Report::Output(Stream::Stdout, b"late"))

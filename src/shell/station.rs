@@ -1,6 +1,6 @@
-//! A running supervisor with all that is set up around it: the tier, the caches, the proxy and the exposed ports.
+//! A running supervisor with all that is set up around it: the tier, the caches and the proxy.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,6 @@ use tokio::task::JoinSet;
 use super::Environment;
 use super::keepers::Keepers;
 use super::network::listen;
-use super::network::ports::Exposure;
 use super::network::proxy::Proxy;
 use super::sandbox::caches::Caches;
 use super::sandbox::{Enforcement, Memory, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
@@ -39,9 +38,18 @@ pub struct Settings {
     pub host_proxies: Environment,
 }
 
+impl Settings {
+    /// On the host's own network, every port is reachable already.
+    pub fn exposed_ports(&self) -> impl Iterator<Item = u16> {
+        let sandbox = self.sandbox.iter().filter(|_| !self.network.is_open());
+        sandbox.flat_map(|sandbox| &sandbox.expose_ports).map(|port| port.get())
+    }
+}
+
 /// Real paths, which stay the same when a supervisor is started again.
 pub struct Folders {
-    private: PathBuf,
+    /// Holds the others, but for a `TMPDIR` that the program named.
+    pub private: PathBuf,
     /// The commands' `TMPDIR`.
     pub scratch: PathBuf,
     pub saved_output: PathBuf,
@@ -49,9 +57,18 @@ pub struct Folders {
 
 impl Folders {
     /// The supervisor makes the private folder, so that there is no moment at which nobody would remove it.
-    pub(super) fn name(settings: &Settings) -> Result<Self> {
+    pub(super) fn name(settings: &Settings, rules: PathRules) -> Result<Self> {
+        let name = format!("haft-{}", unguessable());
         let parent = fs::canonicalize(&settings.temporary).map_err(|error| broken(&settings.temporary, &error))?;
-        let private = plain(parent).join(format!("haft-{}", unguessable()));
+        let usual = plain(parent).join(&name);
+        // If the allow rules cover the folder, as with `cwd: '/tmp'`, they open it to other workspaces as well.
+        let is_closed =
+            |folder: &PathBuf| !rules.allow_read.iter().chain(rules.allow_write).any(|rule| rule.reaches_into(folder));
+        let private = if is_closed(&usual) {
+            usual
+        } else {
+            system::usual_temporary_folders().iter().map(|parent| parent.join(&name)).find(is_closed).unwrap_or(usual)
+        };
         let kept = settings.sandbox.as_ref().and_then(|sandbox| sandbox.tmp_dir.clone());
         Ok(Self { scratch: kept.unwrap_or_else(|| private.join("tmp")), saved_output: private.join("output"), private })
     }
@@ -87,15 +104,15 @@ pub struct Station {
     /// Why each stronger tier was passed over.
     pub passed_over: Vec<String>,
     pub caches: PathBuf,
-    pub memory: Memory,
+    /// With the variables of the `env` function that it was made under.
+    memory: Mutex<(Environment, Arc<Memory>)>,
     /// The host's variables and the user's, which say where toolchains are.
     pub outside: Environment,
-    /// What a command gets.
-    pub environment: Environment,
+    /// What every command gets.
+    environment: Environment,
     pub proxy: Option<Arc<Proxy>>,
     pub reach: Reach,
     services: Mutex<JoinSet<()>>,
-    exposures: Mutex<Vec<Exposure>>,
 }
 
 impl Station {
@@ -114,13 +131,12 @@ impl Station {
             enforcement,
             passed_over,
             caches: caches.folder().into(),
-            memory: Memory::default(),
+            memory: Mutex::default(),
             outside,
             environment: settings.inherited.clone(),
             proxy: None,
             reach: if settings.network.is_open() { Reach::Everything } else { Reach::Nothing },
             services: Mutex::default(),
-            exposures: Mutex::default(),
         };
         station.furnish(settings, folders, &caches).inspect_err(|_| station.stop())?;
         Ok(station)
@@ -142,10 +158,26 @@ impl Station {
             }
         }
         self.environment.extend(settings.assigned.iter());
-        if self.enforcement.is_some() {
-            self.environment.lead_java_to_tmpdir();
-        }
         Ok(())
+    }
+
+    /// The variables of one command, for which an `env` function gave `own`.
+    pub fn environment_with(&self, own: &Environment) -> Environment {
+        let mut environment = self.environment.clone();
+        environment.extend(own.iter());
+        if self.enforcement.is_some() {
+            environment.lead_java_to_tmpdir();
+        }
+        environment
+    }
+
+    /// Earlier plans count only for the same variables, since those say where toolchains are.
+    pub fn memory_for(&self, own: &Environment) -> Arc<Memory> {
+        let mut last = self.memory.lock();
+        if last.0 != *own {
+            *last = (own.clone(), Arc::default());
+        }
+        last.1.clone()
     }
 
     /// Fails if the network options ask for more than this tier can do.
@@ -154,7 +186,7 @@ impl Station {
         if tier == Tier::Landlock && settings.network.filter().is_some() {
             return Err(unenforceable(tier, "network.allowedDomains and network.deniedDomains"));
         }
-        if tier != Tier::Namespaces && exposed_ports(settings).next().is_some() {
+        if tier != Tier::Namespaces && settings.exposed_ports().next().is_some() {
             return Err(unenforceable(tier, "sandbox.exposePorts without opening the whole network"));
         }
         Ok(())
@@ -176,29 +208,15 @@ impl Station {
             self.services.get_mut().spawn(proxy.clone().serve(listener));
             (self.proxy, self.reach) = (Some(proxy), Reach::Proxy(port));
         }
-        for port in exposed_ports(settings) {
-            let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(settings);
-            let exposure = Exposure::open(port, hash, self.supervisor.clone());
-            let exposure = exposure.map_err(|error| unusable(format!("port {port} of sandbox.exposePorts"), error))?;
-            self.exposures.get_mut().push(exposure);
-        }
         Ok(())
     }
 
     pub fn stop(&self) {
         let mut services = std::mem::take(&mut *self.services.lock());
         runtime().block_on(services.shutdown());
-        std::mem::take(&mut *self.exposures.lock()).into_iter().for_each(Exposure::close);
         self.keepers.close();
         self.supervisor.stop();
     }
-}
-
-/// On the host's own network, every port is reachable already.
-fn exposed_ports(settings: &Settings) -> impl Iterator<Item = u16> {
-    let sandbox = settings.sandbox.iter().filter(|_| !settings.network.is_open());
-    let ports = sandbox.flat_map(|sandbox| &sandbox.expose_ports).map(|port| port.get());
-    ports.collect::<std::collections::BTreeSet<_>>().into_iter()
 }
 
 fn start_strongest(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command_wording::elapsed;
 use super::wording::Rows;
-use crate::agents::{Bounds, Brief, Roster, State, Task};
+use crate::agents::{Bounds, Brief, Roster, RosterKey, State, Task};
 use crate::base::{Callback, Error, ErrorCode, Result, listed, quoted};
 use crate::text::{clip, window};
 use crate::tool::{Output, Tool};
@@ -82,7 +82,7 @@ pub struct Options {
     #[serde(flatten)]
     run: Run,
     #[serde(skip)]
-    roster: Roster,
+    roster_key: RosterKey,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -178,7 +178,7 @@ impl Tool for Agent {
     }
 
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let roster = &options.roster;
+        let roster = &call.sub_agents().of(&options.roster_key);
         let id = || {
             input
                 .task_id
@@ -187,8 +187,8 @@ impl Tool for Agent {
         };
         let one = |text: String, task: Task| Output::new(text, Data::one(task));
         Ok(match input.action {
-            Action::Start => start(call, options, &input)?,
-            Action::Wait => wait(call, options, input)?,
+            Action::Start => start(call, options, roster, &input)?,
+            Action::Wait => wait(call, options, roster, input)?,
             Action::Status => roster.get(id()?).map(|task| one(heading(&task), task))?,
             Action::Stop => roster.stop(id()?, call.cancel).map(|task| one(heading(&task), task))?,
             Action::Result => {
@@ -235,7 +235,15 @@ fn time(asked: Option<u64>, default: u64) -> Duration {
     Duration::from_millis(asked.map_or(default, |asked| asked.min(default.max(MAX_TIME))))
 }
 
-fn start(call: &Call<'_>, options: &Options, input: &Input) -> Result<Output<Data>> {
+/// Empty unless the model asked for more time than it was given.
+fn lowered_note(call: &Call<'_>, asked: Option<u64>, given: Duration) -> String {
+    if asked.is_none_or(|asked| Duration::from_millis(asked) <= given) {
+        return String::new();
+    }
+    call.voice.note(&format!("`timeoutMs` was lowered to the maximum of {} ms.", given.as_millis()))
+}
+
+fn start(call: &Call<'_>, options: &Options, roster: &Roster, input: &Input) -> Result<Output<Data>> {
     if call.is_from_sub_agent() {
         return Err(Error::new(ErrorCode::Denied, "A sub-agent cannot start others", "Do the work yourself"));
     }
@@ -252,28 +260,30 @@ fn start(call: &Call<'_>, options: &Options, input: &Input) -> Result<Output<Dat
             options.default_timeout_ms.map_or(300_000, NonZeroU64::get),
         ),
     };
-    let task =
-        options.roster.start(brief, &options.bounds(call.limits.max_ended_agents), call.application, call.cancel)?;
-    Ok(Output::new(format!("Started {}. Start any others, then wait.", task.id), Data::one(task)))
+    let note = lowered_note(call, input.timeout_ms, brief.timeout);
+    let task = roster.start(brief, &options.bounds(call.limits.max_ended_agents), call.application, call.cancel)?;
+    Ok(Output::new(format!("Started {}. Start any others, then wait.{note}", task.id), Data::one(task)))
 }
 
-fn wait(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+fn wait(call: &Call<'_>, options: &Options, roster: &Roster, input: Input) -> Result<Output<Data>> {
     let mut ids: Vec<_> = input.task_ids.into_iter().flatten().chain(input.task_id).collect();
     let mut seen = HashSet::new();
     ids.retain(|id| seen.insert(id.clone()));
-    let ids = if ids.is_empty() { options.roster.outstanding() } else { ids };
+    let ids = if ids.is_empty() { roster.outstanding() } else { ids };
     let wanted = if input.mode == Some(Mode::Any) { ids.len().min(1) } else { ids.len() };
     let time = time(input.timeout_ms, options.default_wait_timeout_ms.unwrap_or(30_000));
-    let tasks = options.roster.wait(&ids, wanted, time, call.cancel)?;
+    let tasks = roster.wait(&ids, wanted, time, call.cancel)?;
 
     let ended = tasks.iter().filter(|task| task.status != State::Running).count();
-    let share = (call.limits.max_text_bytes - 100) / ended.max(1);
+    let note = lowered_note(call, input.timeout_ms, time);
+    let share = call.limits.max_text_bytes.saturating_sub(100 + note.len()) / ended.max(1);
     let room = share.saturating_sub((tasks.len() - ended) * 300 / ended.max(1) + 2);
     let mut text = match tasks.len() {
         0 => NONE.to_owned(),
         all if ended < all => format!("{ended} of {all} have ended. Wait again for the rest, or stop them."),
         all => format!("{ended} of {all} have ended."),
     };
+    text.push_str(&note);
     text.extend(tasks.iter().map(|task| format!("\n\n{}", report(call, task, 0, room))));
     Ok(Output::new(text, Data { task: None, timed_out: ended < wanted, tasks: Some(tasks) }))
 }

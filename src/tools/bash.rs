@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::command_wording::{self, Look, elapsed, outcome, wait_time};
+use super::command_wording::{self, Look, elapsed, lowered_note, outcome, unit_note, wait_time};
 use crate::base::{Error, ErrorCode, Limits, Result, runtime};
 use crate::gate::simple_commands;
 use crate::network::Network;
@@ -56,6 +56,9 @@ pub struct Data {
     stdout: String,
     stderr: String,
     timed_out: bool,
+    /// The time after which it was stopped. Present if it timed out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timeout_ms: Option<u64>,
     /// Whether the text leaves output out.
     truncated: bool,
     /// Present if something still runs.
@@ -127,14 +130,16 @@ impl Tool for Bash {
             _ if is_background => shell::Input::Pipe,
             _ => shell::Input::Closed,
         };
-        let is_announced = is_background && call.workspace.commands.listener.is_some();
+        let is_announced = is_background && call.job_listener().is_some();
         let invocation = shell::Invocation { text: &input.command, input: feed, is_announced };
         let start = || call.start_command(options.shell.as_deref(), invocation);
         if is_background {
             return in_background(call, start, input.timeout);
         }
-        let timeout = wait_time(call.limits, input.timeout, "or set `run_in_background`")?;
-        in_foreground(call, start()?, timeout)
+        let known_files = call.files_before_command(&input.command);
+        let result = in_foreground(call, start()?, input.timeout);
+        call.record_command_changes(known_files);
+        result
     }
 }
 
@@ -144,7 +149,7 @@ fn in_background(
     timeout: Option<u64>,
 ) -> Result<Output<Data>> {
     let jobs = call.jobs()?;
-    let job = jobs.vacancy(call.limits.max_jobs)?.fill(start()?, call.workspace.commands.listener.clone());
+    let job = jobs.vacancy(call.limits.max_jobs)?.fill(start()?, call.job_listener());
     if let Some(timeout) = timeout {
         job.started.execution.stop_after(Duration::from_millis(timeout));
     }
@@ -153,7 +158,8 @@ fn in_background(
     Ok(Output::new(call.voice.say(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
-fn in_foreground(call: &Call<'_>, started: Launched, timeout: Duration) -> Result<Output<Data>> {
+fn in_foreground(call: &Call<'_>, started: Launched, asked_timeout: Option<u64>) -> Result<Output<Data>> {
+    let timeout = wait_time(call.limits, asked_timeout);
     let execution = started.execution.clone();
     if let Some(ending) = attend(call, &execution, timeout) {
         runtime().block_on(execution.stop(ending));
@@ -168,10 +174,16 @@ fn in_foreground(call: &Call<'_>, started: Launched, timeout: Duration) -> Resul
         return Err(error.with_detail(Look::take(call, &started, Vec::new(), 0).output));
     }
 
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(lowered_note(call.limits, asked_timeout));
     let timed_out = matches!(status.ending, Some(Ending::TimedOut(_)));
     if timed_out {
-        notes.push(format!("The command {}. Raise `timeout`, or set `run_in_background`.", outcome(&status)));
+        let next = if timeout < Duration::from_millis(call.limits.max_command_timeout) {
+            "Raise `timeout`, or set `run_in_background`"
+        } else {
+            "Split the work, or set `run_in_background`"
+        };
+        notes.push(format!("The command {}. {next}.", outcome(&status)));
+        notes.extend(asked_timeout.and_then(|asked| unit_note(call, Duration::from_millis(asked))));
     } else if status.exit_code() != Some(0) && (status.is_done || status.exit.is_some()) {
         notes.push(format!("The command {}.", outcome(&status)));
     }
@@ -179,7 +191,7 @@ fn in_foreground(call: &Call<'_>, started: Launched, timeout: Duration) -> Resul
     if !status.is_done && !timed_out {
         match call.jobs()?.vacancy(call.limits.max_jobs) {
             Ok(vacancy) => {
-                let id = &job.insert(vacancy.fill(started.clone(), call.workspace.commands.listener.clone())).id;
+                let id = &job.insert(vacancy.fill(started.clone(), call.job_listener())).id;
                 notes.push(match status.exit {
                     Some(_) => format!("What it started still runs, as {id}. Use `job` to read its output or stop it."),
                     None => format!(
@@ -206,6 +218,7 @@ fn in_foreground(call: &Call<'_>, started: Launched, timeout: Duration) -> Resul
         stdout,
         stderr,
         timed_out,
+        timeout_ms: timed_out.then_some(timeout.as_millis() as u64),
         truncated: look.is_truncated,
         job_id: job.map(|job| job.id.clone()),
         output_file: look.file,

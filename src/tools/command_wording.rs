@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::{Error, Limits, Result, byte_size};
+use crate::base::{Limits, byte_size, counted};
 use crate::shell::output::Budget;
 use crate::shell::{Ending, Launched, Status};
 use crate::workspace::Call;
@@ -11,16 +11,27 @@ pub fn max_text_bytes(limits: &Limits) -> usize {
     limits.max_output_bytes.min(limits.max_text_bytes)
 }
 
+/// A model that gives a `timeout` below this may have meant seconds.
+const SUSPECT_TIMEOUT: Duration = Duration::from_secs(1);
+
 /// How long a call may wait.
-pub fn wait_time(limits: &Limits, timeout: Option<u64>, instead: &str) -> Result<Duration> {
+pub fn wait_time(limits: &Limits, timeout: Option<u64>) -> Duration {
+    Duration::from_millis(timeout.unwrap_or(limits.command_timeout).min(limits.max_command_timeout))
+}
+
+/// For a `timeout` that [`wait_time`] had to lower.
+pub fn lowered_note(limits: &Limits, timeout: Option<u64>) -> Option<String> {
     let max = limits.max_command_timeout;
-    match timeout {
-        Some(timeout) if timeout > max => Err(Error::invalid_input(
-            format!("`timeout` is over the maximum of {max} ms"),
-            format!("Lower it, {instead}"),
-        )),
-        _ => Ok(Duration::from_millis(timeout.unwrap_or(limits.command_timeout.min(max)))),
+    timeout.filter(|asked| *asked > max).map(|_| format!("`timeout` was lowered to the maximum of {max} ms."))
+}
+
+/// For a `timeout` of the model's that has run out, if it is so short that seconds may have been meant.
+pub fn unit_note(call: &Call<'_>, timeout: Duration) -> Option<String> {
+    if timeout.is_zero() || timeout >= SUSPECT_TIMEOUT || call.voice.signature.counts_seconds() {
+        return None;
     }
+    let number = timeout.as_millis();
+    Some(format!("`timeout` is in milliseconds: for {}, give {}.", counted(number as usize, "second"), number * 1_000))
 }
 
 pub fn elapsed(time: Duration) -> String {

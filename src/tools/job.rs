@@ -1,10 +1,11 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::command_wording::{self, Look, elapsed, outcome, wait_time};
+use super::command_wording::{self, Look, elapsed, lowered_note, outcome, unit_note, wait_time};
 use super::wording::Rows;
 use crate::base::{Error, ErrorCode, Limits, Result, byte_size, quoted, runtime};
 use crate::shell::{self, Ending};
@@ -118,7 +119,7 @@ impl Tool for Job {
         let job = call.jobs()?.get(&id)?;
         let execution = &job.started.execution;
         let until = input.until.as_deref().filter(|until| !until.is_empty()).map(pattern).transpose()?;
-        let time = wait_time(call.limits, input.timeout, "and wait again if need be")?;
+        let time = wait_time(call.limits, input.timeout);
         let waits = match input.action {
             Action::Wait => true,
             Action::Input | Action::Output => until.is_some() || input.timeout.is_some(),
@@ -157,7 +158,16 @@ impl Tool for Job {
         };
         let failure = job.started.failure().filter(|_| status.is_done && status.ending.is_none());
         let note = failure.map_or(note, |error| format!("{} has ended. {error}", job.id));
-        let look = Look::take(call, &job.started, vec![note], 0);
+        let expired = match status.ending {
+            Some(Ending::TimedOut(timeout)) => Some(timeout),
+            // With `input` and `output`, a short wait is the usual way to give a job a moment.
+            _ if gave_up && input.action == Action::Wait => input.timeout.map(Duration::from_millis),
+            _ => None,
+        };
+        let mut notes = Vec::from_iter(lowered_note(call.limits, input.timeout).filter(|_| waits));
+        notes.push(note);
+        notes.extend(expired.and_then(|timeout| unit_note(call, timeout)));
+        let look = Look::take(call, &job.started, notes, 0);
         let data = JobLook { summary, output: look.output, matched: has_matched(), output_file: look.file };
         Ok(Output::new(look.text, Data::One(data)))
     }

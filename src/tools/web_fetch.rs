@@ -103,7 +103,7 @@ impl Tool for WebFetch {
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let (mut url, format) = (parse_url(&input.url)?, input.format.unwrap_or_default());
         url.set_fragment(None);
-        let (cache, key) = (&call.workspace.web.pages, format!("{format:?} {url}"));
+        let (cache, key) = (&call.workspace.web.pages, format!("{} {format:?} {url}", call.folder_id()));
         // A fetch from the start is always fresh.
         let offset = input.offset.unwrap_or_default();
         let kept = if offset > 0 { cache.get(&key, call.limits) } else { None };

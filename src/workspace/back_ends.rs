@@ -1,7 +1,7 @@
 //! Where a workspace's files are and its commands run, if not on this machine.
 //!
 //! A call that brings an AI SDK sandbox is handed to a twin of the workspace. The twin has the same options, and a
-//! read state, a journal, a queue and jobs of its own.
+//! read state, a journal, a queue, jobs and sub-agents of its own.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::indexes::Indexes;
-use super::reads::{Readers, Reads};
 use super::{Workspace, fresh_id, locate};
 use crate::base::{Application, Cancel, Error, Limits, Result, runtime};
 use crate::fs::stores::{Given, GivenStore, Line, Memory, Mounted, Sandbox, Store};
@@ -125,7 +124,7 @@ impl Workspace {
 
     /// For a sandbox that the program no longer holds.
     pub fn leave(&self, sandbox: u64) {
-        self.twins.lock().remove(&sandbox).map(|twin| runtime().spawn(twin.commands.close()));
+        self.twins.lock().remove(&sandbox).map(|twin| runtime().spawn(twin.close_commands()));
     }
 
     fn twin(&self, sandbox: u64) -> Self {
@@ -139,10 +138,9 @@ impl Workspace {
             files: Files::Sandbox(Sandbox::new(sandbox)),
             twins: Mutex::default(),
             rules: self.rules.carried_over(&self.cwd),
-            readers: self.readers.as_ref().map(|_| Readers::new(Reads::default())),
-            journal: Mutex::default(),
+            folders: self.folders.emptied(),
             media_mode: self.media_mode,
-            commands: self.commands.through(runner, self.is_standalone),
+            commands: self.commands.through(runner),
             web: self.web.clone(),
             indexes: Indexes::new(self.indexes.options),
             language: Default::default(),

@@ -7,12 +7,15 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::back_ends::Mount;
 use super::basis::Hashes;
+use super::locate::without_dots;
 use super::reads::{Reads, fingerprint};
-use super::{Basis, Order, Policy, Turn, Workspace};
+use super::{Basis, FolderState, Order, Policy, Turn, Workspace};
+use crate::agents::Rosters;
 use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Result};
 use crate::edit::Target;
 use crate::fs::{FileSystem, Kind, OpenFile, is_missing};
 use crate::naming::Voice;
+use crate::shell::Environment;
 use crate::text::page::Position;
 
 /// The latest progress of a call. A slow listener skips values, and never holds the work up.
@@ -28,9 +31,11 @@ pub struct Admission {
     pub basis: Option<Basis>,
     /// What a preview found in the files that it would change.
     pub found: Mutex<Option<Hashes>>,
-    /// `None` when no read is required.
-    reads: Option<Arc<Mutex<Reads>>>,
-    is_from_sub_agent: bool,
+    /// What an `env` function gave for this call.
+    pub env: Environment,
+    sub_agent: Option<String>,
+    folder: OnceLock<Arc<FolderState>>,
+    reads: OnceLock<Arc<Mutex<Reads>>>,
     application: Application,
     needs_files: bool,
     mount: OnceLock<Mount>,
@@ -63,8 +68,10 @@ impl Workspace {
             is_preview: false,
             basis: None,
             found: Mutex::default(),
-            is_from_sub_agent: sub_agent.is_some(),
-            reads: self.readers.as_ref().map(|readers| readers.of(sub_agent)),
+            env: Environment::default(),
+            sub_agent,
+            folder: OnceLock::new(),
+            reads: OnceLock::new(),
             application,
             needs_files: true,
             mount: OnceLock::new(),
@@ -87,17 +94,20 @@ impl Admission {
     /// Resolves the folder and the policy, so it belongs on a pool thread.
     pub fn open<'a>(&'a self, progress: &'a Progress, voice: Voice<'a>) -> Result<Call<'a>> {
         self.cancel.check()?;
+        self.env.validate().map_err(|why| misconfigured(&format!("`env`: {why}")))?;
         let Self { workspace, cwd, limits, cancel, .. } = self;
         let is_mounted = self.needs_files || workspace.files.are_here();
         let mount =
             if is_mounted { workspace.files.mount(cwd, &self.application, cancel, limits)? } else { Mount::empty() };
         let Mount { fs, cwd, .. } = self.mount.get_or_init(|| mount);
         let policy = if is_mounted { workspace.rules.policy(&**fs, cwd) } else { Ok(Policy::closed(cwd)) };
-        let mut policy = policy.map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
-        if workspace.is_here() {
-            workspace.commands.open_folders_in(&mut policy);
-        }
-        Ok(Call {
+        let policy = policy.map_err(|error| Error::io(&error, &cwd.to_string_lossy()))?;
+        // Other files are not mounted for every call, so there a folder goes by its name and not by its real path.
+        let key = if workspace.files.are_here() { policy.cwd().to_owned() } else { without_dots(&self.cwd) };
+        let folder = self.folder.get_or_init(|| workspace.folders.of(&key));
+        let reads =
+            folder.readers.as_ref().map(|readers| &**self.reads.get_or_init(|| readers.of(self.sub_agent.clone())));
+        let mut call = Call {
             workspace,
             fs: &**fs,
             policy,
@@ -106,11 +116,16 @@ impl Admission {
             voice,
             application: &self.application,
             admission: self,
-            reads: self.reads.as_deref(),
+            folder,
+            reads,
             is_preview: self.is_preview,
             given_cwd: cwd,
             progress,
-        })
+        };
+        if workspace.is_here() {
+            call.open_command_folders();
+        }
+        Ok(call)
     }
 }
 
@@ -125,6 +140,8 @@ pub struct Call<'a> {
     pub voice: Voice<'a>,
     pub application: &'a Application,
     pub(super) admission: &'a Admission,
+    pub(super) folder: &'a Arc<FolderState>,
+    /// `None` when no read is required.
     pub(super) reads: Option<&'a Mutex<Reads>>,
     pub(super) is_preview: bool,
     /// The working folder as the program spelled it, links and all.
@@ -139,7 +156,17 @@ impl Call<'_> {
     }
 
     pub fn is_from_sub_agent(&self) -> bool {
-        self.admission.is_from_sub_agent
+        self.admission.sub_agent.is_some()
+    }
+
+    /// Tells this folder of this workspace from all others, for a cache that folders must not share entries in.
+    pub fn folder_id(&self) -> u64 {
+        self.folder.id
+    }
+
+    /// The sub-agents that were started in this folder.
+    pub fn sub_agents(&self) -> &Rosters {
+        &self.folder.sub_agents
     }
 
     /// The tool's result, unless it rests on a request that a back end never answered.

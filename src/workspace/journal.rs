@@ -11,7 +11,7 @@ use crate::fs::Content;
 const ENTRY_BYTES: usize = 512;
 
 pub struct Journal {
-    /// Keeps one workspace's marks from meaning something to another.
+    /// Keeps one folder's marks from meaning something to another.
     id: u64,
     /// The number of the first of `spans`.
     first: u64,
@@ -102,21 +102,29 @@ impl Journal {
     pub fn record(&mut self, entries: Vec<Entry>, folders: Vec<(PathBuf, Was)>, max_bytes: usize) {
         let Some(span) = self.spans.back_mut() else { return };
         span.absorb(entries, folders);
-        let mut bytes: usize = self.spans.iter().map(|span| span.bytes).sum();
-        while bytes > max_bytes
-            && let Some(oldest) = self.spans.pop_front()
-        {
-            bytes -= oldest.bytes;
-            self.first += 1;
+        let mut bytes = self.bytes();
+        while bytes > max_bytes {
+            bytes -= self.give_up_oldest();
         }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.spans.iter().map(|span| span.bytes).sum()
+    }
+
+    /// Gives the bytes that this freed.
+    pub fn give_up_oldest(&mut self) -> usize {
+        let Some(oldest) = self.spans.pop_front() else { return 0 };
+        self.first += 1;
+        oldest.bytes
     }
 
     pub fn since(&self, mark: &str) -> Result<Span> {
         let number = mark.strip_prefix(&format!("{:x}-", self.id)).and_then(|number| number.parse::<u64>().ok());
         let Some(number) = number.filter(|number| *number < self.first + self.spans.len() as u64) else {
             return Err(Error::invalid_input(
-                format!("{} is no checkpoint of this workspace", quoted(mark)),
-                "Pass what `checkpoint()` gave",
+                format!("{} is no checkpoint of this workspace and folder", quoted(mark)),
+                "Pass what `checkpoint()` gave, with the same `context`",
             ));
         };
         let Some(skipped) = number.checked_sub(self.first) else {

@@ -11,6 +11,7 @@ mod check;
 mod command_options;
 mod commands;
 mod explore;
+mod folder_state;
 mod indexes;
 mod journal;
 mod language;
@@ -21,6 +22,7 @@ mod pipeline;
 mod policy;
 mod reads;
 mod rename;
+mod runners;
 mod stored;
 mod suggest;
 mod undo;
@@ -48,12 +50,13 @@ pub use undo::Restored;
 use self::back_ends::{BackEnds, Files};
 use self::command_options::Host;
 use self::commands::Commands;
+use self::folder_state::{FolderState, FolderStates};
 use self::indexes::Indexes;
-use self::journal::Journal;
 use self::language::LanguageServers;
 use self::policy::Rules;
-use self::reads::{Readers, Reads};
+use self::reads::Reads;
 use crate::base::{Cancel, Limits};
+use crate::fs::LocalDisk;
 use crate::media::MediaMode;
 use crate::naming::Vocabulary;
 use crate::web::Web;
@@ -82,9 +85,7 @@ pub struct Workspace {
     /// By the AI SDK sandbox that each stands for.
     twins: Mutex<HashMap<u64, Arc<Self>>>,
     rules: Rules,
-    /// `None` when no read is required.
-    readers: Option<Readers>,
-    journal: Mutex<Journal>,
+    folders: FolderStates,
     media_mode: MediaMode,
     pub commands: Commands,
     pub web: Arc<Web>,
@@ -100,6 +101,10 @@ fn fresh_id() -> u64 {
     LAST.fetch_add(1, Ordering::Relaxed) + 1
 }
 
+fn saved_reads(folder: &FolderState) -> SavedReads {
+    folder.readers.as_ref().map_or_else(|| Reads::default().save(), |readers| readers.of(None).lock().save())
+}
+
 impl Workspace {
     /// Fails with a message that names the wrong option.
     pub fn new(options: WorkspaceOptions, origin: Origin) -> Result<Self, String> {
@@ -113,6 +118,7 @@ impl Workspace {
         let commands = Commands::new(&options, &origin, &cwd)?;
         let web = Arc::new(command_options::web(&options, &origin)?);
         let reads = options.read_state.map(Reads::restore).transpose()?.unwrap_or_default();
+        let requires_reads = options.read_before_write.unwrap_or(!origin.is_standalone);
         if let Files::Memory(memory) = &files {
             // If a file is in the way, each call says so.
             let _ = memory.create_folders(&locate::without_dots(&cwd));
@@ -126,8 +132,7 @@ impl Workspace {
             files,
             twins: Mutex::default(),
             rules,
-            readers: options.read_before_write.unwrap_or(!origin.is_standalone).then(|| Readers::new(reads)),
-            journal: Mutex::default(),
+            folders: FolderStates::new(&origin, requires_reads.then_some(reads)),
             media_mode: options.media,
             commands,
             web,
@@ -154,19 +159,41 @@ impl Workspace {
     }
 
     pub fn requires_reads(&self) -> bool {
-        self.readers.is_some()
+        self.folders.requires_reads()
     }
 
-    /// Drops the conversation's read state, or a sub-agent's.
+    /// Drops the conversation's read state, or a sub-agent's, in every folder.
     pub fn forget_reads(&self, reader: Option<&str>) {
-        if let Some(readers) = &self.readers {
-            readers.forget(reader);
-        }
+        self.folders.forget_reads(reader);
         self.twins.lock().values().for_each(|twin| twin.forget_reads(reader));
     }
 
+    /// Drops the conversation's read state in the folder that a `cwd` function gave. Fails if that is no path.
+    pub fn forget_reads_in(&self, cwd: &str) -> Result<(), String> {
+        if let Some(readers) = &self.state_of(cwd)?.readers {
+            readers.forget(None);
+        }
+        self.twins.lock().values().try_for_each(|twin| twin.forget_reads_in(cwd))
+    }
+
+    /// For a fixed `cwd`.
     pub fn read_state(&self) -> SavedReads {
-        self.readers.as_ref().map_or_else(|| Reads::default().save(), |readers| readers.of(None).lock().save())
+        saved_reads(&self.folders.of(&self.cwd))
+    }
+
+    /// For the folder that a `cwd` function gave. Fails if that is no path.
+    pub fn read_state_in(&self, cwd: &str) -> Result<SavedReads, String> {
+        self.state_of(cwd).map(|state| saved_reads(&state))
+    }
+
+    /// The state that a call with this `cwd` would get.
+    fn state_of(&self, cwd: &str) -> Result<Arc<FolderState>, String> {
+        let given = self.folder_of_call(cwd).map_err(|why| format!("`cwd` {why}"))?;
+        if !self.files.are_here() {
+            return Ok(self.folders.of(&locate::without_dots(&given)));
+        }
+        let policy = self.rules.policy(&LocalDisk, &given).map_err(|error| format!("`cwd` cannot be used: {error}"))?;
+        Ok(self.folders.of(policy.cwd()))
     }
 
     /// Aborts the calls under way and refuses new ones. The future ends when the last call and the last job have.
@@ -175,8 +202,8 @@ impl Workspace {
         self.indexes.release();
         self.calls.close();
         self.web.close();
-        let (calls, servers, commands) = (self.calls.clone(), self.language.close(), self.commands.close());
-        let twins: Vec<_> = self.twins.lock().values().map(|twin| twin.commands.close()).collect();
+        let (calls, servers, commands) = (self.calls.clone(), self.language.close(), self.close_commands());
+        let twins: Vec<_> = self.twins.lock().values().map(|twin| twin.close_commands()).collect();
         async move {
             calls.wait().await;
             servers.await;

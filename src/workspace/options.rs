@@ -40,7 +40,7 @@ pub struct WorkspaceOptions {
     pub allow_env: Inherit,
     /// Variables to set for commands.
     pub env: BTreeMap<String, String>,
-    /// `'describe'` sends text in place of images, for providers that would get base64 as text. Default: `'native'`.
+    /// `'describe'` sends text in place of images, for a model that cannot see. Default: `'native'`.
     pub media: MediaMode,
     pub search: SearchOptions,
     pub limits: Limits,

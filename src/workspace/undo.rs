@@ -17,9 +17,10 @@ pub enum Restored {
 }
 
 impl Call<'_> {
-    /// The journal that this call's changes go into.
+    /// The journal that this call's changes go into. Drop it before asking for it again.
     pub(super) fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.workspace.journal.lock()
+        self.workspace.folders.limit_journals(self.limits.max_journal_bytes);
+        self.folder.journal.lock()
     }
 
     pub fn checkpoint(&self) -> String {

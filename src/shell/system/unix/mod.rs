@@ -10,7 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt}
 use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Access, Mode, OFlags};
 pub use supervisor::Supervisor;
 
 use crate::shell::Environment;
@@ -41,6 +41,12 @@ pub fn shell_folders(environment: &Environment) -> impl Iterator<Item = PathBuf>
 
 pub fn temporary_folder(environment: &Environment) -> PathBuf {
     environment.path("TMPDIR").unwrap_or_else(|| "/tmp".into())
+}
+
+/// The system's folders for temporary files that this process may write, as real paths.
+pub fn usual_temporary_folders() -> Vec<PathBuf> {
+    let is_writable = |folder: &PathBuf| rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok();
+    ["/tmp", "/var/tmp"].into_iter().filter_map(|folder| fs::canonicalize(folder).ok()).filter(is_writable).collect()
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {

@@ -92,6 +92,11 @@ pub fn temporary_folder(_: &Environment) -> PathBuf {
     std::env::temp_dir()
 }
 
+/// The system's own is open to other users, so there is none besides the user's.
+pub fn usual_temporary_folders() -> Vec<PathBuf> {
+    Vec::new()
+}
+
 /// For a folder in the temporary one, which is the user's own.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
