@@ -38,7 +38,7 @@ test('the gate is told of the repaired call, for every tool', async () => {
 });
 
 test.each([
-  [() => Promise.reject(new Error('policy server is down')), 'policy server is down'],
+  [() => Promise.reject(new Error('policy server is down')), 'gate failed'],
   [() => JSON.parse('{'), 'gate failed'],
   [() => undefined, 'no decision'],
   [() => true, 'no decision'],

@@ -1,8 +1,8 @@
 // One native tool of one workspace, and the calls to it.
 
-import { type Refusal, type Request, type Started, start, toolRun } from './call.js';
-import type { Gatekeeper } from './gate.js';
-import type { Intent } from './gate-types.js';
+import { type Request, type Started, start, toolRun } from './call.js';
+import { Gatekeeper } from './gate.js';
+import type { Gate, Intent } from './gate-types.js';
 import type { NativeTool } from './native.js';
 import { blamingOptions, isRecord, messageOf, optionsJson } from './options.js';
 import type { Answerers } from './questions.js';
@@ -74,13 +74,10 @@ export class BoundTool<Name extends ToolName, Context> {
     return toolRun(this.#throughGate(this.#made(input, options ?? {})));
   }
 
-  runUnless(
-    refusal: Promise<Refusal | undefined>,
-    input: unknown,
-    options: ExecuteOptions<Context>,
-  ): ToolRun<ToolData<Name>> {
-    const made = this.#made(input, options);
-    return toolRun(refusal.then((refusal) => (refusal ? this.#start(made, { refusal }) : this.#throughGate(made))));
+  /** Asks `check` before the gate. Calls keep their order, however long each check takes. */
+  runAfter(check: Gate<Context>, input: unknown, options: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
+    const checker = new Gatekeeper(check, () => {}, this.session.approvalOrder);
+    return toolRun(this.#throughGate(this.#made(input, options), checker));
   }
 
   /** For what the program asks on its own account, which passes no gate. */
@@ -115,9 +112,14 @@ export class BoundTool<Name extends ToolName, Context> {
     return this.definition.streams ? started : { result: started.result };
   }
 
-  #throughGate(made: Made<Context>): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
+  #throughGate(
+    made: Made<Context>,
+    first?: Gatekeeper<Context>,
+  ): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
     const inherited = subAgentOf(made.options)?.gatekeeper as Gatekeeper<Context> | undefined;
-    const gatekeepers = [...new Set([inherited, this.session.gatekeeper])].filter((keeper) => keeper !== undefined);
+    const gatekeepers = [...new Set([first, inherited, this.session.gatekeeper])].filter(
+      (keeper) => keeper !== undefined,
+    );
     return this.#pass(made, this.session.isClosed ? [] : gatekeepers);
   }
 

@@ -67,3 +67,8 @@ export function toolRun<Data>(started: Started<Data> | Promise<Started<Data>>): 
   }
   return Object.assign(result, { [Symbol.asyncIterator]: follow });
 }
+
+/** A call that failed before it reached the addon. */
+export function failedRun<Data>(tool: string, code: ErrorCode, sentences: string): ToolRun<Data> {
+  return toolRun({ result: Promise.resolve({ status: 'error', code, text: `Error [${tool}:${code}]: ${sentences}` }) });
+}

@@ -3,7 +3,7 @@
 import { BoundTool } from './bound-tool.js';
 import type { ToolOptionsByKey, ToolTypes } from './generated/types.js';
 import { addon } from './native.js';
-import { asOptions } from './options.js';
+import { asOptions, refuseFailedLookups } from './options.js';
 import { Session } from './session.js';
 import { sdkTool } from './shapes.js';
 import type { HaftTool, ToolInput, ToolName, WorkspaceOptions } from './types.js';
@@ -38,6 +38,7 @@ function bind<Name extends ToolName, Context>(
   options: FactoryOptions<Name, Context> = {},
 ): BoundTool<Name, Context> {
   const { workspace, ...rest } = asOptions(options);
+  refuseFailedLookups(options);
   const ownNames = addon().toolOptionNames(name);
   const given = Object.entries(rest).filter(([, value]) => value !== undefined);
   const own = given.filter(([key]) => ownNames.includes(key));

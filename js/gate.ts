@@ -1,10 +1,12 @@
 // Asks the program's gate about each call, and holds the calls that it suspends.
 
+import { onBeforeExit } from './before-exit.js';
 import type { Refusal, Started } from './call.js';
 import { GateOrder, type Place } from './gate-order.js';
 import type { Decision, Gate, Intent, PendingCall, Resolution, SettledEvent, WorkspaceEvent } from './gate-types.js';
-import { isRecord, messageOf } from './options.js';
+import { isRecord } from './options.js';
 import type { ErrorResult } from './types.js';
+import { warn, warnOfException } from './warnings.js';
 
 /** A call that has not started. */
 export interface Applicant<Data, Context> {
@@ -32,12 +34,18 @@ const ABORTED: Refusal = {
 export class Gatekeeper<Context> {
   readonly #gate: Gate<Context>;
   readonly #emit: (event: WorkspaceEvent<Context>) => void;
-  readonly #order = new GateOrder();
+  readonly #order: GateOrder;
   readonly #suspended = new Map<string, { call: PendingCall<Context>; resume(resolution: Resolution): void }>();
   /** Each ends one call that is still at the gate. */
   readonly #waiting = new Map<() => void, Promise<unknown>>();
 
-  constructor(gate: Gate<Context> | undefined, emit: (event: WorkspaceEvent<Context>) => void) {
+  /** Gatekeepers that are given the same `order` keep their calls in one queue. */
+  constructor(
+    gate: Gate<Context> | undefined,
+    emit: (event: WorkspaceEvent<Context>) => void,
+    order: GateOrder = new GateOrder(),
+  ) {
+    this.#order = order;
     this.#gate = gate ?? (() => ({ action: 'allow' }));
     this.#emit = emit;
   }
@@ -125,17 +133,31 @@ export class Gatekeeper<Context> {
       const decision: unknown = await this.#gate(intent);
       return isDecision(decision) ? decision : { action: 'deny', reason: "the application's gate gave no decision" };
     } catch (error) {
-      return { action: 'deny', reason: `the application's gate failed: ${messageOf(error)}` };
+      warnOfException('gate', error);
+      return { action: 'deny', reason: "the application's gate failed" };
     }
   }
 
-  #suspend(call: PendingCall<Context>, ending: AbortSignal): Promise<Resolution | undefined> {
-    return new Promise((resume) => {
-      if (ending.aborted) return resume(undefined);
+  /** Gives `undefined` if the call ends before it is resolved. */
+  async #suspend(call: PendingCall<Context>, ending: AbortSignal): Promise<Resolution | undefined> {
+    if (ending.aborted) return undefined;
+    const stopWatching = onBeforeExit(() => this.#denyUnresolvable(call));
+    const resolution = await new Promise<Resolution | undefined>((resume) => {
       ending.addEventListener('abort', () => this.#suspended.delete(call.id) && resume(undefined));
       this.#suspended.set(call.id, { call, resume });
       this.#emit({ type: 'suspended', ...call });
     });
+    stopWatching();
+    return resolution;
+  }
+
+  /** With an empty event loop, no code is left to resolve the call, and the program would end halfway. */
+  #denyUnresolvable({ id, toolName }: PendingCall<Context>): void {
+    if (!this.resolve(id, { action: 'deny', reason: 'it needs an approval, and nobody is there to give one' })) return;
+    warn(
+      `the gate suspended a call of \`${toolName}\` that nothing could resolve, so it was denied. ` +
+        'Call `workspace.resolve()` on the `suspended` event of `onEvent`, or give `rules()` an `otherwise`',
+    );
   }
 }
 
@@ -148,7 +170,7 @@ export function neverSuspending<Context>(gate: Gate<Context>): Gate<Context> {
   };
 }
 
-export function denial(reason: unknown): Refusal {
+function denial(reason: unknown): Refusal {
   const why = typeof reason === 'string' && reason !== '' ? `: ${reason.toWellFormed().replace(/[.\s]$/, '')}` : '';
   return {
     code: 'denied',

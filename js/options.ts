@@ -14,7 +14,30 @@ export function refuseUnknown(options: object, known: readonly string[]): void {
   throw new TypeError(`@haft/tools: \`${name}\` is unknown; expected \`${known.join('`, `')}\``);
 }
 
-/** It would pass for `{}`, which as `network` means the whole network. */
+/**
+ * `undefined` is what a failed lookup gives. It usually stands for the default, but not where that default would open
+ * the program's own folder, or hosts that a list was meant to close.
+ */
+export function refuseFailedLookups(options: { cwd?: unknown; network?: unknown; workspace?: unknown }): void {
+  const refuse = (name: string, meaning: string): never => {
+    throw new TypeError(`@haft/tools: \`${name}\` is undefined. Give it a value, or leave it out for ${meaning}`);
+  };
+  if (options.cwd === undefined && options.workspace === undefined) {
+    for (const name of ['cwd', 'workspace', 'fs']) {
+      if (isUndefinedIn(options, name)) refuse(name, "this process's own folder");
+    }
+  }
+  for (const name of ['allowedDomains', 'allowedUrls']) {
+    if (isUndefinedIn(options.network, name)) refuse(`network.${name}`, 'no such list');
+  }
+}
+
+/** Whether `options` has the key `name`, but no value under it. */
+function isUndefinedIn(options: unknown, name: string): boolean {
+  return isRecord(options) && name in options && options[name] === undefined;
+}
+
+/** It would pass for `{}`, which as `network` means every public host. */
 function isOpaque(value: unknown): boolean {
   return isRecord(value) && [types.isPromise, types.isMap, types.isSet, types.isRegExp].some((is) => is(value));
 }
@@ -30,6 +53,13 @@ export function optionsJson(options: object): string {
     if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
     return value;
   });
+}
+
+/** A RegExp among `allowedUrls` crosses as its text, `/source/flags`. */
+export function plainNetwork(network: unknown): unknown {
+  if (!isRecord(network) || !Array.isArray(network.allowedUrls)) return network;
+  const allowedUrls = network.allowedUrls.map((entry: unknown) => (types.isRegExp(entry) ? String(entry) : entry));
+  return { ...network, allowedUrls };
 }
 
 /** A wrong option is the programmer's mistake, so it throws. */

@@ -7,14 +7,24 @@ import { BoundTool } from './bound-tool.js';
 import { type Request, type Started, start } from './call.js';
 import { absoluteFolder } from './folder.js';
 import { Gatekeeper, neverSuspending } from './gate.js';
+import { GateOrder } from './gate-order.js';
 import type { NeedsApproval } from './gate-types.js';
 import { host, JobEvents, listener, withoutRegExps } from './host.js';
 import { MAKE_NATIVE, type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
-import { asOptions, blamingOptions, isRecord, optionalFunction, optionsJson } from './options.js';
+import {
+  asOptions,
+  blamingOptions,
+  isRecord,
+  optionalFunction,
+  optionsJson,
+  plainNetwork,
+  refuseFailedLookups,
+} from './options.js';
 import { sdkTool } from './shapes.js';
 import { plainOptions } from './tool-options.js';
 import { pack } from './transport.js';
 import type { CallOptions, ToolName, WorkspaceOptions } from './types.js';
+import { warnOfException } from './warnings.js';
 
 export class Session<Context> {
   readonly native: NativeWorkspace;
@@ -23,6 +33,8 @@ export class Session<Context> {
   /** Absent if nobody watches the calls. */
   readonly gatekeeper: Gatekeeper<Context> | undefined;
   readonly needsApproval: NeedsApproval<Context> | undefined;
+  /** The queue of the calls that wait for an answer from `needsApproval`. */
+  readonly approvalOrder = new GateOrder();
   readonly backEnds: BackEnds;
   readonly isRemote: boolean;
   isClosed = false;
@@ -57,6 +69,7 @@ export class Session<Context> {
     ) {
       throw new TypeError('@haft/tools: with `node:fs/promises` as `fs`, `cwd` must be an absolute path');
     }
+    refuseFailedLookups(options);
     const origin = JSON.stringify({
       isStandalone: kind === 'standalone',
       hasMovingCwd: typeof cwd === 'function',
@@ -69,6 +82,7 @@ export class Session<Context> {
       const plain = {
         ...Object.fromEntries(Object.entries(rest).map(([key, value]) => [key, plainOptions(key, value)])),
         allowEnv: withoutRegExps(allowEnv),
+        network: plainNetwork(rest.network),
         cwd: typeof cwd === 'function' ? undefined : cwd,
         limits: typeof limits === 'function' ? undefined : limits,
       };
@@ -80,8 +94,8 @@ export class Session<Context> {
   settingsFor(context: Context): { cwd?: string; limits?: object } {
     const { cwd, limits } = this.#moving;
     return {
-      ...(typeof cwd === 'function' && { cwd: pathOf(cwd(context)) }),
-      ...(typeof limits === 'function' && { limits: limitsOf(limits(context)) }),
+      ...(typeof cwd === 'function' && { cwd: pathOf(askOption('cwd', cwd, context)) }),
+      ...(typeof limits === 'function' && { limits: limitsOf(askOption('limits', limits, context)) }),
     };
   }
 
@@ -129,6 +143,16 @@ export class Session<Context> {
     this.isClosed = true;
     await Promise.all([this.gatekeeper?.close(), this.native.close()]);
     this.#jobEvents?.loosen();
+  }
+}
+
+/** What this throws reaches the model, so the text of the program's own exception stays behind. */
+function askOption<Context>(name: string, option: (context: Context) => unknown, context: Context): unknown {
+  try {
+    return option(context);
+  } catch (cause) {
+    warnOfException(name, cause);
+    throw new Error(`\`${name}\` threw an exception`, { cause });
   }
 }
 

@@ -2,8 +2,10 @@
 
 import { Approval } from './approval.js';
 import type { BoundTool } from './bound-tool.js';
+import { failedRun } from './call.js';
 import { PATCH_GRAMMAR } from './generated/grammar.js';
 import { OutputShaper } from './model-output.js';
+import { messageOf } from './options.js';
 import { SCHEMA_MARKS } from './sdk-schema.js';
 import { installedSdkVersion } from './sdk-version.js';
 import { STARTS_AGENTS } from './sub-agent.js';
@@ -46,7 +48,15 @@ export function sdkTool<Name extends ToolName, Context>(
     strict: false,
     execute(input, options) {
       shaper.observe(options);
-      return (approval ?? bound()).run(input, options);
+      if (approval !== undefined) return approval.runForSdk(input, options ?? {});
+      let tool: BoundTool<Name, Context>;
+      try {
+        tool = bound();
+      } catch (error) {
+        // A ready instance loads the addon at its first call, which fails if no descriptor is free.
+        return failedRun(name, 'io', `${messageOf(error)} Try again, and tell the user if it keeps failing.`);
+      }
+      return tool.run(input, options);
     },
     // The SDK's type is that of one version, and the shaper serves three.
     toModelOutput: (output) => shaper.shape(output) as ReturnType<HaftTool<Name>['toModelOutput']>,
@@ -63,6 +73,8 @@ export function plainDefinition<Name extends ToolName, Context>(
   tool: BoundTool<Name, Context>,
 ): ToolDefinition<Name, Context> {
   const { name, label, description, inputSchema, isFreeform } = tool.definition;
+  const rule = tool.session.needsApproval;
+  const approval = rule ? new Approval(tool, rule) : undefined;
   return {
     name,
     ...(isFreeform && { grammar: { lark: PATCH_GRAMMAR } }),
@@ -72,6 +84,8 @@ export function plainDefinition<Name extends ToolName, Context>(
     readOnly: (input) => tool.inspect(input).readOnly,
     concurrencySafe: (input) => tool.inspect(input).concurrencySafe,
     activity: (input) => tool.inspect(input).activity,
-    execute: (input, options) => tool.run(input, options),
+    needsApproval: async (input, options) => approval?.isNeeded(input, options ?? {}) ?? false,
+    execute: (input, options) =>
+      approval ? approval.runForDefinition(input, options ?? {}) : tool.run(input, options),
   };
 }

@@ -56,6 +56,12 @@ export interface CallOptions<Context = unknown> {
   experimental_sandbox?: unknown;
 }
 
+/** What `execute` of a plain definition takes. */
+export interface DefinitionCallOptions<Context = unknown> extends CallOptions<Context> {
+  /** `true` once a person has approved the call. Without it, a call that needs approval is `denied`. */
+  approved?: boolean | undefined;
+}
+
 /** Each sandbox has a journal of its own. */
 export type UndoOptions = Pick<CallOptions, 'experimental_sandbox'>;
 
@@ -69,7 +75,7 @@ export interface ExecuteOptions<Context = unknown> extends CallOptions<Context> 
 export interface WorkspaceOptions<Context = unknown>
   extends Omit<PlainWorkspaceOptions, 'cwd' | 'limits' | 'allowEnv' | 'env'>,
     ToolOptionsByKey {
-  /** The folder that relative paths start from, or a function that gives it at each call. Default: `process.cwd()`. */
+  /** The folder that relative paths start from, or a function that gives it at each call. Left out, it is `process.cwd()`. `undefined` throws. */
   cwd?: string | ((context: Context) => string) | undefined;
   /** Sizes, counts and times, or a function that gives them at each call. */
   limits?: Limits | ((context: Context) => Limits) | undefined;
@@ -83,7 +89,7 @@ export interface WorkspaceOptions<Context = unknown>
   runner?: Runner | undefined;
   /** Decides on each call before it runs. */
   gate?: Gate<Context> | undefined;
-  /** Which calls go through the approval flow of AI SDK 6 and 7. Under 5 they are refused. */
+  /** Which calls need a person's approval: through AI SDK 6 or 7, or a definition's `approved`. Else they are refused. */
   needsApproval?: NeedsApproval<Context> | undefined;
   /** Hears of each call, and of each job's output and exit. */
   onEvent?: ((event: WorkspaceEvent<Context>) => unknown) | undefined;
@@ -135,5 +141,7 @@ export interface ToolDefinition<Name extends ToolName = ToolName, Context = unkn
   concurrencySafe(input: unknown): boolean;
   /** A few words on what the call does, for a user interface. */
   activity(input: unknown): string;
-  execute(input: unknown, options?: CallOptions<Context>): ToolRun<ToolData<Name>>;
+  /** Whether the `needsApproval` option wants a person to approve the call. */
+  needsApproval(input: unknown, options?: CallOptions<Context>): Promise<boolean>;
+  execute(input: unknown, options?: DefinitionCallOptions<Context>): ToolRun<ToolData<Name>>;
 }

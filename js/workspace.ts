@@ -1,5 +1,5 @@
 import type { BoundTool } from './bound-tool.js';
-import { toolRun } from './call.js';
+import { failedRun } from './call.js';
 import type { PendingCall, Resolution } from './gate-types.js';
 import type { Capabilities, Changes, DefaultToolName, ReadState } from './generated/types.js';
 import { messageOf } from './options.js';
@@ -8,6 +8,7 @@ import type { SandboxSession } from './sandbox-types.js';
 import { Session } from './session.js';
 import { plainDefinition } from './shapes.js';
 import type { CallData, CallInputs, CallName, OptionKey, Reshaping, SignatureSlots } from './signature-types.js';
+import { optionKey } from './tool-options.js';
 import type {
   CallOptions,
   HaftTools,
@@ -135,13 +136,16 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
     return this.close();
   }
 
+  /** The name may come from a model, and a call never throws. */
   #run<Data>(name: string, run: (tool: BoundTool<ToolName, Context>) => ToolRun<unknown>): ToolRun<Data> {
     try {
-      return run(this.#session.tool(this.#session.native.ownName(String(name)) as ToolName)) as ToolRun<Data>;
+      const tool = this.#session.tool(this.#session.native.ownName(String(name)) as ToolName);
+      if (this.#session.options[optionKey(tool.name)] === false) {
+        return failedRun(tool.name, 'denied', 'The application has turned this tool off. Use another tool.');
+      }
+      return run(tool) as ToolRun<Data>;
     } catch (error) {
-      // The name may come from a model, and a call never throws.
-      const text = `Error [call:invalid-input]: ${messageOf(error)}.`;
-      return toolRun({ result: Promise.resolve({ status: 'error', code: 'invalid-input', text }) });
+      return failedRun('call', 'invalid-input', `${messageOf(error)}.`);
     }
   }
 }

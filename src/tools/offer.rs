@@ -15,7 +15,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// In a program `false` only leaves a tool out of the default set. Here the caller is someone else, so it forbids.
+    /// Whether `--tools` names it; or, without that flag, whether the options leave it on.
     pub fn allows(&self, tool: &str) -> bool {
         match &self.tools {
             Some(tools) => tools.contains(&tool),
