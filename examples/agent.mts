@@ -9,13 +9,12 @@ import { printable, Terminal } from './terminal.mjs';
 const SYSTEM = 'You are a coding agent in a project folder. Look before you change, change little, and run the tests.';
 
 const terminal = new Terminal();
-const { model, label, media } = chooseModel(process.env);
+const { model, label } = chooseModel(process.env);
 /** Present while a turn runs. */
 let running: AbortController | undefined;
 
 const workspace = createWorkspace({
   cwd: process.argv[2] ?? '.',
-  media,
   lsp: process.env.HAFT_LSP ? 'auto' : false,
   gate: rules({ allow: ['git status', 'git diff', 'git log', 'npm test', 'cargo test', 'pytest'] }),
   async onEvent(event) {

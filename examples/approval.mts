@@ -12,11 +12,10 @@ import { Terminal } from './terminal.mjs';
 const cwd = mkdtempSync(join(tmpdir(), 'haft-approval-'));
 cpSync(fileURLToPath(new URL('demo/project', import.meta.url)), cwd, { recursive: true });
 const terminal = new Terminal();
-const { model, media } = chooseModel(process.env);
+const { model } = chooseModel(process.env);
 
 const workspace = createWorkspace({
   cwd,
-  media,
   gate: rules({ allow: ['npm test', 'git status', 'git diff'], deny: ['git push'] }),
   async onEvent(event) {
     if (event.type === 'suspended') workspace.resolve(event.id, await terminal.approve(event));

@@ -12,6 +12,7 @@ export type * from './option-types.js';
 export { rules } from './rules.js';
 export type * from './sandbox-types.js';
 export { combineSteps } from './steps.js';
+export { toolMediaMiddleware } from './tool-media-middleware.js';
 export type * from './types.js';
 export { UndoError } from './undo.js';
 export { checkOutputValidatorUsage, type OutputValidatorTurn, type OutputValidatorUsage } from './validator-usage.js';

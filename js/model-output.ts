@@ -1,5 +1,6 @@
 // What the model is sent of a result.
 
+import { ContentParts } from './content-parts.js';
 import type { Media } from './generated/types.js';
 import { isRecord } from './options.js';
 import type { ExecuteOptions, ToolResult } from './types.js';
@@ -38,7 +39,7 @@ export class OutputShaper {
       if (this.#isVersion7) return { type: 'file', mediaType, data: { type: 'data', data } };
       return { type: mediaType.startsWith('image/') ? 'image-data' : 'file-data', mediaType, data };
     };
-    return { type: 'content', value: [{ type: 'text', text }, ...media.map(part)] };
+    return { type: 'content', value: ContentParts.of<object>({ type: 'text', text }, ...media.map(part)) };
   }
 }
 

@@ -7,6 +7,7 @@ export function consumer(files = {}) {
     ...files,
     'node_modules/@haft/tools': link(repository),
     'node_modules/ai': link(`${repository}/node_modules/ai`),
+    'node_modules/@ai-sdk/openai': link(`${repository}/node_modules/@ai-sdk/openai`),
     // The demo's scripted model stands in for the hosted one.
     'node_modules/@ai-sdk/anthropic/index.js': `import { chooseModel } from '${repository}/examples/demo/model.mts';
       export const anthropic = () => chooseModel({}).model;`,

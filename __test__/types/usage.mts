@@ -1,8 +1,16 @@
 // Compiled, never run, against each version of `ai`. An unused @ts-expect-error fails too.
 
-import { createAgent, createEdit, createWorkspace, type ErrorCode, type ReadInput, rules } from '@haft/tools';
+import {
+  createAgent,
+  createEdit,
+  createWorkspace,
+  type ErrorCode,
+  type ReadInput,
+  rules,
+  toolMediaMiddleware,
+} from '@haft/tools';
 import { createMultiEdit, multiEdit } from '@haft/tools/multi-edit';
-import { generateText, type LanguageModel, type StopCondition, stepCountIs, streamText } from 'ai';
+import { generateText, type LanguageModel, type StopCondition, stepCountIs, streamText, wrapLanguageModel } from 'ai';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function exactly<Expected>(): <Actual>(
@@ -124,3 +132,11 @@ if (ran.status === 'ok') exactly<string>()(ran.data.stdout);
 createWorkspace({ fs: { stat: () => null, readFile: (path) => path.trim(), readDir: () => [] } });
 declare const stop: StopCondition<typeof kept>;
 createAgent({ model, stopWhen: [stop, ({ steps }) => steps.at(-1)?.text === 'done'] });
+
+declare const unwrapped: Parameters<typeof wrapLanguageModel>[0]['model'];
+wrapLanguageModel({ model: unwrapped, middleware: toolMediaMiddleware() });
+
+for (const definition of workspace.definitions()) {
+  exactly<boolean>()(await definition.needsApproval({}));
+  await definition.execute({}, { approved: true });
+}

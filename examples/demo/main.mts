@@ -18,8 +18,8 @@ function show(text: string): void {
 
 const cwd = mkdtempSync(join(tmpdir(), 'haft-demo-'));
 cpSync(fileURLToPath(new URL('project', import.meta.url)), cwd, { recursive: true });
-const { model, label, media } = chooseModel(process.env);
-const workspace = createWorkspace({ cwd, media });
+const { model, label } = chooseModel(process.env);
+const workspace = createWorkspace({ cwd });
 
 try {
   console.log(`Model: ${label}`);

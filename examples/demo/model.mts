@@ -3,6 +3,7 @@
 import { anthropic } from '@ai-sdk/anthropic';
 import { openai } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+import { toolMediaMiddleware } from '@haft/tools';
 import { type LanguageModel, simulateStreamingMiddleware, wrapLanguageModel } from 'ai';
 import { MockLanguageModelV3 } from 'ai/test';
 import { script } from './script.mjs';
@@ -10,24 +11,24 @@ import { script } from './script.mjs';
 export interface Choice {
   model: LanguageModel;
   label: string;
-  /** Chat Completions would get an image in a tool's result as base64 text. */
-  media: 'native' | 'describe';
 }
 
 export function chooseModel(env: NodeJS.ProcessEnv): Choice {
   const { HAFT_MODEL, OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey } = env;
   if (env.ANTHROPIC_API_KEY) {
     const id = HAFT_MODEL ?? 'claude-sonnet-4-5';
-    return { model: anthropic(id), label: `${id}, from Anthropic`, media: 'native' };
+    return { model: anthropic(id), label: `${id}, from Anthropic` };
   }
   const id = HAFT_MODEL ?? 'gpt-5';
   if (baseURL) {
     const provider = createOpenAICompatible({ name: 'compatible', baseURL, ...(apiKey && { apiKey }) });
-    return { model: provider(id), label: `${id}, at ${baseURL}`, media: 'describe' };
+    // Chat Completions takes only text from a tool.
+    const model = wrapLanguageModel({ model: provider(id), middleware: toolMediaMiddleware() });
+    return { model, label: `${id}, at ${baseURL}` };
   }
-  if (apiKey) return { model: openai(id), label: `${id}, from OpenAI`, media: 'native' };
+  if (apiKey) return { model: openai(id), label: `${id}, from OpenAI` };
   const label = 'scripted (set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL for a real one)';
-  return { model: scriptedModel(), label, media: 'native' };
+  return { model: scriptedModel(), label };
 }
 
 function scriptedModel(): LanguageModel {
