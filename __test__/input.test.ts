@@ -87,3 +87,11 @@ test('long text crosses whole in both directions, and is held to the same rules'
     replace_all: true,
   });
 });
+
+test('an input of very many small values is refused before it is parsed, and commas in text do not count', async () => {
+  const { fails, ok } = project({ f: 'a' }, unguarded);
+  const task = (metadata) => ({ subject: 's', description: '', metadata });
+  expect(await fails('too-large', 'task_create', task({ a: Array(200_001).fill(0) }))).toContain('200000 values');
+  const edits = [{ old_string: 'a', new_string: '\\",'.repeat(200_001) }];
+  await ok('multi_edit', { file_path: 'f', edits });
+});

@@ -17,5 +17,5 @@ pub use forgetting::forget_oldest;
 pub use limits::Limits;
 pub use pattern::regex;
 pub use read_at::ReadAt;
-pub use runtime::runtime;
+pub use runtime::{run_blocking, runtime, start_runtime};
 pub use wording::{byte_size, camel_case, counted, listed, quoted};

@@ -108,7 +108,7 @@ fn unless_interrupted<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     })
 }
 
-fn complain(message: &str) {
+pub fn complain(message: &str) {
     let _ = writeln!(io::stderr(), "haft: {message}");
 }
 

@@ -6,9 +6,9 @@ use napi_derive::napi;
 
 use super::transport::unbundle;
 use super::{deferred, from_json, promise};
-use crate::base::{Failure, Questions, runtime};
+use crate::base::{Failure, Questions, run_blocking};
 use crate::remote::FarTool;
-use crate::tool::{self, Configured, RawInput, Request, Running, Utf16};
+use crate::tool::{self, Configured, RawInput, Request, Running, Utf16, render_error};
 use crate::workspace::Workspace;
 
 #[napi]
@@ -79,7 +79,13 @@ impl NativeTool {
         let (input, request) = (raw_input(input, long), parse_request(&request));
         let (workspace, tool) = (self.workspace.clone(), self.tool.clone());
         let (intent, resolve) = deferred(env)?;
-        runtime().spawn_blocking(move || resolve(unbundle(tool::intent(&workspace, &*tool, &input, request))));
+        run_blocking(move |thread| {
+            let json = match thread {
+                Ok(()) => tool::intent(&workspace, &*tool, &input, request),
+                Err(error) => render_error(tool.face().name(), &error, tool.max_text_bytes(workspace.limits())),
+            };
+            resolve(unbundle(json));
+        });
         Ok(intent)
     }
 }

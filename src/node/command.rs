@@ -5,7 +5,7 @@ use napi::{Env, Result};
 use napi_derive::napi;
 
 use super::{deferred, from_json};
-use crate::base::{Cancel, runtime};
+use crate::base::{Cancel, run_blocking};
 use crate::cli::{self, Exit};
 
 #[napi]
@@ -26,7 +26,11 @@ impl NativeCommand {
     pub fn run<'env>(&self, env: &'env Env, args: Vec<String>, origin: String) -> Result<Object<'env>> {
         let (origin, interrupt) = (from_json(&origin)?, self.interrupt.clone());
         let (code, resolve) = deferred(env)?;
-        runtime().spawn_blocking(move || {
+        run_blocking(move |thread| {
+            if let Err(error) = thread {
+                cli::complain(&error.to_string());
+                return resolve(Exit::Failed as u32);
+            }
             let exit = catch_unwind(AssertUnwindSafe(|| cli::run(args, origin, &interrupt)));
             resolve(exit.unwrap_or(Exit::Failed) as u32);
         });

@@ -6,7 +6,7 @@ use napi_derive::napi;
 
 use super::transport::unbundle;
 use super::{deferred, from_json};
-use crate::base::runtime;
+use crate::base::run_blocking;
 use crate::compaction::{Message, Question, answer};
 
 /// The outline of a conversation. It arrives in batches, so that JavaScript can do other work between them.
@@ -34,8 +34,9 @@ impl NativeHistory {
         let question: Question = from_json(&question)?;
         let batches = std::mem::take(&mut self.batches);
         let (promise, resolve) = deferred(env)?;
-        runtime().spawn_blocking(move || {
+        run_blocking(move |thread| {
             let work = || {
+                thread.ok()?;
                 let mut messages = Vec::new();
                 for batch in batches {
                     messages.extend(serde_json::from_str::<Vec<Message>>(&batch).ok()?);

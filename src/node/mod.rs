@@ -10,12 +10,15 @@ mod rules;
 mod transport;
 mod workspace;
 
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
 use napi::bindgen_prelude::{Object, ToNapiValue};
 use napi::{Env, Error, Result};
 use napi_derive::napi;
 use serde::de::DeserializeOwned;
 
-use crate::base::runtime;
+use crate::base::start_runtime;
 use crate::tools::{self, Toolbox};
 
 #[napi(catch_unwind)]
@@ -40,6 +43,13 @@ fn deferred<T: ToNapiValue + Send + 'static>(env: &Env) -> Result<(Object<'_>, i
 
 fn promise(env: &Env, work: impl Future<Output = Option<String>> + Send + 'static) -> Result<Object<'_>> {
     let (promise, resolve) = deferred(env)?;
-    runtime().spawn(async move { resolve(work.await) });
+    match start_runtime() {
+        Ok(runtime) => drop(runtime.spawn(async move { resolve(work.await) })),
+        // No call has run yet, so `work` has nothing to wait for.
+        Err(_) => match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(value) => resolve(value),
+            Poll::Pending => resolve(None),
+        },
+    }
     Ok(promise)
 }

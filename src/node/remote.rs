@@ -9,7 +9,7 @@ use napi_derive::napi;
 use super::call::NativeTool;
 use super::events::{EventCallback, listener};
 use super::{deferred, from_json, promise};
-use crate::base::runtime;
+use crate::base::run_blocking;
 use crate::remote::{Plan, Remote};
 use crate::tool::Configured;
 use crate::tools::Toolbox;
@@ -44,7 +44,10 @@ impl NativeRemote {
     pub fn connect<'env>(&mut self, env: &'env Env) -> Result<Object<'env>> {
         let plan = self.plan.take().ok_or_else(|| Error::from_reason("It connects only once"))?;
         let ((failure, resolve), slot) = (deferred(env)?, self.remote.clone());
-        runtime().spawn_blocking(move || resolve(Remote::connect(plan).map(|remote| _ = slot.set(remote)).err()));
+        run_blocking(move |thread| {
+            let connected = thread.map_err(|error| error.to_string()).and_then(|()| Remote::connect(plan));
+            resolve(connected.map(|remote| _ = slot.set(remote)).err());
+        });
         Ok(failure)
     }
 

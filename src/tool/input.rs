@@ -2,7 +2,10 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorCode, Result};
+
+/// A parsed value takes about a hundred bytes, and two bytes of JSON can hold one.
+const MAX_INPUT_VALUES: usize = 200_000;
 
 /// Text as JavaScript holds it.
 pub type Utf16 = Box<dyn Deref<Target = [u16]> + Send>;
@@ -33,6 +36,7 @@ impl RawInput {
                 "Send whole characters",
             )
         };
+        ensure_few_values(&self.json)?;
         // The text comes from `JSON.stringify`, so only these two things can be wrong with it.
         let mut input: Value =
             serde_json::from_str(&self.json).map_err(|error| match error.to_string().contains("recursion") {
@@ -51,4 +55,29 @@ impl RawInput {
         }
         Ok(input)
     }
+}
+
+/// Refuses JSON text that would take far more memory once it is parsed.
+pub fn ensure_few_values(json: &str) -> Result<()> {
+    if json.len() > MAX_INPUT_VALUES && count_values(json) > MAX_INPUT_VALUES {
+        let cause = format!("The input holds more than {MAX_INPUT_VALUES} values");
+        return Err(Error::new(ErrorCode::TooLarge, cause, "Send less at a time"));
+    }
+    Ok(())
+}
+
+/// Counts the commas and opening brackets outside strings. Each stands before one value.
+fn count_values(json: &str) -> usize {
+    let mut count = 0;
+    let mut is_in_string = false;
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_in_string = !is_in_string,
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }

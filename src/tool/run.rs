@@ -9,7 +9,9 @@ use tokio::sync::{Mutex, watch};
 
 use super::result::within;
 use super::{Configured, RawInput, render_error};
-use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Questions, Result, byte_size, runtime};
+use crate::base::{
+    Application, Cancel, Error, ErrorCode, Limits, Questions, Result, byte_size, run_blocking, runtime, start_runtime,
+};
 use crate::workspace::{Admission, Basis, Progress, Turn, Workspace, misconfigured, parse_options};
 
 /// What a call brings besides its input.
@@ -86,8 +88,11 @@ pub fn start(
     let running = Running { cancel: cancel.clone(), questions, progress, cap: tool.max_text_bytes(&admission.limits) };
     let turn = admission.take_turn(tool.order(&input));
     let work = move |hold| {
-        runtime().spawn_blocking(move || {
-            let mut result = run(&*tool, &admission, &sender, &input);
+        run_blocking(move |thread| {
+            let mut result = match thread {
+                Ok(()) => run(&*tool, &admission, &sender, &input),
+                Err(error) => render_error(tool.face().name(), &error, tool.max_text_bytes(&admission.limits)),
+            };
             if wants_basis {
                 result = format!("{{\"basis\":{},{}", json!(admission.found.lock().take()), &result[1..]);
             }
@@ -125,6 +130,7 @@ fn admit(
     if let Some(refusal) = request.refusal.or(request.mistake.as_deref().map(misconfigured)) {
         return Err(refusal);
     }
+    start_runtime()?;
     if request.is_preview && !tool.has_preview() {
         return Err(Error::new(
             ErrorCode::Unsupported,
