@@ -33,7 +33,11 @@ pub fn all() -> Vec<Arg> {
         switch("read-only", "Allow no change to any file").conflicts_with("allow-write"),
         switch("no-read-before-write", "Let a file be changed that has not been read"),
         switch("network", "Turn the network on"),
-        many("allow-domain", "DOMAIN", "Turn the network on for this host only, such as *.example.com"),
+        many(
+            "allow-domain",
+            "DOMAIN",
+            "Turn the network on for this host only, such as *.example.com or example.com:8443",
+        ),
         many("deny-domain", "DOMAIN", "A host that may not be reached"),
         many("allow-url", "PATTERN", "The only URLs that the web tools may request"),
         switch("allow-private-network", "Let allowed hosts have private addresses"),
@@ -133,10 +137,18 @@ impl Flags<'_> {
             || options.get("network").is_some_and(|network| *network != false);
         let is_private = self.0.get_flag("allow-private-network");
         if !is_on {
-            // To turn it on for one of these would give commands the whole network.
+            // A flag that restricts the network must not be what turns it on.
             let idle = ["deny-domain", "allow-url"].into_iter().find(|flag| self.0.contains_id(flag));
             let idle = idle.or(is_private.then_some("allow-private-network"));
             return idle.map_or(Ok(()), |flag| Err(format!("--{flag} needs --network or --allow-domain")));
+        }
+        let has_settings = is_private
+            || ["allow-domain", "deny-domain", "allow-url"].into_iter().any(|flag| self.0.contains_id(flag))
+            || options.get("network").is_some_and(Value::is_object);
+        if !has_settings {
+            // An object, even an empty one, would send commands through the proxy.
+            options.insert("network".into(), true.into());
+            return Ok(());
         }
         within(options, "network", |network| {
             append(network, "allowedDomains", self.many("allow-domain"));
