@@ -96,18 +96,19 @@ jobs:
     environment: npm
     permissions:
       contents: read
+      # npm exchanges this job's identity for the right to publish, so there is no stored token.
       id-token: write
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/setup-node@v5
+      # Trusted publishing needs npm 11.5.1 or later, which Node 24 brings.
+      - uses: actions/setup-node@v6
         with:
-          node-version: 22
+          node-version: 24
           registry-url: https://registry.npmjs.org
+          package-manager-cache: false
       - uses: actions/download-artifact@v5
         with:
           path: target/packages
           merge-multiple: true
       - run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - run: node scripts/release.mjs publish
-        env:
-          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
