@@ -1,4 +1,4 @@
-// Finds this platform's addon and supervisor.
+// Finds this platform's addon and programs.
 
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -11,8 +11,14 @@ const SUPERVISOR = 'haft-supervisor';
 
 export interface Binaries {
   load(): unknown;
-  /** The path of the program that starts commands. */
+  /** The path of the program that starts commands, even on Windows, which has none. The document parser is beside it. */
   supervisor: string;
+}
+
+/** What a program compiled by Bun holds. */
+interface Embedded extends Pick<Binaries, 'load'> {
+  /** The path of each program inside it, by its file's name. */
+  programs: Record<string, string>;
 }
 
 /** What a program compiled by Bun holds comes first, then a build beside this file, then the platform's package. */
@@ -47,15 +53,16 @@ function load(path: string): unknown {
 function findEmbedded(platform: string): Binaries | undefined {
   const { Bun } = globalThis as { Bun?: { main: string } };
   if (!/^\/\$bunfs\/|^B:[\\/]~BUN[\\/]/.test(Bun?.main ?? '')) return undefined;
-  const table: Record<string, () => (Pick<Binaries, 'load'> & Partial<Binaries>) | undefined> = require('#embedded');
+  const table: Record<string, () => Embedded | undefined> = require('#embedded');
   const found = table.local?.() ?? table[platform]?.();
-  return found && { load: found.load, supervisor: found.supervisor ? unpack(found.supervisor) : SUPERVISOR };
+  return found && { load: found.load, supervisor: join(unpack(found.programs), SUPERVISOR) };
 }
 
-/** Only a real file can be started. */
-function unpack(embedded: string): string {
+/** Only a real file can be started. Gives the folder that holds them. */
+function unpack(programs: Embedded['programs']): string {
   const folder = mkdtempSync(join(tmpdir(), 'haft-program-'));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-  writeFileSync(join(folder, SUPERVISOR), readFileSync(embedded), { mode: 0o700 });
-  return join(folder, SUPERVISOR);
+  for (const [name, embedded] of Object.entries(programs))
+    writeFileSync(join(folder, name), readFileSync(embedded), { mode: 0o700 });
+  return folder;
 }

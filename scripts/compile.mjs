@@ -1,5 +1,5 @@
 import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { binaryNames } from './platforms.mjs';
 import { run } from './run.mjs';
 
@@ -20,10 +20,11 @@ export function compile(platform, folder, { command = ['build'], env } = {}) {
     .filter(({ reason }) => reason === 'compiler-artifact');
   mkdirSync(folder, { recursive: true });
   for (const [part, name] of Object.entries(binaryNames(platform))) {
-    const kind = part === 'addon' ? 'cdylib' : 'bin';
+    const [kind, crate] = part === 'addon' ? ['cdylib', 'haft'] : ['bin', basename(name, '.exe')];
+    const artifact = artifacts.find(({ target }) => target.kind.includes(kind) && target.name === crate);
     const path = join(folder, name);
     // Through a rename, since a running process may have the old file mapped.
-    copyFileSync(artifacts.findLast(({ target }) => target.kind.includes(kind)).filenames[0], `${path}.new`);
+    copyFileSync(artifact.filenames[0], `${path}.new`);
     renameSync(`${path}.new`, path);
   }
 }

@@ -17,8 +17,10 @@ export const OLDEST_GLIBC = '2.17';
 /**
  * The names of a platform's binaries. Windows has no supervisor.
  * @param {string} platform
- * @returns {{ addon: string, supervisor?: string }}
+ * @returns {{ addon: string, documentParser: string, supervisor?: string }}
  */
 export function binaryNames(platform) {
-  return { addon: `haft.${platform}.node`, ...(platform.startsWith('win32') ? {} : { supervisor: 'haft-supervisor' }) };
+  const addon = `haft.${platform}.node`;
+  if (platform.startsWith('win32')) return { addon, documentParser: 'haft-document-parser.exe' };
+  return { addon, documentParser: 'haft-document-parser', supervisor: 'haft-supervisor' };
 }

@@ -28,7 +28,11 @@ export function binaryTables() {
  * @param {string} platform
  */
 export function embedding(platform) {
-  const { addon, supervisor } = binaryNames(platform);
-  const file = supervisor ? `export { default as supervisor } from './${supervisor}' with { type: 'file' };\n` : '';
-  return `${file}export const load = () => require('./${addon}');\n`;
+  const { addon, ...programs } = binaryNames(platform);
+  const parts = Object.entries(programs);
+  return [
+    ...parts.map(([part, name]) => `import ${part} from './${name}' with { type: 'file' };`),
+    `export const programs = { ${parts.map(([part, name]) => `'${name}': ${part}`).join(', ')} };`,
+    `export const load = () => require('./${addon}');\n`,
+  ].join('\n');
 }

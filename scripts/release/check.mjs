@@ -6,7 +6,7 @@ import { run } from '../run.mjs';
 import { isBinary, manifestIn, tarballOf } from './pack.mjs';
 import { tool } from './tools.mjs';
 
-const MAX_PACKED_BYTES = 12_000_000;
+const MAX_PACKED_BYTES = 16_000_000;
 const SYSTEM_LIBRARY = /^(ld-linux|lib(c|dl|m|pthread|rt|util)\.so)/;
 const PIPED = { stdio: ['ignore', 'pipe', 'inherit'] };
 

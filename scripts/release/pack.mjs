@@ -20,7 +20,7 @@ export const tarballOf = (name, folder) =>
   join(folder, `haft-tools-${name === 'root' ? '' : `${name}-`}${version}.tgz`);
 
 /** @param {string} path */
-export const isBinary = (path) => /\.node$|^haft-supervisor$/.test(basename(path));
+export const isBinary = (path) => /\.node$|^haft-(supervisor|document-parser)(\.exe)?$/.test(basename(path));
 
 /**
  * Leaves the package's files in `folder/name`, and its tarball in `folder`.

@@ -29,12 +29,19 @@ const BYTES_PER_CORE: usize = 128 << 20;
 const MIN_CORES: usize = 2;
 const MAX_CORES: usize = 8;
 
+const MAX_JOB_BYTES: usize = 1 << 30;
+
+static MEMORY_LIMIT: LazyLock<usize> = LazyLock::new(|| memory_limit().unwrap_or(usize::MAX));
 static BUDGET: LazyLock<Budget> = LazyLock::new(|| {
     let cores = thread::available_parallelism().map_or(1, usize::from).clamp(MIN_CORES, MAX_CORES);
     // The rest of a container's memory belongs to the program and to its commands.
-    let share_of_limit = memory_limit().map_or(usize::MAX, |limit| limit / 4);
-    Budget::new((cores * BYTES_PER_CORE).min(share_of_limit))
+    Budget::new((cores * BYTES_PER_CORE).min(*MEMORY_LIMIT / 4))
 });
+
+/// The most bytes that parsing one input may take. An input that needs more is `too-large`.
+pub fn max_job_memory() -> usize {
+    MAX_JOB_BYTES.min(*MEMORY_LIMIT / 2)
+}
 
 /// Blocks until `bytes` of the budget are free. Fails with `aborted` as soon as `cancel` fires.
 pub fn reserve_memory(bytes: usize, cancel: &Cancel) -> Result<Reservation> {

@@ -17,7 +17,7 @@ pub use cancel::Cancel;
 pub use error::{Error, ErrorCode, Result};
 pub use forgetting::forget_oldest;
 pub use limits::Limits;
-pub use memory_budget::{Reservation, reserve_memory};
+pub use memory_budget::{Reservation, max_job_memory, reserve_memory};
 pub use pattern::regex;
 pub use read_at::ReadAt;
 pub use runtime::{run_blocking, runtime, start_runtime};

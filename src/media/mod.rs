@@ -1,5 +1,6 @@
 //! Files that are not plain text: images, PDFs and notebooks. All of it works on bytes, wherever they came from.
 
+mod document_parser;
 pub mod image;
 mod jpeg;
 pub mod notebook;
@@ -10,6 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::document_parser::DocumentParser;
 use crate::text::Format;
 
 /// An image or a file for the model.

@@ -1,25 +1,24 @@
 //! The text of a PDF, by page.
 
-use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use pdf_inspector::extractor::{ItemType, group_into_lines_preserving_all_text};
-use pdf_inspector::{PdfError, PositionFrame, TextItem};
-use tokio::sync::oneshot;
+pub use haft_document_parser::{Extract, Page};
+use haft_document_parser::{Failure, Request};
 
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, counted};
+use super::document_parser::{DocumentParser, Outcome};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, counted, max_job_memory};
 
-/// The most pages that one call extracts. Their text seldom fits in one result.
+/// The most pages that one request extracts. Their text seldom fits in one result.
 const PAGES_AT_ONCE: u32 = 50;
-/// Address space only. The parser recurses, and an overflow would end the process.
-const STACK_BYTES: usize = 256 << 20;
 
-pub struct Extract {
-    pub page_count: u32,
-    /// Each page's number and lines.
-    pub pages: Vec<(u32, Vec<String>)>,
+/// What the parser is given first. Most documents need no more, so several can be read at once.
+fn usual_memory(file_bytes: usize) -> usize {
+    40_000_000 + file_bytes * 6
+}
+
+fn max_memory(file_bytes: usize) -> usize {
+    (180_000_000 + file_bytes * 20).min(max_job_memory())
 }
 
 pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()> {
@@ -31,57 +30,110 @@ pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()>
     Err(Error::new(ErrorCode::TooLarge, cause, "Split it, or use pdftotext, through `bash`"))
 }
 
-/// The first of the `wanted` pages, which count from 1. `name` is for errors.
-pub fn extract(
-    bytes: Arc<Vec<u8>>,
-    name: &str,
-    wanted: RangeInclusive<u32>,
-    limits: &Limits,
-    cancel: &Cancel,
-) -> Result<Extract> {
-    ensure_within_limit(name, bytes.len() as u64, limits)?;
-    let corrupt =
-        |why: &str| Error::new(ErrorCode::Corrupt, format!("{name} is a broken PDF: {why}"), "Make or fetch it again");
-    // The parser would rebuild what it can, and the model would take a part for the whole.
-    if memchr::memmem::rfind(&bytes[bytes.len().saturating_sub(1 << 16)..], b"%%EOF").is_none() {
-        return Err(corrupt("it is cut off"));
-    }
-    // The parser cannot be stopped, so it gets a thread that the call can leave behind.
-    let first = *wanted.start();
-    let (sender, receiver) = oneshot::channel();
-    let parser = std::thread::Builder::new().name("haft-pdf".into()).stack_size(STACK_BYTES);
-    parser.spawn(move || sender.send(parse(&bytes, wanted)).is_ok()).map_err(|error| Error::io(&error, name))?;
-    let outcome = cancel.wait_for(Duration::from_millis(limits.pdf_timeout), receiver);
-    cancel.check()?;
-    match outcome {
-        Some(Ok(Ok(extract))) if extract.page_count == 0 => Err(corrupt("it has no pages")),
-        Some(Ok(Ok(extract))) if extract.pages.is_empty() => {
-            let cause = format!("{name} has {}, and so no page {first}", counted(extract.page_count as usize, "page"));
-            Err(Error::invalid_input(cause, "Ask for other `pages`"))
-        }
-        Some(Ok(Ok(extract))) => Ok(extract),
-        Some(Ok(Err(PdfError::Encrypted))) => Err(Error::new(
-            ErrorCode::Unsupported,
-            format!("{name} is encrypted, and needs a password"),
-            "Ask the user for a decrypted copy",
-        )),
-        Some(Ok(Err(error))) => Err(corrupt(&error.to_string())),
-        Some(Err(_)) => Err(corrupt("the parser gave up")),
-        None => Err(Error::new(ErrorCode::Timeout, format!("{name} took too long to read"), "Ask for fewer `pages`")),
-    }
+/// The line above a page's text. `if_blank` is said of a page that has none.
+pub fn heading(page: &Page, page_count: u32, if_blank: &str) -> String {
+    let remark = match (page.is_incomplete, page.lines.is_empty()) {
+        (true, true) => ": too large to read".to_owned(),
+        (true, false) => ": a part is too large to read, so text may be missing".to_owned(),
+        (false, true) => format!(": {if_blank}"),
+        (false, false) => String::new(),
+    };
+    format!("[Page {} of {page_count}{remark}]", page.number)
 }
 
-fn parse(bytes: &[u8], wanted: RangeInclusive<u32>) -> std::result::Result<Extract, PdfError> {
-    let page_count = pdf_inspector::classify_pdf_mem(bytes)?.page_count;
-    let numbers = *wanted.start()..=page_count.min(*wanted.end()).min(wanted.start().saturating_add(PAGES_AT_ONCE - 1));
-    let filter: HashSet<_> = numbers.clone().collect();
-    let mut items =
-        pdf_inspector::extract_text_with_positions_mem_in_frame(bytes, Some(&filter), PositionFrame::Display)?;
-    items.retain(|item: &TextItem| matches!(item.item_type, ItemType::Text | ItemType::FormField));
-    let lines = group_into_lines_preserving_all_text(items);
-    let page = |number: u32| {
-        let text = lines.iter().filter(|line| line.page == number).map(|line| line.text().replace(['\n', '\r'], " "));
-        (number, text.filter(|line| !line.trim().is_empty()).collect())
-    };
-    Ok(Extract { page_count, pages: numbers.map(page).collect() })
+/// Reads one PDF for one call.
+pub struct Extractor<'a> {
+    parser: &'a DocumentParser,
+    bytes: &'a [u8],
+    /// For errors.
+    name: &'a str,
+    cancel: &'a Cancel,
+    /// What is left of `pdfTimeout`. The wait for memory does not count.
+    time_left: Duration,
+    memory: Reservation,
+}
+
+impl<'a> Extractor<'a> {
+    pub fn new(
+        parser: &'a DocumentParser,
+        bytes: &'a [u8],
+        name: &'a str,
+        limits: &Limits,
+        cancel: &'a Cancel,
+    ) -> Result<Self> {
+        ensure_within_limit(name, bytes.len() as u64, limits)?;
+        let time_left = Duration::from_millis(limits.pdf_timeout);
+        let extractor = Self { parser, bytes, name, cancel, time_left, memory: Reservation::default() };
+        // The parser would rebuild what it can, and the model would take a part for the whole.
+        if memchr::memmem::rfind(&bytes[bytes.len().saturating_sub(1 << 16)..], b"%%EOF").is_none() {
+            return Err(extractor.corrupt("it is cut off"));
+        }
+        Ok(extractor)
+    }
+
+    /// The first of the `wanted` pages, which count from 1. There is at least one.
+    pub fn extract(&mut self, wanted: RangeInclusive<u32>) -> Result<Extract> {
+        let first = *wanted.start();
+        let last = first.saturating_add(PAGES_AT_ONCE - 1).min(*wanted.end());
+        let most = max_memory(self.bytes.len());
+        let mut attempts = vec![(usual_memory(self.bytes.len()).min(most), last), (most, last), (most, first)];
+        attempts.dedup();
+        for (max_memory, last) in attempts {
+            let request = Request { document_bytes: self.bytes.len(), max_memory, pages: first..=last };
+            match self.attempt(&request)? {
+                Outcome::Replied(Ok(extract)) => return self.checked(extract, first),
+                Outcome::Replied(Err(failure)) => return Err(self.failed(failure, first)),
+                Outcome::OutOfMemory => {}
+                Outcome::TimedOut => {
+                    let cause = format!("{} took too long to read", self.name);
+                    return Err(Error::new(ErrorCode::Timeout, cause, "Ask for fewer `pages`"));
+                }
+            }
+        }
+        Err(self.failed(Failure::TooLarge, first))
+    }
+
+    fn attempt(&mut self, request: &Request) -> Result<Outcome> {
+        self.memory.grow_to(request.max_memory, self.cancel)?;
+        let deadline = Instant::now() + self.time_left;
+        let outcome = self.parser.run(request, self.bytes, deadline, self.cancel);
+        self.time_left = deadline.saturating_duration_since(Instant::now());
+        outcome
+    }
+
+    fn checked(&self, extract: Extract, first: u32) -> Result<Extract> {
+        if extract.page_count == 0 {
+            return Err(self.corrupt("it has no pages"));
+        }
+        if extract.pages.is_empty() {
+            let count = counted(extract.page_count as usize, "page");
+            let cause = format!("{} has {count}, and so no page {first}", self.name);
+            return Err(Error::invalid_input(cause, "Ask for other `pages`"));
+        }
+        if extract.pages[0].is_incomplete && extract.pages.iter().all(|page| page.lines.is_empty()) {
+            return Err(self.failed(Failure::TooLarge, first));
+        }
+        Ok(extract)
+    }
+
+    fn failed(&self, failure: Failure, page: u32) -> Error {
+        let name = self.name;
+        match failure {
+            Failure::Encrypted => Error::new(
+                ErrorCode::Unsupported,
+                format!("{name} is encrypted, and needs a password"),
+                "Ask the user for a decrypted copy",
+            ),
+            Failure::TooLarge => Error::new(
+                ErrorCode::TooLarge,
+                format!("Page {page} of {name} needs too much memory to read"),
+                "Ask for other `pages`, or use pdftotext, through `bash`",
+            ),
+            Failure::Corrupt(why) => self.corrupt(&why),
+        }
+    }
+
+    fn corrupt(&self, why: &str) -> Error {
+        Error::new(ErrorCode::Corrupt, format!("{} is a broken PDF: {why}", self.name), "Make or fetch it again")
+    }
 }

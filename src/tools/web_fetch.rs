@@ -114,8 +114,9 @@ impl Tool for WebFetch {
             Content::Text(text) => reading.text(text, Some(text.len()), offset)?,
             Content::Pdf(pdf) => {
                 let needed = offset.saturating_add(call.limits.max_text_bytes);
-                let so_far = pdf.text(needed, &shown_url(&page.url), call.limits, call.cancel)?;
-                reading.text(&so_far.text, so_far.is_whole.then_some(so_far.text.len()), offset)?
+                let parser = &call.workspace.document_parser;
+ let so_far = pdf.text(needed, &shown_url(&page.url), parser, call.limits, call.cancel)?;
+                reading.text(&so_far.text, so_far.is_whole().then_some(so_far.text.len()), offset)?
             }
             Content::Image(bytes) => reading.image(bytes, offset)?,
             Content::Binary { kind, size } => return Err(reading.binary(kind, *size)),

@@ -1,13 +1,12 @@
-use std::fmt::Write;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use url::Url;
 
 use super::html::{self, Extent};
 use super::{Body, Response};
-use crate::base::{Cancel, Limits, Result};
-use crate::media::{Sniffed, pdf};
+use crate::base::{Cancel, ErrorCode, Limits, Result};
+use crate::media::{DocumentParser, Sniffed, pdf};
 
 /// A response, made ready for reading.
 pub struct Page {
@@ -28,15 +27,16 @@ pub enum Content {
 
 /// Its text is extracted only as far as it is read.
 pub struct Pdf {
-    bytes: Arc<Vec<u8>>,
-    extracted: Mutex<Extracted>,
+    bytes: Vec<u8>,
+    /// Never locked while the parser runs, so that no call waits for another that it cannot abort.
+    extracted: Mutex<Arc<Extracted>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Extracted {
     pub text: String,
-    pub is_whole: bool,
     pages: u32,
+    page_count: Option<u32>,
 }
 
 impl Page {
@@ -67,7 +67,7 @@ impl Page {
 impl Content {
     fn of_binary(kind: String, bytes: Vec<u8>) -> Self {
         match Sniffed::of(&bytes, None) {
-            Sniffed::Pdf => Self::Pdf(Pdf { bytes: Arc::new(bytes), extracted: Mutex::default() }),
+            Sniffed::Pdf => Self::Pdf(Pdf { bytes, extracted: Mutex::default() }),
             Sniffed::Image => Self::Image(bytes),
             _ => Self::Binary { kind, size: bytes.len() },
         }
@@ -80,21 +80,44 @@ impl Pdf {
         &self,
         length: usize,
         name: &str,
+        parser: &DocumentParser,
         limits: &Limits,
         cancel: &Cancel,
-    ) -> Result<MutexGuard<'_, Extracted>> {
-        let mut extracted = self.extracted.lock();
-        while !extracted.is_whole && extracted.text.len() <= length {
-            let pdf::Extract { page_count, pages } =
-                pdf::extract(self.bytes.clone(), name, extracted.pages + 1..=u32::MAX, limits, cancel)?;
-            for (number, lines) in pages {
-                let gap = if number > 1 { "\n\n" } else { "" };
-                let blank = if lines.is_empty() { ": no text; it may be a scan" } else { "" };
-                let _ = write!(extracted.text, "{gap}[Page {number} of {page_count}{blank}]");
-                lines.iter().for_each(|line| extracted.text.extend(["\n", line]));
-                (extracted.pages, extracted.is_whole) = (number, number >= page_count);
-            }
+    ) -> Result<Arc<Extracted>> {
+        let mut extracted = self.extracted.lock().clone();
+        let mut extractor = pdf::Extractor::new(parser, &self.bytes, name, limits, cancel)?;
+        while !extracted.is_whole() && extracted.text.len() <= length {
+            let number = extracted.pages + 1;
+            let extract = match (extractor.extract(number..=u32::MAX), extracted.page_count) {
+                // A reader of the web cannot ask for the pages behind this one.
+                (Err(error), Some(page_count)) if error.code == ErrorCode::TooLarge => pdf::Extract {
+                    page_count,
+                    pages: vec![pdf::Page { number, lines: Vec::new(), is_incomplete: true }],
+                },
+                (extract, _) => extract?,
+            };
+            Arc::make_mut(&mut extracted).append(&extract);
+        }
+        let mut kept = self.extracted.lock();
+        if extracted.pages > kept.pages {
+            *kept = extracted.clone();
         }
         Ok(extracted)
+    }
+}
+
+impl Extracted {
+    pub fn is_whole(&self) -> bool {
+        self.page_count.is_some_and(|count| self.pages >= count)
+    }
+
+    fn append(&mut self, extract: &pdf::Extract) {
+        self.page_count = Some(extract.page_count);
+        for page in &extract.pages {
+            let gap = if page.number > 1 { "\n\n" } else { "" };
+            self.text.extend([gap, &pdf::heading(page, extract.page_count, "no text; it may be a scan")]);
+            self.text.extend(page.lines.iter().flat_map(|line| ["\n", line]));
+            self.pages = page.number;
+        }
     }
 }

@@ -140,6 +140,7 @@ impl Workspace {
             rules: self.rules.carried_over(&self.cwd),
             folders: self.folders.emptied(),
             media_mode: self.media_mode,
+            document_parser: self.document_parser.clone(),
             commands: self.commands.through(runner),
             web: self.web.clone(),
             indexes: Indexes::new(self.indexes.options),

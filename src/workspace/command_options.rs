@@ -22,7 +22,7 @@ use crate::web::{Access, Route, Web};
 pub struct Host {
     /// `process.env`. Under Bun and in workers it differs from the environment that native code sees.
     env: Environment,
-    supervisor: PathBuf,
+    pub supervisor: PathBuf,
     #[serde(skip)]
     pub listener: Option<Listener>,
 }

@@ -57,7 +57,7 @@ use self::policy::Rules;
 use self::reads::Reads;
 use crate::base::{Cancel, Limits};
 use crate::fs::LocalDisk;
-use crate::media::MediaMode;
+use crate::media::{DocumentParser, MediaMode};
 use crate::naming::Vocabulary;
 use crate::web::Web;
 
@@ -87,6 +87,7 @@ pub struct Workspace {
     rules: Rules,
     folders: FolderStates,
     media_mode: MediaMode,
+    pub document_parser: DocumentParser,
     pub commands: Commands,
     pub web: Arc<Web>,
     indexes: Indexes,
@@ -134,6 +135,7 @@ impl Workspace {
             rules,
             folders: FolderStates::new(&origin, requires_reads.then_some(reads)),
             media_mode: options.media,
+            document_parser: DocumentParser::beside(&origin.host.supervisor),
             commands,
             web,
             indexes: Indexes::new(options.search),

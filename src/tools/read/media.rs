@@ -1,7 +1,6 @@
 //! Images, PDFs and other binary files.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use super::{BinaryMode, Data, Details, Input, Reading, Source};
 use crate::base::{Error, ErrorCode, Result, byte_size, quoted};
@@ -40,8 +39,10 @@ impl Reading<'_> {
         let Self { call, target, input, .. } = self;
         pdf::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let wanted = self.pages()?;
+        let bytes = self.load(source)?;
+        let parser = &call.workspace.document_parser;
         let extract =
-            pdf::extract(Arc::new(self.load(source)?), &target.shown, wanted.clone(), call.limits, call.cancel)?;
+            pdf::Extractor::new(parser, &bytes, &target.shown, call.limits, call.cancel)?.extract(wanted.clone())?;
         let skip = input.offset.map_or(0, |offset| (offset.max(1) - 1) as usize);
         let (rows, rest) = pdf_rows(Rows::new(call), &extract, skip);
 
@@ -50,7 +51,7 @@ impl Reading<'_> {
             offset: (line > 0).then_some(line as i64 + 1),
             ..self.next_pages(format!("{page}-{last}"))
         });
-        let is_blank = extract.pages.iter().all(|(_, lines)| lines.is_empty());
+        let is_blank = extract.pages.iter().all(|page| page.lines.is_empty() && !page.is_incomplete);
         let blank = is_blank.then(|| {
             "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those."
                 .to_owned()
@@ -108,24 +109,19 @@ impl Reading<'_> {
 
 /// Whole pages while they fit, or some lines of a first page that does not. Also gives the page and line to go on from.
 fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::Extract, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
-    let title = |number: u32, lines: &[String]| {
-        format!("[Page {number} of {}{}]", extract.page_count, if lines.is_empty() { ": no text" } else { "" })
-    };
-    let Some(((first, lines), others)) = extract.pages.split_first() else { return (rows, None) };
-    let shown = lines.get(skip..).unwrap_or_default();
+    let title = |page: &pdf::Page| pdf::heading(page, extract.page_count, "no text");
+    let Some((first, others)) = extract.pages.split_first() else { return (rows, None) };
+    let shown = first.lines.get(skip..).unwrap_or_default();
     // The title and the first line are one row, so that a page always moves on.
-    let head = [title(*first, lines)].into_iter().chain(shown.first().cloned()).collect::<Vec<_>>().join("\n");
+    let head = [title(first)].into_iter().chain(shown.first().cloned()).collect::<Vec<_>>().join("\n");
     let rows = rows.fill([&head].into_iter().chain(shown.iter().skip(1)));
     if rows.count < shown.len() {
         let line = skip + rows.count;
-        return (rows, Some((*first, line)));
+        return (rows, Some((first.number, line)));
     }
     let before = rows.count;
-    let rows = rows.fill(
-        others
-            .iter()
-            .map(|(number, lines)| format!("\n{}\n{}", title(*number, lines), lines.join("\n")).trim_end().to_owned()),
-    );
-    let next = first + 1 + (rows.count - before) as u32;
+    let whole = |page: &pdf::Page| format!("\n{}\n{}", title(page), page.lines.join("\n")).trim_end().to_owned();
+    let rows = rows.fill(others.iter().map(whole));
+    let next = first.number + 1 + (rows.count - before) as u32;
     (rows, Some((next, 0)))
 }

@@ -1,0 +1,40 @@
+//! The document parser. The library of this crate describes the conversation.
+
+mod allocator;
+mod pdf;
+
+use std::io::{self, Read, Write};
+use std::process::ExitCode;
+use std::thread;
+
+use haft_document_parser::{PROGRAM, Request};
+use haft_supervisor::frame;
+
+/// Parsers recurse. A document that is nested deeper than this allows ends the process.
+const STACK_BYTES: usize = 32 << 20;
+
+fn main() -> ExitCode {
+    if let Err(error) = answer() {
+        eprintln!("{PROGRAM} is started by @haft/tools, not by hand: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn answer() -> io::Result<()> {
+    let request: Request = frame::read(io::stdin())?;
+    allocator::set_cap(request.max_memory);
+    let mut document = vec![0; request.document_bytes];
+    io::stdin().read_exact(&mut document)?;
+    thread::Builder::new().spawn(end_with_host)?;
+
+    let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| pdf::extract(document, request.pages))?;
+    let reply = parser.join().map_err(|_| io::Error::other("the parser panicked"))?;
+    frame::write(io::stdout(), &reply)?;
+    io::stdout().flush()
+}
+
+fn end_with_host() {
+    let _ = io::copy(&mut io::stdin(), &mut io::sink());
+    allocator::exit_at_once(1);
+}

@@ -1,0 +1,65 @@
+//! The text of a PDF, by page.
+//!
+//! `pdf-inspector` extracts it. That library keeps every drawing operation of a page in memory, and passes over what it
+//! finds too large. So [`simplify`] first takes large drawings out, and [`omissions`] learns what was still passed over.
+
+mod drawing;
+mod omissions;
+mod simplify;
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use haft_document_parser::{Extract, Failure, Page, Reply};
+use pdf_inspector::extractor::{ItemType, group_into_lines_preserving_all_text};
+use pdf_inspector::{PdfError, PositionFrame};
+
+/// No further page is added to a reply that has this much text.
+const ENOUGH_TEXT_BYTES: usize = 1 << 20;
+const MAX_PAGE_TEXT_BYTES: usize = 16 << 20;
+
+pub fn extract(document: Vec<u8>, wanted: RangeInclusive<u32>) -> Reply {
+    omissions::listen();
+    read(document, wanted).map_err(|error| match error {
+        PdfError::Encrypted => Failure::Encrypted,
+        _ if omissions::has_unplaced() => Failure::TooLarge,
+        other => Failure::Corrupt(other.to_string()),
+    })
+}
+
+fn read(mut document: Vec<u8>, wanted: RangeInclusive<u32>) -> Result<Extract, PdfError> {
+    let page_count = match simplify::simplify(&mut document, &wanted) {
+        Some(page_count) => page_count,
+        // This loader mends more kinds of damage, and names the others.
+        None => pdf_inspector::classify_pdf_mem(&document)?.page_count,
+    };
+    let numbers = *wanted.start()..=page_count.min(*wanted.end());
+    let filter: HashSet<_> = numbers.clone().collect();
+    let mut items =
+        pdf_inspector::extract_text_with_positions_mem_in_frame(&document, Some(&filter), PositionFrame::Display)?;
+    items.retain(|item| matches!(item.item_type, ItemType::Text | ItemType::FormField));
+    let lines = group_into_lines_preserving_all_text(items);
+
+    let mut pages = Vec::new();
+    let mut text_bytes = 0;
+    for number in numbers {
+        let mut page = Page { number, lines: Vec::new(), is_incomplete: omissions::has_page(number) };
+        for line in lines.iter().filter(|line| line.page == number) {
+            let text = line.text().replace(['\n', '\r'], " ");
+            text_bytes += text.len();
+            if text_bytes > MAX_PAGE_TEXT_BYTES {
+                page.is_incomplete = true;
+                break;
+            }
+            if !text.trim().is_empty() {
+                page.lines.push(text);
+            }
+        }
+        page.is_incomplete |= page.lines.is_empty() && omissions::has_unplaced();
+        pages.push(page);
+        if text_bytes > ENOUGH_TEXT_BYTES {
+            break;
+        }
+    }
+    Ok(Extract { page_count, pages })
+}

@@ -1,0 +1,102 @@
+//! The addon's side of the document parser. The `haft_document_parser` crate describes the conversation.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
+use std::{env, thread};
+
+use haft_document_parser::{Failure, OUT_OF_MEMORY, PROGRAM, Reply, Request};
+use haft_supervisor::frame;
+use tokio::sync::oneshot;
+
+use crate::base::{Cancel, Error, ErrorCode, Result};
+
+/// The program that parses documents, each in a process of its own.
+#[derive(Clone)]
+pub struct DocumentParser {
+    program: PathBuf,
+}
+
+pub enum Outcome {
+    Replied(Reply),
+    OutOfMemory,
+    TimedOut,
+}
+
+impl DocumentParser {
+    /// All of a platform's binaries are in one folder.
+    pub fn beside(supervisor: &Path) -> Self {
+        Self { program: supervisor.with_file_name(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX)) }
+    }
+
+    /// Blocks. The process has ended by the time this returns, also after an abort.
+    pub fn run(&self, request: &Request, document: &[u8], deadline: Instant, cancel: &Cancel) -> Result<Outcome> {
+        let mut process = Process(self.command().spawn().map_err(|error| self.cannot_start(&error))?);
+        let mut input = process.0.stdin.take().expect("it is piped");
+        let output = process.0.stdout.take().expect("it is piped");
+        let (sender, receiver) = oneshot::channel();
+        let converse = move || {
+            let sent = frame::write(&mut input, request).and_then(|()| input.write_all(document));
+            let _ = sender.send(sent.and_then(|()| frame::read::<Reply>(output)));
+        };
+        let (answer, status) = thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, converse).map_err(|error| self.cannot_start(&error))?;
+            let answer = cancel.wait_for(deadline.saturating_duration_since(Instant::now()), receiver);
+            // This also frees the thread, if it still waits on a pipe.
+            Ok::<_, Error>((answer, process.end()))
+        })?;
+        cancel.check()?;
+        Ok(match answer {
+            None => Outcome::TimedOut,
+            Some(Ok(Ok(reply))) => Outcome::Replied(reply),
+            Some(_) if status.is_some_and(|status| status.code() == Some(OUT_OF_MEMORY)) => Outcome::OutOfMemory,
+            Some(_) => Outcome::Replied(Err(Failure::Corrupt("the parser gave up".into()))),
+        })
+    }
+
+    /// With no code between fork and exec, this is `posix_spawn`, whose cost does not grow with the host's heap.
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // The library would start a thread for every core.
+        command.env_clear().env("RAYON_NUM_THREADS", "2");
+        // Ctrl-C at the host's terminal is for the host to answer.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        {
+            use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
+            command.envs(env::var_os("SystemRoot").map(|folder| ("SystemRoot", folder)));
+        }
+        command
+    }
+
+    fn cannot_start(&self, error: &io::Error) -> Error {
+        let cause = format!("Documents cannot be read, because {} does not start: {error}", self.program.display());
+        match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
+                Error::new(ErrorCode::Unavailable, cause, "Tell the user to reinstall @haft/tools")
+            }
+            _ => Error::new(ErrorCode::Io, cause, "Try again, and tell the user if it keeps failing"),
+        }
+    }
+}
+
+/// Ends its child when it is dropped.
+struct Process(Child);
+
+impl Process {
+    /// A process that has begun to exit keeps its own exit code.
+    fn end(&mut self) -> Option<ExitStatus> {
+        let _ = self.0.kill();
+        self.0.wait().ok()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
