@@ -154,6 +154,16 @@ test('one folder does not read on in a page that another has fetched', async () 
   expect((await ok('web_fetch', { url, offset: 1 }, ann)).text).toContain('visit 1');
 });
 
+test('each folder has its own part of a named temporary folder, and finds it again', async () => {
+  const options = { sandbox: { tmpDir: folder() } };
+  const { ok, fails, ann, bob } = users(options);
+  const file_path = (await ok('bash', { command: 'echo private > $TMPDIR/note; echo $TMPDIR/note' }, ann)).text;
+  expect(file_path).toStartWith(options.sandbox.tmpDir);
+  expect((await ok('bash', { command: `ls -A $TMPDIR; cat ${file_path}` }, bob)).data.stdout).toBe('');
+  await fails('denied', 'read', { file_path }, bob);
+  await users(options).ok('read', { file_path }, ann);
+});
+
 test("memory and tasks are each folder's own", async () => {
   const { ok, ann, bob } = users();
   await ok('memory', { action: 'write', key: 'plan', content: 'private' }, ann);

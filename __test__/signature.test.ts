@@ -6,7 +6,7 @@ import { patchOf } from './support/editing.ts';
 import { scripted } from './support/language.ts';
 import { larkAccepts } from './support/lark.ts';
 import { pdf, prose } from './support/pdf.ts';
-import { failed, project } from './support/project.ts';
+import { project } from './support/project.ts';
 import { seeded } from './support/random.ts';
 import { SDKS } from './support/sdk.ts';
 import { browser, sending, site } from './support/web.ts';

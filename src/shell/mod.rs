@@ -16,6 +16,7 @@ mod runner;
 pub mod sandbox;
 mod script;
 mod service;
+mod start_failure;
 mod station;
 mod system;
 

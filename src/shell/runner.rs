@@ -14,12 +14,13 @@ use super::output::Archive;
 use super::sandbox::git::Guide;
 use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
 use super::script::{Script, find_shell};
+use super::start_failure::cannot_start;
 use super::station::Station;
 use super::system::{self, Channel};
 use super::{
     Environment, Execution, ExposedPorts, Folders, Invocation, Launch, Launched, Service, ServiceOutput, Settings,
 };
-use crate::base::{Error, ErrorCode, Result, runtime};
+use crate::base::{Error, ErrorCode, Result, run_blocking};
 
 /// A start fails when a planned file has just gone, or the supervisor has just died, and then works at once.
 const ATTEMPTS: usize = 3;
@@ -84,7 +85,7 @@ impl Runner {
             return Ok(Launched::new(execution, text, launch.cwd, Site::Here { station, plan, told_until }));
         }
         let cause = format!("The command could not be started ({failure})");
-        Err(Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing"))
+        Err(cannot_start(cause, "Try again, and tell the user if it keeps failing"))
     }
 
     /// Starts `program` with no shell around it. It may read its installation, and that of a script in `args`.
@@ -98,7 +99,7 @@ impl Runner {
         let (channel, _) = hand_over(&station, &plan, command)?.map_err(|why| {
             station.keepers.dismiss();
             let cause = format!("{} could not be started ({why})", program.display());
-            Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing")
+            cannot_start(cause, "Try again, and tell the user if it keeps failing")
         })?;
         Service::follow(channel, ports).map_err(lost)
     }
@@ -177,9 +178,15 @@ impl Runner {
         }
     }
 
-    /// Returns when nothing of it is left.
-    pub fn close(mut self) {
-        self.dismantle()();
+    /// Ends when nothing of it is left.
+    pub async fn close(mut self) {
+        let dismantle = self.dismantle();
+        let (done, dismantled) = tokio::sync::oneshot::channel::<()>();
+        run_blocking(move |_| {
+            dismantle();
+            drop(done);
+        });
+        let _ = dismantled.await;
     }
 }
 
@@ -187,7 +194,8 @@ impl Drop for Runner {
     fn drop(&mut self) {
         if self.station.get_mut().is_some() {
             // This may be the JavaScript thread, collecting a workspace that was never closed.
-            runtime().spawn_blocking(self.dismantle());
+            let dismantle = self.dismantle();
+            run_blocking(|_| dismantle());
         }
     }
 }

@@ -17,6 +17,7 @@ use super::network::listen;
 use super::network::proxy::Proxy;
 use super::sandbox::caches::Caches;
 use super::sandbox::{Enforcement, Memory, PathRules, Reach, SandboxOptions, Tier, seatbelt, unenforceable};
+use super::start_failure::{cannot_start, is_shortage};
 use super::system::{self, Supervisor};
 use crate::base::{Error, ErrorCode, Result, runtime};
 use crate::fs::spelling::plain;
@@ -93,7 +94,7 @@ fn unguessable() -> String {
 
 fn broken(folder: &Path, error: &io::Error) -> Error {
     let cause = format!("Commands cannot use the temporary folder {}: {error}", folder.display());
-    Error::new(ErrorCode::Unavailable, cause, "Tell the user, who can free space or set TMPDIR")
+    cannot_start(cause, "Tell the user, who can free space or set TMPDIR")
 }
 
 pub struct Station {
@@ -195,7 +196,7 @@ impl Station {
     fn open_network(&mut self, settings: &Settings, tier: Tier) -> Result<()> {
         let unusable = |what: String, error: io::Error| {
             let cause = format!("Commands cannot run, because {what} cannot be opened: {error}");
-            Error::new(ErrorCode::Unavailable, cause, "Try again, and tell the user if it keeps failing")
+            cannot_start(cause, "Try again, and tell the user if it keeps failing")
         };
         if let Some(rules) = settings.network.filter() {
             let inside = (tier == Tier::Namespaces).then(|| self.supervisor.clone());
@@ -212,8 +213,7 @@ impl Station {
     }
 
     pub fn stop(&self) {
-        let mut services = std::mem::take(&mut *self.services.lock());
-        runtime().block_on(services.shutdown());
+        self.services.lock().abort_all();
         self.keepers.close();
         self.supervisor.stop();
     }
@@ -235,7 +235,7 @@ fn start_strongest(
         };
         Supervisor::start(&settings.program, &setup).map_err(|error| {
             let cause = format!("Commands cannot run, because {} does not start: {error}", settings.program.display());
-            Error::new(ErrorCode::Unavailable, cause, "Tell the user, who may need to reinstall @haft/tools")
+            cannot_start(cause, "Tell the user, who may need to reinstall @haft/tools")
         })
     };
     let Some(sandbox) = &settings.sandbox else {
@@ -251,6 +251,10 @@ fn start_strongest(
         };
         match outcome {
             Ok((supervisor, ready)) => return Ok((supervisor, Some(Enforcement { tier, ready }))),
+            // A weaker tier would stay in use long after the shortage had passed.
+            Err(why) if is_shortage(&why) => {
+                return Err(cannot_start(format!("The sandbox could not be started ({why})"), "Try again"));
+            }
             Err(why) => passed_over.push(format!("{}: {why}", tier.name())),
         }
     }

@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Call, Commands, Origin, Policy};
+use super::{Call, Origin, Policy};
 use crate::base::{Result, runtime};
 use crate::fs::beneath;
 use crate::shell::{ExposedPorts, Folders, Jobs, Runner, Settings};
@@ -115,7 +116,7 @@ impl FolderCommands {
         self.jobs().stop_all().await;
         let Held { runner, server_runner, .. } = std::mem::take(&mut *self.held.lock());
         for runner in [runner, server_runner].into_iter().flatten().filter_map(Arc::into_inner) {
-            let _ = runtime().spawn_blocking(|| runner.close()).await;
+            runner.close().await;
         }
     }
 }
@@ -162,11 +163,12 @@ impl Call<'_> {
 
     /// It starts nothing.
     pub(super) fn command_runner(&self) -> Result<Arc<Runner>> {
-        let Commands { settings, ports, .. } = &self.workspace.commands;
-        let make = || Runner::new(settings.clone(), self.launch(None).rules, ports.clone());
         self.hold_runner(
             |held| &mut held.runner,
             || {
+                let settings = self.runner_settings();
+                let make =
+                    || Runner::new(settings.clone(), self.launch(None).rules, self.workspace.commands.ports.clone());
                 if self.workspace.is_standalone {
                     return STANDALONE_RUNNERS.get_or_make((self.scope(), settings.clone()), make);
                 }
@@ -186,7 +188,7 @@ impl Call<'_> {
         self.hold_runner(
             |held| &mut held.server_runner,
             || {
-                let mut settings = self.workspace.commands.settings.clone();
+                let mut settings = self.runner_settings();
                 if let Some(sandbox) = &mut settings.sandbox {
                     sandbox.expose_ports.clear();
                 }
@@ -194,6 +196,23 @@ impl Call<'_> {
                 SERVER_RUNNERS.get_or_make(key, || Runner::new(settings, self.launch(None).rules, None))
             },
         )
+    }
+
+    fn runner_settings(&self) -> Settings {
+        let mut settings = self.workspace.commands.settings.clone();
+        if let Some(sandbox) = &mut settings.sandbox {
+            sandbox.tmp_dir = self.named_tmp_dir();
+        }
+        settings
+    }
+
+    /// The `sandbox.tmpDir` option. With a `cwd` function each folder gets a subfolder of it, always the same one.
+    fn named_tmp_dir(&self) -> Option<PathBuf> {
+        let named = self.workspace.commands.settings.sandbox.as_ref()?.tmp_dir.as_ref()?;
+        if !self.workspace.folders.has_moving_cwd() {
+            return Some(named.clone());
+        }
+        Some(named.join(format!("{:032x}", xxh3_128(self.cwd().as_os_str().as_encoded_bytes()))))
     }
 
     fn hold_runner(
@@ -226,12 +245,12 @@ impl Call<'_> {
             policy.open_for_reading(scratch);
             policy.open_for_writing(scratch);
         };
-        let named = self.workspace.commands.settings.sandbox.as_ref().and_then(|sandbox| sandbox.tmp_dir.as_ref());
-        if let Some(named) = named {
+        let named = self.named_tmp_dir();
+        if let Some(named) = &named {
             open_scratch(&mut self.policy, named);
         }
         for folders in self.command_folders() {
-            if Some(&folders.scratch) != named {
+            if Some(&folders.scratch) != named.as_ref() {
                 open_scratch(&mut self.policy, &folders.scratch);
             }
             self.policy.open_for_reading(&folders.saved_output);

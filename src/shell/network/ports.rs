@@ -10,6 +10,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use crate::base::{Error, ErrorCode, Result, listed, runtime};
+use crate::shell::start_failure::cannot_start;
 use crate::shell::system::Supervisor;
 
 /// One workspace's `sandbox.exposePorts`. It keeps them from its first command until it is closed.
@@ -94,11 +95,7 @@ fn cannot_listen(port: u16, error: &io::Error) -> Error {
         ),
         _ => (format!("cannot be opened: {error}"), "Try again, and tell the user if it keeps failing"),
     };
-    Error::new(
-        ErrorCode::Unavailable,
-        format!("Commands cannot run, because port {port} of sandbox.exposePorts {why}"),
-        next,
-    )
+    cannot_start(format!("Commands cannot run, because port {port} of sandbox.exposePorts {why}"), next)
 }
 
 async fn relay(mut outside: TcpStream, port: u16, supervisor: Option<Arc<Supervisor>>) {

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Access, Mode, OFlags};
+use rustix::io::Errno;
 pub use supervisor::Supervisor;
 
 use crate::shell::Environment;
@@ -24,6 +25,14 @@ pub const MAX_SCRIPT_ARGUMENT_BYTES: usize = 100_000;
 pub const HAS_TERMINALS: bool = true;
 /// What programs here cannot do without, beyond the variables that every system has.
 pub const NEEDED_VARIABLES: &[&str] = &[];
+
+/// The error codes for having run out of descriptors, processes or memory.
+pub const SHORTAGE_ERRORS: &[i32] = &[
+    Errno::MFILE.raw_os_error(),
+    Errno::NFILE.raw_os_error(),
+    Errno::AGAIN.raw_os_error(),
+    Errno::NOMEM.raw_os_error(),
+];
 
 pub fn channel_pair() -> io::Result<(Channel, Channel)> {
     Channel::pair()

@@ -25,6 +25,9 @@ pub type AsyncChannel = tokio::net::TcpStream;
 
 /// Every script goes into a file. Git's bash splits its command line by rules of its own, which lose backslashes.
 pub const MAX_SCRIPT_ARGUMENT_BYTES: usize = 0;
+/// The error codes for having run out of handles or memory: too many open files, not enough memory, out of memory, no
+/// system resources, and the commitment limit.
+pub const SHORTAGE_ERRORS: &[i32] = &[4, 8, 14, 1450, 1455];
 pub const HAS_TERMINALS: bool = false;
 /// What programs here cannot do without, beyond the variables that every system has.
 pub const NEEDED_VARIABLES: &[&str] = &[
