@@ -304,3 +304,29 @@ test.each(['content-filter', { unified: 'error' }, { unified: 'length' }])(
 test('a window that the reserve fills is a wrong option', () => {
   expect(() => compactionStep({ maxContextTokens: 20_000, summarize: () => '' })).toThrow('`reservedOutputTokens`');
 });
+
+describe('text in Chinese or Japanese, which takes far more tokens for each character,', () => {
+  const sentence = '这个函数返回购物车里所有商品的总价。';
+
+  test('is compacted before it fills the window', async () => {
+    const messages = [user(sentence.repeat(700)), assistant('好。'), user('继续')];
+    expect(await tokensOf([user(sentence.repeat(100))])).toBe(1_350);
+    const { after, calls } = await compacted(messages);
+    expect(after).toEqual([user(`summary ${calls.length}`), assistant('Understood.'), user('继续')]);
+  });
+
+  test('shrinks to fit, and the note counts its characters', async () => {
+    const text = sentence.repeat(2_000);
+    const messages = [
+      user('Go.'),
+      assistant([call('a')]),
+      answers(result('a', { type: 'text', value: text })),
+      assistant('Done.'),
+      user('Next?'),
+    ];
+    const { after, report } = await compacted(messages);
+    expect([report.action, report.tokensAfter <= 4_000]).toEqual(['shrunk', true]);
+    const [, start, left, end] = /^(.*)\n\[(\d+) characters left out.*\]\n(.*)$/.exec(after[2].content[0].output.value);
+    expect(start.length + Number(left) + end.length).toBe(text.length);
+  });
+});

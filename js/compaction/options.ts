@@ -45,7 +45,7 @@ type CommonOptions<Message> = {
   shrinkToolResults?: boolean | undefined;
   /** Summarises whenever it is over the threshold, even if the rest cannot fit, and shrinks nothing. Default: `false`. */
   alwaysSummarize?: boolean | undefined;
-  /** Default: a token for four characters, and images by their size. */
+  /** Default: a token for four bytes of UTF-8, and images by their size. */
   estimateTokens?: ((messages: Message[]) => number | PromiseLike<number>) | undefined;
   /** What to do if the conversation stays over the threshold. Default: `'passthrough'`. */
   onCompactionFailure?: 'passthrough' | 'throw' | undefined;

@@ -36,7 +36,8 @@ export function outline(message: ConversationMessage, detail: 'sizes' | 'text'):
   const parts = partsOf(message).map((part) => {
     const { text = '', ...rest } = describe(part, message.role);
     chars += text.length;
-    return { ...rest, chars: text.length, text: detail === 'text' ? endsOf(text).toWellFormed() : '' };
+    const size = { bytes: Buffer.byteLength(text), chars: text.length };
+    return { ...rest, ...size, text: detail === 'text' ? endsOf(text).toWellFormed() : '' };
   });
   const isSummary = 'summary' in message && message.summary === true;
   return { json: JSON.stringify({ role: label(message.role), isSummary, parts }), chars };

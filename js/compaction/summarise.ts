@@ -34,7 +34,7 @@ export async function summarise<Message extends ConversationMessage>(
     settings.abortSignal?.throwIfAborted();
     if (
       summary !== undefined &&
-      summary.length / 4 > Math.max(settings.summaryContextTokens / 2, settings.summaryTargetTokens)
+      Buffer.byteLength(summary) / 4 > Math.max(settings.summaryContextTokens / 2, settings.summaryTargetTokens)
     ) {
       throw new CompactionError('oversize-summary', 'an oversize summary leaves no room for the rest of the history');
     }

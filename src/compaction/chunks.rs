@@ -5,11 +5,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::cut::safe_cuts;
-use super::message::{CHARS_PER_TOKEN, Message, head, length, tokens};
+use super::message::{BYTES_PER_TOKEN, Message, head, tokens};
 use super::transcript::transcript;
 
 /// The most of one tool result that is worth a summariser's time.
-const RESULT_CHARS: usize = 20_000;
+const RESULT_BYTES: usize = 20_000;
 const INSTRUCTION_TOKENS: usize = 200;
 
 /// In tokens.
@@ -41,15 +41,15 @@ pub fn chunks(messages: &[Message], window: &Window) -> Vec<Chunk> {
 }
 
 fn pack(messages: &[Message], room: usize, window: &Window) -> Vec<Chunk> {
-    let room_chars = room * CHARS_PER_TOKEN;
+    let room_bytes = room * BYTES_PER_TOKEN;
     let mut chunks = Vec::new();
-    // In the last chunk, in characters.
+    // In the last chunk, in bytes.
     let mut used = 0;
     for exchange in exchanges(messages) {
-        let size = tokens(&messages[exchange.clone()]) * CHARS_PER_TOKEN;
-        if window.takes_messages && size <= room_chars {
+        let size = tokens(&messages[exchange.clone()]) * BYTES_PER_TOKEN;
+        if window.takes_messages && size <= room_bytes {
             match chunks.last_mut() {
-                Some(Chunk::Messages(range)) if used + size <= room_chars => {
+                Some(Chunk::Messages(range)) if used + size <= room_bytes => {
                     (range.end, used) = (exchange.end, used + size)
                 }
                 _ => {
@@ -59,11 +59,11 @@ fn pack(messages: &[Message], room: usize, window: &Window) -> Vec<Chunk> {
             }
             continue;
         }
-        let text = transcript(&messages[exchange], RESULT_CHARS.min(room_chars / 4));
-        for piece in pieces(&text, room_chars) {
-            let size = length(piece);
+        let text = transcript(&messages[exchange], RESULT_BYTES.min(room_bytes / 4));
+        for piece in pieces(&text, room_bytes) {
+            let size = piece.len();
             match chunks.last_mut() {
-                Some(Chunk::Text(text)) if used + size <= room_chars => {
+                Some(Chunk::Text(text)) if used + size <= room_bytes => {
                     text.push_str(piece);
                     used += size;
                 }

@@ -8,14 +8,14 @@ use base64::prelude::BASE64_STANDARD;
 use image::ImageReader;
 use serde::Deserialize;
 
-use super::message::CHARS_PER_TOKEN;
+use super::message::BYTES_PER_TOKEN;
 
 /// Providers scale an image down until it costs about this much.
 const LARGE_IMAGE_TOKENS: usize = 1_600;
 const SMALL_IMAGE_TOKENS: usize = 85;
 const PIXELS_PER_TOKEN: usize = 750;
 /// A rough figure for PDFs and sound.
-const BYTES_PER_TOKEN: usize = 100;
+const DOCUMENT_BYTES_PER_TOKEN: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,8 +36,8 @@ impl Attachment {
             (Some("image"), _) => self.pixels().map_or(LARGE_IMAGE_TOKENS, |pixels| {
                 (pixels / PIXELS_PER_TOKEN).clamp(SMALL_IMAGE_TOKENS, LARGE_IMAGE_TOKENS)
             }),
-            (Some("text"), Some(bytes)) => bytes.div_ceil(CHARS_PER_TOKEN),
-            (_, bytes) => (bytes.unwrap_or(0) / BYTES_PER_TOKEN).max(LARGE_IMAGE_TOKENS),
+            (Some("text"), Some(bytes)) => bytes.div_ceil(BYTES_PER_TOKEN),
+            (_, bytes) => (bytes.unwrap_or(0) / DOCUMENT_BYTES_PER_TOKEN).max(LARGE_IMAGE_TOKENS),
         })
     }
 

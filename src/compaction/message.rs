@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::media::Attachment;
 
-pub const CHARS_PER_TOKEN: usize = 4;
+/// Of UTF-8. Counting bytes makes a Chinese or Japanese character cost most of a token, as it does for a model.
+pub const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +20,9 @@ pub struct Message {
 pub struct Part {
     pub kind: Kind,
     pub tool_name: String,
+    /// The size of the whole text in UTF-8.
+    pub bytes: usize,
+    /// Its length as JavaScript counts it.
     pub chars: usize,
     /// Absent where only tokens are asked for. Of a very long text, its two ends.
     pub text: String,
@@ -53,7 +57,7 @@ pub enum Form {
 impl Part {
     pub fn tokens(&self) -> usize {
         let attached: usize = self.attachments.iter().map(Attachment::tokens).sum();
-        (self.chars + self.tool_name.len()).div_ceil(CHARS_PER_TOKEN) + attached
+        (self.bytes + self.tool_name.len()).div_ceil(BYTES_PER_TOKEN) + attached
     }
 }
 
@@ -61,24 +65,12 @@ pub fn tokens(messages: &[Message]) -> usize {
     messages.iter().flat_map(|message| &message.parts).map(Part::tokens).sum()
 }
 
-pub fn length(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().map(char::len_utf16).sum() }
+/// The longest start of `text` within `max_bytes`.
+pub fn head(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
 }
 
-/// The longest start of `text` within `most` units.
-pub fn head(text: &str, most: usize) -> &str {
-    &text[..bytes_within(text.chars(), most)]
-}
-
-pub fn tail(text: &str, most: usize) -> &str {
-    &text[text.len() - bytes_within(text.chars().rev(), most)..]
-}
-
-fn bytes_within(chars: impl Iterator<Item = char>, most: usize) -> usize {
-    let mut units = 0;
-    let fits = |next: &char| {
-        units += next.len_utf16();
-        units <= most
-    };
-    chars.take_while(fits).map(char::len_utf8).sum()
+/// The longest end of `text` within `max_bytes`.
+pub fn tail(text: &str, max_bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
 }

@@ -3,22 +3,22 @@
 use super::message::{Kind, Message, Part};
 use super::shrink::excerpt;
 
-/// `result_chars` is what is kept of each tool's input and result.
-pub fn transcript(messages: &[Message], result_chars: usize) -> String {
-    let entries = |message| entries(message, result_chars);
+/// `result_bytes` is what is kept of each tool's input and result.
+pub fn transcript(messages: &[Message], result_bytes: usize) -> String {
+    let entries = |message| entries(message, result_bytes);
     messages.iter().flat_map(entries).collect()
 }
 
-fn entries(message: &Message, result_chars: usize) -> impl Iterator<Item = String> {
+fn entries(message: &Message, result_bytes: usize) -> impl Iterator<Item = String> {
     message.parts.iter().filter_map(move |part| {
         let name = &part.tool_name;
         let (label, keep) = match part.kind {
             Kind::Text if message.is_summary => ("summary of all before".to_owned(), usize::MAX),
             Kind::Text => (message.role.clone(), usize::MAX),
-            Kind::Call => (format!("call to {name}"), result_chars),
-            Kind::Result if part.is_error => (format!("error from {name}"), result_chars),
-            Kind::Result => (format!("result of {name}"), result_chars),
-            Kind::Approval => ("approval".to_owned(), result_chars),
+            Kind::Call => (format!("call to {name}"), result_bytes),
+            Kind::Result if part.is_error => (format!("error from {name}"), result_bytes),
+            Kind::Result => (format!("result of {name}"), result_bytes),
+            Kind::Approval => ("approval".to_owned(), result_bytes),
             // What came of the reasoning is in the parts that follow it.
             Kind::Reasoning => return None,
         };
