@@ -62,7 +62,13 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
     const sandbox = { tier };
 
     test("in a monorepo's package, git takes that package's changes and leaves the others' files", async () => {
-      const root = folder({ readme: 'r', 'all/a/file': 'one', 'all/b/file': 'b', 'all/b/.gitignore': 'dist' });
+      const root = folder({
+        readme: 'r',
+        'all/a/package.json': '{}',
+        'all/a/file': 'one',
+        'all/b/file': 'b',
+        'all/b/.gitignore': 'dist',
+      });
       host.adopt(root);
       const setUp = `set -e; git init -q; git init -q $TMPDIR/module; git -C $TMPDIR/module commit -qm a --allow-empty
         git -c protocol.file.allow=always submodule add -q $TMPDIR/module; ${OLD}; ${FIRST_COMMIT}
@@ -92,7 +98,13 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
 
 test("a package of a fresh checkout can commit everything, and a change from the index's second is not lost", async () => {
   const checkOut = async (tier, version, afterwards = '') => {
-    const root = folder({ 'a/file': 'one', [`b/${'long'.repeat(40)}`]: '', 'b/file': 'b', 'b/link': link('file') });
+    const root = folder({
+      'a/package.json': '{}',
+      'a/file': 'one',
+      [`b/${'long'.repeat(40)}`]: '',
+      'b/file': 'b',
+      'b/link': link('file'),
+    });
     // Everything has to happen within one second.
     const again = 'touch -h b/*; git add .; test $(stat -c %Y b/file) = $(stat -c %Y .git/index)';
     onHost(root, `git init -q; git config index.version ${version}; ${FIRST_COMMIT}`);
@@ -121,15 +133,15 @@ test("the user's own excludes and settings still hold, and other repositories ar
 
 test('excludes that a command names are not read for it from a closed file', async () => {
   const closed = folder({ secret: 'file' });
-  const root = folder({ 'a/file': '' });
-  onHost(root, 'git init -q');
+  const root = folder({ 'a/package.json': '{}', 'a/file': '' });
+  onHost(root, 'git init -q; git add a/package.json; git commit -qm first');
   const { out } = shell({}, { cwd: join(root, 'a'), sandbox: { tier: 'landlock' } });
   await out(`git config core.excludesFile ${closed}/secret`);
   expect(await out('git status --short -uall')).toBe('?? file\n');
 });
 
 test('where git carries on past a refusal, the result says what was left undone', async () => {
-  const root = folder({ 'a/file': 'a', 'b/file': 'b' });
+  const root = folder({ 'a/package.json': '{}', 'a/file': 'a', 'b/file': 'b' });
   onHost(root, `${FIRST_COMMIT}; git branch other`);
   writeFileSync(join(root, 'b/file'), 'changed');
   onHost(root, `${OLD}; git commit -qam 'error: "b/file": permission denied'`);

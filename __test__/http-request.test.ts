@@ -126,7 +126,9 @@ describe('redirects', () => {
     const other = await site(sending(''));
     const first = await redirecting(302, other.url);
     const headers = { cookie: 'secret', 'x-api-key': 'secret', accept: 'text/csv' };
-    const { ok } = browser({ httpRequest: { defaultHeaders: { 'x-token': 'secret' } } });
+    const { ok } = browser({
+      httpRequest: { defaultHeaders: { 'x-token': 'secret' }, defaultHeaderHosts: ['127.0.0.1'] },
+    });
     const result = await ok('http_request', get(first.url.replace('//', '//me:secret@'), { headers }));
     expect(first.requests[0].headers.authorization).toBe(`Basic ${btoa('me:secret')}`);
     expect(Object.keys(other.requests[0].headers).sort()).toEqual(['accept', 'accept-encoding', 'host', 'user-agent']);

@@ -69,7 +69,7 @@ describe.each(['namespaces', 'landlock'])('%s', (tier) => {
   });
 
   test("in a monorepo's package, git is not misled by files that it has to reread", async () => {
-    const root = folder({ 'packages/a/file': 'a', 'packages/b/file': 'b' });
+    const root = folder({ 'packages/a/package.json': '{}', 'packages/a/file': 'a', 'packages/b/file': 'b' });
     onHost(root, `${FIRST_COMMIT}; touch -d tomorrow packages/b/file`);
     const { out } = shell({}, { sandbox, cwd: join(root, 'packages/a') });
     await out(`echo changed > file && git add . && git ${GIT_IDENTITY} commit -qm second`);

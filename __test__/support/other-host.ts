@@ -34,7 +34,8 @@ const LAUNCHERS = {
   'a user without namespaces': WITHOUT_USER_NAMESPACES,
 };
 
-export function otherHost(user: keyof typeof LAUNCHERS) {
+/** `wrapper` is a command that starts the host. */
+export function otherHost(user: keyof typeof LAUNCHERS, wrapper: string[] = []) {
   // The checkout, and Node itself, may be closed to other users.
   const copy = mkdtempSync(join(tmpdir(), 'haft-test-'));
   chmodSync(copy, 0o755);
@@ -43,7 +44,7 @@ export function otherHost(user: keyof typeof LAUNCHERS) {
   const open = node.startsWith('/usr/') ? node : join(copy, 'node');
   if (open !== node) cpSync(node, open);
 
-  const [program, ...args] = [...LAUNCHERS[user], open, '--eval', SOURCE, join(copy, 'index.js')];
+  const [program, ...args] = [...LAUNCHERS[user], ...wrapper, open, '--eval', SOURCE, join(copy, 'index.js')];
   const env = { PATH: '/usr/local/bin:/usr/bin:/bin', HOME: '/nonexistent', HOST_SECRET };
   const child = spawn(program, args, { cwd: copy, env, stdio: ['pipe', 'pipe', 'inherit'] });
   const answers = createInterface({ input: child.stdout })[Symbol.asyncIterator]();

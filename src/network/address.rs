@@ -21,6 +21,11 @@ const SPECIAL_V4: [([u8; 4], u32); 16] = [
     ([240, 0, 0, 0], 4),
 ];
 
+/// The metadata services of Alibaba, Azure and Oracle that are not link-local.
+const METADATA_V4: [[u8; 4]; 3] = [[100, 100, 100, 200], [168, 63, 129, 16], [192, 0, 0, 192]];
+/// The first 32 bits of those of Amazon, Google and Oracle.
+const METADATA_V6: [[u16; 2]; 3] = [[0xfd00, 0xec2], [0xfd20, 0xce], [0xfd00, 0xc1]];
+
 /// Whether `address` belongs to the public internet, and not to this machine, its network or a cloud's services.
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
@@ -29,15 +34,39 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// Whether `address` is link-local, or another at which a cloud hands out the machine's settings and credentials.
+pub fn is_link_local_or_metadata(address: IpAddr) -> bool {
+    let is_v4 = |address: Ipv4Addr| address.is_link_local() || METADATA_V4.contains(&address.octets());
+    match address.to_canonical() {
+        IpAddr::V4(address) => is_v4(address),
+        IpAddr::V6(address) => {
+            let [first, second, ..] = address.segments();
+            address.is_unicast_link_local()
+                || METADATA_V6.contains(&[first, second])
+                || carried_v4(address).is_some_and(is_v4)
+        }
+    }
+}
+
+/// NAT64 and 6to4 lead to the IPv4 address inside them.
+fn carried_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    match address.segments() {
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            Some(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)))
+        }
+        _ => None,
+    }
+}
+
 fn is_public_v4(address: Ipv4Addr) -> bool {
     !SPECIAL_V4.iter().any(|&(block, bits)| (address.to_bits() ^ u32::from_be_bytes(block)) >> (32 - bits) == 0)
 }
 
 fn is_public_v6(address: Ipv6Addr) -> bool {
-    let carried = |high: u16, low: u16| is_public_v4(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)));
+    if let Some(carried) = carried_v4(address) {
+        return is_public_v4(carried);
+    }
     match address.segments() {
-        // NAT64 and 6to4 lead to the IPv4 address inside them.
-        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => carried(high, low),
         // Protocol assignments, Teredo among them, and documentation.
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
@@ -55,6 +84,18 @@ mod tests {
             168.63.129.16 64:ff9b:1::1 2002:7f00:1:: 2001::1 2001:db8::1 fc00::1 fd12::1 fe80::1 fec0::1 ff02::1";
         for address in special.split_whitespace() {
             assert!(!is_public(address.parse().unwrap()), "{address}");
+        }
+    }
+
+    #[test]
+    fn metadata_addresses_are_told_from_other_private_ones() {
+        let metadata = "169.254.169.254 169.254.170.2 100.100.100.200 168.63.129.16 192.0.0.192 fe80::1 fd00:ec2::254 \
+            fd20:ce::254 fd00:c1::a9fe:a9fe ::ffff:169.254.0.1 64:ff9b::169.254.0.1 2002:a9fe:1::";
+        for address in metadata.split_whitespace() {
+            assert!(is_link_local_or_metadata(address.parse().unwrap()), "{address}");
+        }
+        for address in "127.0.0.1 10.0.0.1 100.100.100.100 169.253.0.1 ::1 fd00::1 2600::1".split_whitespace() {
+            assert!(!is_link_local_or_metadata(address.parse().unwrap()), "{address}");
         }
     }
 

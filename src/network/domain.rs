@@ -1,5 +1,6 @@
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU16;
 use std::str::FromStr;
 
 /// A host in one spelling: a name in lower case with no final dot, or an address with IPv4 unwrapped.
@@ -7,6 +8,23 @@ use std::str::FromStr;
 pub enum Host {
     Name(String),
     Address(IpAddr),
+}
+
+impl Host {
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Name(name) => name == "localhost" || name.ends_with(".localhost"),
+            Self::Address(address) => address.is_loopback(),
+        }
+    }
+
+    /// As `host:port`.
+    pub fn with_port(&self, port: u16) -> String {
+        match self {
+            Self::Name(name) => format!("{name}:{port}"),
+            Self::Address(address) => SocketAddr::new(*address, port).to_string(),
+        }
+    }
 }
 
 impl FromStr for Host {
@@ -22,7 +40,7 @@ impl FromStr for Host {
             !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
         if name.len() > 253 || !name.split('.').all(is_label) {
-            return Err("write a host alone, in ASCII, with no scheme, port or path");
+            return Err("write the host in ASCII, with no scheme or path");
         }
         Ok(Self::Name(name.to_ascii_lowercase()))
     }
@@ -48,6 +66,15 @@ pub enum DomainPattern {
 }
 
 impl DomainPattern {
+    /// False for `*` and for the likes of `*.com`, under which anyone can have a host.
+    pub fn is_specific(&self) -> bool {
+        match self {
+            Self::Any => false,
+            Self::Exact(_) => true,
+            Self::Below(parent) => parent.contains('.'),
+        }
+    }
+
     pub fn matches(&self, host: &Host) -> bool {
         match (self, host) {
             (Self::Any, _) => true,
@@ -82,6 +109,62 @@ impl fmt::Display for DomainPattern {
     }
 }
 
+/// An entry of a list of domains: a [`DomainPattern`], and perhaps `:port`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HostPattern {
+    pub(super) domain: DomainPattern,
+    /// `None` is every port.
+    port: Option<NonZeroU16>,
+}
+
+impl HostPattern {
+    pub fn matches(&self, host: &Host, port: u16) -> bool {
+        self.domain.matches(host) && self.port().is_none_or(|own| own == port)
+    }
+
+    pub fn is_specific(&self) -> bool {
+        self.domain.is_specific()
+    }
+
+    pub(super) fn port(&self) -> Option<u16> {
+        self.port.map(NonZeroU16::get)
+    }
+
+    /// The address that it names, if it does so for `port`.
+    pub(super) fn address_on(&self, port: u16) -> Option<IpAddr> {
+        match &self.domain {
+            DomainPattern::Exact(host @ Host::Address(address)) if self.matches(host, port) => Some(*address),
+            _ => None,
+        }
+    }
+}
+
+impl FromStr for HostPattern {
+    type Err = &'static str;
+
+    fn from_str(source: &str) -> Result<Self, Self::Err> {
+        // An IPv6 address has colons of its own, and needs brackets before a port.
+        match source.rsplit_once(':').filter(|(domain, _)| domain.ends_with(']') || !domain.contains(':')) {
+            None => Ok(Self { domain: source.parse()?, port: None }),
+            Some((domain, "*")) => Ok(Self { domain: domain.parse()?, port: None }),
+            Some((domain, port)) => {
+                let port = port.parse().map_err(|_| "write host or host:port, with no scheme or path")?;
+                Ok(Self { domain: domain.parse()?, port: Some(port) })
+            }
+        }
+    }
+}
+
+impl fmt::Display for HostPattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.domain, self.port()) {
+            (domain, None) => domain.fmt(formatter),
+            (DomainPattern::Exact(host), Some(port)) => host.with_port(port).fmt(formatter),
+            (domain, Some(port)) => write!(formatter, "{domain}:{port}"),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,10 +186,21 @@ mod tests {
     }
 
     #[test]
-    fn what_could_never_match_is_no_pattern() {
-        for source in ["", "https://example.com", "example.com:443", "example.com/a", "a.*.com", "*example.com", "a..b"]
+    fn a_port_is_told_from_the_colons_of_an_address() {
+        for (source, port) in
+            [("example.com:443", Some(443)), ("*:80", Some(80)), ("[::1]:80", Some(80)), ("::1:80", None)]
         {
-            assert!(source.parse::<DomainPattern>().is_err(), "{source}");
+            let pattern: HostPattern = source.parse().unwrap();
+            assert_eq!((pattern.port(), pattern.to_string()), (port, source.to_owned()));
+        }
+    }
+
+    #[test]
+    fn what_could_never_match_is_no_pattern() {
+        let hosts = ["", "https://example.com", "example.com/a", "a.*.com", "*example.com", "a..b"];
+        let ports = ["a:", "a:0", "a:65536", "a:http", "a:80/b", ":80", "a:80:80", "https://a:80"];
+        for source in hosts.into_iter().chain(ports) {
+            assert!(source.parse::<HostPattern>().is_err(), "{source}");
         }
     }
 }

@@ -1,16 +1,31 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{DomainPattern, Host};
+use super::Host;
+use super::domain::DomainPattern;
+use super::url_regex::UrlRegex;
 
-/// An entry of `allowedUrls`: `scheme://host:port/path`, where each part may be a wildcard, or `**` for every URL.
+/// An entry of `allowedUrls`.
 #[derive(Clone, Debug)]
 pub struct UrlPattern {
     source: String,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Glob(UrlGlob),
+    Regex(UrlRegex),
+}
+
+/// `scheme://host:port/path`, where each part may be a wildcard, or `**` for every URL.
+#[derive(Clone, Debug)]
+struct UrlGlob {
     /// `None` is either scheme.
     scheme: Option<&'static str>,
     host: DomainPattern,
@@ -26,25 +41,81 @@ enum Port {
 }
 
 impl UrlPattern {
-    pub fn names_one_host(&self) -> bool {
-        matches!(self.host, DomainPattern::Exact(_))
+    pub(super) fn names_one_host(&self) -> bool {
+        match &self.form {
+            Form::Glob(glob) => matches!(glob.host, DomainPattern::Exact(_)),
+            Form::Regex(regex) => regex.spells_out_host,
+        }
     }
 
-    pub fn matches(&self, url: &Url, host: &Host) -> bool {
+    /// Whether it matches only hosts that its author has chosen.
+    pub(super) fn is_specific(&self) -> bool {
+        match &self.form {
+            Form::Glob(glob) => glob.host.is_specific(),
+            Form::Regex(regex) => regex.spells_out_host,
+        }
+    }
+
+    /// The port, if it gives a number.
+    pub(super) fn port(&self) -> Option<u16> {
+        match self.form {
+            Form::Glob(UrlGlob { port: Port::Exactly(port), .. }) => Some(port),
+            _ => None,
+        }
+    }
+
+    /// Never true of a regex, of which that cannot be told.
+    pub(super) fn covers_every_path(&self) -> bool {
+        matches!(&self.form, Form::Glob(glob) if glob.path.glob().glob() == "/**")
+    }
+
+    /// Whether it matches every path of the server at `host` and `port`.
+    pub(super) fn covers_all_of(&self, host: &Host, port: u16) -> bool {
+        let Form::Glob(glob) = &self.form else { return false };
+        let is_port = match glob.port {
+            Port::Any => true,
+            Port::OfScheme => matches!((glob.scheme, port), (None | Some("http"), 80) | (None | Some("https"), 443)),
+            Port::Exactly(own) => own == port,
+        };
+        self.covers_every_path() && glob.host.matches(host) && is_port
+    }
+
+    pub(super) fn matches(&self, url: &Url, host: &Host) -> bool {
+        // A server may decode `..%2F`, or drop what follows `..;`, and so leave the allowed folder.
+        let path = percent_decode_str(url.path()).decode_utf8_lossy();
+        if !self.covers_every_path() && path.split(['/', '\\', ';']).any(|part| part == "..") {
+            return false;
+        }
+        match &self.form {
+            Form::Glob(glob) => glob.matches(url, host, &path),
+            Form::Regex(regex) => regex.matches(url),
+        }
+    }
+}
+
+impl UrlGlob {
+    /// `path` is that of `url`, decoded.
+    fn matches(&self, url: &Url, host: &Host, path: &str) -> bool {
         let is_port = match self.port {
             Port::Any => true,
             Port::OfScheme => url.port().is_none(),
             Port::Exactly(port) => url.port_or_known_default() == Some(port),
         };
-        // A server may decode `..%2F`, or drop what follows `..;`, and so leave the allowed folder.
-        let path = percent_decode_str(url.path()).decode_utf8_lossy();
-        let climbs = self.path.glob().glob() != "/**" && path.split(['/', '\\', ';']).any(|part| part == "..");
-        let is_path = !climbs && (self.path.is_match(&*path) || self.path.is_match(format!("{path}/")));
+        let is_path = self.path.is_match(path) || self.path.is_match(format!("{path}/"));
         self.scheme.is_none_or(|scheme| scheme == url.scheme()) && self.host.matches(host) && is_port && is_path
     }
 }
 
 impl FromStr for UrlPattern {
+    type Err = &'static str;
+
+    fn from_str(source: &str) -> Result<Self, Self::Err> {
+        let form = if source.starts_with('/') { Form::Regex(source.parse()?) } else { Form::Glob(source.parse()?) };
+        Ok(Self { source: source.to_owned(), form })
+    }
+}
+
+impl FromStr for UrlGlob {
     type Err = &'static str;
 
     fn from_str(source: &str) -> Result<Self, Self::Err> {
@@ -68,7 +139,21 @@ impl FromStr for UrlPattern {
         let path = percent_decode_str(path).decode_utf8_lossy();
         let path = GlobBuilder::new(&path).literal_separator(true).build().map_err(|_| "the path is not a glob")?;
         let host = if host == "**" { DomainPattern::Any } else { host.parse()? };
-        Ok(Self { source: source.to_owned(), scheme, host, port, path: path.compile_matcher() })
+        Ok(Self { scheme, host, port, path: path.compile_matcher() })
+    }
+}
+
+impl PartialEq for UrlPattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl Eq for UrlPattern {}
+
+impl Hash for UrlPattern {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.source.hash(state);
     }
 }
 
@@ -98,6 +183,8 @@ mod tests {
             ("https://example.com", "https://example.com@example.org/", false),
             ("https://*.example.com/**", "https://example.org/.example.com/", false),
             ("*://[::1]:*", "http://[::1]:3000/a", true),
+            (r"/https:\/\/example\.com\/docs\/.*/", "https://example.com/docs/a", true),
+            (r"/https:\/\/example\.com\/docs\/.*/", "https://example.com/docs/..%2Fadmin", false),
             ("**", "http://example.com:81/a", true),
         ] {
             let url = Url::parse(url).unwrap();

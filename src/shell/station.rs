@@ -152,7 +152,7 @@ impl Station {
             self.environment.extend(settings.host_proxies.filtered(|_, url| !url.contains('@')).iter());
         }
         if let Some(Enforcement { tier, .. }) = self.enforcement {
-            let variables = caches.create().map_err(|error| broken(caches.folder(), &error))?;
+            let variables = caches.create(tier).map_err(|error| broken(caches.folder(), &error))?;
             self.environment.extend(variables.iter().map(|(name, path)| (*name, path.to_string_lossy())));
             if self.check_network(settings).is_ok() {
                 self.open_network(settings, tier)?;
@@ -184,9 +184,6 @@ impl Station {
     /// Fails if the network options ask for more than this tier can do.
     pub fn check_network(&self, settings: &Settings) -> Result<()> {
         let Some(Enforcement { tier, .. }) = self.enforcement else { return Ok(()) };
-        if tier == Tier::Landlock && settings.network.filter().is_some() {
-            return Err(unenforceable(tier, "network.allowedDomains and network.deniedDomains"));
-        }
         if tier != Tier::Namespaces && settings.exposed_ports().next().is_some() {
             return Err(unenforceable(tier, "sandbox.exposePorts without opening the whole network"));
         }
@@ -198,7 +195,7 @@ impl Station {
             let cause = format!("Commands cannot run, because {what} cannot be opened: {error}");
             cannot_start(cause, "Try again, and tell the user if it keeps failing")
         };
-        if let Some(rules) = settings.network.filter() {
+        if let Some(rules) = settings.network.filter().filter(|_| tier.has_proxy()) {
             let inside = (tier == Tier::Namespaces).then(|| self.supervisor.clone());
             let socket = inside.as_ref().map_or_else(TcpSocket::new_v4, |own| own.socket(Ipv4Addr::LOCALHOST.into()));
             let listener = socket.and_then(|socket| listen(socket, 0));

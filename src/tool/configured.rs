@@ -11,6 +11,7 @@ use crate::workspace::{Call, Order, Workspace};
 pub trait Configured: Send + Sync {
     fn face(&self) -> &Face;
     fn order(&self, input: &RawInput) -> Order;
+    fn check(&self, workspace: &Workspace) -> std::result::Result<(), String>;
     fn equip(&self, workspace: &mut Workspace);
     fn has_preview(&self) -> bool;
     fn is_default(&self, workspace: &Workspace) -> bool;
@@ -58,6 +59,10 @@ impl<T: Tool> Configured for WithOptions<T> {
         } else {
             T::ORDER
         }
+    }
+
+    fn check(&self, workspace: &Workspace) -> std::result::Result<(), String> {
+        T::check(&self.options, workspace)
     }
 
     fn equip(&self, workspace: &mut Workspace) {

@@ -67,6 +67,11 @@ pub trait Tool: 'static {
         None
     }
 
+    /// Holds the tool's options against the workspace's. Fails with a message that names the wrong option.
+    fn check(_options: &Self::Options, _workspace: &Workspace) -> std::result::Result<(), String> {
+        Ok(())
+    }
+
     /// Hands a new workspace those of the tool's options that bear on other tools.
     fn equip(_options: &Self::Options, _workspace: &mut Workspace) {}
 

@@ -5,7 +5,7 @@ use super::command_wording::max_text_bytes;
 use super::wording::Rows;
 use crate::base::{Limits, Result, byte_size};
 use crate::fs::spelling::shown;
-use crate::network::{Network, UrlPattern};
+use crate::network::Network;
 use crate::shell::sandbox::{Capabilities, Grant, Plan, Purpose};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
@@ -48,7 +48,7 @@ struct NetworkPolicy {
     allowed_domains: Option<Vec<String>>,
     denied_domains: Vec<String>,
     allow_private_network: bool,
-    /// For the web tools. Empty when there is no such list.
+    /// Also empty when there is no such list.
     allowed_urls: Vec<String>,
 }
 
@@ -110,7 +110,7 @@ impl Tool for DescribeEnv {
             allow_write: strings(rules.allow_write),
             deny_read: strings(rules.deny_read),
             deny_write: strings(rules.deny_write),
-            network: NetworkPolicy::of(&settings.network, &call.workspace.web.access.allowed_urls),
+            network: NetworkPolicy::of(&settings.network),
             tmp_dir: call.runner().ok().filter(|_| sandbox.available).map(|r| shown(&r.folders().scratch)),
             env,
             grants: plan.as_deref().map(grants).unwrap_or_default(),
@@ -131,14 +131,14 @@ fn strings(items: &[impl ToString]) -> Vec<String> {
 }
 
 impl NetworkPolicy {
-    fn of(network: &Network, allowed_urls: &[UrlPattern]) -> Self {
-        let Network::On(rules) = network else { return Self::default() };
+    fn of(network: &Network) -> Self {
+        let Some(rules) = network.web_rules() else { return Self::default() };
         Self {
             enabled: true,
             allowed_domains: rules.allowed_domains.as_deref().map(strings),
             denied_domains: strings(&rules.denied_domains),
             allow_private_network: rules.allow_private_network,
-            allowed_urls: strings(allowed_urls),
+            allowed_urls: rules.allowed_urls.as_deref().map(strings).unwrap_or_default(),
         }
     }
 }
@@ -164,10 +164,10 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
     let all = |items: &[String]| if items.is_empty() { "nothing".to_owned() } else { items.join(", ") };
     let granted =
         |access| all(&data.grants.iter().filter(|g| g.access == access).map(|g| g.path.clone()).collect::<Vec<_>>());
-    let domains = || {
+    let hosts = |allowed: Option<&[String]>| {
         format!(
             "HTTP and HTTPS to {}; except: {}; private addresses: {}",
-            policy.allowed_domains.as_deref().map_or("any domain".to_owned(), all),
+            allowed.map_or("any domain".to_owned(), all),
             all(&policy.denied_domains),
             if policy.allow_private_network { "allowed" } else { "refused" },
         )
@@ -185,18 +185,19 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
             format!("Commands run in a sandbox ({} tier).", tier.name()),
             match network {
                 Network::Off => "Network: off".to_owned(),
-                _ if network.is_open() => "Network: the host's".to_owned(),
-                _ => format!("Network: {}", domains()),
+                Network::Open => "Network: the host's".to_owned(),
+                Network::Filtered(_) if !tier.has_proxy() => "Network: off for commands".to_owned(),
+                Network::Filtered(rules) => format!("Network: {}", hosts(rules.entries_for_commands().as_deref())),
             },
             format!("Commands may also read: {}", granted(Access::Read)),
             format!("Commands may also write: {}", granted(Access::Write)),
             format!("Write-protected: {}", all(&data.protected)),
         ]),
     }
-    if policy.enabled && (sandbox.problem.is_some() || sandbox.tier.is_none()) {
-        lines.push(format!("Network for the web tools: {}", domains()));
+    if policy.enabled {
+        lines.push(format!("Network for the web tools: {}", hosts(policy.allowed_domains.as_deref())));
     }
-    if !policy.allowed_urls.is_empty() {
+    if network.filter().is_some_and(|rules| rules.allowed_urls.is_some()) {
         lines.push(format!("The web tools may request: {}", all(&policy.allowed_urls)));
     }
     lines.extend(data.runner.iter().map(|name| format!("Commands are run by: {name}")));

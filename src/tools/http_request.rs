@@ -5,12 +5,14 @@ use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+use url::Url;
 
 use super::wording::THIRD_PARTY;
 use crate::base::{Error, Result, byte_size};
+use crate::network::{Host, HostPattern, Rules};
 use crate::text::clip;
 use crate::tool::{Output, Tool};
-use crate::web::{Body, Request, header_map, parse_url, shown_url};
+use crate::web::{Body, Request, first_credential, header_map, parse_url, shown_url};
 use crate::workspace::{Call, Order, Workspace};
 
 pub struct HttpRequest;
@@ -42,12 +44,30 @@ pub struct Input {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
-    /// Sent to whichever host the model names, unless the call sets the same header.
+    /// Sent with each request, unless the call sets the same header. A credential needs a list of hosts:
+    /// `defaultHeaderHosts`, `network.allowedDomains` or `network.allowedUrls`.
     #[serde(default, deserialize_with = "sendable_headers")]
     #[schemars(with = "Option<BTreeMap<String, String>>", skip_serializing_if = "Option::is_none")]
     default_headers: Option<HeaderMap>,
+    /// The only hosts that get `defaultHeaders`, written as in `network.allowedDomains`.
+    #[serde(default, deserialize_with = "host_patterns")]
+    #[schemars(with = "Option<Vec<String>>", skip_serializing_if = "Option::is_none")]
+    default_header_hosts: Option<Vec<HostPattern>>,
     /// For a call that gives none, in milliseconds. Default: `limits.webTimeout`.
     timeout: Option<NonZeroU64>,
+}
+
+impl Options {
+    fn default_headers_for(&self, url: &Url) -> HeaderMap {
+        let host = url.host_str().and_then(|name| name.parse::<Host>().ok());
+        let is_listed = |entry: &HostPattern| {
+            host.as_ref().zip(url.port_or_known_default()).is_some_and(|(host, port)| entry.matches(host, port))
+        };
+        match &self.default_header_hosts {
+            Some(hosts) if !hosts.iter().any(is_listed) => HeaderMap::new(),
+            _ => self.default_headers.clone().unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -88,12 +108,29 @@ impl Tool for HttpRequest {
         false
     }
 
+    /// The model chooses the URL, so it could have a credential sent to a host of its own.
+    fn check(options: &Options, workspace: &Workspace) -> std::result::Result<(), String> {
+        let Some(name) = options.default_headers.as_ref().and_then(first_credential) else { return Ok(()) };
+        let own_list = options.default_header_hosts.as_ref();
+        if own_list.is_some_and(|hosts| hosts.iter().all(HostPattern::is_specific))
+            || workspace.web.access.network.web_rules().is_none_or(Rules::lists_its_hosts)
+        {
+            return Ok(());
+        }
+        Err(format!(
+            "`httpRequest.defaultHeaders` has {name}, which may be a credential, and it would go to any host that the \
+             model names. List its hosts in `httpRequest.defaultHeaderHosts`, `network.allowedDomains` or \
+             `network.allowedUrls`, with no entry for every host"
+        ))
+    }
+
     fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let mut headers = options.default_headers.clone().unwrap_or_default();
+        let url = parse_url(&input.url)?;
+        let mut headers = options.default_headers_for(&url);
         let own = header_map(&input.headers.unwrap_or_default());
         headers.extend(own.map_err(|why| Error::invalid_input(why, "Correct `headers`"))?);
         let body = input.body.filter(|body| !body.is_empty()).map(Into::into);
-        let request = Request { method: input.method.standard(), url: parse_url(&input.url)?, headers, body };
+        let request = Request { method: input.method.standard(), url, headers, body };
         let timeout = input.timeout.or(options.timeout).map_or(call.limits.web_timeout, NonZeroU64::get);
         let timeout = timeout.min(call.limits.max_web_timeout);
         let response = call.workspace.web.send(request, timeout, call.limits, call.cancel)?;
@@ -164,4 +201,9 @@ fn header_texts<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Optio
 
 fn sendable_headers<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<HeaderMap>, D::Error> {
     header_map(&BTreeMap::deserialize(from)?).map(Some).map_err(serde::de::Error::custom)
+}
+
+fn host_patterns<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<Vec<HostPattern>>, D::Error> {
+    let parse = |entry: String| entry.parse().map_err(|why| serde::de::Error::custom(format!("{entry:?}: {why}")));
+    Vec::<String>::deserialize(from)?.into_iter().map(parse).collect::<std::result::Result<_, _>>().map(Some)
 }

@@ -59,6 +59,7 @@ impl Toolbox {
             return Err(format!("`{key}` must be an object"));
         }
         let mut workspace = Workspace::new(parse_options("", options)?, origin)?;
+        slots.iter().try_for_each(|slot| slot.tool.check(&workspace))?;
         slots.iter().for_each(|slot| slot.tool.equip(&mut workspace));
         let term = |slot: &Slot| (slot.tool.face().tool, slot.is_wanted.then(|| slot.tool.face().signature.clone()));
         workspace.vocabulary = Vocabulary::new(slots.iter().map(term).collect());
@@ -84,7 +85,9 @@ impl Toolbox {
         if overrides.is_empty() {
             return Ok(slot.tool.clone());
         }
-        configure(&REGISTRY[index], slot.options.clone().into_iter().chain(overrides).collect())
+        let tool = configure(&REGISTRY[index], slot.options.clone().into_iter().chain(overrides).collect())?;
+        tool.check(&self.workspace)?;
+        Ok(tool)
     }
 
     pub fn undo() -> Result<Arc<dyn Configured>, String> {

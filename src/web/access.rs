@@ -2,36 +2,29 @@ use url::Url;
 
 use super::shown_url;
 use crate::base::{Error, ErrorCode, Result, listed};
-use crate::network::{Host, Network, Refusal, Rules, UrlPattern};
+use crate::network::{AddressRules, Host, Network, Refusal};
 
 /// The network policy, as it bears on URLs.
 pub struct Access {
     pub network: Network,
-    /// Empty when there is no such list.
-    pub allowed_urls: Vec<UrlPattern>,
 }
 
 impl Access {
     /// The rules that the addresses of `url`'s host must pass. It resolves nothing.
-    pub fn rules_for(&self, url: &Url) -> Result<Rules> {
-        let Network::On(rules) = &self.network else {
+    pub fn rules_for(&self, url: &Url) -> Result<AddressRules> {
+        let Some(rules) = self.network.web_rules() else {
             return Err(Error::new(ErrorCode::Denied, "The network is off", "Ask the user to set the network option"));
         };
         let name = url.host_str().unwrap_or_default();
         let host: Host =
             name.parse().map_err(|_| Error::invalid_input(format!("{name} is not a host name"), "Correct `url`"))?;
-        let matching: Vec<_> = self.allowed_urls.iter().filter(|pattern| pattern.matches(url, &host)).collect();
-        if matching.is_empty() && !self.allowed_urls.is_empty() {
-            return Err(denied(format!(
-                "{} is not in network.allowedUrls ({})",
-                shown_url(url),
-                listed(&self.allowed_urls)
-            )));
-        }
-        let is_named = matching.iter().any(|pattern| pattern.names_one_host());
-        let rules = Rules { allow_private_network: rules.allow_private_network || is_named, ..rules.clone() };
-        rules.check_host(&host).map_err(|refusal| refused(&refusal))?;
-        Ok(rules)
+        rules.for_url(url, &host).map_err(|refusal| match (refusal, rules.allowed_urls.as_deref()) {
+            (Refusal::NotInUrls(_), Some(urls)) => {
+                let entries = if urls.is_empty() { "it is empty".to_owned() } else { listed(urls) };
+                denied(format!("{} is not in network.allowedUrls ({entries})", shown_url(url)))
+            }
+            (refusal, _) => refused(&refusal),
+        })
     }
 }
 
@@ -46,11 +39,13 @@ fn denied(cause: String) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::network::Rules;
     use crate::web::parse_url;
 
-    fn rules_for(allowed_urls: &[&str], url: &str) -> Result<Rules> {
-        let allowed_urls = allowed_urls.iter().map(|pattern| pattern.parse().unwrap()).collect();
-        Access { network: Network::On(Rules::default()), allowed_urls }.rules_for(&parse_url(url)?)
+    /// No entries stand for no list.
+    fn rules_for(entries: &[&str], url: &str) -> Result<AddressRules> {
+        let allowed_urls = (!entries.is_empty()).then(|| entries.iter().map(|entry| entry.parse().unwrap()).collect());
+        Access { network: Network::Filtered(Rules { allowed_urls, ..Rules::default() }) }.rules_for(&parse_url(url)?)
     }
 
     #[test]
@@ -67,7 +62,10 @@ mod tests {
 
     #[test]
     fn only_an_entry_that_names_the_host_opens_its_private_addresses() {
-        let is_open = |patterns| rules_for(patterns, "https://wiki.example.com/a").unwrap().allow_private_network;
+        let is_open = |patterns| {
+            let rules = rules_for(patterns, "https://wiki.example.com/a").unwrap();
+            rules.usable(&"wiki.example.com".parse().unwrap(), ["10.0.0.1:443".parse().unwrap()].into_iter()).is_ok()
+        };
         assert!(is_open(&["https://wiki.example.com/**"]));
         assert!(!is_open(&["https://*.example.com/**"]));
         assert!(!is_open(&["**", "https://wiki.example.com/b"]));

@@ -1,19 +1,17 @@
 //! HTTP clients, pooled by all that decides where they may connect.
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::client::proxy::matcher::Matcher;
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, Proxy, redirect};
 use url::Url;
 
-use super::access::refused;
 use crate::base::{Error, ErrorCode, Result};
-use crate::network::{Host, Rules};
+use crate::network::{AddressRules, Host};
 
 const IDLE_CONNECTION_TIME: Duration = Duration::from_secs(30);
 const IDLE_CONNECTIONS_PER_HOST: usize = 8;
@@ -27,7 +25,7 @@ pub struct Route {
 /// A kept connection is never checked again, so clients with different rules must not share it.
 #[derive(Clone, PartialEq, Eq)]
 struct Key {
-    rules: Rules,
+    rules: AddressRules,
     /// Its address and its credentials.
     proxy: Option<(String, Option<reqwest::header::HeaderValue>)>,
     extra_certificates: Option<PathBuf>,
@@ -36,11 +34,11 @@ struct Key {
 static POOL: Mutex<Vec<(Key, Weak<Client>)>> = Mutex::new(Vec::new());
 
 impl Route {
-    pub fn client(&self, url: &Url, rules: Rules) -> Result<Arc<Client>> {
+    pub fn client(&self, url: &Url, rules: AddressRules) -> Result<Arc<Client>> {
         let origin = url.origin().ascii_serialization().parse().ok();
         let proxy = origin.and_then(|origin| self.proxies.intercept(&origin));
-        if let Some(proxy) = &proxy {
-            check_behind_proxy(url, &rules, proxy)?;
+        if proxy.as_ref().is_some_and(|proxy| !matches!(proxy.uri().scheme_str(), Some("http" | "https"))) {
+            return Err(unavailable("The proxy that the environment names is not an HTTP one".into()));
         }
         let proxy = proxy.map(|proxy| (proxy.uri().to_string(), proxy.basic_auth().cloned()));
         let key = Key { rules, proxy, extra_certificates: self.extra_certificates.clone() };
@@ -53,19 +51,6 @@ impl Route {
             Arc::new(key.build().map_err(|error| unavailable(format!("No HTTP client can be made: {error}")))?);
         pool.push((key, Arc::downgrade(&client)));
         Ok(client)
-    }
-}
-
-/// The proxy resolves names itself, so the only private name that can be told here is `localhost`.
-fn check_behind_proxy(url: &Url, rules: &Rules, proxy: &Intercept) -> Result<()> {
-    if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
-        return Err(unavailable("The proxy that the environment names is not an HTTP one".into()));
-    }
-    match url.host_str().unwrap_or_default().parse() {
-        Ok(host @ Host::Name(_)) if host.to_string().rsplit('.').next() == Some("localhost") => {
-            rules.check_address(&host, std::net::Ipv4Addr::LOCALHOST.into()).map_err(|refusal| refused(&refusal))
-        }
-        _ => Ok(()),
     }
 }
 
@@ -108,15 +93,14 @@ fn certificates_in(file: &Path) -> Vec<Certificate> {
 }
 
 /// The client connects to the very addresses that this has checked.
-struct CheckedResolver(Rules);
+struct CheckedResolver(AddressRules);
 
 impl Resolve for CheckedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let rules = self.0.clone();
         Box::pin(async move {
             let host: Host = name.as_str().parse()?;
-            let addresses: Vec<SocketAddr> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            addresses.iter().try_for_each(|address| rules.check_address(&host, address.ip()))?;
+            let addresses = rules.usable(&host, tokio::net::lookup_host((name.as_str(), 0)).await?)?;
             Ok(Box::new(addresses.into_iter()) as Addrs)
         })
     }

@@ -70,16 +70,21 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NetworkOptions {
-    /// The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address.
+    /// The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address. Each may
+    /// end in `:port`.
     #[serde(deserialize_with = "not_null")]
     allowed_domains: Option<Vec<String>>,
-    /// Hosts that may not be reached, whatever `allowedDomains` says.
+    /// Hosts that may not be reached, whatever the other lists say.
     denied_domains: Vec<String>,
-    /// Whether a host that the domain lists allow may have a loopback, private or link-local address.
+    /// Whether a host that the lists allow may have a loopback or private address. A link-local or cloud metadata
+    /// address must also be named in an allow list.
     allow_private_network: bool,
     /// The only URLs that the web tools may request, such as `https://example.com/docs/**`. An entry that names one
-    /// host also allows that host's private addresses. It does not bind commands.
-    allowed_urls: Vec<String>,
+    /// host also allows that host's private addresses. With no `allowedDomains`, commands reach only the hosts of the
+    /// entries that cover every path.
+    #[serde(deserialize_with = "not_null")]
+    #[schemars(extend("tsType" = "readonly (string | RegExp)[]"))]
+    allowed_urls: Option<Vec<String>>,
 }
 
 /// A list that failed to load must not pass for "every domain".
@@ -87,13 +92,19 @@ fn not_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D
     Vec::deserialize(from).map(Some)
 }
 
-impl NetworkOptions {
-    fn rules(self) -> Result<network::Rules, String> {
-        Ok(network::Rules {
-            allowed_domains: self.allowed_domains.map(|entries| parse("allowedDomains", entries)).transpose()?,
-            denied_domains: parse("deniedDomains", self.denied_domains)?,
-            allow_private_network: self.allow_private_network,
-        })
+impl Switch<NetworkOptions> {
+    fn network(&self) -> Result<Network, String> {
+        let options = match self {
+            Self::Plain(false) => return Ok(Network::Off),
+            Self::Plain(true) => return Ok(Network::Open),
+            Self::With(options) => options.clone(),
+        };
+        Ok(Network::Filtered(network::Rules {
+            allowed_domains: options.allowed_domains.map(|entries| parse("allowedDomains", entries)).transpose()?,
+            denied_domains: parse("deniedDomains", options.denied_domains)?,
+            allowed_urls: options.allowed_urls.map(|entries| parse("allowedUrls", entries)).transpose()?,
+            allow_private_network: options.allow_private_network,
+        }))
     }
 }
 
@@ -106,12 +117,10 @@ fn parse<Pattern: FromStr<Err = &'static str>>(name: &str, entries: Vec<String>)
 /// Fails with a message that names the wrong option.
 pub fn web(options: &WorkspaceOptions, origin: &Origin) -> Result<Web, String> {
     // Whoever makes a web tool by itself wants it to reach the web.
-    let network = options.network.as_ref().unwrap_or(&Switch::Plain(origin.is_standalone)).settings();
-    let allowed_urls = parse("allowedUrls", network.iter().flat_map(|network| network.allowed_urls.clone()).collect())?;
-    let network = network.map(NetworkOptions::rules).transpose()?.map_or(Network::Off, Network::On);
+    let network = options.network.as_ref().unwrap_or(&Switch::Plain(origin.is_standalone)).network()?;
     let env = &origin.host.env;
     let extra_certificates = env.get("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
-    Ok(Web::new(Access { network, allowed_urls }, Route { proxies: env.proxy_matcher(), extra_certificates }))
+    Ok(Web::new(Access { network }, Route { proxies: env.proxy_matcher(), extra_certificates }))
 }
 
 /// Fails with a message that names the wrong option.
@@ -124,7 +133,7 @@ pub fn settings(options: &WorkspaceOptions, host: &Host, cwd: &Path) -> Result<S
         let named = cwd.join(&*expand_home(&folder.to_string_lossy()));
         *folder = LocalDisk.resolve(&named).map_err(|error| format!("`sandbox.tmpDir` cannot be used: {error}"))?;
     }
-    let network = options.network.as_ref().and_then(Switch::settings).map(NetworkOptions::rules).transpose()?;
+    let network = options.network.as_ref().unwrap_or(&Switch::Plain(false)).network()?;
     let mut assigned = Environment::default();
     assigned.extend(&options.env);
     assigned.validate().map_err(|why| format!("`env`: {why}"))?;
@@ -132,7 +141,7 @@ pub fn settings(options: &WorkspaceOptions, host: &Host, cwd: &Path) -> Result<S
         program: host.supervisor.clone(),
         temporary: temporary_folder(&host.env),
         sandbox,
-        network: network.map_or(Network::Off, Network::On),
+        network,
         inherited: host.env.inherited(&options.allow_env).map_err(|why| format!("`allowEnv`: {why}"))?,
         assigned,
         host_proxies: host.env.proxies(),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::back_ends::GivenRunner;
 use super::command_options::settings;
 use super::runners::exposed_ports;
-use super::{Call, FolderState, Origin, Policy, Workspace, WorkspaceOptions};
+use super::{Call, FolderState, Origin, Workspace, WorkspaceOptions};
 use crate::base::{Error, ErrorCode, Result, runtime};
 use crate::fs::spelling::shown;
-use crate::shell::sandbox::{Capabilities, PathRules, Plan};
+use crate::shell::sandbox::{Capabilities, Plan};
 use crate::shell::{
     ExposedPorts, Input, Invocation, Launch, Launched, Listener, Runner, Service, ServiceOutput, Settings, delegate,
     find_shell,
@@ -148,8 +148,7 @@ impl Call<'_> {
     }
 
     pub fn launch<'a>(&'a self, shell: Option<&'a str>) -> Launch<'a> {
-        let Policy { given_allow: [allow_read, allow_write], deny_read, deny_write, .. } = &self.policy;
-        let rules = PathRules { allow_read, allow_write, deny_read, deny_write };
+        let rules = self.policy.path_rules();
         Launch { cwd: self.cwd(), rules, shell, env: &self.admission.env, limits: self.limits, cancel: self.cancel }
     }
 

@@ -13,6 +13,7 @@ use super::locate::expand_home;
 use super::{Origin, WorkspaceOptions};
 use crate::fs::spelling::{NAMES_IGNORE_CASE, share_of, with_slashes};
 use crate::fs::{FileSystem, Kind, Need, Rule, beneath};
+use crate::shell::sandbox::{Monorepo, PathRules};
 use crate::text::PathGlob;
 
 /// How many working folders keep their resolved allow rules.
@@ -92,6 +93,8 @@ pub struct Rules {
     deny_write: Vec<Rule>,
     /// Allow rules are resolved once, so that putting a link where an allowed folder was cannot widen them.
     pinned: Mutex<Pinned>,
+    /// `None` when `cwd` moves or `allowRead` is given: a repository around the folder is then closed.
+    monorepo: Option<Arc<Monorepo>>,
 }
 
 #[derive(Clone)]
@@ -134,6 +137,7 @@ impl Rules {
             deny_read: Vec::new(),
             deny_write: Vec::new(),
             pinned: Mutex::default(),
+            monorepo: None,
         })
     }
 
@@ -160,6 +164,7 @@ impl Rules {
             deny_read: parse("denyRead", &written.deny[0], Effect::Deny)?,
             deny_write: parse("denyWrite", &written.deny[1], Effect::Deny)?,
             pinned: Mutex::default(),
+            monorepo: (!written.has_moving_cwd && written.allow[0].is_none()).then(Arc::default),
             written,
         })
     }
@@ -218,6 +223,7 @@ impl Rules {
             allow_write,
             deny_read,
             deny_write,
+            monorepo: self.monorepo.clone(),
         })
     }
 
@@ -247,6 +253,7 @@ pub struct Policy {
     pub(super) given_allow: [Arc<[Rule]>; 2],
     pub deny_read: Vec<Rule>,
     pub deny_write: Vec<Rule>,
+    monorepo: Option<Arc<Monorepo>>,
 }
 
 pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
@@ -256,8 +263,14 @@ pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
 impl Policy {
     /// It allows nothing.
     pub(super) fn closed(cwd: &Path) -> Self {
-        let (allow_read, allow_write, given_allow) = Default::default();
-        Self { cwd: cwd.into(), allow_read, allow_write, given_allow, deny_read: Vec::new(), deny_write: Vec::new() }
+        let (allow_read, allow_write, given_allow, deny_read, deny_write) = Default::default();
+        Self { cwd: cwd.into(), allow_read, allow_write, given_allow, deny_read, deny_write, monorepo: None }
+    }
+
+    /// The rules for commands.
+    pub(super) fn path_rules(&self) -> PathRules<'_> {
+        let Self { given_allow: [allow_read, allow_write], deny_read, deny_write, monorepo, .. } = self;
+        PathRules { allow_read, allow_write, deny_read, deny_write, monorepo: monorepo.as_deref() }
     }
 
     pub fn cwd(&self) -> &Path {

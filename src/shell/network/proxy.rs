@@ -1,9 +1,8 @@
-//! An HTTP proxy that holds commands to the domain rules. It runs in the host, and listens inside the sandbox.
+//! An HTTP proxy that holds commands to the network rules. It runs in the host, and listens inside the sandbox.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 
 use super::ports::connect_inside;
-use crate::network::{Host, Refusal, Rules};
+use crate::network::{AddressRules, Host, Refusal, Rules};
 use crate::shell::Environment;
 use crate::shell::system::Supervisor;
 
@@ -64,9 +63,7 @@ impl Proxy {
     /// The variables that send programs here. They reach the sandbox's localhost directly, unless the rules allow
     /// the host's, which only the proxy can reach.
     pub fn variables(&self, port: u16) -> Vec<(String, String)> {
-        let is_refused = |name: &&str| {
-            !self.rules.allow_private_network || name.parse().is_ok_and(|host| self.rules.check_host(&host).is_err())
-        };
+        let is_refused = |name: &&str| name.parse().is_ok_and(|host| !self.rules.lets_commands_reach(&host));
         let direct = LOCAL_HOSTS.into_iter().filter(is_refused).collect::<Vec<_>>().join(",");
         let url = format!("http://127.0.0.1:{port}");
         let settings = [("HTTP_PROXY", &url), ("HTTPS_PROXY", &url), ("ALL_PROXY", &url), ("NO_PROXY", &direct)];
@@ -110,15 +107,20 @@ impl Proxy {
         let name = uri.host().filter(|_| is_tunnel || uri.scheme_str() == Some("http"));
         let name = name.ok_or(Failure::BadRequest("this proxy takes CONNECT and absolute http URLs"))?;
         let host: Host = name.parse().map_err(Failure::BadRequest)?;
-        self.rules.check_host(&host).map_err(Failure::Refused)?;
         let port = uri.port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
         let authority = uri.port().map_or(name.to_owned(), |port| format!("{name}:{port}"));
 
         let target: Uri = format!("{}://{authority}", if is_tunnel { "https" } else { "http" }).parse()?;
-        let upstream = self.upstream.intercept(&target).filter(|_| !is_local(&host));
-        let server = match &upstream {
-            Some(upstream) => self.connect_upstream(upstream, &host).await?,
-            None => self.connect(&host, port).await?,
+        let upstream = self.upstream.intercept(&target).filter(|_| !host.is_loopback());
+        let server = match self.connect_own_server(&host, port).await {
+            Some(server) => server,
+            None => {
+                let rules = self.rules.for_command(&host, port).map_err(Failure::Refused)?;
+                match &upstream {
+                    Some(upstream) => self.connect_upstream(upstream, &host).await?,
+                    None => self.connect(&host, port, &rules).await?,
+                }
+            }
         };
         let headers = request.headers_mut();
         remove_hop_headers(headers);
@@ -150,16 +152,15 @@ impl Proxy {
         Ok(Response::new(Either::Right(Full::default())))
     }
 
-    async fn connect(&self, host: &Host, port: u16) -> Result<TcpStream, Failure> {
-        if let Some(supervisor) = self.inside.as_ref().filter(|_| is_local(host))
-            && let Ok(server) = connect_inside(supervisor, port).await
-        {
-            return Ok(server);
-        }
-        let addresses: Vec<SocketAddr> = tokio::net::lookup_host((host.to_string(), port)).await?.collect();
-        for address in &addresses {
-            self.rules.check_address(host, address.ip()).map_err(Failure::Refused)?;
-        }
+    /// A server on the sandbox's own localhost needs no rule, since commands can reach it directly too.
+    async fn connect_own_server(&self, host: &Host, port: u16) -> Option<TcpStream> {
+        let supervisor = self.inside.as_ref().filter(|_| host.is_loopback())?;
+        connect_inside(supervisor, port).await.ok()
+    }
+
+    async fn connect(&self, host: &Host, port: u16, rules: &AddressRules) -> Result<TcpStream, Failure> {
+        let resolved = tokio::net::lookup_host((host.to_string(), port)).await?;
+        let addresses = rules.usable(host, resolved).map_err(Failure::Refused)?;
         let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
         for address in addresses {
             outcome = connect_in_time(address).await;
@@ -197,13 +198,6 @@ impl Proxy {
         let mut reply = Response::new(Either::Right(format!("The sandbox's proxy says: {reason}.\n").into()));
         *reply.status_mut() = status;
         reply
-    }
-}
-
-fn is_local(host: &Host) -> bool {
-    match host {
-        Host::Name(name) => name == "localhost" || name.ends_with(".localhost"),
-        Host::Address(address) => address.is_loopback(),
     }
 }
 

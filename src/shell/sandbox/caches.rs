@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use haft_supervisor::Overlay;
 
-use super::PathRules;
+use super::{PathRules, Tier};
 use crate::network::Network;
 use crate::shell::{Environment, system};
 
@@ -19,12 +19,15 @@ struct Cache {
     shared: &'static [&'static str],
     /// Files that are linked to.
     settings: &'static [&'static str],
+    /// Whether commands use the user's own cache, read-only, when they have no network.
+    is_for_downloads: bool,
 }
 
 pub struct Caches {
     folder: PathBuf,
     caches: Vec<Cache>,
     npm_settings: Option<PathBuf>,
+    needs_proxy: bool,
 }
 
 impl Caches {
@@ -34,7 +37,7 @@ impl Caches {
             environment.path("HOME").and_then(|home| fs::canonicalize(home).ok()).unwrap_or_else(|| folder.clone());
         let cache = |variable, name, default: &str, shared| {
             let existing = environment.path(variable).unwrap_or_else(|| home.join(default));
-            Cache { variable, name, existing, shared, settings: &[] }
+            Cache { variable, name, existing, shared, settings: &[], is_for_downloads: false }
         };
         let mut caches = vec![
             cache("npm_config_cache", "npm", ".npm", &["_cacache"]),
@@ -44,8 +47,12 @@ impl Caches {
         // Offline, these two work from a cache that they cannot write, and their builds depend on its path.
         if *network != Network::Off {
             let settings = &["config", "config.toml"];
-            caches.push(Cache { settings, ..cache("CARGO_HOME", "cargo", ".cargo", &["git", "registry"]) });
-            caches.push(cache("GOMODCACHE", "go/mod", "go/pkg/mod", &[""]));
+            caches.push(Cache {
+                settings,
+                is_for_downloads: true,
+                ..cache("CARGO_HOME", "cargo", ".cargo", &["git", "registry"])
+            });
+            caches.push(Cache { is_for_downloads: true, ..cache("GOMODCACHE", "go/mod", "go/pkg/mod", &[""]) });
         }
         caches.retain(|cache| !rules.allow_write.iter().any(|rule| rule.covers(&cache.existing)));
         for cache in &mut caches {
@@ -56,7 +63,8 @@ impl Caches {
         }
         let npmrc = home.join(".npmrc");
         let is_ruled = rules.allow_read.iter().chain(rules.deny_read).any(|rule| rule.covers(&npmrc));
-        Self { folder, caches, npm_settings: (!is_ruled && npmrc.is_file()).then_some(npmrc) }
+        let npm_settings = (!is_ruled && npmrc.is_file()).then_some(npmrc);
+        Self { folder, caches, npm_settings, needs_proxy: network.filter().is_some() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -76,10 +84,11 @@ impl Caches {
     }
 
     /// Makes the folders, before any command runs, and gives the variables that point to them.
-    pub fn create(&self) -> io::Result<Vec<(&'static str, PathBuf)>> {
+    pub fn create(&self, tier: Tier) -> io::Result<Vec<(&'static str, PathBuf)>> {
         fs::create_dir_all(&self.folder)?;
         let mut variables = Vec::new();
-        for cache in &self.caches {
+        let is_offline = self.needs_proxy && !tier.has_proxy();
+        for cache in self.caches.iter().filter(|cache| !(is_offline && cache.is_for_downloads)) {
             let private = self.folder.join(cache.name);
             fs::create_dir_all(&private)?;
             for name in cache.settings.iter().filter(|name| cache.existing.join(name).is_file()) {

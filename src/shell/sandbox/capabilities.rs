@@ -24,7 +24,7 @@ pub struct Capabilities {
     pub landlock_abi: u8,
     /// Whether `denyRead` and `denyWrite` may name something inside an allowed folder.
     pub denies_inside_allowed: bool,
-    /// Whether `allowedDomains` and `deniedDomains` may be used.
+    /// Whether commands can go through the proxy. If not, they have no network when `network` is an object.
     pub filters_domains: bool,
     /// Whether commands have a localhost of their own when they do not share the host's network.
     pub private_localhost: bool,
@@ -72,6 +72,17 @@ impl Capabilities {
                 "localhost",
                 "Commands cannot use localhost unless the network is fully on.",
             ),
+            (
+                !tier.has_proxy() && network.filter().is_some(),
+                "proxy",
+                "Commands have no network, because this tier has no proxy to hold them to the network rules. The web \
+                 tools are not affected.",
+            ),
+            (
+                network.is_open(),
+                "metadata-addresses",
+                "Commands share the host's network, and are not kept from link-local and cloud metadata addresses.",
+            ),
             (!ready.unix_sockets, "unix-sockets", "Commands cannot make Unix sockets, apart from connected pairs."),
             (
                 namespaces && ready.unix_sockets && abi < ABI_NAMED_SOCKETS,
@@ -96,7 +107,7 @@ impl Capabilities {
             tier: Some(tier),
             landlock_abi: abi,
             denies_inside_allowed: !landlock,
-            filters_domains: !landlock,
+            filters_domains: tier.has_proxy(),
             private_localhost: namespaces,
             unmet: gaps.into_iter().filter(|gap| gap.0).map(|(_, id, text)| Unmet { id, text }).collect(),
             ..Self::default()

@@ -1,6 +1,7 @@
 //! The steps of a plan that ask for hundreds of paths are done again only when their outcome could differ.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
@@ -13,6 +14,8 @@ use super::trail::Trail;
 pub struct Memory {
     pub(super) built_in: Step,
     pub(super) secrets: Step,
+    /// The real path of this process's own home folder.
+    pub(super) users_home: OnceLock<Option<PathBuf>>,
 }
 
 #[derive(Default)]

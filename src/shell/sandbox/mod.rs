@@ -1,16 +1,19 @@
 //! From a policy to what the kernel is told.
 //!
-//! A [`Plan`] is made as each command starts, from the user's [`PathRules`] and the built-in grants ([`toolchains`],
-//! [`git`]), so it always describes today's files. It becomes a supervisor's view ([`view`]) or a Seatbelt profile
-//! ([`seatbelt`]), and afterwards explains a failure ([`refusal`]).
+//! A [`Plan`] is made as each command starts, from the user's [`PathRules`] and what no work runs without
+//! ([`built_in_grants`], [`repository_grants`]), so it always describes today's files. It becomes a supervisor's view
+//! ([`view`]) or a Seatbelt profile ([`seatbelt`]), and afterwards explains a failure ([`refusal`]).
 
+mod built_in_grants;
 pub mod caches;
 mod capabilities;
 pub mod git;
 mod memory;
+mod monorepo;
 mod place;
 mod plan;
 pub mod refusal;
+mod repository_grants;
 mod rules;
 pub mod seatbelt;
 mod sockets;
@@ -23,6 +26,7 @@ use std::path::PathBuf;
 pub use capabilities::Capabilities;
 use haft_supervisor::Ready;
 pub use memory::Memory;
+pub use monorepo::Monorepo;
 pub use plan::{Grant, Plan, Purpose, Scene};
 pub use rules::PathRules;
 use schemars::JsonSchema;
@@ -49,6 +53,11 @@ impl Tier {
     } else {
         &[]
     };
+
+    /// Whether commands can be given a way to the proxy and to nothing else.
+    pub fn has_proxy(self) -> bool {
+        self != Self::Landlock
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -1,12 +1,11 @@
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use haft_supervisor::{ABI_NAMED_SOCKETS, Access};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::git::{self, Repository};
+use super::git::Repository;
 use super::place::{Link, Place, Tracer};
 use super::trail::Trail;
 use super::{Enforcement, Memory, PathRules, Tier, sockets, toolchains, unenforceable};
@@ -79,25 +78,29 @@ pub struct Plan {
     pub links: Vec<Link>,
     /// Folders that programs expect to exist.
     pub folders: Vec<PathBuf>,
-    /// The one that the working folder belongs to.
+    /// The one that the working folder belongs to, unless it starts above that and is closed.
     pub repository: Option<Repository>,
+    /// The root of the monorepo, if the working folder is a package of one.
+    pub monorepo: Option<PathBuf>,
 }
 
 impl Plan {
     pub fn new(scene: &Scene, cancel: &Cancel) -> Result<Self> {
         let home = scene.environment.path("HOME").and_then(|home| Tracer::default().follow(&home));
-        let home_path = home.as_ref().map(|(place, _)| place.path.as_path());
-        let mut plan = Self::default();
+        // The `env` option may give commands another home than the user's.
+        let users_home = scene.memory.users_home.get_or_init(|| std::env::home_dir()?.canonicalize().ok());
+        let homes: Vec<_> = home.iter().map(|(place, _)| &place.path).chain(users_home).cloned().collect();
+        let monorepo = scene.rules.monorepo.and_then(|monorepo| monorepo.root(scene.cwd, &homes));
+        let mut plan = Self { monorepo: monorepo.map(Path::to_owned), ..Self::default() };
         plan.grant_policy(scene, cancel)?;
-        plan.grant_repository(scene, home_path);
+        plan.grant_repository(scene, &homes);
         plan.folders.push(scene.cwd.into());
         if let Some((place, links)) = &home {
             plan.folders.push(place.path.clone());
             plan.links.extend(links.iter().cloned());
         }
         let programs = [&[scene.program.to_owned()], scene.served].concat();
-        plan =
-            scene.memory.built_in.apply(plan, &programs, |plan, tracer| plan.grant_built_in(scene, home_path, tracer));
+        plan = scene.memory.built_in.apply(plan, &programs, |plan, tracer| plan.grant_built_in(scene, &homes, tracer));
         plan.deny(scene, cancel)?;
         if system::is_root() {
             plan = scene.memory.secrets.apply(plan, &[], |plan, tracer| plan.withhold_secrets(scene, tracer));
@@ -142,7 +145,7 @@ impl Plan {
             .find(|grant| grant.writes() && !grant.place.path.ancestors().any(|path| readable.contains(path)))
     }
 
-    fn grant(&mut self, places: impl IntoIterator<Item = Place>, access: Access, purpose: Purpose) {
+    pub(super) fn grant(&mut self, places: impl IntoIterator<Item = Place>, access: Access, purpose: Purpose) {
         self.grants.extend(places.into_iter().map(|place| Grant { place, access, purpose }));
     }
 
@@ -153,93 +156,6 @@ impl Plan {
             }
         }
         Ok(())
-    }
-
-    /// The git folder gets the access that the working folder has.
-    fn grant_repository(&mut self, scene: &Scene, home: Option<&Path>) {
-        let roots = self.grants.iter().filter(|grant| grant.writes() && grant.place.is_folder);
-        let roots: Vec<_> = roots.map(|grant| grant.place.path.clone()).filter(|root| root != scene.cwd).collect();
-        let own = Repository::at(scene.cwd).or_else(|| Repository::around(scene.cwd, home));
-
-        if let Some(repository @ Repository { work_tree, common, pointer, .. }) = &own {
-            let Enforcement { tier, ready } = scene.enforcement;
-            let can_list = tier != Tier::Namespaces || ready.landlock_abi > 0;
-            let is_whole = self.can_read(work_tree);
-            if !common.path.starts_with(scene.cwd) && self.can_read(scene.cwd) && (is_whole || can_list) {
-                self.grant(pointer.iter().chain([common]).cloned(), Access::Read, Purpose::Git);
-                if self.can_write(scene.cwd) {
-                    self.grant([common.clone()], Access::Write, Purpose::Git);
-                }
-            }
-            if !is_whole && can_list && self.can_read(&common.path) {
-                // Git takes a file that it cannot see for deleted, and `git commit -a` would record that.
-                self.grant(Place::at(work_tree.clone()), Access::List, Purpose::Git);
-                self.grant(repository.submodule_pointers(), Access::Read, Purpose::Git);
-            }
-        }
-        self.repository.clone_from(&own);
-        // A root that cannot be looked into may hold a repository, and `settings_in` then guards all of it.
-        self.protected.extend(roots.iter().flat_map(|root| git::settings_in(&root.join(".git"))));
-        for repository in own.into_iter().chain(roots.iter().filter_map(|root| Repository::at(root))) {
-            self.protected.extend(git::settings_in(&repository.common.path).into_iter().chain(repository.pointer));
-        }
-    }
-
-    fn grant_built_in(&mut self, scene: &Scene, home: Option<&Path>, tracer: &mut Tracer) {
-        for path in toolchains::SYSTEM {
-            self.grant_behind(tracer.follow(Path::new(path)), Purpose::System, None);
-        }
-        for path in toolchains::candidates(scene.environment).iter().map(PathBuf::as_path).chain([scene.program]) {
-            self.grant_behind(tracer.follow(path), Purpose::Toolchain, home);
-        }
-        for path in scene.served {
-            // A command could have put a link there, to open up a folder of its choice.
-            let found = tracer.follow(path).filter(|found| !self.is_changeable(found));
-            let installation = found.as_ref().map(|(place, _)| toolchains::installation(&place.path));
-            for folder in installation.into_iter().flatten() {
-                self.grant_behind(tracer.follow(&folder), Purpose::Toolchain, home);
-            }
-            self.grant_behind(found, Purpose::Toolchain, home);
-        }
-        // A file that commands can write does not get to name others.
-        let read = |file: &Path| {
-            tracer.follow(file).filter(|found| file.is_file() && !self.is_changeable(found))?;
-            fs::read_to_string(file).ok()
-        };
-        for path in git::settings::named_by(&git::settings::of_user(scene.environment), scene.environment, read).files {
-            self.grant_behind(tracer.follow(&path), Purpose::Git, home);
-        }
-        // Links are not followed here, since anyone can put one into an ancestor such as /tmp.
-        let ancestors = scene.cwd.ancestors().skip(1);
-        let wanted = ancestors.flat_map(|above| toolchains::IN_ANCESTORS.iter().map(|name| above.join(name)));
-        self.grant(wanted.filter_map(|path| tracer.exactly_at(&path)), Access::Read, Purpose::Ancestor);
-        let scratch = scene.scratch.into_iter().filter_map(|folder| tracer.exactly_at(folder));
-        self.grant(scratch, Access::Scratch, Purpose::Temporary);
-        self.grant(tracer.exactly_at(scene.saved_output), Access::Read, Purpose::Temporary);
-        // The host writes there, so no command may put a link in its place, even if the policy covers it.
-        self.protected.extend(tracer.exactly_at(scene.saved_output));
-    }
-
-    /// Grants reading where a path leads, unless that opens all of `home`, or a command could have chosen it.
-    fn grant_behind(&mut self, found: Option<(Place, Vec<Link>)>, purpose: Purpose, home: Option<&Path>) {
-        let Some((place, links)) = found else { return };
-        let opens_home = place.path == Path::new("/") || home.is_some_and(|home| place.holds(home));
-        let is_special = |path: &Path| path.starts_with("/dev") || path.starts_with("/proc");
-        let is_per_command = is_special(&place.path) || links.iter().any(|(link, _)| is_special(link));
-        if opens_home
-            || is_per_command
-            || (purpose != Purpose::System && links.iter().any(|(link, _)| self.can_write(link)))
-        {
-            return;
-        }
-        self.links.extend(links);
-        if !self.can_read(&place.path) {
-            self.grant([place], Access::Read, purpose);
-        }
-    }
-
-    fn is_changeable(&self, (place, links): &(Place, Vec<Link>)) -> bool {
-        self.can_write(&place.path) || links.iter().any(|(link, _)| self.can_write(link))
     }
 
     fn deny(&mut self, scene: &Scene, cancel: &Cancel) -> Result<()> {

@@ -99,7 +99,7 @@ fn about_network(failure: &Failure, output: &str, enforcement: Enforcement, reac
         _ if !(curl_failed || no_socket || says(output, &OFFLINE)) => None,
         (Reach::Nothing, Tier::Namespaces) => Some("the network is off, and localhost is the sandbox's own"),
         (Reach::Nothing, _) => {
-            Some("the network is off, and on this machine even localhost needs the network option on")
+            Some("the network is off, and on this machine even localhost needs the network option on, as `true`")
         }
         (Reach::Proxy(_), _) => Some("only HTTP and HTTPS through $HTTPS_PROXY can leave the sandbox"),
         _ if no_socket && !enforcement.ready.unix_sockets => Some("Unix sockets cannot be used on this machine"),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Monorepo;
 use super::place::Place;
 use crate::base::{Cancel, Error, ErrorCode, Result};
 use crate::fs::{Rule, beneath};
@@ -19,6 +20,8 @@ pub struct PathRules<'a> {
     pub allow_write: &'a [Rule],
     pub deny_read: &'a [Rule],
     pub deny_write: &'a [Rule],
+    /// `None` where the options rule out that the working folder is a package of a monorepo.
+    pub monorepo: Option<&'a Monorepo>,
 }
 
 impl Rule {

@@ -128,6 +128,7 @@ mod tests {
                 allow_write: &rules(allow_write),
                 deny_read: &deny_read,
                 deny_write: &deny_write,
+                monorepo: Some(&Default::default()),
             },
             cwd: &tree.path(APP),
             environment: &Environment::default(),
@@ -193,6 +194,27 @@ mod tests {
         let writable =
             [".git/hooks/a", ".git/config"].map(|name| allows(&profile, "file-write-data", &tree.path(APP).join(name)));
         assert_eq!(writable, [true, false]);
+    }
+
+    #[test]
+    fn a_repository_around_the_folder_is_open_only_to_a_package_that_it_tracks() {
+        let manifest = format!("{APP}/package.json");
+        let tree = Tree::new(&[(&manifest, "{}"), ("package.json", "{}"), ("node_modules/a", ""), ("other/a", "")]);
+        let git = |arguments: &[&str]| {
+            let status = std::process::Command::new("git").args(arguments).current_dir(tree.path("")).status();
+            assert!(status.unwrap().success());
+        };
+        let access = || {
+            let profile = profile_of(&tree, &[""], Reach::Nothing);
+            let read = [".git/HEAD", "package.json", "node_modules/a", "other"].map(|name| ("file-read-data", name));
+            let all = read.into_iter().chain([("file-write-data", ".git/index")]);
+            all.map(|(operation, name)| allows(&profile, operation, &tree.path(name))).collect::<Vec<_>>()
+        };
+        git(&["init", "-q"]);
+        git(&["add", "package.json"]);
+        assert_eq!(access(), [false; 5]);
+        git(&["add", &manifest]);
+        assert_eq!(access(), [true; 5]);
     }
 
     #[test]

@@ -60,7 +60,7 @@ pub const SYSTEM_SECRETS: &[&str] = &[
     "/etc/ssl/private",
 ];
 
-/// Version managers and package caches under the home folder. None of these holds credentials.
+/// Version managers, their default versions, and package caches under the home folder. None of these holds credentials.
 const IN_HOME: &[&str] = &[
     ".asdf",
     ".bun",
@@ -77,13 +77,17 @@ const IN_HOME: &[&str] = &[
     ".local/share/uv/python",
     ".local/share/uv/tools",
     ".m2/repository",
+    ".node-version",
     ".nodenv",
     ".npm/_cacache",
     ".nvm",
+    ".nvmrc",
     ".pyenv",
+    ".python-version",
     ".rbenv",
     ".rustup",
     ".sdkman",
+    ".tool-versions",
     ".volta",
     "go/pkg/mod",
 ];
@@ -117,7 +121,17 @@ pub const LOCATING_VARIABLES: &[&str] = &[
 ];
 
 /// What programs in a `bin` folder look for beside it.
-const BESIDE_BIN: &[&str] = &["include", "lib", "lib64", "libexec", "pyvenv.cfg"];
+pub const BESIDE_BIN: &[&str] = &["include", "lib", "lib64", "libexec", "pyvenv.cfg"];
+
+/// In a folder of the system's, these hold more of the system. Any other that holds a project is its owner's.
+pub const SYSTEM_SUBFOLDERS: &[&str] =
+    &["bin", "include", "lib", "lib64", "libexec", "local", "node_modules", "sbin", "share"];
+
+/// These are on every `PATH`, and the system's grants cover them.
+const SYSTEM_BINS: &[&str] = &["/usr/bin", "/usr/local/bin", "/usr/local/sbin", "/usr/sbin"];
+
+/// A folder of `PATH` in one of these belongs to an application, and not to a toolchain around it.
+const DEPENDENCY_FOLDERS: &[&str] = &[".venv", "node_modules", "venv"];
 
 /// What tools look for in the folders above a package.
 pub const IN_ANCESTORS: &[&str] = &[
@@ -159,8 +173,9 @@ pub fn candidates(environment: &Environment) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
         inside(home.clone(), IN_HOME).chain(inside(cargo_home(environment), IN_CARGO_HOME)).collect();
     paths.extend(LOCATING_VARIABLES.iter().filter_map(|name| environment.path(name)));
-    for folder in environment.search_path().filter(|folder| !folder.starts_with("/usr")) {
-        if folder.starts_with("/opt") {
+    for folder in environment.search_path().filter(|folder| !SYSTEM_BINS.iter().any(|bin| folder == Path::new(bin))) {
+        let is_of_application = folder.iter().any(|name| DEPENDENCY_FOLDERS.iter().any(|known| name == *known));
+        if folder.starts_with("/opt") && !is_of_application {
             paths.push(folder.iter().take(3).collect());
         }
         let prefix = folder.parent().filter(|prefix| folder.ends_with("bin") && Some(*prefix) != home.as_deref());

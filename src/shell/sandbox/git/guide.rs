@@ -38,6 +38,18 @@ impl Guide {
         environment: &Environment,
         cancel: &Cancel,
     ) -> Vec<(OsString, OsString)> {
+        let mut variables = self.steer_around_closed_files(plan, cwd, environment, cancel);
+        variables.extend(ceiling(plan, cwd, environment));
+        variables
+    }
+
+    fn steer_around_closed_files(
+        &self,
+        plan: &Plan,
+        cwd: &Path,
+        environment: &Environment,
+        cancel: &Cancel,
+    ) -> Vec<(OsString, OsString)> {
         // The command may be about to make a repository.
         let future = cwd.join(".git");
         let (work_tree, own, common) = match &plan.repository {
@@ -101,4 +113,16 @@ impl Guide {
         }
         Ok(path)
     }
+}
+
+/// Keeps git from looking for a repository above `cwd`, where all is closed. Without a root folder of its own, git
+/// would see the `.git` file there, and complain of permissions instead of saying that this is no repository.
+fn ceiling(plan: &Plan, cwd: &Path, environment: &Environment) -> Option<(OsString, OsString)> {
+    const NAME: &str = "GIT_CEILING_DIRECTORIES";
+    let parent = cwd.parent()?;
+    if plan.repository.is_some() || parent.ancestors().any(|above| plan.can_read(&above.join(".git"))) {
+        return None;
+    }
+    let users_own = environment.get(NAME).into_iter().flat_map(std::env::split_paths);
+    Some((NAME.into(), std::env::join_paths(users_own.chain([parent.into()])).ok()?))
 }

@@ -2,7 +2,7 @@
 //! clone or a checkout leaves many such files, and a command that cannot read them takes them for changed.
 //!
 //! `git status` settles this by comparing them and writing the index again. The same is done here, but only the
-//! index's time is changed. The format is described in git's `gitformat-index`.
+//! index's time is changed.
 
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -10,14 +10,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use memchr::memmem;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 
+use super::index_format::{IndexReader, SHA1_BYTES};
 use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind, LocalDisk, OpenFile, is_missing};
 use crate::shell::system::{name_from, open_warily};
 
 const MAX_BYTES: usize = 64 << 20;
-const HEADER_BYTES: usize = 12;
-const FIXED_ENTRY_BYTES: usize = 62;
-const MAX_PATH_BYTES: usize = 4096;
 /// The clock of a file system lags behind the system's.
 const TICK: Duration = Duration::from_millis(20);
 
@@ -25,7 +23,7 @@ struct Entry {
     path: PathBuf,
     second: u32,
     size: u32,
-    object: [u8; 20],
+    object: [u8; SHA1_BYTES],
 }
 
 /// Waits for up to a second if the index has just been written. Whatever is in doubt leaves it as it is.
@@ -56,39 +54,19 @@ pub fn settle(index: &Path, work_tree: &Path, is_closed: impl Fn(&Path) -> bool,
 
 /// The entries for files that were written in that second.
 fn entries_from(second: u32, index: &[u8], work_tree: &Path) -> Option<Vec<Entry>> {
-    let number = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?));
-    let version = number(index, 4).filter(|version| index.starts_with(b"DIRC") && (2..=4).contains(version))?;
-    let mut rest = index.get(HEADER_BYTES..)?;
-    let (mut entries, mut name) = (Vec::new(), Vec::new());
-    for _ in 0..number(index, 8)? {
-        let (fixed, _) = rest.split_first_chunk::<FIXED_ENTRY_BYTES>()?;
-        let flags = u16::from_be_bytes([fixed[60], fixed[61]]);
-        let mut at = FIXED_ENTRY_BYTES + if flags & 0x4000 == 0 { 0 } else { 2 };
-        let kept = if version == 4 { name.len().checked_sub(dropped_bytes(rest, &mut at)?)? } else { 0 };
-        let end = at + memchr::memchr(0, rest.get(at..)?)?;
-        name.truncate(kept);
-        name.extend(&rest[at..end]);
-        // This also tells an index with longer hashes.
-        if usize::from(flags & 0xfff) != name.len().min(0xfff) || name.is_empty() || name.len() > MAX_PATH_BYTES {
-            return None;
-        }
-        rest = rest.get(if version == 4 { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
-        if number(fixed, 8)? == second {
-            let path = PathBuf::from(name_from(name.clone()));
+    let mut reader = IndexReader::new(index, SHA1_BYTES).ok()?;
+    let mut entries = Vec::new();
+    while let Some(entry) = reader.next_entry().ok()? {
+        if entry.second == second {
+            let path = PathBuf::from(name_from(entry.name.to_vec()));
             path.components().all(|part| matches!(part, Component::Normal(_))).then_some(())?;
-            let object = *fixed[40..].first_chunk()?;
-            entries.push(Entry { path: work_tree.join(path), second, size: number(fixed, 36)?, object });
+            let object = entry.object.try_into().ok()?;
+            entries.push(Entry { path: work_tree.join(path), second, size: entry.size, object });
         }
     }
+    let rest = reader.into_extensions();
     // A shared index and the cache of untracked files rely on the index's time too.
     [b"link", b"UNTR"].iter().all(|extension| memmem::find(rest, *extension).is_none()).then_some(entries)
-}
-
-/// How much of the last name the next one leaves off.
-fn dropped_bytes(entry: &[u8], at: &mut usize) -> Option<usize> {
-    let (first, second) = (usize::from(*entry.get(*at)?), usize::from(*entry.get(*at + 1)?));
-    *at += if first < 0x80 { 1 } else { 2 };
-    if first < 0x80 { Some(first) } else { (second < 0x80).then_some((((first & 0x7f) + 1) << 7) | second) }
 }
 
 /// Whether the file is what the index has, or else differs in a way that git sees without reading it.

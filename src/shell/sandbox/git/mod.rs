@@ -7,6 +7,7 @@
 mod excludes;
 mod guide;
 mod index;
+mod index_format;
 pub mod settings;
 
 use std::fs;
@@ -33,13 +34,22 @@ pub struct Repository {
     pub common: Place,
     /// The `.git` file of a worktree or a submodule.
     pub pointer: Option<Place>,
+    /// Why `pointer` is believed.
+    pub back_pointer: Option<BackPointer>,
+}
+
+/// The file in a git folder that names its work tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BackPointer {
+    pub file: PathBuf,
+    /// Absolute, with its links not yet followed.
+    pub target: PathBuf,
 }
 
 impl Repository {
-    /// A repository of the whole home folder does not count, since home stays closed.
-    pub fn around(folder: &Path, home: Option<&Path>) -> Option<Self> {
-        let mut work_trees = folder.ancestors().take_while(|above| !home.is_some_and(|home| home.starts_with(above)));
-        Self::at(work_trees.find(|above| fs::symlink_metadata(above.join(".git")).is_ok())?)
+    /// The nearest one that starts above `folder`. A repository of a whole home folder does not count.
+    pub fn above(folder: &Path, homes: &[PathBuf]) -> Option<Self> {
+        Self::at(folders_above(folder, homes).find(|above| fs::symlink_metadata(above.join(".git")).is_ok())?)
     }
 
     pub fn at(work_tree: &Path) -> Option<Self> {
@@ -50,35 +60,62 @@ impl Repository {
                 own: dot_git.path.clone(),
                 common: dot_git,
                 pointer: None,
+                back_pointer: None,
             });
         }
         let own = fs::canonicalize(work_tree.join(read_start(&dot_git.path)?.strip_prefix("gitdir:")?.trim())).ok()?;
-        let leads_back = |written: &str| fs::canonicalize(own.join(written.trim())).is_ok_and(|p| p == dot_git.path);
-        let common = match read_start(&own.join("gitdir")) {
-            Some(back) if leads_back(&back) && !own.starts_with(work_tree) => {
-                own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?
+        let leads_to = |target: &Path, real: &Path| fs::canonicalize(target).is_ok_and(|found| found == real);
+        let (common, back_pointer) = match read_start(&own.join("gitdir")).map(|written| own.join(written.trim())) {
+            Some(target) if leads_to(&target, &dot_git.path) && !own.starts_with(work_tree) => {
+                let common = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
+                (common, BackPointer { file: own.join("gitdir"), target })
             }
-            _ => (work_tree_in(&own.join("config"))? == work_tree).then_some(own.as_path())?,
+            _ => {
+                let file = own.join("config");
+                let target = work_tree_in(&file).filter(|target| leads_to(target, work_tree))?;
+                (own.as_path(), BackPointer { file, target })
+            }
         };
         let common = Place::at(common.into()).filter(|common| common.path.join("objects").is_dir())?;
-        Some(Self { work_tree: work_tree.into(), own, common, pointer: Some(dot_git) })
+        Some(Self {
+            work_tree: work_tree.into(),
+            own,
+            common,
+            pointer: Some(dot_git),
+            back_pointer: Some(back_pointer),
+        })
+    }
+
+    /// Whether its index has one of the `files`. An index that cannot be read has none.
+    pub fn tracks_any(&self, files: &[PathBuf]) -> bool {
+        let names = files.iter().filter_map(|file| file.strip_prefix(&self.work_tree).ok());
+        let names: Vec<_> = names.map(|name| name.as_os_str().as_encoded_bytes().to_vec()).collect();
+        let settings = read_start(&self.common.path.join("config")).unwrap_or_default();
+        let has_long_hashes = settings.lines().any(|line| line.trim().eq_ignore_ascii_case("objectformat = sha256"));
+        let hash_bytes = if has_long_hashes { index_format::SHA256_BYTES } else { index_format::SHA1_BYTES };
+        index_format::has_any(&self.own, hash_bytes, &names).unwrap_or(false)
     }
 
     /// The `.git` files of its submodules, without which git will not look at the work tree at all. Each holds only
     /// the name of a folder in `common`.
     pub fn submodule_pointers(&self) -> impl Iterator<Item = Place> {
         let settings = settings_in(&self.common.path).into_iter().filter(|place| place.path.ends_with("config"));
-        let submodules = settings.filter_map(|place| Self::at(&work_tree_in(&place.path)?));
+        let submodules = settings.filter_map(|place| Self::at(&fs::canonicalize(work_tree_in(&place.path)?).ok()?));
         let is_own = |other: &Self| other.work_tree.starts_with(&self.work_tree) && self.common.holds(&other.own);
         submodules.filter(is_own).filter_map(|submodule| submodule.pointer)
     }
 }
 
-/// The real path of the work tree that a submodule's settings name.
+/// The folders that hold `folder`, nearest first, short of a home folder or anything above one.
+pub fn folders_above<'a>(folder: &'a Path, homes: &[PathBuf]) -> impl Iterator<Item = &'a Path> {
+    folder.ancestors().skip(1).take_while(|above| !homes.iter().any(|home| home.starts_with(above)))
+}
+
+/// The work tree that a submodule's settings name.
 fn work_tree_in(config: &Path) -> Option<PathBuf> {
     let settings = read_start(config)?;
     let written = settings.lines().rev().find_map(|line| line.trim().strip_prefix("worktree ="))?;
-    fs::canonicalize(config.with_file_name("").join(written.trim())).ok()
+    Some(config.with_file_name("").join(written.trim()))
 }
 
 /// The hooks and settings in the git folder `common`, and in those of its worktrees and submodules.

@@ -1,0 +1,50 @@
+//! Tells which of the program's headers may hold a secret. No rule can know, so what is in doubt counts as one.
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+/// Headers that describe a request, and say nothing of who sends it.
+const DESCRIPTIVE: [&str; 13] = [
+    "accept",
+    "accept-charset",
+    "accept-encoding",
+    "accept-language",
+    "cache-control",
+    "connection",
+    "content-language",
+    "content-type",
+    "origin",
+    "pragma",
+    "range",
+    "user-agent",
+    "x-requested-with",
+];
+/// Parts of a name or a value that mark a credential.
+const SECRET_WORDS: [&str; 18] = [
+    "access", "auth", "basic", "bearer", "cert", "cookie", "cred", "csrf", "hmac", "jwt", "key", "login", "pass",
+    "pwd", "secret", "session", "sign", "token",
+];
+const MAX_PLAIN_VALUE_BYTES: usize = 24;
+const MAX_WORD_BYTES: usize = 12;
+const MAX_NUMBER_BYTES: usize = 4;
+
+/// The name of the first header that may be a credential.
+pub fn first_credential(headers: &HeaderMap) -> Option<&HeaderName> {
+    headers.iter().find(|(name, value)| may_be_credential(name, value)).map(|(name, _)| name)
+}
+
+fn may_be_credential(name: &HeaderName, value: &HeaderValue) -> bool {
+    if DESCRIPTIVE.contains(&name.as_str()) {
+        return false;
+    }
+    let value = String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
+    let is_marked = SECRET_WORDS.iter().any(|word| name.as_str().contains(word) || value.contains(word));
+    is_marked || !is_plain(&value)
+}
+
+/// Whether it is a few words, a date or a version, such as `red team`, `2022-11-28` or `v2.1`.
+fn is_plain(value: &str) -> bool {
+    let is_word = |part: &str| part.len() <= MAX_WORD_BYTES && part.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_number = |part: &str| part.len() <= MAX_NUMBER_BYTES && part.bytes().all(|byte| byte.is_ascii_digit());
+    let mut parts = value.split([' ', '-', '.', '/', ',']);
+    value.len() <= MAX_PLAIN_VALUE_BYTES && parts.all(|part| is_word(part) || is_number(part.trim_start_matches('v')))
+}
