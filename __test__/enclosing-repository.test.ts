@@ -151,6 +151,20 @@ describe.each(TIERS)('%s', (tier) => {
   });
 });
 
+test.each([
+  ['package.json', '{ "workspaces": ["./packages/*", "!packages/private"] }'],
+  ['package.json', '{ "workspaces": { "packages": ["packages/a"] } }'],
+  ['pnpm-workspace.yaml', "packages:\n  # Ours\n  - 'packages/*'\n  - '!**/private'\nother:\n  - users/*\n"],
+  ['pnpm-workspace.yaml', 'packages: ["apps/*", "packages/a"]'],
+])('with no repository, shared modules are open to the workspaces that %s lists', async (name, list) => {
+  const folders = ['packages/a', 'packages/private', 'users/1'];
+  const manifests = Object.fromEntries(folders.map((path) => [`${path}/package.json`, '{}']));
+  const root = folder({ [name]: list, 'node_modules/shared': 'shared', ...manifests });
+  const seen = async (path) =>
+    (await shell({}, { cwd: join(root, path) }).run('cat ../../node_modules/shared')).data.stdout;
+  expect(await Promise.all(folders.map(seen))).toEqual(['shared', '', '']);
+});
+
 test('a package stays one when its manifest leaves the index', async () => {
   const { out } = shell({}, { cwd: monorepo().cwd });
   await out('git rm -q package.json --cached');
@@ -189,7 +203,7 @@ test.each(['/usr/src', '/opt'])('a server in %s is not opened with the system an
     '--mount',
     'sh',
     '-ec',
-    `mount --bind ${outer} ${place}; exec "$@"`,
+    `mount --bind ${outer} ${place}; cd ${place}/app; exec "$@"`,
     'sh',
   ]);
   onTestFinished(() => host.stop());
@@ -199,6 +213,6 @@ test.each(['/usr/src', '/opt'])('a server in %s is not opened with the system an
     const { results } = await host.run(options, LOOK_AROUND, `python3 -c 'print(open("file").read())'`);
     expect(results.map(({ data }) => data.stdout)).toEqual(['', 'mine\n']);
   }
-  const elsewhere = { cwd: folder(), env: { PATH: '/opt/app/node_modules/.bin:/usr/bin:/bin' } };
-  expect((await host.run(elsewhere, 'cat /opt/app/server.js')).results[0].data.stdout).toBe('');
+  const elsewhere = await host.run({ cwd: folder(), env }, `cat ${place}/app/server.js ${place}/app/lib/code.js`);
+  expect(elsewhere.results[0].data).toMatchObject({ exitCode: 1, stdout: '' });
 });

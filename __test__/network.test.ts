@@ -51,7 +51,7 @@ test("a job's Unix socket is reached in $TMPDIR, and where it is refused the res
   }
 });
 
-test('an exposed port serves whichever folder of a moving cwd listens on it', async () => {
+test('an exposed port passes to another folder of a moving cwd once nothing runs in the first', async () => {
   const port = await freePort();
   const { ok, workspace } = shell({}, { cwd: (context) => context, sandbox: { exposePorts: [port] } });
   const folders = [folder(), folder()];

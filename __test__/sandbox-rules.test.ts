@@ -20,16 +20,17 @@ test('rules are matched anew for each command', async () => {
 });
 
 test('the built-in grants follow each change, also after a quiet spell', async () => {
-  const root = folder({ 'app/': '', 'home/.gitconfig': '', 'home/one': 'one', 'home/two': 'two' });
-  const { run } = shell({}, { cwd: join(root, 'app'), env: { HOME: join(root, 'home') } });
+  const root = folder({ 'all/app/package.json': '{}', 'home/.gitconfig': '', 'home/one': 'one', 'home/two': 'two' });
+  output('sh', ['-ec', 'git init -q; git add .'], { cwd: join(root, 'all') });
+  const { run } = shell({}, { cwd: join(root, 'all/app'), env: { HOME: join(root, 'home') } });
   const seenAfter = async (change) => {
     await Bun.sleep(60);
     await run('true');
     output('sh', ['-ec', change], { cwd: root });
     return (await run('cat ../package.json ~/.nvm/tool ~/one ~/two')).data.stdout;
   };
-  expect(await seenAfter('printf manifest > package.json')).toBe('manifest');
-  expect(await seenAfter('rm package.json; mkdir home/.nvm; printf tool > home/.nvm/tool')).toBe('tool');
+  expect(await seenAfter('printf manifest > all/package.json')).toBe('manifest');
+  expect(await seenAfter('rm all/package.json; mkdir home/.nvm; printf tool > home/.nvm/tool')).toBe('tool');
   expect(await seenAfter("echo template = '~/one' > home/.gitconfig")).toBe('toolone');
   expect(await seenAfter("echo template = '~/two' > home/.gitconfig")).toBe('tooltwo');
 });

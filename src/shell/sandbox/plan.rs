@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::git::Repository;
+use super::monorepo::Root;
 use super::place::{Link, Place, Tracer};
 use super::trail::Trail;
 use super::{Enforcement, Memory, PathRules, Tier, sockets, toolchains, unenforceable};
@@ -81,7 +82,7 @@ pub struct Plan {
     /// The one that the working folder belongs to, unless it starts above that and is closed.
     pub repository: Option<Repository>,
     /// The root of the monorepo, if the working folder is a package of one.
-    pub monorepo: Option<PathBuf>,
+    pub monorepo: Option<Root>,
 }
 
 impl Plan {
@@ -91,7 +92,7 @@ impl Plan {
         let users_home = scene.memory.users_home.get_or_init(|| std::env::home_dir()?.canonicalize().ok());
         let homes: Vec<_> = home.iter().map(|(place, _)| &place.path).chain(users_home).cloned().collect();
         let monorepo = scene.rules.monorepo.and_then(|monorepo| monorepo.root(scene.cwd, &homes));
-        let mut plan = Self { monorepo: monorepo.map(Path::to_owned), ..Self::default() };
+        let mut plan = Self { monorepo: monorepo.cloned(), ..Self::default() };
         plan.grant_policy(scene, cancel)?;
         plan.grant_repository(scene, &homes);
         plan.folders.push(scene.cwd.into());

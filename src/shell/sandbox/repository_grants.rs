@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use haft_supervisor::Access;
 
 use super::git::{self, Repository};
+use super::monorepo::Root;
 use super::place::{Place, Tracer};
 use super::{Enforcement, Plan, Purpose, Scene, Tier};
 
@@ -38,7 +39,8 @@ impl Plan {
         let Enforcement { tier, ready } = scene.enforcement;
         let can_list = tier != Tier::Namespaces || ready.landlock_abi > 0;
         let is_whole = self.can_read(work_tree);
-        let is_projects_own = work_tree == scene.cwd || self.monorepo.as_ref() == Some(work_tree);
+        let is_projects_own =
+            work_tree == scene.cwd || matches!(&self.monorepo, Some(Root::Repository(root)) if root == work_tree);
         if is_projects_own
             && !common.path.starts_with(scene.cwd)
             && self.can_read(scene.cwd)

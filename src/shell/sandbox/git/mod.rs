@@ -140,7 +140,7 @@ pub fn settings_in(common: &Path) -> Vec<Place> {
 }
 
 /// Never waits and never opens a device, whatever a command has put at `path`.
-fn read_start(path: &Path) -> Option<String> {
+pub(super) fn read_start(path: &Path) -> Option<String> {
     let file = open_warily(path).ok()?;
     let mut text = String::new();
     file.take(64 << 10).read_to_string(&mut text).ok().map(|_| text)
