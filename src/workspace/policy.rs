@@ -34,13 +34,30 @@ enum Reading {
     Glob,
 }
 
+/// Whether `.ENV` may name the file `.env`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LetterCase {
+    Counts,
+    MayNotCount,
+}
+
+impl LetterCase {
+    fn of(files: &Files) -> Self {
+        match files {
+            Files::Disk | Files::Memory(_) if !NAMES_IGNORE_CASE => Self::Counts,
+            // Nothing is known of the program's own store, or of a sandbox.
+            _ => Self::MayNotCount,
+        }
+    }
+}
+
 impl Rule {
     fn tree(base: PathBuf) -> Self {
         Self { base, glob: None, is_anywhere: false, ignores_case: false }
     }
 
     /// A relative entry gives a relative base.
-    fn parse(entry: &str, cwd: &Path, effect: Effect, reading: Reading) -> Result<Self, String> {
+    fn parse(entry: &str, cwd: &Path, effect: Effect, reading: Reading, case: LetterCase) -> Result<Self, String> {
         if entry.is_empty() || entry.contains('\0') || entry.starts_with('!') {
             return Err("it is empty, holds a NUL or starts with `!`".into());
         }
@@ -48,7 +65,7 @@ impl Rule {
             return Ok(Self::tree("/".into()));
         }
         let entry = if reading == Reading::ByDisk { expand_home(entry) } else { with_slashes(entry.into()) };
-        let ignores_case = NAMES_IGNORE_CASE && effect == Effect::Deny;
+        let ignores_case = case == LetterCase::MayNotCount && effect == Effect::Deny;
         // Brackets and braces in the name of something that exists are no glob. A relative deny rule moves with `cwd`.
         let is_literal = |part: &&Path| {
             let may_be = part.has_root() || effect == Effect::Allow;
@@ -117,7 +134,8 @@ impl Rules {
             deny: [options.deny_read.clone(), options.deny_write.clone()],
             has_moving_cwd: origin.has_moving_cwd,
         };
-        Self::parse(written, cwd, if files.are_here() { &[Reading::ByDisk] } else { &[Reading::Name, Reading::Glob] })
+        let readings: &[_] = if files.are_here() { &[Reading::ByDisk] } else { &[Reading::Name, Reading::Glob] };
+        Self::parse(written, cwd, readings, LetterCase::of(files))
     }
 
     /// The same rules for a sandbox, whose working folder may be another: what was beneath `cwd` is beneath that.
@@ -130,7 +148,7 @@ impl Rules {
         };
         written.allow.iter_mut().flatten().flatten().for_each(|entry| *entry = moved(entry).unwrap_or(entry.clone()));
         written.deny.iter_mut().for_each(|list| list.extend(list.iter().filter_map(moved).collect::<Vec<_>>()));
-        Self::parse(written, cwd, &[Reading::Name, Reading::Glob]).unwrap_or_else(|_| Self {
+        Self::parse(written, cwd, &[Reading::Name, Reading::Glob], LetterCase::MayNotCount).unwrap_or_else(|_| Self {
             written: self.written.clone(),
             allow_read: Some(Vec::new()),
             allow_write: Some(Vec::new()),
@@ -141,12 +159,14 @@ impl Rules {
         })
     }
 
-    fn parse(written: Written, cwd: &Path, readings: &[Reading]) -> Result<Self, String> {
+    fn parse(written: Written, cwd: &Path, readings: &[Reading], case: LetterCase) -> Result<Self, String> {
         let parse = |name: &str, entries: &[String], effect: Effect| -> Result<Vec<Rule>, String> {
             let parse_one = |entry: &String| {
-                let first = Rule::parse(entry, cwd, effect, readings[0]);
+                let first = Rule::parse(entry, cwd, effect, readings[0], case);
                 let mut rules = vec![first.map_err(|why| format!("`{name}` cannot use {entry:?}: {why}"))?];
-                rules.extend(readings[1..].iter().filter_map(|reading| Rule::parse(entry, cwd, effect, *reading).ok()));
+                rules.extend(
+                    readings[1..].iter().filter_map(|reading| Rule::parse(entry, cwd, effect, *reading, case).ok()),
+                );
                 rules.dedup_by(|a, b| a.base == b.base);
                 let is_relative = !rules[0].base.has_root() && !rules[0].base.starts_with("~");
                 if effect == Effect::Allow && written.has_moving_cwd && is_relative {
