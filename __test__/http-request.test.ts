@@ -143,3 +143,12 @@ describe('redirects', () => {
     expect(await browser().fails('invalid-input', 'web_fetch', { url: local.url })).toContain('redirects');
   });
 });
+
+test('a timeout that is too long is lowered, and one that may have meant seconds is explained', async () => {
+  const { ok, fails } = browser({ limits: { maxWebTimeout: 60_000 } });
+  const { url } = await site((response, request) => request.url === '/' && response.end());
+  expect((await ok('http_request', get(url, { timeout: 60_001 }))).text).toContain(
+    'lowered to the maximum of 60000 ms',
+  );
+  expect(await fails('timeout', 'http_request', get(`${url}/slow`, { timeout: 30 }))).toContain('give 30000');
+});

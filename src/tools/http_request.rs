@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
@@ -7,8 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::command_wording::unit_note;
 use super::wording::THIRD_PARTY;
-use crate::base::{Error, Result, byte_size};
+use crate::base::{Error, ErrorCode, Result, byte_size};
 use crate::network::{Host, HostPattern, Rules};
 use crate::text::clip;
 use crate::tool::{Output, Tool};
@@ -131,9 +133,15 @@ impl Tool for HttpRequest {
         headers.extend(own.map_err(|why| Error::invalid_input(why, "Correct `headers`"))?);
         let body = input.body.filter(|body| !body.is_empty()).map(Into::into);
         let request = Request { method: input.method.standard(), url, headers, body };
+        let max_timeout = call.limits.max_web_timeout;
+        let asked_timeout = input.timeout.map(NonZeroU64::get);
         let timeout = input.timeout.or(options.timeout).map_or(call.limits.web_timeout, NonZeroU64::get);
-        let timeout = timeout.min(call.limits.max_web_timeout);
-        let response = call.workspace.web.send(request, timeout, call.limits, call.cancel)?;
+        let sent = call.workspace.web.send(request, timeout.min(max_timeout), call.limits, call.cancel);
+        let response = sent.map_err(|error| with_unit_note(call, error, asked_timeout))?;
+        let mut note = String::new();
+        if asked_timeout.is_some_and(|asked| asked > max_timeout) {
+            note = call.voice.note(&format!("`timeout` was lowered to the maximum of {max_timeout} ms."));
+        }
 
         let (body, binary) = match response.body() {
             Body::Html(text) | Body::Text(text) => (text.into_owned(), false),
@@ -147,13 +155,21 @@ impl Tool for HttpRequest {
             body,
             binary,
         };
-        Ok(Output::new(word(call, &data, &shown_url(&response.url)), data))
+        Ok(Output::new(word(call, &data, &shown_url(&response.url), &note), data))
     }
 }
 
-fn word(call: &Call<'_>, data: &Data, url: &str) -> String {
+fn with_unit_note(call: &Call<'_>, error: Error, asked_timeout: Option<u64>) -> Error {
+    match asked_timeout.and_then(|asked| unit_note(call, Duration::from_millis(asked))) {
+        Some(note) if error.code == ErrorCode::Timeout => Error { next: format!("{note} {}", error.next), ..error },
+        _ => error,
+    }
+}
+
+/// `note` is empty, or starts with a line break.
+fn word(call: &Call<'_>, data: &Data, url: &str, note: &str) -> String {
     let cap = call.limits.max_text_bytes;
-    let status = format!("{} {} from {url}\n", data.status, data.status_text);
+    let status = format!("{} {} from {url}{note}\n", data.status, data.status_text);
     let headers: String =
         data.headers.iter().map(|(name, value)| format!("{name}: {}\n", clip(value, 1_000))).collect();
     let answer = format!("{THIRD_PARTY}\n{headers}\n{}", clip(&data.body, cap));
