@@ -92,7 +92,7 @@ describe('what is searched', () => {
   });
 
   test('a binary file only when it is named', async () => {
-    const { ok } = project({ 'a.bin': 'x\0\nneedle\n' });
+    const { ok } = project({ 'a.bin': '\0\x01\x02\nneedle\n' });
     expect((await ok('grep', { pattern: 'needle' })).data.files).toEqual([]);
     expect((await ok('grep', { pattern: 'needle', path: 'a.bin', output_mode: 'content' })).text).toBe(
       'a.bin:2:needle',

@@ -3,6 +3,7 @@
 import { execFile, execFileSync } from 'node:child_process';
 import {
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -48,6 +49,12 @@ function download(tree) {
   renameSync(join(cwd, 'linux-source-6.1'), tree);
   rmSync(cwd, { recursive: true });
 }
+
+/**
+ * The tools list links to files, and ripgrep does not. The answers are compared without them.
+ * @type {(cwd: string, files: string[]) => string[]}
+ */
+export const withoutLinks = (cwd, files) => files.filter((file) => !lstatSync(join(cwd, file)).isSymbolicLink());
 
 /**
  * The lines that a spawned ripgrep prints, set up as the tools are.

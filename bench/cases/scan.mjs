@@ -2,7 +2,7 @@
 
 import { deepStrictEqual } from 'node:assert';
 import { createWorkspace } from '../../dist/index.mjs';
-import { linuxTree, ripgrep } from '../corpus.mjs';
+import { linuxTree, ripgrep, withoutLinks } from '../corpus.mjs';
 import { ok, race, report } from '../harness.mjs';
 
 const GREPS = [
@@ -47,7 +47,7 @@ async function compare(tool, input, flags, rounds) {
   const ours = async () => ok(await workspace.call(tool, { ...input, head_limit: 0 })).data.files;
   const theirs = () => ripgrep(cwd, flags);
   const files = await ours();
-  deepStrictEqual(files.sort(), (await theirs()).sort());
+  deepStrictEqual(withoutLinks(cwd, files).sort(), (await theirs()).sort());
   const [haft, peer] = await race(rounds, ours, theirs);
   return {
     work: `${tool} \`${input.pattern.replaceAll('|', '\\|')}\` (${files.length} files)`,

@@ -5,7 +5,7 @@ import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { ripgrep } from '../corpus.mjs';
+import { ripgrep, withoutLinks } from '../corpus.mjs';
 import { race, report } from '../harness.mjs';
 
 /** @typedef {import('./contender.mjs').Query} Query */
@@ -67,9 +67,12 @@ export async function againstRipgrep(cwd, queries, rounds = 21) {
   const rows = [];
   for (const [at, { tool, input }] of queries.entries()) {
     const { ms, expected } = scans[at];
-    const files = answers[at].files.sort();
+    const files = withoutLinks(cwd, answers[at].files).sort();
     if (input.head_limit < expected.length) {
-      assert(files.length === input.head_limit && files.every(Set.prototype.has, new Set(expected)), input.pattern);
+      assert(
+        answers[at].files.length === input.head_limit && files.every(Set.prototype.has, new Set(expected)),
+        input.pattern,
+      );
     } else deepStrictEqual(files, expected.sort());
     const count = `${files.length < expected.length ? `newest ${files.length} of ` : ''}${expected.length} files`;
     const label = `${tool}${input.ignore_case ? ' -i' : ''} \`${input.pattern.replaceAll('|', '\\|')}\` (${count})`;

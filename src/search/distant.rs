@@ -13,12 +13,12 @@ const MAX_FILES: usize = 512;
 const MAX_BYTES: u64 = 4_000_000;
 
 impl Walk<'_> {
-    pub(super) fn run_distant<V: Visitor>(&self, wanted: Wanted<'_>, mut visitor: V) -> Result<(Vec<V>, Omissions)> {
+    pub(super) fn run_distant(&self, wanted: Wanted<'_>, visitor: &mut impl Visitor) -> Result<Omissions> {
         let (fs, mut omissions) = (self.scope.fs, Omissions::default());
-        let mut files = self.gather(&mut visitor, &mut omissions)?;
+        let mut files = self.gather(visitor, &mut omissions)?;
         files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         for files in files.chunks(MAX_FILES) {
-            let files: Vec<_> = files.iter().filter(|path| !visitor.can_skip(path)).cloned().collect();
+            let files: Vec<_> = files.iter().filter(|path| !visitor.can_skip(&self.spelled(path))).cloned().collect();
             fs.expect(Need::Metadata, &files);
             let mut bytes = 0;
             let fits = |_: &PathBuf, next: &PathBuf| {
@@ -28,16 +28,15 @@ impl Walk<'_> {
             };
             for batch in files.chunk_by(fits) {
                 self.scope.cancel.check()?;
-                if matches!(wanted, Wanted::Text(..)) && !visitor.can_skip(&batch[0]) {
+                if matches!(wanted, Wanted::Text { .. }) && !visitor.can_skip(&self.spelled(&batch[0])) {
                     fs.expect(Need::Content, batch);
                 }
                 let selected: Vec<_> = batch.iter().map(|path| (path.clone(), None)).collect();
-                self.work(&mut visitor, &mut omissions, Job::Selected(&selected));
+                self.work(visitor, &mut omissions, Job::Selected(&selected));
             }
         }
         self.scope.cancel.check()?;
-        omissions.unreadable.sort();
-        Ok((vec![visitor], omissions))
+        Ok(omissions)
     }
 
     fn gather(&self, visitor: &mut impl Visitor, omissions: &mut Omissions) -> Result<Vec<PathBuf>> {

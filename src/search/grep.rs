@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use grep_searcher::SearcherBuilder;
 use parking_lot::Mutex;
 
 use super::index::{Need, Sieve};
@@ -31,6 +30,14 @@ impl Context {
     }
 }
 
+/// How much a search for lines collects.
+#[derive(Clone, Copy)]
+pub struct Quota {
+    pub matches: usize,
+    /// Of memory. To need more than this for those matches is an error.
+    pub bytes: usize,
+}
+
 /// Splits one file's lines into a run for each match. A line of context belongs to the first match that it is near.
 pub fn excerpts(mut lines: &[Line], context: Context) -> impl Iterator<Item = &[Line]> + Clone {
     std::iter::from_fn(move || {
@@ -50,19 +57,20 @@ pub struct Grep<'a> {
 
 impl<'a> Grep<'a> {
     pub fn new(walk: &'a Walk<'a>, pattern: &Pattern<'_>, limits: &'a Limits) -> Result<Self> {
-        let matcher = pattern.compile()?;
-        let spans_lines =
-            pattern.is_multiline && SearcherBuilder::new().multi_line(true).build().multi_line_with_matcher(&matcher);
-        let need =
-            walk.index.and_then(|_| pattern.parse()).map_or(Need::NOTHING, |parsed| Need::of(&parsed, spans_lines));
+        let cancel = walk.scope.cancel;
+        let pattern = pattern.compile(cancel)?;
+        cancel.check()?;
+        let spans_lines = pattern.spans_lines();
+        let need = if walk.index.is_some() { Need::of(&pattern.hir, spans_lines) } else { Need::NOTHING };
         // Decoding can triple a file.
         let sieve = Sieve { need, spans_lines, max_size: limits.max_search_buffer_bytes as u64 / 3 };
-        let stops_at_nul = walk.scope.root_kind != Kind::File;
-        Ok(Self {
-            walk,
-            settings: Settings { matcher, spans_lines, stops_at_nul, limits, cancel: walk.scope.cancel },
-            sieve,
-        })
+        let skips_binary = walk.scope.root_kind != Kind::File;
+        Ok(Self { walk, settings: Settings { pattern, spans_lines, skips_binary, limits, cancel }, sieve })
+    }
+
+    /// Whether the pattern was valid only as JavaScript reads it, as `Foo{` is.
+    pub fn is_read_as_javascript(&self) -> bool {
+        self.settings.pattern.is_read_as_javascript
     }
 
     /// Files that match, newest first.
@@ -78,23 +86,29 @@ impl<'a> Grep<'a> {
     }
 
     /// Matches by path and line, with their context. The last file may hold more than are wanted.
-    pub fn lines(&self, context: Context, wanted: usize) -> Result<(BTreeMap<OsString, Vec<Line>>, Omissions)> {
-        let max_bytes = self.settings.limits.max_search_result_bytes;
-        let first = Mutex::new(FirstMatches { files: BTreeMap::new(), matches: 0, bytes: 0, wanted, max_bytes });
+    pub fn lines(&self, context: Context, quota: Quota) -> Result<(BTreeMap<OsString, Vec<Line>>, Omissions)> {
+        let first = Mutex::new(FirstMatches { files: BTreeMap::new(), matches: 0, bytes: 0, quota });
         let visitor = || LineVisitor { scanner: Scanner::new(&self.settings), context, first: &first };
-        let (_, omissions) = self.walk.run(Wanted::Text(&self.sieve, Order::ByPath), visitor)?;
+        let (_, omissions) = self.walk.run(self.wanted(Order::ByPath), visitor)?;
         let first = first.into_inner();
-        if first.is_overflowing() {
-            let cause = format!("The matching lines come to more than {}", byte_size(max_bytes as u64));
+        if first.matches >= quota.matches {
+            return Ok((first.files, Omissions::default()));
+        }
+        if first.bytes >= quota.bytes {
+            let cause = format!("The matching lines come to more than {}", byte_size(quota.bytes as u64));
             return Err(Error::new(ErrorCode::TooLarge, cause, "Narrow the search, or lower `head_limit`"));
         }
-        Ok((first.files, if first.matches < wanted { omissions } else { Omissions::default() }))
+        Ok((first.files, omissions))
+    }
+
+    fn wanted(&self, order: Order) -> Wanted<'_> {
+        Wanted::Text { sieve: &self.sieve, order, max_threads: self.settings.pattern.max_threads() }
     }
 
     fn tally(&self, goal: Goal, order: Order, wanted: usize) -> Result<(Vec<Ranked>, Omissions)> {
         let leaders = Mutex::new(Leaders::new(wanted));
         let visitor = || TallyVisitor { scanner: Scanner::new(&self.settings), goal, order, leaders: &leaders };
-        let (_, omissions) = self.walk.run(Wanted::Text(&self.sieve, order), visitor)?;
+        let (_, omissions) = self.walk.run(self.wanted(order), visitor)?;
         let hits = Leaders::merge([leaders.into_inner()]);
         // What a search that stopped early happened to pass over would differ from run to run.
         let omissions = if hits.len() < wanted { omissions } else { Omissions::default() };
@@ -132,41 +146,43 @@ impl Visitor for TallyVisitor<'_> {
     }
 }
 
-/// The files that hold the first `wanted` matches so far. Later ones are dropped, and then never searched.
+/// The first files by path that fill the quota so far. Later ones are dropped, and then never searched.
 struct FirstMatches {
     files: BTreeMap<OsString, Vec<Line>>,
     matches: usize,
     bytes: usize,
-    wanted: usize,
-    max_bytes: usize,
+    quota: Quota,
+}
+
+impl Quota {
+    fn is_filled_by(self, matches: usize, bytes: usize) -> bool {
+        matches >= self.matches || bytes >= self.bytes
+    }
 }
 
 impl FirstMatches {
-    fn is_overflowing(&self) -> bool {
-        self.bytes >= self.max_bytes
-    }
-
     fn is_settled_before(&self, path: &Path) -> bool {
-        let is_past_last = || self.files.last_key_value().is_some_and(|(last, _)| path.as_os_str() > last.as_os_str());
-        self.is_overflowing() || (self.matches >= self.wanted && is_past_last())
+        self.quota.is_filled_by(self.matches, self.bytes)
+            && self.files.last_key_value().is_some_and(|(last, _)| path.as_os_str() > last.as_os_str())
     }
 
     fn add(&mut self, path: &Path, lines: Vec<Line>) {
         let size = |lines: &[Line]| {
             (lines.iter().filter(|line| line.is_match).count(), lines.iter().map(Line::weight).sum::<usize>())
         };
-        if self.is_overflowing() {
-            return;
-        }
         let (matches, bytes) = size(&lines);
-        (self.matches, self.bytes) = (self.matches + matches, self.bytes + bytes);
+        self.matches += matches;
+        self.bytes += bytes;
         self.files.insert(path.into(), lines);
-        while let Some(last) = self.files.last_entry().filter(|_| self.matches > self.wanted) {
+        while self.quota.is_filled_by(self.matches, self.bytes)
+            && let Some(last) = self.files.last_entry()
+        {
             let (matches, bytes) = size(last.get());
-            if self.matches - matches < self.wanted {
+            if !self.quota.is_filled_by(self.matches - matches, self.bytes - bytes) {
                 break;
             }
-            (self.matches, self.bytes) = (self.matches - matches, self.bytes - bytes);
+            self.matches -= matches;
+            self.bytes -= bytes;
             last.remove();
         }
     }
@@ -180,11 +196,11 @@ struct LineVisitor<'a> {
 
 impl Visitor for LineVisitor<'_> {
     fn visit(&mut self, found: &Found<'_>) -> io::Result<()> {
-        let matches_left = match self.first.lock() {
+        let quota = match self.first.lock() {
             first if first.is_settled_before(found.path) => return Ok(()),
-            first => first.wanted,
+            first => first.quota,
         };
-        let lines = self.scanner.lines(found, self.context, matches_left)?;
+        let lines = self.scanner.lines(found, self.context, quota)?;
         if !lines.is_empty() {
             self.first.lock().add(found.path, lines);
         }

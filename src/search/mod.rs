@@ -12,18 +12,20 @@ mod ignores;
 pub mod index;
 mod leaders;
 mod line_sink;
+mod links;
 pub mod list;
 mod name_hint;
 mod pattern;
 mod pieces;
 mod scanner;
+mod shortage;
 mod walk;
 mod work_queue;
 
 use std::path::Path;
 
 pub use filter::Filter;
-pub use walk::{Omissions, Walk};
+pub use walk::{Omissions, Report, Walk};
 
 use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind};

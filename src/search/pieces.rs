@@ -1,33 +1,60 @@
 //! Reads a file as the search sees it: whole lines of UTF-8, in pieces that depend on nothing but the file.
 //!
-//! Both the search and the index read through this, so they agree on encodings and on what is binary.
+//! The text is the one that `read` shows. Both the search and the index read through this, so they agree on encodings,
+//! on notebooks and on what is binary.
 
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
+use std::path::Path;
 
-use crate::base::Cancel;
+use crate::base::{Cancel, Reservation};
 use crate::fs::OpenFile;
-use crate::text::{Charset, Format};
+use crate::media::notebook::{Notebook, is_notebook_name};
+use crate::text::{Charset, Document, Format};
 
 /// A piece is longer only where one line is.
 const PIECE_BYTES: usize = 1 << 16;
-/// Up to this size, all of a file decides its legacy encoding, as it does for `read`.
-const GUESS_BYTES: usize = 32_000_000;
+/// Up to this size, `read` takes a file whole by default: all of it decides its encoding, and a notebook is parsed.
+pub const WHOLE_FILE_BYTES: usize = 32_000_000;
+/// The start of a file that is enough to tell text from binary.
+const HEAD_BYTES: usize = 8192;
+/// A long line is read this much at a time, so that the buffer grows no further than the file goes.
+const READ_BYTES: usize = 1 << 20;
+/// A larger buffer is freed after its file, together with its share of the memory budget.
+const MAX_KEPT_BYTES: usize = 4 << 20;
+/// A byte becomes at most three when it is decoded.
+const DECODING_GROWTH: usize = 3;
+/// A notebook's bytes, its parsed outputs and its view, as a multiple of its size.
+const NOTEBOOK_GROWTH: usize = 6;
 
 /// Memory that one thread uses for file after file.
 #[derive(Default)]
 pub struct Buffers {
     raw: Vec<u8>,
     decoded: Vec<u8>,
+    joined: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Decoding {
+    /// All has been UTF-8 so far.
+    Undecided,
+    /// The bytes are searched as they are.
+    None,
+    From(Charset),
 }
 
 pub struct Pieces<'a> {
+    path: &'a Path,
     file: &'a dyn OpenFile,
     buffers: &'a mut Buffers,
+    memory: Reservation,
     max_bytes: usize,
     cancel: &'a Cancel,
-    /// A file that was asked for by name is searched to its end, NULs or not.
-    pub stops_at_nul: bool,
+    /// Whether a NUL ends the reading of a file that is not text. A file that was asked for by name is read anyway.
+    pub skips_binary: bool,
+    /// A larger notebook is read as the JSON that it is.
+    pub max_notebook_bytes: usize,
     /// The size that the file had a moment ago. It saves the read that would only find the end.
     pub expected_size: Option<u64>,
     /// Where the piece lies in the file.
@@ -36,25 +63,37 @@ pub struct Pieces<'a> {
     pub is_binary: bool,
     /// Whether every piece so far was just the bytes of its span.
     pub is_verbatim: bool,
-    charset: Option<Charset>,
+    decoding: Decoding,
+    /// Whether the file has been found to be text in spite of a NUL.
+    is_text: bool,
     is_decoded: bool,
     is_finished: bool,
 }
 
 impl<'a> Pieces<'a> {
     /// A line of more than `max_bytes` is an error.
-    pub fn new(file: &'a dyn OpenFile, buffers: &'a mut Buffers, max_bytes: usize, cancel: &'a Cancel) -> Self {
+    pub fn new(
+        path: &'a Path,
+        file: &'a dyn OpenFile,
+        buffers: &'a mut Buffers,
+        max_bytes: usize,
+        cancel: &'a Cancel,
+    ) -> Self {
         Self {
+            path,
             file,
             buffers,
+            memory: Reservation::default(),
             max_bytes,
             cancel,
-            stops_at_nul: true,
+            skips_binary: true,
+            max_notebook_bytes: WHOLE_FILE_BYTES,
             expected_size: None,
             span: 0..0,
             is_binary: false,
             is_verbatim: true,
-            charset: None,
+            decoding: Decoding::Undecided,
+            is_text: false,
             is_decoded: false,
             is_finished: false,
         }
@@ -70,13 +109,19 @@ impl<'a> Pieces<'a> {
 
     /// Makes the next piece the one at `offset`, where an earlier reading found one in a verbatim file.
     pub fn seek(&mut self, offset: u64) {
-        (self.span, self.charset, self.is_finished) = (offset..offset, Some(Charset::Utf8), false);
+        self.span = offset..offset;
+        self.decoding = Decoding::None;
+        self.is_finished = false;
     }
 
     /// Moves to the next piece, if there is one.
     pub fn advance(&mut self) -> io::Result<bool> {
         let start = self.span.end;
-        (self.span, self.is_decoded) = (start..start, false);
+        self.span = start..start;
+        self.is_decoded = false;
+        if start == 0 && !self.is_finished && is_notebook_name(self.path) && self.load_notebook()? {
+            return Ok(true);
+        }
         let (mut filled, mut wanted, mut bom, mut is_ascii) = (0, PIECE_BYTES, 0, true);
         let end = loop {
             if self.is_finished || (start + filled as u64 > 0 && self.cancel.is_cancelled()) {
@@ -89,11 +134,13 @@ impl<'a> Pieces<'a> {
             if !is_ascii_without_nul(fresh) {
                 is_ascii = false;
                 let has_nul = memchr::memchr(0, fresh).is_some();
-                if start == 0 && seen == 0 {
-                    (self.charset, bom) =
-                        unicode_form(fresh, has_nul).map_or((self.charset, 0), |(charset, bom)| (Some(charset), bom));
+                let is_head = start == 0 && seen == 0;
+                if is_head && (has_nul || may_start_with_bom(fresh)) {
+                    bom = self.examine_head(filled);
+                } else if has_nul && self.skips_binary && !self.is_text {
+                    self.is_text = Format::detect_from_start(&self.file.read_range(0, HEAD_BYTES)?).is_some();
                 }
-                if has_nul && self.stops_at_nul && !self.is_wide() {
+                if has_nul && self.skips_binary && !self.is_text {
                     return Ok(self.end_as_binary());
                 }
             }
@@ -107,45 +154,85 @@ impl<'a> Pieces<'a> {
                 return Err(too_long());
             }
             wanted = (wanted * 2).min(self.max_bytes.next_multiple_of(4));
+            self.reserve(wanted - filled)?;
         };
         self.span.end = start + end as u64;
         if !is_ascii || self.is_wide() {
             self.decode(bom..end)?;
-            if self.is_wide() && self.stops_at_nul && memchr::memchr(0, self.text()).is_some() {
-                return Ok(self.end_as_binary());
-            }
         }
         if start == 0 && self.is_finished {
-            self.mend_old_line_breaks();
+            self.mend_old_line_breaks()?;
         }
         self.is_verbatim &= !self.is_decoded;
         Ok(!self.text().is_empty())
     }
 
-    /// All the text, for a pattern that spans lines. `joined` is used if there is more than one piece.
-    pub fn whole<'b>(&'b mut self, joined: &'b mut Vec<u8>) -> io::Result<&'b [u8]> {
-        joined.clear();
+    /// All the text, for a pattern that spans lines.
+    pub fn whole(&mut self) -> io::Result<&[u8]> {
+        self.buffers.joined.clear();
         while self.advance()? {
-            if self.is_finished && joined.is_empty() && self.text().len() <= self.max_bytes {
-                return Ok(self.text());
-            }
-            if joined.len() + self.text().len() > self.max_bytes {
+            let length = self.text().len();
+            if self.buffers.joined.len() + length > self.max_bytes {
                 return Err(too_long());
             }
+            if self.is_finished && self.buffers.joined.is_empty() {
+                return Ok(self.text());
+            }
+            self.reserve(length)?;
+            let mut joined = std::mem::take(&mut self.buffers.joined);
             joined.extend_from_slice(self.text());
+            self.buffers.joined = joined;
         }
-        Ok(joined)
+        Ok(&self.buffers.joined)
     }
 
-    pub fn into_reader(self) -> impl Read {
-        Stream { pieces: self, taken: 0 }
+    /// Waits until the process's budget has room for the buffers and `more` bytes.
+    fn reserve(&mut self, more: usize) -> io::Result<()> {
+        let Buffers { raw, decoded, joined } = &*self.buffers;
+        self.memory.grow_to(raw.len() + decoded.len() + joined.len() + more, self.cancel).map_err(io::Error::other)
+    }
+
+    /// Makes the notebook's cells the only piece. False for a file that `read` does not show as cells.
+    fn load_notebook(&mut self) -> io::Result<bool> {
+        let size = self.file.metadata()?.size;
+        if size > self.max_notebook_bytes as u64 {
+            return Ok(false);
+        }
+        self.reserve((size as usize).saturating_mul(NOTEBOOK_GROWTH))?;
+        let Some(bytes) = self.file.read_all(size, self.max_notebook_bytes)? else { return Ok(false) };
+        let Some(document) = Document::decode(&bytes) else { return Ok(false) };
+        let Some(notebook) = Notebook::parse(self.path, document.text()) else { return Ok(false) };
+        self.buffers.decoded = notebook.view().text.into_bytes();
+        self.span = 0..bytes.len() as u64;
+        self.is_decoded = true;
+        self.is_finished = true;
+        self.is_verbatim = false;
+        Ok(true)
+    }
+
+    /// Learns from the first `length` bytes whether the file is text, and whether it is in a form of Unicode that
+    /// shows at its start. Gives the length of its byte order mark.
+    fn examine_head(&mut self, length: usize) -> usize {
+        let Some(format) = Format::detect_from_start(&self.buffers.raw[..length.min(HEAD_BYTES)]) else {
+            self.decoding = Decoding::None;
+            return 0;
+        };
+        self.is_text = true;
+        if format.bom > 0 || matches!(format.charset, Charset::Utf16(_) | Charset::Utf32(_)) {
+            self.decoding = Decoding::From(format.charset);
+        }
+        format.bom
     }
 
     fn fill(&mut self, mut filled: usize, wanted: usize) -> io::Result<usize> {
         let raw = &mut self.buffers.raw;
-        raw.resize(raw.len().max(wanted), 0);
         while filled < wanted {
-            let count = self.file.read_at(&mut raw[filled..wanted], self.span.start + filled as u64)?;
+            let end = wanted.min(filled + READ_BYTES);
+            if end < wanted {
+                self.cancel.check().map_err(io::Error::other)?;
+            }
+            raw.resize(raw.len().max(end), 0);
+            let count = self.file.read_at(&mut raw[filled..end], self.span.start + filled as u64)?;
             filled += count;
             if count == 0 || self.expected_size == Some(self.span.start + filled as u64) {
                 break;
@@ -155,56 +242,87 @@ impl<'a> Pieces<'a> {
     }
 
     fn is_wide(&self) -> bool {
-        matches!(self.charset, Some(Charset::Utf16(_) | Charset::Utf32(_)))
+        matches!(self.decoding, Decoding::From(Charset::Utf16(_) | Charset::Utf32(_)))
     }
 
     fn last_line_end(&self, within: Range<usize>) -> Option<usize> {
         let bytes = &self.buffers.raw[within.clone()];
-        let end = match self.charset.filter(|_| self.is_wide()) {
-            None => memchr::memrchr(b'\n', bytes)? + 1,
-            Some(charset) => {
+        let end = match self.decoding {
+            Decoding::From(charset) if self.is_wide() => {
                 let line_feed = charset.unit('\n');
                 (bytes.chunks_exact(line_feed.len()).rposition(|unit| unit == line_feed)? + 1) * line_feed.len()
             }
+            _ => memchr::memrchr(b'\n', bytes)? + 1,
         };
         Some(within.start + end)
     }
 
     fn end_as_binary(&mut self) -> bool {
-        (self.is_binary, self.is_finished, self.is_verbatim, self.is_decoded) = (true, true, false, false);
-        self.span.end = self.span.start;
+        self.is_binary = true;
+        self.is_finished = true;
+        self.is_verbatim = false;
         false
     }
 
     fn decode(&mut self, within: Range<usize>) -> io::Result<()> {
+        let may_be_utf8 = matches!(self.decoding, Decoding::Undecided | Decoding::From(Charset::Utf8));
         let has_bom = within.start > 0;
-        let bytes = &self.buffers.raw[within];
-        let charset = match self.charset {
-            Some(charset) => charset,
-            None if encoding_rs::Encoding::utf8_valid_up_to(bytes) == bytes.len() => return Ok(()),
-            None => {
-                let is_all = self.span.start == 0 && self.is_finished;
-                let all = if is_all { None } else { self.file.read_all(self.file.metadata()?.size, GUESS_BYTES)? };
-                let format = all.as_deref().map_or_else(|| Format::detect(bytes), Format::detect);
-                let legacy =
-                    format.map(|format| format.charset).filter(|charset| matches!(charset, Charset::Legacy(_)));
-                *self.charset.insert(legacy.unwrap_or(Charset::Utf8))
-            }
-        };
-        self.is_decoded = charset != Charset::Utf8 || has_bom;
-        if self.is_decoded {
-            self.buffers.decoded =
-                if charset == Charset::Utf8 { bytes.to_vec() } else { charset.decode(bytes).into_owned().into_bytes() };
+        if may_be_utf8
+            && !has_bom
+            && encoding_rs::Encoding::utf8_valid_up_to(&self.buffers.raw[within.clone()]) == within.len()
+        {
+            return Ok(());
         }
+        if self.decoding == Decoding::Undecided {
+            self.decoding = self.detect_charset(within.clone())?.map_or(Decoding::None, Decoding::From);
+        }
+        let Decoding::From(charset) = self.decoding else { return Ok(()) };
+        self.reserve(within.len() * DECODING_GROWTH)?;
+        self.buffers.decoded = charset.decode(&self.buffers.raw[within]).into_owned().into_bytes();
+        self.is_decoded = true;
         Ok(())
     }
 
+    /// The encoding of a file whose piece `within` is not UTF-8. `None` if the file is not text.
+    fn detect_charset(&mut self, within: Range<usize>) -> io::Result<Option<Charset>> {
+        if self.span.start == 0 && self.is_finished {
+            return Ok(Format::detect(&self.buffers.raw[within]).map(|format| format.charset));
+        }
+        let size = self.file.metadata()?.size;
+        if size <= WHOLE_FILE_BYTES as u64 {
+            self.reserve(size as usize)?;
+        }
+        if let Some(all) = self.file.read_all(size, WHOLE_FILE_BYTES)? {
+            return Ok(Format::detect(&all).map(|format| format.charset));
+        }
+        let Some(format) = Format::detect_from_start(&self.file.read_range(0, PIECE_BYTES)?) else { return Ok(None) };
+        // The start may be all ASCII, and then says nothing of this piece.
+        Ok(Some(if format.charset == Charset::Utf8 {
+            Charset::guess(&self.buffers.raw[within])
+        } else {
+            format.charset
+        }))
+    }
+
     /// In a file with no line feed, carriage returns end the lines.
-    fn mend_old_line_breaks(&mut self) {
+    fn mend_old_line_breaks(&mut self) -> io::Result<()> {
         let text = self.text();
         if memchr::memchr(b'\n', text).is_none() && memchr::memchr(b'\r', text).is_some() {
-            self.buffers.decoded = text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+            self.reserve(text.len())?;
+            self.buffers.decoded = self.text().iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
             self.is_decoded = true;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Pieces<'_> {
+    fn drop(&mut self) {
+        let Buffers { raw, decoded, joined } = self.buffers;
+        for buffer in [raw, decoded, joined] {
+            if buffer.capacity() > MAX_KEPT_BYTES {
+                *buffer = Vec::new();
+            }
         }
     }
 }
@@ -218,25 +336,6 @@ fn is_ascii_without_nul(bytes: &[u8]) -> bool {
     bytes.iter().fold(u8::MAX, |least, byte| least.min(byte ^ 0x80)) > 0x80
 }
 
-/// The encoding and the length of the byte order mark, if the start of a file shows them.
-fn unicode_form(head: &[u8], has_nul: bool) -> Option<(Charset, usize)> {
-    let may_be_marked = matches!(head, [0xEF, 0xBB, 0xBF, ..] | [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-    (has_nul || may_be_marked).then(|| Format::unicode_form(head)).flatten()
-}
-
-struct Stream<'a> {
-    pieces: Pieces<'a>,
-    taken: usize,
-}
-
-impl Read for Stream<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.taken == self.pieces.text().len() {
-            self.taken = 0;
-            self.pieces.advance()?;
-        }
-        let count = (&self.pieces.text()[self.taken..]).read(buffer)?;
-        self.taken += count;
-        Ok(count)
-    }
+fn may_start_with_bom(head: &[u8]) -> bool {
+    matches!(head, [0xEF, 0xBB, 0xBF, ..] | [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..])
 }

@@ -13,6 +13,7 @@ const MAX_THREADS: usize = 12;
 struct Queue<'a, Job, State> {
     shared: Mutex<Shared<Job, State>>,
     changed: Condvar,
+    max_threads: usize,
     new_state: &'a (dyn Fn() -> State + Sync),
     work: &'a (dyn Fn(&mut State, Job) -> Vec<Job> + Sync),
 }
@@ -26,13 +27,23 @@ struct Shared<Job, State> {
 
 /// Gives back each thread's state. Jobs are taken first to last, those that `work` returns before older ones.
 pub fn run<Job: Send, State: Send>(
+    first: Vec<Job>,
+    new_state: &(dyn Fn() -> State + Sync),
+    work: &(dyn Fn(&mut State, Job) -> Vec<Job> + Sync),
+) -> Vec<State> {
+    run_on(MAX_THREADS, first, new_state, work)
+}
+
+/// The same, on at most `max_threads` threads.
+pub fn run_on<Job: Send, State: Send>(
+    max_threads: usize,
     mut first: Vec<Job>,
     new_state: &(dyn Fn() -> State + Sync),
     work: &(dyn Fn(&mut State, Job) -> Vec<Job> + Sync),
 ) -> Vec<State> {
     first.reverse();
     let shared = Mutex::new(Shared { stack: first, threads: 1, busy: 0, finished: Vec::new() });
-    let queue = Queue { shared, changed: Condvar::new(), new_state, work };
+    let queue = Queue { shared, changed: Condvar::new(), max_threads, new_state, work };
     thread::scope(|scope| queue.serve(scope));
     queue.shared.into_inner().finished
 }
@@ -58,7 +69,7 @@ impl<Job: Send, State: Send> Queue<'_, Job, State> {
         static THREADS: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS));
         // A small tree is done before a thread would have started.
-        if shared.stack.len() > 2 && shared.threads < *THREADS {
+        if shared.stack.len() > 2 && shared.threads < self.max_threads.min(*THREADS) {
             let helper = thread::Builder::new().name("haft-search".into()).stack_size(8 << 20);
             shared.threads += usize::from(helper.spawn_scoped(scope, || self.serve(scope)).is_ok());
         }

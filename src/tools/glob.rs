@@ -1,8 +1,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::wording::{Rows, omission_notes, one_line};
-use crate::base::{Error, Result};
+use super::search_results::{ensure_fits, glob_advice, json_size, notes, page_size, unreadable_paths};
+use super::wording::{Rows, one_line};
+use crate::base::{Error, Result, counted, listed};
+use crate::search::Report;
 use crate::search::glob::{Newest, newest};
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Selection, Workspace};
@@ -28,6 +30,12 @@ pub struct Data {
     files: Vec<String>,
     /// Whether `head_limit` left files out.
     truncated: bool,
+    /// Some of the files and folders that could not be read, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreadable: Option<Vec<String>>,
+    /// Why no file was found, if `pattern` fits only folders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,6 +47,9 @@ pub struct Options {
     /// Whether a call that does not say also searches what .gitignore excludes. Default: `false`.
     #[serde(default)]
     include_ignored: bool,
+    /// Whether names that start with a dot are left out, unless `path` or a glob spells them. Default: `false`.
+    #[serde(default)]
+    skip_hidden: bool,
 }
 
 impl Tool for Glob {
@@ -52,8 +63,13 @@ impl Tool for Glob {
     fn description(options: &Options, workspace: &Workspace) -> String {
         let limit = workspace.limits().glob_results;
         format!(
-            "Find files by name pattern, newest first, {limit} by default. Hidden files count{}.",
-            if options.include_ignored { "" } else { "; ignored ones do not" }
+            "Find files by name pattern, newest first, {limit} by default. {}.",
+            match (options.skip_hidden, options.include_ignored) {
+                (false, false) => "Hidden files count; ignored ones do not",
+                (false, true) => "Hidden files count",
+                (true, false) => "Hidden and ignored files do not count",
+                (true, true) => "Hidden files do not count",
+            }
         )
     }
 
@@ -70,21 +86,45 @@ impl Tool for Glob {
             glob: Some(&input.pattern),
             includes_ignored: input.include_ignored.unwrap_or(options.include_ignored),
             skipped_folders: &options.skip_folders,
+            skips_hidden: options.skip_hidden,
+            follows_links: true,
             ..Selection::default()
         };
-        let limit = Some(input.head_limit.unwrap_or(call.limits.glob_results)).filter(|limit| *limit > 0);
-        let Newest { files, total, omissions } =
-            call.search(&selection, |walk| newest(walk, limit.unwrap_or(usize::MAX)))?;
+        let limit = page_size(input.head_limit.unwrap_or(call.limits.glob_results), call.limits);
+        let ((files, total), report) = call.search_as_meant(&selection, |walk| {
+            let Newest { files, total, omissions } = newest(walk, limit)?;
+            Ok(((files, total), walk.report(omissions, total)))
+        })?;
         let files: Vec<_> = files.iter().map(|path| call.show(path)).collect();
+        ensure_fits(files.iter().map(|path| json_size(path)), "file", call.limits)?;
 
         let rows = Rows::new(call).fill(files.iter().map(|path| one_line(path)));
         let more = (rows.count < total).then(|| {
             let or_raise = if rows.count == files.len() { ", or raise `head_limit`" } else { "" };
             format!("The newest {} of {total} files. Narrow `pattern` or `path`{or_raise}.", rows.count)
         });
-        let notes = more.into_iter().chain(omission_notes(call, &omissions, total));
-        let text =
-            rows.finish("No file names match. Try a wider `pattern`, or use `grep` for text inside files.", notes);
-        Ok(Output::new(text, Data { truncated: files.len() < total, files }))
+        let hint = only_folders(call, &report);
+        let advice = glob_advice(&input.pattern).filter(|_| total == 0 && hint.is_none()).map(str::to_owned);
+        let no_match = "No file names match. Try a wider `pattern`, or use `grep` for text inside files.";
+        let notes = more.into_iter().chain(advice).chain(notes(call, &report, total));
+        let text = rows.finish(hint.as_deref().unwrap_or(no_match), notes);
+        let hint = hint.map(|hint| call.voice.say(&hint).into_owned());
+        Ok(Output::new(
+            text,
+            Data { truncated: files.len() < total, files, unreadable: unreadable_paths(call, &report), hint },
+        ))
     }
+}
+
+/// The answer for a pattern that fits folders and no file.
+fn only_folders(call: &Call<'_>, report: &Report) -> Option<String> {
+    let folders = &report.omissions.fitting_folders;
+    if folders.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "`pattern` fits no file, only {}: {}. End it with /** for the files inside, or use `ls`.",
+        counted(folders.len(), "folder"),
+        listed(folders.iter().map(|folder| one_line(&call.show(folder)) + "/")),
+    ))
 }

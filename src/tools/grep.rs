@@ -1,14 +1,21 @@
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::wording::{Rows, omission_notes, one_line};
-use crate::base::{Result, counted};
-use crate::search::Omissions;
-use crate::search::grep::{self, Context, Line, Pattern};
+use super::search_results::{ensure_fits, glob_advice, json_size, notes, page_size, unreadable_paths};
+use super::wording::{Rows, one_line};
+use crate::base::{Result, counted, quoted};
+use crate::fs::Kind;
+use crate::search::grep::{self, Context, Line, Pattern, Quota};
+use crate::search::{Report, Walk};
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Selection, Workspace};
+
+/// The JSON around a line or a count: its braces, its keys and a number.
+const ITEM_OVERHEAD_BYTES: usize = 28;
 
 pub struct Grep;
 
@@ -23,7 +30,7 @@ pub struct Input {
     glob: Option<String>,
     /// Only this ripgrep file type, such as ts, py or rust.
     r#type: Option<String>,
-    /// Default: files_with_matches, or content if context lines are asked for.
+    /// Default: files_with_matches, or content for one file or with context.
     output_mode: Option<OutputMode>,
     ignore_case: Option<bool>,
     /// Take `pattern` as plain text.
@@ -58,7 +65,7 @@ enum OutputMode {
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Data {
-    /// For `files_with_matches`: newest first.
+    /// For `files_with_matches`: newest first. Also given for a `path` that is one file, with no `output_mode`.
     #[serde(skip_serializing_if = "Option::is_none")]
     files: Option<Vec<String>>,
     /// For `content`: by path and line. A long line is cut to a window around its match.
@@ -72,6 +79,12 @@ pub struct Data {
     counts: Option<Vec<MatchCount>>,
     /// Whether `head_limit` left results out.
     truncated: bool,
+    /// Some of the files and folders that could not be read, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreadable: Option<Vec<String>>,
+    /// Why nothing was searched, if `glob` or `type` fits no file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -96,7 +109,13 @@ pub struct Options {
     /// Whether a call that does not say also searches what .gitignore excludes. Default: `false`.
     #[serde(default)]
     include_ignored: bool,
-    /// Whether `glob` may list several, by commas or spaces. Default: `false`.
+    /// Whether names that start with a dot are left out, unless `path` or a glob spells them. Default: `false`.
+    #[serde(default)]
+    skip_hidden: bool,
+    /// Whether a call that does not say takes `pattern` as plain text. Default: `false`.
+    #[serde(default)]
+    literal: bool,
+    /// Whether commas and spaces in `glob` always separate globs. Default: `false`, only where it fits no file as one.
     #[serde(default)]
     glob_list: bool,
     /// For a call that gives no `output_mode`.
@@ -121,8 +140,9 @@ impl Tool for Grep {
     fn description(options: &Options, workspace: &Workspace) -> String {
         format!(
             "Search the content of files. Gives the files that match (newest first), the lines as path:line:text, or \
-             counts; {} results by default. Hidden files are searched; {}binary ones are not.",
+             counts; {} results by default. Hidden files are {}searched; {}binary ones are not.",
             workspace.limits().grep_results,
+            if options.skip_hidden { "not " } else { "" },
             if options.include_ignored { "" } else { "ignored and " }
         )
     }
@@ -138,129 +158,236 @@ impl Tool for Grep {
             file_type: input.r#type.as_deref(),
             includes_ignored: input.include_ignored.unwrap_or(options.include_ignored),
             skipped_folders: &options.skip_folders,
+            skips_hidden: options.skip_hidden,
+            follows_links: true,
             lists_globs: options.glob_list,
+            enters_fitting_folders: true,
         };
         let pattern = Pattern {
             source: &input.pattern,
             ignores_case: input.ignore_case.unwrap_or_default(),
-            is_literal: input.literal.unwrap_or_default(),
+            is_literal: input.literal.unwrap_or(options.literal),
             is_multiline: input.multiline.unwrap_or_default(),
         };
         let side = |lines: Option<usize>| lines.or(input.context).unwrap_or_default();
-        let context = Context { before: side(input.before), after: side(input.after) };
-        let limit = Some(input.head_limit.unwrap_or(call.limits.grep_results)).filter(|limit| *limit > 0);
-        let page = Paging {
+        let request = Request {
             call,
+            selection: &selection,
+            pattern,
+            mode: input.output_mode.or(options.output_mode),
+            context: Context { before: side(input.before), after: side(input.after) },
             offset: input.offset.unwrap_or_default(),
-            limit: limit.unwrap_or(usize::MAX),
-            pattern: &pattern,
+            limit: page_size(input.head_limit.unwrap_or(call.limits.grep_results), call.limits),
         };
-        let implied = if context.is_none() { OutputMode::FilesWithMatches } else { OutputMode::Content };
-        call.search(&selection, |walk| {
-            let search = grep::Grep::new(walk, &pattern, call.limits)?;
-            match input.output_mode.or(options.output_mode).unwrap_or(implied) {
-                OutputMode::FilesWithMatches => page.files(&search),
-                OutputMode::Content => page.lines(&search, context),
-                OutputMode::Count => page.counts(&search),
-            }
-        })
+        let (outcome, report) = call.search_as_meant(&selection, |walk| request.search(walk))?;
+        let page = match &outcome.results {
+            Results::Files(files) => request.files(files)?,
+            Results::Counts(counts) => request.counts(counts)?,
+            Results::Lines(files) => request.lines(files)?,
+        };
+        Ok(request.output(page, &outcome, &report))
     }
 }
 
-/// Picks the wanted results and words them.
-struct Paging<'a> {
+/// A search, and the part of its results that is wanted.
+struct Request<'a> {
     call: &'a Call<'a>,
-    pattern: &'a Pattern<'a>,
+    selection: &'a Selection<'a>,
+    pattern: Pattern<'a>,
+    mode: Option<OutputMode>,
+    context: Context,
     offset: usize,
     limit: usize,
 }
 
-impl Paging<'_> {
-    fn files(&self, search: &grep::Grep<'_>) -> Result<Output<Data>> {
-        let (found, omissions) = search.files(self.wanted())?;
-        let files: Vec<_> = found.iter().skip(self.offset).take(self.limit).map(|path| self.call.show(path)).collect();
-        let rows = Rows::new(self.call).fill(files.iter().map(|path| one_line(path)));
-        let text = self.word(rows, found.len(), &self.total(found.len(), "file"), &omissions);
-        Ok(Output::new(text, Data { truncated: self.end() < found.len(), files: Some(files), ..Data::default() }))
+struct Outcome {
+    results: Results,
+    is_read_as_javascript: bool,
+}
+
+enum Results {
+    Files(Vec<PathBuf>),
+    Counts(Vec<(PathBuf, usize)>),
+    Lines(BTreeMap<OsString, Vec<Line>>),
+}
+
+/// The wanted results, for the model and for the program.
+struct Page<'a> {
+    rows: Rows<'a>,
+    data: Data,
+    /// How many results the search found, those before `offset` too, and the words for that.
+    found: usize,
+    total: String,
+}
+
+impl<'a> Request<'a> {
+    fn search(&self, walk: &Walk<'_>) -> Result<(Outcome, Report)> {
+        let limits = self.call.limits;
+        let search = grep::Grep::new(walk, &self.pattern, limits)?;
+        // The name of a file that the model has just given would tell it next to nothing.
+        let wants_lines = !self.context.is_none() || walk.scope.root_kind == Kind::File;
+        let implied = if wants_lines { OutputMode::Content } else { OutputMode::FilesWithMatches };
+        // One more than is shown tells whether there are more.
+        let wanted = self.end().saturating_add(1);
+        let (files, results, omissions) = match self.mode.unwrap_or(implied) {
+            OutputMode::FilesWithMatches => {
+                let (files, omissions) = search.files(wanted)?;
+                (files.len(), Results::Files(files), omissions)
+            }
+            OutputMode::Count => {
+                let (counts, omissions) = search.counts(wanted)?;
+                (counts.len(), Results::Counts(counts), omissions)
+            }
+            OutputMode::Content => {
+                let mut bytes = limits.max_search_result_bytes;
+                if self.offset == 0 {
+                    // A line takes less than twice its JSON in memory, so more than this could not be returned.
+                    bytes = bytes.min(limits.max_search_data_bytes.saturating_mul(2));
+                }
+                let (files, omissions) = search.lines(self.context, Quota { matches: wanted, bytes })?;
+                (files.len(), Results::Lines(files), omissions)
+            }
+        };
+        Ok((Outcome { results, is_read_as_javascript: search.is_read_as_javascript() }, walk.report(omissions, files)))
     }
 
-    fn counts(&self, search: &grep::Grep<'_>) -> Result<Output<Data>> {
-        let (found, omissions) = search.counts(self.wanted())?;
+    fn files(&self, found: &[PathBuf]) -> Result<Page<'a>> {
+        let files: Vec<_> = found.iter().skip(self.offset).take(self.limit).map(|path| self.call.show(path)).collect();
+        ensure_fits(files.iter().map(|path| json_size(path)), "file", self.call.limits)?;
+        let rows = Rows::new(self.call).fill(files.iter().map(|path| one_line(path)));
+        let data = Data { files: Some(files), ..Data::default() };
+        Ok(Page { rows, data, found: found.len(), total: self.total(found.len(), "file") })
+    }
+
+    fn counts(&self, found: &[(PathBuf, usize)]) -> Result<Page<'a>> {
         let counts = found.iter().skip(self.offset).take(self.limit);
         let counts: Vec<_> =
             counts.map(|(path, count)| MatchCount { path: self.call.show(path), count: *count }).collect();
+        ensure_fits(counts.iter().map(|file| json_size(&file.path) + ITEM_OVERHEAD_BYTES), "file", self.call.limits)?;
         let rows =
             Rows::new(self.call).fill(counts.iter().map(|file| format!("{}:{}", one_line(&file.path), file.count)));
         let matches = counted(found.iter().map(|(_, count)| count).sum(), "match");
         let files = self.total(found.len(), "file");
         let total = if found.len() > self.end() { files } else { format!("{files} with {matches}") };
-        let text = self.word(rows, found.len(), &total, &omissions);
-        Ok(Output::new(text, Data { truncated: self.end() < found.len(), counts: Some(counts), ..Data::default() }))
+        Ok(Page { rows, data: Data { counts: Some(counts), ..Data::default() }, found: found.len(), total })
     }
 
-    fn lines(&self, search: &grep::Grep<'_>, context: Context) -> Result<Output<Data>> {
-        let (files, omissions) = search.lines(context, self.wanted())?;
-        let files: Vec<_> = files.into_iter().map(|(path, lines)| (self.call.show(Path::new(&path)), lines)).collect();
-        let all = files.iter().flat_map(|(path, lines)| grep::excerpts(lines, context).map(move |lines| (path, lines)));
+    fn lines(&self, files: &BTreeMap<OsString, Vec<Line>>) -> Result<Page<'a>> {
+        let Self { call, context, .. } = *self;
+        let files: Vec<_> =
+            files.iter().map(|(path, lines)| (Path::new(path), call.show(Path::new(path)), lines)).collect();
+        let all = files.iter().flat_map(|(path, shown, lines)| {
+            grep::excerpts(lines, context).map(move |lines| Excerpt { path, shown, lines })
+        });
         let found = all.clone().count();
         let excerpts: Vec<_> = all.skip(self.offset).take(self.limit).collect();
+        let lines = || excerpts.iter().flat_map(|excerpt| excerpt.lines.iter().map(|line| (excerpt.shown, line)));
+        let sizes = lines().map(|(path, line)| json_size(path) + json_size(&line.text) + ITEM_OVERHEAD_BYTES);
+        ensure_fits(sizes, "line", call.limits)?;
 
         let mut previous = None;
-        let rows = Rows::new(self.call).fill(excerpts.iter().map(|&(path, lines)| {
+        let rows = Rows::new(call).fill(excerpts.iter().map(|&Excerpt { shown, lines, .. }| {
             let is_apart =
-                previous.is_some_and(|previous| previous != (path, lines[0].number - 1)) && !context.is_none();
-            previous = Some((path, lines[lines.len() - 1].number));
-            let path = one_line(path);
+                previous.is_some_and(|previous| previous != (shown, lines[0].number - 1)) && !context.is_none();
+            previous = Some((shown, lines[lines.len() - 1].number));
+            let path = one_line(shown);
             let row = |line: &Line| {
                 format!("{path}{0}{1}{0}{2}", if line.is_match { ':' } else { '-' }, line.number, line.text)
             };
             is_apart.then(|| "--".to_owned()).into_iter().chain(lines.iter().map(row)).collect::<Vec<_>>().join("\n")
         }));
-        let text = self.word(rows, found, &self.total(found, "match"), &omissions);
+        call.record_shown_lines(excerpts[..rows.count].iter().map(|excerpt| excerpt.path));
 
         let (mut matches, mut around) = (Vec::new(), Vec::new());
-        for (path, line) in excerpts.iter().flat_map(|(path, lines)| lines.iter().map(move |line| (*path, line))) {
-            let found = FoundLine { path: path.clone(), line: line.number, text: line.text.clone() };
+        for (path, line) in lines() {
+            let found = FoundLine { path: path.to_owned(), line: line.number, text: line.text.clone() };
             if line.is_match { &mut matches } else { &mut around }.push(found);
         }
-        let context = (!context.is_none()).then_some(around);
-        Ok(Output::new(
-            text,
-            Data { truncated: self.end() < found, matches: Some(matches), context, ..Data::default() },
-        ))
+        let mut data = Data { matches: Some(matches), ..Data::default() };
+        if !context.is_none() {
+            data.context = Some(around);
+        } else if self.mode.is_none() {
+            // A program that gave no mode finds `files`, whether or not its `path` turned out to be one file.
+            data.files = Some(files.into_iter().map(|(_, shown, _)| shown).collect());
+        }
+        Ok(Page { rows, data, found, total: self.total(found, "match") })
     }
 
     fn end(&self) -> usize {
         self.offset.saturating_add(self.limit)
     }
 
-    /// One more than is shown tells whether there are more.
-    fn wanted(&self) -> usize {
-        self.end().saturating_add(1)
-    }
-
     fn total(&self, found: usize, noun: &str) -> String {
         if found > self.end() { format!("over {}", counted(self.end(), noun)) } else { counted(found, noun) }
     }
 
-    fn word(&self, rows: Rows, found: usize, total: &str, omissions: &Omissions) -> String {
+    fn output(&self, page: Page<'_>, outcome: &Outcome, report: &Report) -> Output<Data> {
+        let Page { rows, data, found, total } = page;
+        let mut own_notes = Vec::new();
+        if rows.is_clipped {
+            own_notes.push("The first result was cut short. Ask for less context, or use `read`.".to_owned());
+        }
         let reached = self.offset + rows.count;
-        let more = (reached < found).then(|| {
-            format!(
-                "Showing {}-{reached} of {total}. Continue with `offset` {reached}, or narrow the search.",
-                self.offset + 1
-            )
-        });
-        let cut =
-            rows.is_clipped.then(|| "The first result was cut short. Ask for less context, or use `read`.".to_owned());
-        let Pattern { source, is_literal, .. } = self.pattern;
-        let line_ends = (found == 0 && !is_literal && source.ends_with('$') && !source.ends_with("\\r?$"))
-            .then(|| "Where lines end in CRLF, write \\r?$ for $.".to_owned());
-        let if_empty = match found {
-            0 => "No matches. Try a wider `pattern` or `path`.".to_owned(),
-            _ => format!("Nothing is left after `offset` {}: the search found {total}.", self.offset),
+        if reached < found {
+            let first = self.offset + 1;
+            own_notes.push(format!(
+                "Showing {first}-{reached} of {total}. Continue with `offset` {reached}, or narrow the search."
+            ));
+        }
+        let hint = report.chose_no_file.then(|| self.why_no_file());
+        if found == 0 && hint.is_none() {
+            own_notes.extend(self.why_no_match(outcome, report).into_iter().map(str::to_owned));
+        }
+        let if_empty = match &hint {
+            Some(hint) => hint.clone(),
+            None if found == 0 => "No matches. Try a wider `pattern` or `path`.".to_owned(),
+            None => format!("Nothing is left after `offset` {}: the search found {total}.", self.offset),
         };
-        let notes = [cut, more, line_ends].into_iter().flatten().chain(omission_notes(self.call, omissions, found));
-        rows.finish(&if_empty, notes)
+        let text = rows.finish(&if_empty, own_notes.into_iter().chain(notes(self.call, report, found)));
+        let hint = hint.map(|hint| self.call.voice.say(&hint).into_owned());
+        Output::new(
+            text,
+            Data { truncated: self.end() < found, unreadable: unreadable_paths(self.call, report), hint, ..data },
+        )
     }
+
+    fn why_no_file(&self) -> String {
+        let glob = self.selection.glob.filter(|glob| !glob.is_empty());
+        let file_type = self.selection.file_type.filter(|name| !name.is_empty());
+        let filters = [
+            glob.map(|glob| format!("the glob {}", quoted(glob))),
+            file_type.map(|name| format!("the type {}", quoted(name))),
+        ];
+        let filters = Vec::from_iter(filters.into_iter().flatten()).join(" and ");
+        let advice = glob.and_then(glob_advice).unwrap_or("Widen the filter, or look at the files with `ls`.");
+        format!("Nothing was searched: no file fits {filters}. {advice}")
+    }
+
+    /// The slips that may explain an empty answer.
+    fn why_no_match(&self, outcome: &Outcome, report: &Report) -> Vec<&'static str> {
+        let Pattern { source, is_literal, .. } = self.pattern;
+        let mut reasons = Vec::new();
+        if !is_literal && source.ends_with('$') && !source.ends_with("\\r?$") {
+            reasons.push("Where lines end in CRLF, write \\r?$ for $.");
+        }
+        if outcome.is_read_as_javascript {
+            reasons.push("`pattern` was read as a regex. Escape ( ) [ ] $ . to match them, or set `literal`.");
+        }
+        let may_mean_folders = |glob: &str| {
+            let name = glob.rsplit('/').next().unwrap_or_default();
+            !glob.starts_with('!') && !name.is_empty() && !name.contains('.') && name != "**"
+        };
+        if report.meant_globs.is_empty() && self.selection.glob.is_some_and(may_mean_folders) {
+            reasons.push("`glob` chose files only. End it with /** to search inside the folders that it fits.");
+        }
+        reasons
+    }
+}
+
+/// A match and its context.
+#[derive(Clone, Copy)]
+struct Excerpt<'a> {
+    path: &'a Path,
+    shown: &'a str,
+    lines: &'a [Line],
 }

@@ -18,6 +18,8 @@ pub struct Input {
     /// Levels to show. Default: 1.
     #[schemars(range(min = 1))]
     depth: Option<usize>,
+    /// Globs to leave out.
+    ignore: Option<Vec<String>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -61,25 +63,26 @@ impl Tool for Ls {
     fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
         let (root, kind) = call.locate_root(input.path.as_deref())?;
         let depth = input.depth.unwrap_or(1);
+        let ignore = input.ignore.unwrap_or_default();
         let Listing { entries, is_truncated } = match kind {
-            Kind::Folder => call.list(&root, depth, 0, call.limits.list_entries)?,
+            Kind::Folder => call.list_except(&root, depth, &ignore, call.limits.list_entries)?,
             _ => {
                 let size = call.fs.metadata(&root.real).ok().map(|file| file.size);
-                Listing {
-                    entries: vec![Listed { path: root.real, kind, size, is_skipped: false }],
-                    is_truncated: false,
-                }
+                Listing { entries: vec![Listed { path: root.real, kind, size, unopened: None }], is_truncated: false }
             }
         };
         let rows = Rows::new(call).fill(entries.iter().map(|entry| entry_row(call, entry)));
         let more = (is_truncated || rows.count < entries.len()).then(|| {
             let next = match depth {
+                1 if !ignore.is_empty() => "Add to `ignore` to see the rest".to_owned(),
                 1 => format!("Call `read` on the folder with `offset` {} for the rest", rows.count + 1),
                 _ => "Lower `depth` or list a subfolder for the rest".to_owned(),
             };
             format!("Stopped after {}. {next}, or use `glob`.", counted(rows.count, "entry"))
         });
         let data = Data { entries: FolderEntry::all(call, &entries), truncated: is_truncated };
-        Ok(Output::new(rows.finish("The folder is empty.", more), data))
+        let if_empty =
+            if ignore.is_empty() { "The folder is empty." } else { "The folder has nothing outside `ignore`." };
+        Ok(Output::new(rows.finish(if_empty, more), data))
     }
 }

@@ -4,6 +4,7 @@ mod command_wording;
 #[cfg(test)]
 mod example;
 mod offer;
+mod search_results;
 mod session;
 mod task_wording;
 mod toolbox;

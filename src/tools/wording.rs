@@ -1,10 +1,9 @@
 //! Wording that several tools share.
 
-use crate::base::{byte_size, counted, listed};
+use crate::base::byte_size;
 use crate::fs::Kind;
 use crate::naming::Voice;
-use crate::search::Omissions;
-use crate::search::list::Listed;
+use crate::search::list::{Listed, Unopened};
 use crate::workspace::{Call, Workspace};
 
 /// Stands before what a server sent. It has no closing mark, which a page could forge.
@@ -59,22 +58,17 @@ pub fn one_line(path: &str) -> String {
 pub fn entry_row(call: &Call<'_>, entry: &Listed) -> String {
     let path = one_line(&call.show(&entry.path));
     match (entry.kind, entry.size) {
-        (Kind::Folder, _) if entry.is_skipped => format!("{path}/ (ignored; not opened)"),
-        (Kind::Folder, _) => format!("{path}/"),
+        (Kind::Folder, _) => match entry.unopened {
+            None => format!("{path}/"),
+            Some(Unopened::Ignored) => format!("{path}/ (ignored; not opened)"),
+            Some(Unopened::Generated) => format!("{path}/ (generated; not opened)"),
+            Some(Unopened::Unreadable) => format!("{path}/ (cannot be read)"),
+        },
         (Kind::Link, _) => format!("{path} (link)"),
         (Kind::Special, _) => format!("{path} (special)"),
         (Kind::File, Some(size)) => format!("{path} ({})", byte_size(size)),
         (Kind::File, None) => path,
     }
-}
-
-pub fn omission_notes(call: &Call<'_>, omissions: &Omissions, found: usize) -> impl Iterator<Item = String> + use<> {
-    let ignored = "Ignored files were left out. Set `include_ignored` to search them too.";
-    let unreadable = (!omissions.unreadable.is_empty()).then(|| {
-        let first = listed(omissions.unreadable.iter().take(3).map(|path| one_line(&call.show(path))));
-        format!("Could not read {}, such as {first}.", counted(omissions.unreadable.len(), "path"))
-    });
-    (found == 0 && omissions.has_ignored).then(|| ignored.to_owned()).into_iter().chain(unreadable)
 }
 
 /// A sentence for a description, if the rule is in force.

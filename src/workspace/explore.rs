@@ -6,9 +6,11 @@ use super::Call;
 use crate::base::{Error, Result};
 use crate::edit::Target;
 use crate::fs::{Kind, beneath};
-use crate::search::list::{Listing, list};
-use crate::search::{Filter, Scope, Walk};
+use crate::search::list::{Exclusions, Listing, list};
+use crate::search::{Filter, Report, Scope, Walk};
 use crate::text::PathGlob;
+
+const MAX_GLOBS: usize = 100;
 
 /// What a search covers, as the model gave it. An empty string is the same as none.
 #[derive(Default)]
@@ -18,8 +20,20 @@ pub struct Selection<'a> {
     pub file_type: Option<&'a str>,
     pub includes_ignored: bool,
     pub skipped_folders: &'a [String],
-    /// Whether `glob` may list several, by commas or spaces.
+    pub skips_hidden: bool,
+    /// Without this, every path that the search gives is a real one.
+    pub follows_links: bool,
+    /// Whether a comma or a space in `glob` always ends one glob and starts another.
     pub lists_globs: bool,
+    /// Whether a `glob` that fits only folders stands for the files inside them.
+    pub enters_fitting_folders: bool,
+}
+
+/// Where a search starts, and what it lets through.
+struct Plan {
+    root: Target,
+    kind: Kind,
+    filter: Filter,
 }
 
 impl Call<'_> {
@@ -38,16 +52,53 @@ impl Call<'_> {
         listing.map_err(|error| Error::io(&error, &folder.shown))
     }
 
+    /// The first `limit` entries that no glob of `ignore` covers.
+    pub fn list_except(&self, folder: &Target, depth: usize, ignore: &[String], limit: usize) -> Result<Listing> {
+        let exclusions = Exclusions::new(&folder.real, ignore)?;
+        let listing = self.within(&folder.real, Kind::Folder, |scope| {
+            let shows = |path: &Path, kind| (scope.shows)(path, kind) && !exclusions.cover(path, kind);
+            list(&Scope { shows: &shows, ..scope }, depth, 0, limit)
+        });
+        self.cancel.check()?;
+        listing.map_err(|error| Error::io(&error, &folder.shown))
+    }
+
     pub fn search<T>(&self, selection: &Selection<'_>, search: impl FnOnce(&Walk<'_>) -> Result<T>) -> Result<T> {
+        self.walk(selection, &self.plan(selection, &selection.globs()?)?, search)
+    }
+
+    /// Like [`Self::search`]. If the glob fits no file but plainly means something else, that is searched in its place.
+    pub fn search_as_meant<T>(
+        &self,
+        selection: &Selection<'_>,
+        search: impl Fn(&Walk<'_>) -> Result<(T, Report)>,
+    ) -> Result<(T, Report)> {
+        let (found, report) = self.search(selection, &search)?;
+        let meant_globs = if report.chose_no_file { selection.meant_globs(&report) } else { Vec::new() };
+        if meant_globs.is_empty() {
+            return Ok((found, report));
+        }
+        // The parts of a name need not be globs.
+        let Ok(plan) = self.plan(selection, &Vec::from_iter(meant_globs.iter().map(String::as_str))) else {
+            return Ok((found, report));
+        };
+        let (meant, meant_report) = self.walk(selection, &plan, &search)?;
+        if meant_report.chose_no_file && !meant_report.omissions.has_ignored {
+            return Ok((found, report));
+        }
+        Ok((meant, Report { meant_globs, ..meant_report }))
+    }
+
+    fn plan(&self, selection: &Selection<'_>, globs: &[&str]) -> Result<Plan> {
         let path = selection.path.filter(|path| !path.is_empty());
         let mut filter = Filter::skipping(selection.skipped_folders);
-        let globs = match selection.glob.filter(|glob| !glob.is_empty()) {
-            Some(list) if selection.lists_globs => split_globs(list)?,
-            glob => Vec::from_iter(glob),
-        };
-        let (root, kind) = match globs[..] {
+        if selection.skips_hidden {
+            filter = filter.without_hidden();
+        }
+        let (root, kind) = match globs {
             [] | [_, _, ..] => {
                 for glob in globs {
+                    self.cancel.check()?;
                     let (base, pattern) = self.anchor(path, &self.expand_home(glob))?;
                     filter = filter.with_glob(&base.0.real, &pattern)?;
                 }
@@ -64,13 +115,30 @@ impl Call<'_> {
         if let Some(name) = selection.file_type.filter(|name| !name.is_empty()) {
             filter = filter.with_type(name)?;
         }
-        if kind == Kind::Folder {
+        Ok(Plan { root, kind, filter })
+    }
+
+    fn walk<T>(
+        &self,
+        selection: &Selection<'_>,
+        plan: &Plan,
+        search: impl FnOnce(&Walk<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Plan { root, kind, filter } = plan;
+        if *kind == Kind::Folder {
             self.fs.open_folder(&root.real).map_err(|error| Error::io(&error, &root.shown))?;
         }
-        let index = self.index().filter(|_| kind == Kind::Folder && beneath(&root.real, self.cwd()).is_some());
-        let (includes_ignored, verify) = (selection.includes_ignored, self.workspace.indexes.options.verify);
-        let found = self.within(&root.real, kind, |scope| {
-            search(&Walk { scope, filter: &filter, includes_ignored, index: index.as_deref(), verify })
+        let index = self.index().filter(|_| *kind == Kind::Folder && beneath(&root.real, self.cwd()).is_some());
+        let found = self.within(&root.real, *kind, |scope| {
+            search(&Walk {
+                scope,
+                filter,
+                includes_ignored: selection.includes_ignored,
+                index: index.as_deref(),
+                verify: self.workspace.indexes.options.verify,
+                follows_links: selection.follows_links,
+                spelled_root: None,
+            })
         })?;
         // Only now, so that the build takes nothing from the first search.
         if let Some(index) = index {
@@ -102,9 +170,49 @@ impl Call<'_> {
     }
 }
 
-/// Commas and spaces inside braces or brackets belong to a glob.
-fn split_globs(list: &str) -> Result<Vec<&str>> {
-    const MOST: usize = 100;
+impl Selection<'_> {
+    fn globs(&self) -> Result<Vec<&str>> {
+        let Some(glob) = self.glob.filter(|glob| !glob.is_empty()) else { return Ok(Vec::new()) };
+        let parts = split_globs(glob);
+        // Read as one glob, `!*.md,!*.txt` would exclude nothing, and that would not show.
+        let has_later_exclusion = parts.iter().skip(1).any(|part| part.starts_with('!'));
+        if !self.lists_globs && !has_later_exclusion {
+            return Ok(vec![glob]);
+        }
+        if parts.len() > MAX_GLOBS {
+            return Err(Error::invalid_input(format!("There are over {MAX_GLOBS} globs"), "Give fewer"));
+        }
+        Ok(parts)
+    }
+
+    /// What else a glob that chose no file can mean: a list, or the files in the folders that it fits. Empty if nothing.
+    fn meant_globs(&self, report: &Report) -> Vec<String> {
+        let glob = self.glob.unwrap_or_default();
+        let inside = |folder: &str| format!("{}{folder}/**", if folder.contains('/') { "" } else { "**/" });
+        let may_be_folder = |part: &str| self.enters_fitting_folders && !part.starts_with('!') && !part.ends_with('/');
+        let fits_folders = !report.omissions.fitting_folders.is_empty();
+        let parts = match self.globs() {
+            Ok(globs) if fits_folders => globs,
+            _ => split_globs(glob),
+        };
+        let mut meant = Vec::new();
+        for part in &parts {
+            if parts.len() > 1 {
+                meant.push((*part).to_owned());
+            }
+            if may_be_folder(part) && (fits_folders || (parts.len() > 1 && !part.contains('*'))) {
+                meant.push(inside(part));
+            }
+        }
+        if parts.len() > MAX_GLOBS || self.globs().is_ok_and(|globs| globs == meant) {
+            meant.clear();
+        }
+        meant
+    }
+}
+
+/// Commas and spaces inside braces or brackets belong to a glob. It stops just past [`MAX_GLOBS`].
+fn split_globs(list: &str) -> Vec<&str> {
     let mut depth = 0_usize;
     let is_between = |character: char| {
         match character {
@@ -112,11 +220,7 @@ fn split_globs(list: &str) -> Result<Vec<&str>> {
             '}' | ']' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        depth == 0 && (character == ',' || character.is_whitespace())
+        depth == 0 && (matches!(character, ',' | '|' | ';') || character.is_whitespace())
     };
-    let globs: Vec<_> = list.split(is_between).filter(|glob| !glob.is_empty()).take(MOST + 1).collect();
-    if globs.len() > MOST {
-        return Err(Error::invalid_input(format!("There are over {MOST} globs"), "Give fewer"));
-    }
-    Ok(globs)
+    list.split(is_between).filter(|glob| !glob.is_empty()).take(MAX_GLOBS + 1).collect()
 }

@@ -5,15 +5,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::io;
 use std::mem::replace;
 use std::path::PathBuf;
 
 use super::Verify;
 use super::survey::{Reach, Stop, Surveyor};
-use super::tree::{FolderId, Tree};
+use super::tree::{Facts, FolderId, Tree};
 use crate::fs::Kind;
 use crate::fs::watch::Changes;
 use crate::search::ignores;
+use crate::search::shortage::optional;
 
 /// Past this many folders to list one after another, a parallel sweep is quicker.
 const MAX_SINGLE_FOLDERS: usize = 256;
@@ -22,8 +24,7 @@ pub fn catch_up(tree: &mut Tree, surveyor: Surveyor<'_>, verify: Verify) -> Resu
     let was_behind = replace(&mut tree.is_behind, true);
     let changes = tree.watcher.as_ref().map(|watcher| watcher.changes()).unwrap_or_default();
     let mut update = Update { tree, surveyor, pending: BTreeMap::new() };
-    update.note_events(&changes);
-    update.check_outside();
+    update.note_events(&changes).and_then(|()| update.check_outside()).map_err(|_| Stop::Shortage)?;
     let suspects_links = update.note_new_links(&changes) || changes.may_hide_links;
     if let Some(watcher) = update.tree.watcher.as_ref().filter(|_| !changes.created.is_empty()) {
         watcher.confirm();
@@ -57,24 +58,26 @@ struct Update<'a> {
 }
 
 impl Update<'_> {
-    fn note_events(&mut self, changes: &Changes) {
+    fn note_events(&mut self, changes: &Changes) -> io::Result<()> {
         // An open ignore file may be written through a mapping, like any other.
         let open_rules = self.tree.locate(&changes.open).filter(|(_, name)| ignores::is_source(name));
         let entries = self.tree.locate(&changes.touched).chain(open_rules);
         for (folder, name) in entries.map(|(folder, name)| (folder, name.to_owned())).collect::<Vec<_>>() {
-            self.note_event(folder, &name);
+            self.note_event(folder, &name)?;
         }
+        Ok(())
     }
 
-    fn note_event(&mut self, folder: FolderId, name: &OsStr) {
+    fn note_event(&mut self, folder: FolderId, name: &OsStr) -> io::Result<()> {
         if name.is_empty() {
-            return self.relist(folder, Reach::SubtreeAnew);
+            self.relist(folder, Reach::SubtreeAnew);
+            return Ok(());
         }
         let path = self.tree.folders[folder].path.join(name);
         if let Some(child) = self.tree.folder_at(&path) {
             self.relist(child, Reach::SubtreeAnew);
         }
-        let metadata = self.surveyor.fs.metadata(&path).ok();
+        let metadata = optional(self.surveyor.fs.metadata(&path))?;
         let kind = metadata.as_ref().map(|metadata| metadata.kind);
         let is_settled = match self.tree.file_in(folder, name) {
             Some(file) => {
@@ -85,28 +88,33 @@ impl Update<'_> {
             }
             // An ignored log that grows, or a temporary file that has come and gone, changes no answer.
             None => {
-                let ignored = &self.tree.folders[folder].facts.ignored;
-                let was = ignored.binary_search_by(|entry| (*entry.name).cmp(name)).ok().map(|at| ignored[at].kind);
+                let Facts { ignored, links, .. } = &self.tree.folders[folder].facts;
+                let was = match ignored.binary_search_by(|entry| (*entry.name).cmp(name)) {
+                    Ok(at) => Some(ignored[at].kind),
+                    Err(_) => links.binary_search_by(|link| (**link).cmp(name)).ok().map(|_| Kind::Link),
+                };
                 was == kind && self.tree.folder_at(&path).is_none()
             }
         };
         if !is_settled || ignores::is_source(name) {
             self.relist(folder, Reach::Folder);
         }
+        Ok(())
     }
 
     /// What no watch covers: the path to the root, and ignore files above it, in `.git` or behind links.
-    fn check_outside(&mut self) {
+    fn check_outside(&mut self) -> io::Result<()> {
         let Self { tree, surveyor: Surveyor { fs, .. }, pending, .. } = self;
-        let identity = fs.metadata(&tree.root).map_or((0, 0), |root| root.identity);
-        if tree.check_rules_above(*fs) | (replace(&mut tree.identity, identity) != identity) {
+        let identity = optional(fs.metadata(&tree.root))?.map_or((0, 0), |root| root.identity);
+        if tree.check_rules_above(*fs)? | (replace(&mut tree.identity, identity) != identity) {
             pending.insert(tree.root.clone(), Reach::SubtreeAnew);
         }
         for folder in tree.with_distant_rules.iter().map(|id| &tree.folders[*id]) {
-            if ignores::sources_at(*fs, &folder.path) != folder.facts.sources {
+            if ignores::sources_at(*fs, &folder.path)? != folder.facts.sources {
                 pending.entry(folder.path.clone()).or_insert(Reach::Folder);
             }
         }
+        Ok(())
     }
 
     /// Gives whether there may be any. Making a hard link raises no event for the file's older name.

@@ -24,7 +24,7 @@ const BYTES_LIKE_A_FILE: u64 = 32_768;
 const REST_FACTOR: u32 = 10;
 const MIN_REST: Duration = Duration::from_millis(100);
 const MAX_REST: Duration = Duration::from_secs(30);
-/// Before another look at a folder that was too small.
+/// Before another look at a folder that was too small, or that could not be listed for a shortage.
 const RETRY: Duration = Duration::from_secs(10);
 
 pub struct Keeper {
@@ -54,7 +54,6 @@ struct State {
 enum Outcome {
     Idle,
     TooSmall,
-    Failed,
 }
 
 impl Keeper {
@@ -123,15 +122,15 @@ impl Keeper {
 
     fn live(self: &Arc<Self>) {
         // Whatever goes wrong here, searches go on as scans.
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.keep().unwrap_or(Outcome::Failed)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.keep()));
         let tree = self.tree.lock().take();
         drop(tree);
         let mut state = self.state.lock();
         state.is_running = false;
         state.declined = match outcome {
-            Ok(Outcome::Idle) => None,
-            Ok(Outcome::TooSmall) => Some((Instant::now(), RETRY)),
-            Ok(Outcome::Failed) | Err(_) => Some((Instant::now(), self.idle_timeout)),
+            Ok(Ok(Outcome::Idle)) => None,
+            Ok(Ok(Outcome::TooSmall) | Err(Stop::Shortage)) => Some((Instant::now(), RETRY)),
+            Ok(Err(Stop::Aborted | Stop::TooManyFiles)) | Err(_) => Some((Instant::now(), self.idle_timeout)),
         };
         self.changed.notify_all();
     }
@@ -168,7 +167,9 @@ impl Keeper {
     /// Asked before a watcher is made, since a user may have only 128 of those.
     fn is_small(&self) -> bool {
         let mut trial = Tree::new(&self.root, None);
-        trial.check_rules_above(&*self.fs);
+        if trial.check_rules_above(&*self.fs).is_err() {
+            return false;
+        }
         let surveyor = Surveyor { max_files: self.min_files, ..self.surveyor() };
         surveyor.survey(&trial, &self.root, Reach::Subtree).is_ok_and(|listings| {
             let files = listings.iter().flat_map(|listing| &listing.files);

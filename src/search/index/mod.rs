@@ -94,7 +94,7 @@ impl Index {
         let tree = guard.as_mut()?;
         match catch_up::catch_up(tree, Surveyor { cancel, ..keeper.surveyor() }, walk.verify) {
             Ok(()) => {}
-            Err(Stop::Aborted) => return None,
+            Err(Stop::Aborted | Stop::Shortage) => return None,
             Err(Stop::TooManyFiles) => {
                 keeper.wake();
                 return None;

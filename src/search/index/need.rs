@@ -233,7 +233,7 @@ mod tests {
     use crate::base::Cancel;
     use crate::search::index::grams::Extractor;
     use crate::search::index::signatures::Signatures;
-    use crate::search::pattern::Pattern;
+    use crate::search::pattern::{AbortableMatcher, Pattern};
 
     #[test]
     fn a_text_that_matches_is_never_ruled_out() {
@@ -278,8 +278,10 @@ mod tests {
             let source = compose(&[&TEXT[..], &TEXT, &PARTS].concat(), 5);
             let is_multiline = round % 3 == 0;
             let pattern = Pattern { source: &source, ignores_case: round % 2 == 0, is_literal: false, is_multiline };
-            let Ok(matcher) = pattern.compile() else { continue };
-            let likely = signatures.meeting(&Need::of(&pattern.parse().unwrap(), is_multiline), &Cancel::default());
+            let cancel = Cancel::default();
+            let Ok(compiled) = pattern.compile(&cancel) else { continue };
+            let matcher = AbortableMatcher::new(&compiled, &cancel);
+            let likely = signatures.meeting(&Need::of(&compiled.hir, is_multiline), &cancel);
             for (at, text) in texts.iter().enumerate() {
                 let (is_match, is_likely) = (matcher.is_match(text.as_bytes()).unwrap(), likely.contains(&at));
                 assert!(is_likely || !is_match, "{source:?} (round {round}) matches {text:?}");

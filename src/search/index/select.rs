@@ -7,6 +7,7 @@ use super::need::Need;
 use super::stamp::Stamp;
 use super::tree::{FolderId, Tree};
 use crate::fs::Kind;
+use crate::search::links::Link;
 use crate::search::{Omissions, Walk, ignores};
 
 /// What a file must hold to be worth opening.
@@ -35,18 +36,28 @@ pub fn select(
     if walk.scope.root != tree.root && !ignores::hold_from(walk.scope.fs, &tree.sources_above, walk.scope.root) {
         return None;
     }
-    let mut view = View { tree, walk, entered: vec![None; tree.folders.capacity()], path: PathBuf::new() };
+    let mut view =
+        View { tree, walk, entered: vec![None; tree.folders.capacity()], path: PathBuf::new(), has_offered: false };
     view.entered[root] = Some(true);
     let has_ignored = view.has_ignored();
     if has_ignored && walk.includes_ignored {
         return None;
     }
-    match sieve.filter(|sieve| !sieve.need.is_nothing()) {
-        Some(sieve) => view.take_likely(sieve, take),
-        None => view.take_all(take),
-    }
+    let has_chosen_file = match sieve.filter(|sieve| !sieve.need.is_nothing()) {
+        Some(sieve) => {
+            view.take_likely(sieve, take);
+            view.has_offered || view.has_file()
+        }
+        None => {
+            view.take_all(take);
+            view.has_offered
+        }
+    };
+    let fitting_folders = if has_chosen_file { Vec::new() } else { view.fitting_folders() };
+    let links = view.links();
     let unreadable = tree.unwatched.iter().filter(|id| tree.folders[**id].facts.is_unreadable && view.enters(**id));
-    Some(Omissions { has_ignored, unreadable: unreadable.map(|id| tree.folders[*id].path.clone()).collect() })
+    let unreadable = unreadable.map(|id| tree.folders[*id].path.clone()).collect();
+    Some(Omissions { has_ignored, unreadable, has_chosen_file, fitting_folders, links, shortage: None })
 }
 
 /// The tree as one walk sees it, through its filter and its policy.
@@ -57,6 +68,7 @@ struct View<'a> {
     entered: Vec<Option<bool>>,
     /// Of the entry that was last admitted.
     path: PathBuf,
+    has_offered: bool,
 }
 
 impl View<'_> {
@@ -82,6 +94,40 @@ impl View<'_> {
         let folders = self.tree.folders.iter();
         let mut ignored = folders.flat_map(|(id, folder)| folder.facts.ignored.iter().map(move |entry| (id, entry)));
         ignored.any(|(id, entry)| self.admits(id, &entry.name, entry.kind))
+    }
+
+    /// Whether the walk admits any file, whatever it holds.
+    fn has_file(&mut self) -> bool {
+        let tree = self.tree;
+        let may_end_in = self.walk.filter.possible_last_bytes();
+        tree.folders.iter().any(|(id, folder)| {
+            folder.files.iter().zip(&folder.last_bytes).any(|(file, last)| {
+                may_end_in[usize::from(*last)]
+                    && self.enters(id)
+                    && self.admits(id, &tree.files[*file].name, Kind::File)
+            })
+        })
+    }
+
+    fn fitting_folders(&mut self) -> Vec<PathBuf> {
+        let Self { tree, walk, .. } = *self;
+        let folders = tree.folders.iter().map(|(_, folder)| folder);
+        let fitting = folders
+            .filter(|folder| walk.fits_folder(&folder.path) && folder.parent.is_some_and(|parent| self.enters(parent)));
+        fitting.map(|folder| folder.path.clone()).collect()
+    }
+
+    fn links(&mut self) -> Vec<Link> {
+        let tree = self.tree;
+        let mut links = Vec::new();
+        for &id in &tree.with_links {
+            for name in &tree.folders[id].facts.links {
+                if self.admits(id, name, Kind::Link) {
+                    links.push(Link { path: self.path.clone(), location: self.path.clone() });
+                }
+            }
+        }
+        links
     }
 
     fn take_all(&mut self, take: &mut dyn FnMut(&Path, Option<Known>)) {
@@ -116,6 +162,7 @@ impl View<'_> {
     fn offer(&mut self, id: FileId, pieces: Option<Vec<u32>>, take: &mut dyn FnMut(&Path, Option<Known>)) {
         let file = &self.tree.files[id];
         if self.admits(file.folder as FolderId, &file.name, Kind::File) {
+            self.has_offered = true;
             let stamp = file.stamp.filter(|_| !self.tree.open.contains(&id));
             take(&self.path, stamp.map(|stamp| Known { stamp, pieces }));
         }

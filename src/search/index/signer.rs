@@ -7,12 +7,14 @@ use std::{io, panic, thread};
 use parking_lot::Mutex;
 
 use super::files::{FileId, Reading};
-use super::grams::Extractor;
+use super::grams::{Extractor, Key};
 use super::stamp::Stamp;
 use super::tree::Tree;
 use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind};
-use crate::search::pieces::{Buffers, Pieces};
+use crate::media::notebook::is_notebook_name;
+use crate::search::pieces::{Buffers, Pieces, WHOLE_FILE_BYTES};
+use crate::search::shortage::optional;
 use crate::search::work_queue;
 
 /// Files whose paths are held at once.
@@ -23,6 +25,11 @@ const HANDFUL_BYTES: u64 = 1 << 19;
 /// These bound the memory that one reading takes. Files past them are scanned.
 const MAX_FILE_BYTES: u64 = 128 << 20;
 const MAX_LINE_BYTES: usize = 16 << 20;
+const MAX_PIECE_KEYS: usize = 4 << 20;
+/// The keys of a long line are found this much at a time, which takes twenty times the memory.
+const STRETCH_BYTES: usize = 1 << 19;
+/// More than the text that one key can come from.
+const STRETCH_OVERLAP: usize = 32;
 
 /// About a tenth of an ordinary thread's share. With the least, a build on a busy machine would never end.
 #[cfg(target_os = "linux")]
@@ -44,7 +51,10 @@ pub fn sign_unread(tree: &Mutex<Option<Tree>>, fs: &dyn FileSystem, max_bytes: u
         let work = move |(buffers, extractor): &mut (Buffers, Extractor), batch| {
             let (mut handful, mut bytes): (Vec<(&Task, _)>, _) = (Vec::new(), 0);
             for task in batch {
-                handful.push((task, read(fs, task, buffers, extractor, cancel).ok().flatten()));
+                // After a shortage the file stays unread, and is tried again.
+                if let Ok(reading) = optional(read(fs, task, buffers, extractor, cancel)) {
+                    handful.push((task, reading.flatten()));
+                }
                 bytes += task.stamp.map_or(0, |stamp| stamp.size);
                 if bytes >= HANDFUL_BYTES {
                     (_, bytes) = (sender.send(std::mem::take(&mut handful)), 0);
@@ -102,17 +112,39 @@ fn read(
     if metadata.kind != Kind::File || Stamp::of(&metadata) != task.stamp {
         return Ok(None);
     }
+    // Whether so large a notebook is searched as cells or as JSON depends on each workspace's limits.
+    if is_notebook_name(&task.path) && metadata.size > WHOLE_FILE_BYTES as u64 {
+        return Ok(None);
+    }
     let is_recent = metadata.is_recent();
-    let mut text = Pieces::new(&*file, buffers, MAX_LINE_BYTES, cancel);
+    let mut text = Pieces::new(&task.path, &*file, buffers, MAX_LINE_BYTES, cancel);
     text.expected_size = Some(metadata.size);
     let mut pieces = Vec::new();
     while text.advance()? {
         if metadata.size > MAX_FILE_BYTES || text.span.end > metadata.size {
             return Ok(None);
         }
-        pieces.push((text.span.start as u32, extractor.keys(text.text())));
+        let Some(keys) = keys_of(text.text(), extractor) else { return Ok(None) };
+        pieces.push((text.span.start as u32, keys));
     }
     // A file that is not as long as it says is made up on each read, like those in /sys.
     let is_whole = text.is_binary || text.span.end == metadata.size;
     Ok((is_whole && !cancel.is_cancelled()).then_some(Reading { pieces, is_verbatim: text.is_verbatim, is_recent }))
+}
+
+/// `None` if there are too many.
+fn keys_of(piece: &[u8], extractor: &mut Extractor) -> Option<Vec<Key>> {
+    if piece.len() <= STRETCH_BYTES {
+        return Some(extractor.keys(piece));
+    }
+    let mut keys = Vec::new();
+    for start in (0..piece.len()).step_by(STRETCH_BYTES) {
+        keys.extend(extractor.keys(&piece[start..piece.len().min(start + STRETCH_BYTES + STRETCH_OVERLAP)]));
+        if keys.len() > MAX_PIECE_KEYS {
+            return None;
+        }
+    }
+    keys.sort_unstable();
+    keys.dedup();
+    Some(keys)
 }

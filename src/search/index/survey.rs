@@ -2,12 +2,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::tree::{Facts, FolderId, Listing, Tree};
 use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind};
 use crate::search::ignores::{self, Ignores};
+use crate::search::shortage::is_shortage;
 use crate::search::{walk, work_queue};
 
 /// How far into known folders a survey goes. It always enters new ones, and those under changed ignore rules.
@@ -24,6 +25,8 @@ pub enum Reach {
 pub enum Stop {
     Aborted,
     TooManyFiles,
+    /// The process has run out of descriptors or memory.
+    Shortage,
 }
 
 #[derive(Clone, Copy)]
@@ -45,12 +48,16 @@ impl Surveyor<'_> {
         let parent = tree.folder_at(path).and_then(|id| tree.folders[id].parent);
         let above = parent.map_or(&tree.ignores_above, |parent| &tree.folders[parent].facts.ignores).clone();
         let entries = AtomicUsize::new(0);
+        let is_short = AtomicBool::new(false);
         let is_too_many = || entries.load(Ordering::Relaxed) > self.max_files;
         let work = |listings: &mut Vec<Listing>, job: Job| {
             if self.cancel.is_cancelled() || is_too_many() {
                 return Vec::new();
             }
-            let (listing, jobs) = self.list(tree, job);
+            let Ok((listing, jobs)) = self.list(tree, job) else {
+                is_short.store(true, Ordering::Relaxed);
+                return Vec::new();
+            };
             entries.fetch_add(listing.files.len() + listing.folders.len(), Ordering::Relaxed);
             listings.push(listing);
             jobs
@@ -60,12 +67,16 @@ impl Surveyor<'_> {
         if is_too_many() {
             return Err(Stop::TooManyFiles);
         }
+        if is_short.into_inner() {
+            return Err(Stop::Shortage);
+        }
         let mut listings: Vec<_> = parts.into_iter().flatten().collect();
         listings.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         Ok(listings)
     }
 
-    fn list(&self, tree: &Tree, Job { path, above, mut reach }: Job) -> (Listing, Vec<Job>) {
+    /// Fails only on a shortage.
+    fn list(&self, tree: &Tree, Job { path, above, mut reach }: Job) -> io::Result<(Listing, Vec<Job>)> {
         let known = tree.folder_at(&path);
         let old_watch = known.and_then(|id| tree.folders[id].facts.watch);
         let watch =
@@ -74,12 +85,13 @@ impl Surveyor<'_> {
         match self.fill(tree, known, &above, &mut listing) {
             Ok(true) => {}
             Ok(false) => reach = reach.max(Reach::Subtree),
+            Err(error) if is_shortage(&error) => return Err(error),
             Err(error) => listing.facts.is_unreadable = error.kind() != io::ErrorKind::NotFound,
         }
         let children = listing.folders.iter().map(|name| listing.path.join(name));
         let children = children.filter(|child| reach != Reach::Folder || tree.folder_at(child).is_none());
         let jobs = children.map(|path| Job { path, above: listing.facts.ignores.clone(), reach }).collect();
-        (listing, jobs)
+        Ok((listing, jobs))
     }
 
     /// Gives whether the ignore rules in the folder are those that the tree has.
@@ -87,7 +99,7 @@ impl Surveyor<'_> {
         let Listing { path, files, folders, linked, facts } = listing;
         let folder = self.fs.open_folder(path)?;
         let mut entries = folder.entries()?;
-        facts.sources = ignores::sources_inside(self.fs, path, &entries);
+        facts.sources = ignores::sources_inside(self.fs, path, &entries)?;
         facts.has_distant_rules = entries.iter().filter(|entry| ignores::is_source(&entry.name)).any(|entry| {
             let is_plain =
                 || folder.metadata(&entry.name).is_ok_and(|file| file.kind == Kind::File && file.hard_links == 1);
@@ -106,6 +118,8 @@ impl Surveyor<'_> {
                 facts.ignored.push(entry);
             } else if entry.kind == Kind::Folder {
                 folders.push(entry.name);
+            } else if entry.kind == Kind::Link {
+                facts.links.push(entry.name);
             } else {
                 let metadata = folder.metadata(&entry.name).ok();
                 linked.extend(metadata.iter().filter(|file| file.hard_links > 1).map(|file| file.identity));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 
@@ -31,6 +32,8 @@ pub struct Tree {
     pub unwatched: BTreeSet<FolderId>,
     /// The folders with an ignore file that can change with no event.
     pub with_distant_rules: BTreeSet<FolderId>,
+    /// The folders that hold symbolic links.
+    pub with_links: BTreeSet<FolderId>,
     /// The files that some process has open.
     pub open: BTreeSet<FileId>,
     /// Changes have been taken from the watcher, and not all dealt with.
@@ -65,6 +68,8 @@ pub struct Facts {
     pub above: Ignores,
     pub ignores: Ignores,
     pub ignored: Vec<Entry>,
+    /// The names of its symbolic links, in order. Where they lead is looked up by each search that needs to know.
+    pub links: Vec<OsString>,
     pub is_unreadable: bool,
 }
 
@@ -92,6 +97,7 @@ impl Tree {
             watcher,
             unwatched: BTreeSet::new(),
             with_distant_rules: BTreeSet::new(),
+            with_links: BTreeSet::new(),
             open: BTreeSet::new(),
             is_behind: true,
             once_linked: HashSet::new(),
@@ -102,13 +108,14 @@ impl Tree {
     }
 
     /// Gives whether the ignore files above the root have changed.
-    pub fn check_rules_above(&mut self, fs: &dyn FileSystem) -> bool {
-        let sources = ignores::sources_above(fs, &self.root);
+    pub fn check_rules_above(&mut self, fs: &dyn FileSystem) -> io::Result<bool> {
+        let sources = ignores::sources_above(fs, &self.root)?;
         let has_changed = sources != self.sources_above;
         if has_changed {
-            (self.ignores_above, self.sources_above) = (Ignores::default().with(&sources), sources);
+            self.ignores_above = Ignores::at(&self.root, &sources);
+            self.sources_above = sources;
         }
-        has_changed
+        Ok(has_changed)
     }
 
     /// `None` for a file that has to be looked at every time.
@@ -194,9 +201,11 @@ impl Tree {
             self.by_watch.entry(new).or_default().push(id);
         }
         let is_unwatched = facts.watch.is_none() || facts.is_unreadable;
-        for (set, is_member) in
-            [(&mut self.unwatched, is_unwatched), (&mut self.with_distant_rules, facts.has_distant_rules)]
-        {
+        for (set, is_member) in [
+            (&mut self.unwatched, is_unwatched),
+            (&mut self.with_distant_rules, facts.has_distant_rules),
+            (&mut self.with_links, !facts.links.is_empty()),
+        ] {
             let _ = if is_member { set.insert(id) } else { set.remove(&id) };
         }
         self.folders[id].facts = facts;
