@@ -232,7 +232,7 @@ mod tests {
 
     /// An empty reservation of a thread of its own.
     fn other_thread(budget: &'static LazyLock<Budget>) -> Reservation {
-        thread::spawn(|| Reservation::within(budget)).join().unwrap()
+        thread::spawn(move || Reservation::within(budget)).join().unwrap()
     }
 
     #[test]
