@@ -25,6 +25,8 @@ describe('a page', () => {
     const contentType = 'text/html; charset=utf-8';
     expect(data).toEqual({
       url: `${url}/docs/v1/guide`,
+      redirects: [],
+      markdown: true,
       status: 200,
       contentType,
       title: 'Guide',

@@ -8,6 +8,7 @@ import { installed } from './generated/installed.js';
 import { platformName } from './platform.js';
 
 const SUPERVISOR = 'haft-supervisor';
+const BUILD = 'build it from a clone, with Rust on PATH: run npm ci and npm pack there, and install the tarball';
 
 export interface Binaries {
   load(): unknown;
@@ -33,11 +34,10 @@ export function findBinaries(): Binaries {
 }
 
 function cure(platform: string): string {
-  const build = 'install @haft/tools from git, with Rust on PATH and its prepare script allowed';
-  if (!(platform in installed)) return `There is no package for this platform: ${build}`;
+  if (!(platform in installed)) return `There is no package for this platform: ${BUILD}`;
   return (
     `Install @haft/tools-${platform}, which is left out when optional dependencies are omitted or node_modules ` +
-    `comes from another system. In a bundle, keep @haft/tools external. Or ${build}`
+    `comes from another system. In a bundle, keep @haft/tools external. Or ${BUILD}`
   );
 }
 
@@ -45,7 +45,7 @@ function load(path: string): unknown {
   try {
     return createRequire(path)(path);
   } catch (cause) {
-    const next = 'Reinstall @haft/tools on this machine, or build it here by installing it from git';
+    const next = `Reinstall @haft/tools on this machine, or ${BUILD}`;
     throw new Error(`@haft/tools cannot load ${path} (${String(cause)}). ${next}.`, { cause });
   }
 }

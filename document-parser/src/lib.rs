@@ -2,7 +2,7 @@
 //!
 //! A library that can be neither bounded nor stopped runs in the parser's process, one process for each request. The
 //! addon writes a [`Request`] to its standard input, in a frame of `haft_supervisor::frame`, and then the document's
-//! bytes. The parser writes a [`Reply`] to its standard output, and ends.
+//! bytes. The parser writes the reply that the [`Job`] names to its standard output, and ends.
 //!
 //! The addon keeps the standard input open. The parser ends as soon as it closes, so it never outlives its host.
 
@@ -20,11 +20,20 @@ pub struct Request {
     pub document_bytes: usize,
     /// In bytes, the document's included.
     pub max_memory: usize,
-    /// Counted from 1.
-    pub pages: RangeInclusive<u32>,
+    pub job: Job,
 }
 
-pub type Reply = Result<Extract, Failure>;
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    /// These pages of a PDF, counted from 1. The reply is a [`TextReply`].
+    PdfText(RangeInclusive<u32>),
+    /// A TIFF or a WebP. The reply is a [`PixelsReply`].
+    Pixels,
+}
+
+pub type TextReply = Result<Extract, Failure>;
+/// `Ok` is followed by the pixels, outside any frame: RGB, or RGBA if the image has alpha, with a byte for each.
+pub type PixelsReply = Result<(), Failure>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Extract {
@@ -43,8 +52,8 @@ pub struct Page {
 
 #[derive(Serialize, Deserialize)]
 pub enum Failure {
-    Encrypted,
     TooLarge,
     /// With the reason.
+    Unsupported(String),
     Corrupt(String),
 }

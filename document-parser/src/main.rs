@@ -2,12 +2,13 @@
 
 mod allocator;
 mod pdf;
+mod pixels;
 
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 use std::thread;
 
-use haft_document_parser::{PROGRAM, Request};
+use haft_document_parser::{Job, PROGRAM, PixelsReply, Request};
 use haft_supervisor::frame;
 
 /// Parsers recurse. A document that is nested deeper than this allows ends the process.
@@ -28,10 +29,23 @@ fn answer() -> io::Result<()> {
     io::stdin().read_exact(&mut document)?;
     thread::Builder::new().spawn(end_with_host)?;
 
-    let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| pdf::extract(document, request.pages))?;
-    let reply = parser.join().map_err(|_| io::Error::other("the parser panicked"))?;
-    frame::write(io::stdout(), &reply)?;
-    io::stdout().flush()
+    let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(request.job, document))?;
+    parser.join().map_err(|_| io::Error::other("the parser panicked"))?
+}
+
+fn run(job: Job, document: Vec<u8>) -> io::Result<()> {
+    let mut output = io::stdout();
+    match job {
+        Job::PdfText(pages) => frame::write(&mut output, &pdf::extract(document, pages))?,
+        Job::Pixels => match pixels::decode(&document) {
+            Ok(samples) => {
+                frame::write(&mut output, &PixelsReply::Ok(()))?;
+                output.write_all(&samples)?;
+            }
+            Err(failure) => frame::write(&mut output, &PixelsReply::Err(failure))?,
+        },
+    }
+    output.flush()
 }
 
 fn end_with_host() {

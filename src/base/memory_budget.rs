@@ -14,6 +14,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
@@ -37,6 +38,15 @@ static BUDGET: LazyLock<Budget> = LazyLock::new(|| {
     // The rest of a container's memory belongs to the program and to its commands.
     Budget::new((cores * BYTES_PER_CORE).min(*MEMORY_LIMIT / 4))
 });
+
+/// Kept outside the ledger's lock, since the allocator reads it.
+static IS_SHARED: AtomicBool = AtomicBool::new(false);
+
+/// Whether more than one thread holds memory or waits for it.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn is_budget_shared() -> bool {
+    IS_SHARED.load(Ordering::Relaxed)
+}
 
 /// The most bytes that parsing one input may take. An input that needs more is `too-large`.
 pub fn max_job_memory() -> usize {
@@ -190,6 +200,7 @@ impl Ledger {
     }
 
     fn serve(&mut self) {
+        IS_SHARED.store(self.holders.len() > 1, Ordering::Relaxed);
         let mut is_out_of_turn = false;
         let waiting: Vec<_> = self.queue.iter().map(|(key, request)| (*key, request.bytes)).collect();
         for (key, bytes) in waiting {
@@ -223,7 +234,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
-    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::sync::atomic::AtomicUsize;
 
     use super::*;
     use crate::base::ErrorCode;

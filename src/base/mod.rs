@@ -1,5 +1,7 @@
 //! What every other module needs: errors, cancellation, limits and threads.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod application;
 mod cancel;
 mod error;

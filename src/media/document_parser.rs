@@ -1,12 +1,12 @@
 //! The addon's side of the document parser. The `haft_document_parser` crate describes the conversation.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Instant;
 use std::{env, thread};
 
-use haft_document_parser::{Failure, OUT_OF_MEMORY, PROGRAM, Reply, Request};
+use haft_document_parser::{Failure, Job, OUT_OF_MEMORY, PROGRAM, Request};
 use haft_supervisor::frame;
 use tokio::sync::oneshot;
 
@@ -18,8 +18,10 @@ pub struct DocumentParser {
     program: PathBuf,
 }
 
-pub enum Outcome {
-    Replied(Reply),
+pub type Reply<T> = std::result::Result<T, Failure>;
+
+pub enum Outcome<T> {
+    Replied(Reply<T>),
     OutOfMemory,
     TimedOut,
 }
@@ -30,15 +32,24 @@ impl DocumentParser {
         Self { program: supervisor.with_file_name(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX)) }
     }
 
-    /// Blocks. The process has ended by the time this returns, also after an abort.
-    pub fn run(&self, request: &Request, document: &[u8], deadline: Instant, cancel: &Cancel) -> Result<Outcome> {
+    /// Blocks while `receive` reads the reply. The process has ended by the time this returns, also after an abort.
+    pub fn run<T: Send>(
+        &self,
+        job: Job,
+        document: &[u8],
+        max_memory: usize,
+        deadline: Instant,
+        cancel: &Cancel,
+        receive: impl FnOnce(&mut dyn Read) -> io::Result<Reply<T>> + Send,
+    ) -> Result<Outcome<T>> {
+        let request = Request { document_bytes: document.len(), max_memory, job };
         let mut process = Process(self.command().spawn().map_err(|error| self.cannot_start(&error))?);
         let mut input = process.0.stdin.take().expect("it is piped");
-        let output = process.0.stdout.take().expect("it is piped");
+        let mut output = process.0.stdout.take().expect("it is piped");
         let (sender, receiver) = oneshot::channel();
         let converse = move || {
-            let sent = frame::write(&mut input, request).and_then(|()| input.write_all(document));
-            let _ = sender.send(sent.and_then(|()| frame::read::<Reply>(output)));
+            let sent = frame::write(&mut input, &request).and_then(|()| input.write_all(document));
+            let _ = sender.send(sent.and_then(|()| receive(&mut output)));
         };
         let (answer, status) = thread::scope(|scope| {
             thread::Builder::new().spawn_scoped(scope, converse).map_err(|error| self.cannot_start(&error))?;

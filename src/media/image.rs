@@ -1,18 +1,18 @@
 //! Makes an image fit to send: valid, upright, opaque, within 1080p, and of a type that every provider takes.
 
-use std::io::Cursor;
-
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage};
-use parking_lot::Mutex;
+use image::{DynamicImage, ImageFormat, RgbImage};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::Media;
 use super::jpeg::{self, Jpeg};
-use crate::base::{Error, ErrorCode, Limits, Result, byte_size};
+use super::pixels::{DecodeError, Pixels, Source};
+use super::{DocumentParser, Media};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, max_job_memory, reserve_memory};
 
 const LONG_SIDE: u32 = 1920;
 const SHORT_SIDE: u32 = 1080;
@@ -22,8 +22,8 @@ const TILE_OVERLAP: u32 = 60;
 const MAX_SENT_BYTES: usize = 3_750_000;
 /// Past this, a lossless encoding is not worth what it costs on every later request.
 const MAX_LOSSLESS_BYTES: usize = 1_000_000;
-/// Larger images are decoded one at a time, so that a step that reads many does not hold them all in memory.
-const LARGE_PIXELS: u64 = 25_000_000;
+/// What the resizer's filter weights take, for each pixel along an edge.
+const WEIGHT_BYTES: u64 = 48;
 
 type Size = (u32, u32);
 
@@ -33,6 +33,24 @@ pub enum Part {
     Whole,
     /// Counted from 1. Most images are one tile.
     Tile(u32),
+}
+
+/// The type of an image that has to be encoded anew.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Encoding {
+    #[default]
+    Auto,
+    Jpeg,
+}
+
+/// What preparing an image needs of its call.
+pub struct Preparer<'a> {
+    pub parser: &'a DocumentParser,
+    pub limits: &'a Limits,
+    pub cancel: &'a Cancel,
+    pub encoding: Encoding,
 }
 
 pub struct Prepared {
@@ -63,126 +81,75 @@ pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()>
     Err(too_large(cause))
 }
 
-/// `name` is for errors.
-pub fn prepare(bytes: &[u8], name: &str, part: Part, limits: &Limits) -> Result<Prepared> {
-    static LARGE: Mutex<()> = Mutex::new(());
-    ensure_within_limit(name, bytes.len() as u64, limits)?;
-    let corrupt = |why: String| {
-        Error::new(
-            ErrorCode::Corrupt,
-            format!("{name} is a broken image: {}", why.trim_end_matches(['.', '\n'])),
-            "Make or fetch it again",
-        )
-    };
-    let format = format_of(bytes).ok_or_else(|| corrupt("its type is unknown".into()))?;
-    let failed = |error: ImageError| match error {
-        ImageError::Unsupported(why) => Error::new(
-            ErrorCode::Unsupported,
-            format!("{name} cannot be decoded: {why}"),
-            "Convert it to PNG, through `bash`",
-        ),
-        ImageError::Limits(_) => too_large(format!("{name} needs too much memory to decode")),
-        other => corrupt(other.to_string()),
-    };
-    let mut source = Source::open(bytes, format, limits).map_err(failed)?;
-
-    let orientation = source.orientation();
-    let size = turned(source.dimensions(), orientation);
-    let pixels = u64::from(size.0) * u64::from(size.1);
-    if pixels > limits.max_image_pixels {
-        return Err(too_large(format!(
-            "{name} is {}×{}, over the limit of {} pixels",
-            size.0, size.1, limits.max_image_pixels
-        )));
-    }
-    if pixels == 0 {
-        return Err(corrupt("it has no pixels".into()));
-    }
-    let layout = Layout::of(size, part);
-    let tile = if let Part::Tile(tile) = part { tile } else { 1 };
-    if !(1..=layout.tiles).contains(&tile) {
-        return Err(Error::invalid_input(
-            format!("{name} has no tile {tile}"),
-            format!("Give `pages` from 1 to {}", layout.tiles),
-        ));
+impl Preparer<'_> {
+    /// `name` is for errors.
+    pub fn prepare(&self, bytes: &[u8], name: &str, part: Part) -> Result<Prepared> {
+        ensure_within_limit(name, bytes.len() as u64, self.limits)?;
+        let prepared = self.convert(bytes, name, part);
+        // To a decoder, an abort looks like a broken file.
+        self.cancel.check()?;
+        prepared.map_err(|error| match error {
+            DecodeError::Corrupt(why) => Error::new(
+                ErrorCode::Corrupt,
+                format!("{name} is a broken image: {}", why.trim_end_matches(['.', '\n'])),
+                "Make or fetch it again",
+            ),
+            DecodeError::Unsupported(why) => Error::new(
+                ErrorCode::Unsupported,
+                format!("{name} cannot be decoded: {why}"),
+                "Convert it to PNG, through `bash`",
+            ),
+            DecodeError::TooLarge => too_large(format!("{name} needs too much memory to decode")),
+            DecodeError::Other(error) => error,
+        })
     }
 
-    let _alone = (pixels > LARGE_PIXELS).then(|| LARGE.lock());
-    let (image, was_opaque) = source.decode(layout.scale).map_err(failed)?;
-    let original = (format.to_mime_type(), size);
-    let is_as_wanted =
-        layout.scaled == size && layout.tiles == 1 && orientation == Orientation::NoTransforms && was_opaque;
-    if is_as_wanted && is_sendable(bytes, format) {
-        return Ok(Prepared { media: Media::new(original.0, bytes), original, sent: size, tiles: 1 });
+    fn convert(&self, bytes: &[u8], name: &str, part: Part) -> std::result::Result<Prepared, DecodeError> {
+        let Self { parser, limits, cancel, encoding } = *self;
+        let format = format_of(bytes).ok_or_else(|| DecodeError::Corrupt("its type is unknown".into()))?;
+        let source = Source::open(bytes, format, cancel)?;
+        let orientation = source.orientation;
+        let size = turned(source.size, orientation);
+        if source.pixel_count() > limits.max_image_pixels {
+            let cause =
+                format!("{name} is {}×{}, over the limit of {} pixels", size.0, size.1, limits.max_image_pixels);
+            return Err(DecodeError::Other(too_large(cause)));
+        }
+        if source.pixel_count() == 0 {
+            return Err(DecodeError::Corrupt("it has no pixels".into()));
+        }
+        let layout = Layout::of(size, part);
+        let tile = if let Part::Tile(tile) = part { tile } else { 1 };
+        if !(1..=layout.tiles).contains(&tile) {
+            let next = format!("Give `pages` from 1 to {}", layout.tiles);
+            return Err(DecodeError::Other(Error::invalid_input(format!("{name} has no tile {tile}"), next)));
+        }
+
+        let needed = source.peak_bytes(layout.scale).max(layout.peak_bytes(&source));
+        if needed > max_job_memory() as u64 {
+            return Err(DecodeError::TooLarge);
+        }
+        let _memory = reserve_memory(needed as usize, cancel).map_err(DecodeError::Other)?;
+        let Pixels { image, was_opaque } = source.decode(layout.scale, parser, cancel)?;
+        cancel.check().map_err(DecodeError::Other)?;
+        let original = (format.to_mime_type(), size);
+        let is_as_wanted =
+            layout.scaled == size && layout.tiles == 1 && orientation == Orientation::NoTransforms && was_opaque;
+        if is_as_wanted && is_sendable(bytes, format) {
+            return Ok(Prepared { media: Media::new(original.0, bytes), original, sent: size, tiles: 1 });
+        }
+        let image = resized(image, turned(layout.scaled, orientation)).map_err(DecodeError::Corrupt)?;
+        let mut image = DynamicImage::from(image);
+        image.apply_orientation(orientation);
+        let image = layout.cut(image, tile).into_rgb8();
+        let encoding = if format == ImageFormat::Jpeg { Encoding::Jpeg } else { encoding };
+        let media = encode(&image, encoding).map_err(DecodeError::Corrupt)?;
+        Ok(Prepared { media, original, sent: image.dimensions(), tiles: layout.tiles })
     }
-    let mut image = DynamicImage::from(resized(image, turned(layout.scaled, orientation)).map_err(corrupt)?);
-    image.apply_orientation(orientation);
-    let image = layout.cut(image, tile).into_rgb8();
-    Ok(Prepared {
-        media: encode(&image, format).map_err(corrupt)?,
-        original,
-        sent: image.dimensions(),
-        tiles: layout.tiles,
-    })
 }
 
 fn too_large(cause: String) -> Error {
     Error::new(ErrorCode::TooLarge, cause, "Make a smaller copy, through `bash`, and read that")
-}
-
-enum Source<'a> {
-    Jpeg(Box<Jpeg<'a>>),
-    Other(Box<dyn ImageDecoder + 'a>),
-}
-
-impl<'a> Source<'a> {
-    fn open(bytes: &'a [u8], format: ImageFormat, limits: &Limits) -> image::ImageResult<Self> {
-        if format == ImageFormat::Jpeg {
-            return Ok(Self::Jpeg(Box::new(Jpeg::open(bytes).map_err(broken)?)));
-        }
-        let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-        let mut allowed = image::Limits::no_limits();
-        allowed.max_alloc = Some(limits.max_image_pixels.saturating_mul(8).max(1 << 26));
-        reader.limits(allowed);
-        Ok(Self::Other(Box::new(reader.into_decoder()?)))
-    }
-
-    fn dimensions(&self) -> Size {
-        match self {
-            Self::Jpeg(jpeg) => jpeg.dimensions(),
-            Self::Other(decoder) => decoder.dimensions(),
-        }
-    }
-
-    fn orientation(&mut self) -> Orientation {
-        let orientation = match self {
-            Self::Jpeg(jpeg) => jpeg.exif().and_then(Orientation::from_exif_chunk),
-            Self::Other(decoder) => decoder.orientation().ok(),
-        };
-        orientation.unwrap_or(Orientation::NoTransforms)
-    }
-
-    /// The pixels on white, at no less than `scale` of their size, and whether they were all opaque.
-    fn decode(self, scale: f64) -> image::ImageResult<(RgbImage, bool)> {
-        let image = match self {
-            Self::Jpeg(jpeg) => return Ok((jpeg.decode(scale).map_err(broken)?, true)),
-            Self::Other(decoder) => DynamicImage::from_decoder(decoder)?,
-        };
-        if !image.color().has_alpha() {
-            return Ok((image.into_rgb8(), true));
-        }
-        let image = image.into_rgba8();
-        let on_white = |value: u8, alpha: u8| 255 - ((u16::from(255 - value) * u16::from(alpha) + 127) / 255) as u8;
-        let flat =
-            image.pixels().flat_map(|pixel| [0, 1, 2].map(|channel| on_white(pixel[channel], pixel[3]))).collect();
-        let flat =
-            RgbImage::from_raw(image.width(), image.height(), flat).expect("there are three bytes for each pixel");
-        Ok((flat, image.pixels().all(|pixel| pixel[3] == 255)))
-    }
-}
-
-fn broken(why: String) -> ImageError {
-    std::io::Error::other(why).into()
 }
 
 fn turned((width, height): Size, orientation: Orientation) -> Size {
@@ -215,6 +182,19 @@ impl Layout {
             scaled,
             tiles: 1 + scaled.0.max(scaled.1).saturating_sub(LONG_SIDE).div_ceil(LONG_SIDE - TILE_OVERLAP),
         }
+    }
+
+    /// The most memory that is in use while the pixels are scaled, turned and encoded.
+    fn peak_bytes(&self, source: &Source<'_>) -> u64 {
+        let decoded = source.result_bytes(self.scale);
+        let scaled = u64::from(self.scaled.0) * u64::from(self.scaled.1) * 3;
+        if self.scale >= 1.0 {
+            return decoded.saturating_mul(2);
+        }
+        // The resizer shrinks one direction first.
+        let half_scaled = (decoded as f64 * scaled as f64).sqrt() as u64;
+        let weights = (u64::from(source.size.0) + u64::from(source.size.1)) * WEIGHT_BYTES;
+        decoded.saturating_add(half_scaled).saturating_add(scaled + weights)
     }
 
     fn cut(&self, image: DynamicImage, tile: u32) -> DynamicImage {
@@ -271,8 +251,8 @@ fn is_plain_webp(bytes: &[u8]) -> bool {
 }
 
 /// Drawings and screenshots stay lossless where that is small, since JPEG blurs their text.
-fn encode(image: &RgbImage, source: ImageFormat) -> std::result::Result<Media, String> {
-    if source != ImageFormat::Jpeg {
+fn encode(image: &RgbImage, encoding: Encoding) -> std::result::Result<Media, String> {
+    if encoding == Encoding::Auto {
         let mut bytes = Vec::new();
         let encoder = PngEncoder::new_with_quality(&mut bytes, CompressionType::Fast, PngFilter::Adaptive);
         image.write_with_encoder(encoder).map_err(|error| error.to_string())?;

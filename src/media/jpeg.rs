@@ -9,6 +9,8 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale};
 
+use crate::base::Cancel;
+
 const QUALITY: u8 = 80;
 /// The side, in pixels, of the unit that is encoded at a time.
 const BLOCK: usize = 16;
@@ -21,7 +23,7 @@ pub struct Jpeg<'a> {
 
 impl<'a> Jpeg<'a> {
     /// Reads the headers. Fails with the reason.
-    pub fn open(bytes: &'a [u8]) -> Result<Self, String> {
+    pub fn open(bytes: &'a [u8], cancel: &Cancel) -> Result<Self, String> {
         if !is_complete(bytes) {
             return Err("it is cut off".into());
         }
@@ -29,6 +31,8 @@ impl<'a> Jpeg<'a> {
             DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
         let mut decoder =
             JpegDecoder::new_with_options(ZCursor::new(bytes), options.jpeg_set_out_colorspace(ColorSpace::RGB));
+        let cancel = cancel.clone();
+        decoder.set_cancel(move || cancel.is_cancelled());
         decoder.decode_headers().map_err(|error| error.to_string())?;
         Ok(Self { decoder })
     }
@@ -48,12 +52,33 @@ impl<'a> Jpeg<'a> {
         decoder.decode().is_ok() && matches!(decoder.input_colorspace(), Some(ColorSpace::YCbCr | ColorSpace::Luma))
     }
 
-    /// The pixels, at no less than `scale` of their size.
-    pub fn decode(mut self, scale: f64) -> Result<RgbImage, String> {
+    /// The bytes of what [`Self::decode`] gives.
+    pub fn result_bytes(&self, scale: f64) -> u64 {
+        let scaled = self.fraction(scale).and_then(|fraction| self.decoder.scaled_dimensions(fraction));
+        let (width, height) = scaled.or(self.decoder.dimensions()).unwrap_or_default();
+        width as u64 * height as u64 * 3
+    }
+
+    /// What decoding takes besides. A progressive image keeps two bytes for every sample, at its full size.
+    pub fn buffer_bytes(&self) -> u64 {
+        if self.decoder.buffers_all_coefficients() == Some(false) {
+            return 0;
+        }
+        let (width, height) = self.dimensions();
+        let components = self.decoder.input_colorspace().map_or(4, |space| space.num_components());
+        u64::from(width) * u64::from(height) * components as u64 * 2
+    }
+
+    fn fraction(&self, scale: f64) -> Option<JpegScale> {
         let fractions = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::ThreeEighths, JpegScale::Half];
         let fraction =
             fractions.into_iter().find(|fraction| fraction.numerator() as f64 / fraction.denominator() as f64 >= scale);
-        let fraction = fraction.filter(|fraction| self.decoder.scaled_dimensions(*fraction).is_some());
+        fraction.filter(|fraction| self.decoder.scaled_dimensions(*fraction).is_some())
+    }
+
+    /// The pixels, at no less than `scale` of their size.
+    pub fn decode(mut self, scale: f64) -> Result<RgbImage, String> {
+        let fraction = self.fraction(scale);
         self.decoder.set_options(self.decoder.options().jpeg_set_scale(fraction));
         let pixels = self.decoder.decode().map_err(|error| error.to_string())?;
         let (width, height) = self.decoder.output_dimensions().unwrap_or_default();
@@ -70,8 +95,12 @@ pub fn encode(image: &RgbImage) -> Result<Vec<u8>, String> {
     }
     let (top, bottom) = image.split_at(top_rows * width * 3);
     let (top, bottom) = std::thread::scope(|scope| {
-        let bottom = scope.spawn(|| encode_rows(bottom, width));
-        (encode_rows(top, width), bottom.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let helper = std::thread::Builder::new().spawn_scoped(scope, || encode_rows(bottom, width));
+        let top = encode_rows(top, width);
+        match helper {
+            Ok(helper) => (top, helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            Err(_) => (top, encode_rows(bottom, width)),
+        }
     });
     let (mut top, bottom) = (top?, bottom?);
     let (frame, scan) = (segment(&top, START_OF_FRAME), segment(&top, START_OF_SCAN));

@@ -5,6 +5,7 @@ pub mod image;
 mod jpeg;
 pub mod notebook;
 pub mod pdf;
+mod pixels;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 pub use haft_document_parser::{Extract, Page};
-use haft_document_parser::{Failure, Request};
+use haft_document_parser::{Failure, Job};
+use haft_supervisor::frame;
 
 use super::document_parser::{DocumentParser, Outcome};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, counted, max_job_memory};
@@ -79,8 +80,7 @@ impl<'a> Extractor<'a> {
         let mut attempts = vec![(usual_memory(self.bytes.len()).min(most), last), (most, last), (most, first)];
         attempts.dedup();
         for (max_memory, last) in attempts {
-            let request = Request { document_bytes: self.bytes.len(), max_memory, pages: first..=last };
-            match self.attempt(&request)? {
+            match self.attempt(first..=last, max_memory)? {
                 Outcome::Replied(Ok(extract)) => return self.checked(extract, first),
                 Outcome::Replied(Err(failure)) => return Err(self.failed(failure, first)),
                 Outcome::OutOfMemory => {}
@@ -93,10 +93,12 @@ impl<'a> Extractor<'a> {
         Err(self.failed(Failure::TooLarge, first))
     }
 
-    fn attempt(&mut self, request: &Request) -> Result<Outcome> {
-        self.memory.grow_to(request.max_memory, self.cancel)?;
+    fn attempt(&mut self, pages: RangeInclusive<u32>, max_memory: usize) -> Result<Outcome<Extract>> {
+        self.memory.grow_to(max_memory, self.cancel)?;
         let deadline = Instant::now() + self.time_left;
-        let outcome = self.parser.run(request, self.bytes, deadline, self.cancel);
+        let outcome = self
+            .parser
+            .run(Job::PdfText(pages), self.bytes, max_memory, deadline, self.cancel, |output| frame::read(output));
         self.time_left = deadline.saturating_duration_since(Instant::now());
         outcome
     }
@@ -119,9 +121,9 @@ impl<'a> Extractor<'a> {
     fn failed(&self, failure: Failure, page: u32) -> Error {
         let name = self.name;
         match failure {
-            Failure::Encrypted => Error::new(
+            Failure::Unsupported(why) => Error::new(
                 ErrorCode::Unsupported,
-                format!("{name} is encrypted, and needs a password"),
+                format!("{name} cannot be read: {why}"),
                 "Ask the user for a decrypted copy",
             ),
             Failure::TooLarge => Error::new(

@@ -92,6 +92,11 @@ impl<'a> Document<'a> {
 
     /// Makes splices whose ranges are in `decoded` and whose line endings are final.
     fn encode(&self, splices: &[Splice<'_>]) -> Result<Vec<u8>> {
+        if let Some((charset, text)) = self.format.redeclared(self.bytes, || spliced(&self.decoded, splices)) {
+            let mut out = Vec::new();
+            charset.encode(&text, &mut out).map_err(|character| cannot_hold(charset, character))?;
+            return Ok(out);
+        }
         let Format { charset, bom, .. } = self.format;
         let body = &self.bytes[bom..];
         let mut bounds: Vec<_> = splices.iter().flat_map(|splice| [splice.range.start, splice.range.end]).collect();
@@ -103,7 +108,7 @@ impl<'a> Document<'a> {
         let mut copied = 0;
         for (splice, bounds) in splices.iter().zip(bounds.chunks(2)) {
             out.extend_from_slice(body.get(copied..bounds[0]).ok_or_else(|| self.garbled())?);
-            charset.encode(&splice.text, &mut out).map_err(|character| self.cannot_hold(character))?;
+            charset.encode(&splice.text, &mut out).map_err(|character| cannot_hold(charset, character))?;
             copied = bounds[1];
         }
         out.extend_from_slice(&body[copied..]);
@@ -114,16 +119,16 @@ impl<'a> Document<'a> {
         Ok(out)
     }
 
-    fn cannot_hold(&self, character: char) -> Error {
-        let (encoding, code) = (self.format.charset.name(), u32::from(character));
-        let cause = format!("The file is in {encoding}, which cannot hold {character} (U+{code:04X})");
-        Error::new(ErrorCode::Encoding, cause, "Use an escape or another character, or convert the file to UTF-8 first")
-    }
-
     fn garbled(&self) -> Error {
         let cause = format!("The change touches bytes that are not valid {}", self.format.charset.name());
         Error::new(ErrorCode::Encoding, cause, "Replace the \u{FFFD} characters beside it too, or change other text")
     }
+}
+
+fn cannot_hold(charset: Charset, character: char) -> Error {
+    let (encoding, code) = (charset.name(), u32::from(character));
+    let cause = format!("The file is in {encoding}, which cannot hold {character} (U+{code:04X})");
+    Error::new(ErrorCode::Encoding, cause, "Use an escape or another character, or convert the file to UTF-8 first")
 }
 
 /// Splices of just the parts that differ between `old`, which starts at `base`, and `new`.

@@ -1,8 +1,12 @@
 //! Tells text from binary, and how a text file is encoded.
 
+use std::borrow::Cow;
+
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::charset::{Charset, Endian};
+use super::declaration::{declared, in_meta_tag};
 
 /// How much of a file's start decides whether it is text.
 const SNIFF_BYTES: usize = 8192;
@@ -23,7 +27,26 @@ impl Format {
 
     /// The format of a file that starts with `sample`. `None` means binary.
     pub fn detect_from_start(sample: &[u8]) -> Option<Self> {
-        Self::detect(whole_characters(sample))
+        let format = Self::detect(whole_characters(sample))?;
+        // Only the later bytes can show whether a declaration is true.
+        let is_undecided = matches!(format.charset, Charset::Legacy(_)) && whole_characters(sample).is_ascii();
+        Some(if is_undecided { Self { charset: Charset::Utf8, ..format } } else { format })
+    }
+
+    /// The encoding that a file of plain ASCII is in once it holds `new_text`, if a change to its declaration makes that
+    /// another one. Its other bytes are the same in both.
+    pub fn redeclared(&self, old_bytes: &[u8], new_text: impl FnOnce() -> String) -> Option<(Charset, String)> {
+        if !matches!(self.charset, Charset::Legacy(_)) || !old_bytes.is_ascii() {
+            return None;
+        }
+        let new_text = new_text();
+        let charset = Charset::of_part(new_text.as_bytes(), b"");
+        (charset != self.charset).then_some((charset, new_text))
+    }
+
+    /// The encoding and the length of its mark, for bytes that start with a byte order mark.
+    pub fn marked_form(start: &[u8]) -> Option<(Charset, usize)> {
+        by_bom(start)
     }
 
     /// The encoding and the length of its mark, for a file that starts with a byte order mark or is UTF-16 without.
@@ -38,7 +61,7 @@ impl Format {
         let (charset, bom) = match Self::unicode_form(head) {
             Some(form) => form,
             None if is_binary(head) => return None,
-            None => (Charset::guess(bytes), 0),
+            None => (Charset::of_part(bytes, bytes), 0),
         };
         let has = |character: char| {
             let unit = charset.unit(character);
@@ -48,24 +71,84 @@ impl Format {
     }
 }
 
+/// Whether something besides the bytes says that they are HTML.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Markup {
+    Html,
+    Unknown,
+}
+
+/// The text of a download. `label` is the encoding that its content type names.
+pub fn decode_labelled<'a>(bytes: &'a [u8], label: Option<&'static Encoding>, markup: Markup) -> Cow<'a, str> {
+    if let Some((charset, bom)) = Format::unicode_form(bytes) {
+        return charset.decode(&bytes[bom..]);
+    }
+    // Servers call everything Latin-1 or UTF-8 by default, but name other encodings on purpose.
+    let deliberate = label.filter(|label| !label.is_single_byte() && *label != UTF_8);
+    if let Some(text) = deliberate.and_then(|label| label.decode_without_bom_handling_and_without_replacement(bytes)) {
+        return text;
+    }
+    let own = declared(bytes).or_else(|| if markup == Markup::Html { in_meta_tag(bytes) } else { None });
+    let mut named = [label, own].into_iter().flatten().filter(|encoding| *encoding != UTF_8);
+    let fits = |encoding: &&'static Encoding| {
+        own.is_none() || encoding.decode_without_bom_handling_and_without_replacement(bytes).is_some()
+    };
+    let named = match (named.next(), named.next()) {
+        (Some(first), Some(second)) if !fits(&first) && fits(&second) => Some(second),
+        (first, _) => first,
+    };
+    Charset::detect(bytes, named).decode(bytes)
+}
+
+/// How many characters beyond ASCII are valid UTF-8, and how many runs of bytes are not.
+fn count_utf8(bytes: &[u8]) -> (usize, usize) {
+    let (mut characters, mut strays) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        characters += chunk.valid().bytes().filter(|byte| *byte >= 0xC0).count();
+        strays += usize::from(!chunk.invalid().is_empty());
+    }
+    (characters, strays)
+}
+
+/// Valid UTF-8, or so nearly that no other encoding could look like it.
+pub fn is_clearly_utf8(bytes: &[u8]) -> bool {
+    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
+        return true;
+    }
+    let (characters, strays) = count_utf8(bytes);
+    characters > strays * 4
+}
+
 impl Charset {
+    /// The encoding of text that has no byte order mark: the one that is `named`, or else a guess. A name is passed
+    /// over if the text is clearly UTF-8, since converting a file leaves its declaration as it was.
+    pub fn detect(bytes: &[u8], named: Option<&'static Encoding>) -> Self {
+        match named.filter(|encoding| *encoding != UTF_8) {
+            // What is added to plain ASCII must be in the encoding that it declares.
+            Some(encoding) if bytes.is_ascii() || !is_clearly_utf8(bytes) => Self::Legacy(encoding),
+            _ => Self::guess(bytes),
+        }
+    }
+
+    /// The encoding of `part` of a file that starts with `head`.
+    pub fn of_part(head: &[u8], part: &[u8]) -> Self {
+        // An encoding with shift states cannot be read or changed from the middle.
+        Self::detect(part, declared(head).filter(|encoding| encoding.is_ascii_compatible()))
+    }
+
     /// The encoding of ASCII-compatible text: UTF-8 unless most of its non-ASCII bytes say otherwise.
     pub fn guess(bytes: &[u8]) -> Self {
-        let valid = encoding_rs::Encoding::utf8_valid_up_to(bytes);
+        let valid = Encoding::utf8_valid_up_to(bytes);
         if valid == bytes.len() {
             return Self::Utf8;
         }
-        let (mut characters, mut strays) = (0, 0);
-        for chunk in bytes.utf8_chunks() {
-            characters += chunk.valid().bytes().filter(|byte| *byte >= 0xC0).count();
-            strays += usize::from(!chunk.invalid().is_empty());
-        }
+        let (characters, strays) = count_utf8(bytes);
         if characters >= strays {
             return Self::Utf8;
         }
         let mut sample = Vec::new();
         for line in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_ascii()) {
-            let line = &line[encoding_rs::Encoding::ascii_valid_up_to(line).saturating_sub(64)..];
+            let line = &line[Encoding::ascii_valid_up_to(line).saturating_sub(64)..];
             sample.extend(line.iter().take(GUESS_BYTES - sample.len()));
             if sample.len() == GUESS_BYTES {
                 break;

@@ -1,9 +1,12 @@
 //! Text as files hold it and as the model sees it.
 //!
 //! [`Format`] says how bytes spell text. A [`Document`] is a whole file, decoded, that turns changes to its text into
-//! the smallest changes to its bytes. [`page`] streams a part of a file of any size.
+//! the smallest changes to its bytes. [`page`] streams a part of a file of any size, and
+//! [`StreamDecoder`] the output of a command. Files, web pages and output all get their encoding from
+//! [`Charset::detect`].
 
 mod charset;
+mod declaration;
 mod document;
 mod format;
 mod glob;
@@ -11,15 +14,18 @@ mod json;
 pub mod page;
 mod plain;
 mod rewrite;
+mod stream;
 mod truncate;
 
 pub use charset::Charset;
+pub use declaration::{is_utf16, labelled};
 pub use document::{Document, Splice, spliced};
-pub use format::Format;
+pub use format::{Format, Markup, decode_labelled};
 pub use glob::PathGlob;
 pub use json::parse_leniently;
 pub use plain::{fold_case, plain_form, plain_punctuation};
 pub use rewrite::{Difference, differences, line_ops};
+pub use stream::StreamDecoder;
 pub use truncate::{clip, window};
 
 /// The number of line feeds.

@@ -5,6 +5,7 @@ use std::io;
 
 use memchr::memmem;
 
+use super::declaration::DECLARATION_BYTES;
 use super::format::whole_characters;
 use super::{Charset, Format, clip};
 use crate::base::Cancel;
@@ -128,7 +129,10 @@ impl Pager<'_> {
     /// The format of a huge file comes from its start, which may be all ASCII when a later page is not.
     fn charset_at(&self, offset: u64) -> io::Result<Charset> {
         let is_open = self.format.charset == Charset::Utf8 && self.format.bom == 0 && self.is_partly_sampled;
-        Ok(if is_open { Charset::guess(whole_characters(&self.chunk(offset, CHUNK)?)) } else { self.format.charset })
+        if !is_open {
+            return Ok(self.format.charset);
+        }
+        Ok(Charset::of_part(&self.chunk(0, DECLARATION_BYTES)?, whole_characters(&self.chunk(offset, CHUNK)?)))
     }
 
     /// More than `wanted` bytes of text, if there are as many, from `skip` characters into the line at `offset`.

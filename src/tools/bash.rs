@@ -248,7 +248,7 @@ fn attend(call: &Call<'_>, execution: &Execution, timeout: Duration) -> Option<E
         let latest = state.output.latest(PROGRESS_BYTES);
         if state.last_active > reported && !latest.is_empty() {
             reported = state.last_active;
-            call.progress(latest.into());
+            call.progress(latest.to_string());
         }
         let shows_prompt = !latest.is_empty() && !latest.ends_with('\n');
         if has_terminal && state.last_active.elapsed() >= if shows_prompt { QUIET_AT_PROMPT } else { QUIET } {

@@ -10,13 +10,16 @@ use url::Url;
 use super::wording::THIRD_PARTY;
 use crate::base::{Error, ErrorCode, Result, byte_size};
 use crate::media::MediaMode;
-use crate::media::image::{self, Part, Prepared};
+use crate::media::image::{Encoding, Part, Prepared, Preparer};
 use crate::network::Network;
 use crate::text::clip;
 use crate::tool::{Output, Tool};
 use crate::web::html::Extent;
 use crate::web::{Content, Page, Request, parse_url, shown_url};
 use crate::workspace::{Call, Order, Workspace};
+
+const NEEDS_SCRIPTS: &str =
+    "The page needs scripts to show its content, and none run here. `format` \"raw\" may show their data.";
 
 pub struct WebFetch;
 
@@ -61,12 +64,19 @@ pub struct Options {
 pub struct Data {
     /// After redirects.
     url: String,
+    /// Each URL that it was redirected to, in order.
+    redirects: Vec<String>,
     status: u16,
     content_type: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<String>,
     /// The part of the page that `text` shows.
     content: String,
+    /// Whether `content` is Markdown that was made from HTML.
+    markdown: bool,
+    /// Present if the page is only a frame that its scripts would fill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    needs_scripts: Option<bool>,
     /// Whether there is more.
     truncated: bool,
     /// The input that reads on, if there is more and no signature hides `offset`.
@@ -115,7 +125,7 @@ impl Tool for WebFetch {
             Content::Pdf(pdf) => {
                 let needed = offset.saturating_add(call.limits.max_text_bytes);
                 let parser = &call.workspace.document_parser;
- let so_far = pdf.text(needed, &shown_url(&page.url), parser, call.limits, call.cancel)?;
+                let so_far = pdf.text(needed, &shown_url(&page.url), parser, call.limits, call.cancel)?;
                 reading.text(&so_far.text, so_far.is_whole().then_some(so_far.text.len()), offset)?
             }
             Content::Image(bytes) => reading.image(bytes, offset)?,
@@ -138,7 +148,7 @@ fn download(call: &Call<'_>, options: &Options, url: Url, format: Format) -> Res
     headers.extend(options.user_agent.clone().map(|agent| (header::USER_AGENT, agent)));
     let timeout = options.timeout.map_or(call.limits.web_timeout, NonZeroU64::get);
     let request = Request { method: Method::GET, url, headers, body: None };
-    Page::new(call.workspace.web.send(request, timeout, call.limits, call.cancel)?, extent)
+    Page::new(call.workspace.web.send(request, timeout, call.limits, call.cancel)?, extent, call.cancel)
 }
 
 struct Reading<'a> {
@@ -157,8 +167,7 @@ impl Reading<'_> {
             return Err(Error::invalid_input(cause, "Use the `offset` of the previous result, or none"));
         }
         if text.is_empty() {
-            let note = "There is no text. If scripts draw the page, `format` \"raw\" may show their data.";
-            return Ok(self.output(self.head(&self.call.voice.say(note)), "", None));
+            return Ok(self.output(self.head("There is no text."), "", None));
         }
         let start = text.floor_char_boundary(offset);
         let title = self.page.title.as_deref().filter(|_| start == 0);
@@ -177,13 +186,14 @@ impl Reading<'_> {
     /// `offset` counts the tiles of a tall image.
     fn image(&self, bytes: &[u8], offset: usize) -> Result<Output<Data>> {
         let (name, tile) = (shown_url(&self.page.url), u32::try_from(offset + 1).unwrap_or(u32::MAX));
-        let prepared =
-            image::prepare(bytes, &name, Part::Tile(tile), self.call.limits).map_err(|error| match error.code {
-                ErrorCode::InvalidInput => {
-                    Error { next: "Use the `offset` of the previous result, or none".into(), ..error }
-                }
-                _ => error,
-            });
+        let Call { workspace, limits, cancel, .. } = self.call;
+        let images = Preparer { parser: &workspace.document_parser, limits, cancel, encoding: Encoding::Auto };
+        let prepared = images.prepare(bytes, &name, Part::Tile(tile)).map_err(|error| match error.code {
+            ErrorCode::InvalidInput => {
+                Error { next: "Use the `offset` of the previous result, or none".into(), ..error }
+            }
+            _ => error,
+        });
         let Prepared { media, original: (_, (width, height)), sent, tiles } = prepared?;
         if self.call.workspace.media_mode() == MediaMode::Describe {
             let note =
@@ -212,7 +222,8 @@ impl Reading<'_> {
         let url = clip(&url, self.call.limits.max_text_bytes / 8);
         let mut head = format!("{} {reason} from {url} ({})", status.as_str(), clip(media_type, 50));
         let again = if self.is_downloaded_again { "Downloaded anew, so offsets may have moved." } else { "" };
-        head.extend([again, note].iter().filter(|note| !note.is_empty()).map(|note| format!("\n[{note}]")));
+        let scripts = self.call.voice.say(if self.page.needs_scripts { NEEDS_SCRIPTS } else { "" });
+        head.extend([again, note, &scripts].iter().filter(|note| !note.is_empty()).map(|note| format!("\n[{note}]")));
         head
     }
 
@@ -236,10 +247,13 @@ impl Reading<'_> {
         let Page { url, status, content_type, title, .. } = self.page;
         let data = Data {
             url: url.to_string(),
+            redirects: self.page.redirects.iter().map(Url::to_string).collect(),
             status: status.as_u16(),
             content_type: content_type.clone(),
             title: title.clone(),
             content: content.to_owned(),
+            markdown: self.page.is_converted,
+            needs_scripts: self.page.needs_scripts.then_some(true),
             truncated: next.is_some(),
             next: next.and_then(|offset| self.next(offset)),
         };

@@ -13,10 +13,12 @@ use url::Url;
 
 use super::access::refused;
 use super::{Access, Cache, Request, Response, Route, shown_url};
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, runtime};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, runtime};
 use crate::network::Refusal;
 
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("Haft/", env!("CARGO_PKG_VERSION")));
+/// A body is held as bytes, as text, and in a result.
+const BODY_COPIES: usize = 3;
 
 /// A workspace's way to the web.
 pub struct Web {
@@ -56,6 +58,7 @@ impl Web {
     async fn follow(&self, mut request: Request, limits: &Limits) -> Result<Response> {
         request.headers.entry(header::USER_AGENT).or_insert(USER_AGENT);
         let mut client = self.client(&request.url)?;
+        let mut redirects = Vec::new();
         for _ in 0..=limits.max_redirects {
             let Request { method, url, headers, body } = &request;
             let mut builder = client.request(method.clone(), url.clone()).headers(headers.clone());
@@ -67,10 +70,13 @@ impl Web {
                 }
                 None => {}
             }
+            // Made here, so that it belongs to the call's thread.
+            let memory = Reservation::default();
             // Beside its connection's task, a piece of the body need not wake another thread.
-            let hop = AbortOnDropHandle::new(tokio::spawn(hop(builder, url.clone(), limits.max_download_bytes)));
+            let hop =
+                AbortOnDropHandle::new(tokio::spawn(hop(builder, url.clone(), limits.max_download_bytes, memory)));
             let (status, location) = match hop.await.expect("the task ends early only by a panic")? {
-                Hop::Arrived(response) => return Ok(*response),
+                Hop::Arrived(response) => return Ok(Response { redirects, ..*response }),
                 Hop::Moved(status, location) => (status, location),
             };
             let source = shown_url(url);
@@ -78,6 +84,9 @@ impl Web {
             client = moved
                 .and_then(|()| self.client(&request.url))
                 .map_err(|error| error.within(format!("{source} redirects")))?;
+            let mut visited = request.url.clone();
+            let _ = (visited.set_username(""), visited.set_password(None));
+            redirects.push(visited);
         }
         let cause = format!("After {} redirects, {} leads on", limits.max_redirects, shown_url(&request.url));
         Err(Error::new(ErrorCode::Io, cause, "It is a loop, or needs a login: use another source"))
@@ -98,17 +107,22 @@ enum Hop {
     Moved(StatusCode, String),
 }
 
-async fn hop(request: RequestBuilder, url: Url, limit: usize) -> Result<Hop> {
+async fn hop(request: RequestBuilder, url: Url, limit: usize, memory: Reservation) -> Result<Hop> {
     let response = request.send().await.map_err(|error| failure(&error, &url))?;
     let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
     Ok(match response.headers().get(header::LOCATION).filter(|_| is_redirect) {
         Some(location) => Hop::Moved(response.status(), String::from_utf8_lossy(location.as_bytes()).into()),
-        None => Hop::Arrived(Box::new(receive(response, &url, limit).await?)),
+        None => Hop::Arrived(Box::new(receive(response, &url, limit, memory).await?)),
     })
 }
 
 /// The limit counts bytes after decompression.
-async fn receive(mut response: reqwest::Response, url: &Url, limit: usize) -> Result<Response> {
+async fn receive(
+    mut response: reqwest::Response,
+    url: &Url,
+    limit: usize,
+    mut memory: Reservation,
+) -> Result<Response> {
     let too_large = || {
         let cause = format!("The body of {} is over the limit of {}", shown_url(url), byte_size(limit as u64));
         Error::new(ErrorCode::TooLarge, cause, "Ask for less, or download it with a command")
@@ -122,10 +136,19 @@ async fn receive(mut response: reqwest::Response, url: &Url, limit: usize) -> Re
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
+        // Only what has arrived counts, so that a slow server holds little of the budget.
+        memory.grow_to_async((bytes.len() + chunk.len()) * BODY_COPIES).await;
         bytes.extend_from_slice(&chunk);
     }
     let headers = std::mem::take(response.headers_mut());
-    Ok(Response { url: response.url().clone(), status: response.status(), headers, bytes })
+    Ok(Response {
+        url: response.url().clone(),
+        status: response.status(),
+        headers,
+        bytes,
+        redirects: Vec::new(),
+        _memory: memory,
+    })
 }
 
 fn failure(error: &reqwest::Error, url: &Url) -> Error {

@@ -6,7 +6,6 @@
 
 mod access;
 mod cache;
-mod charset;
 mod client;
 mod credentials;
 mod exchange;

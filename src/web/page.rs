@@ -15,6 +15,10 @@ pub struct Page {
     pub content_type: String,
     pub media_type: String,
     pub title: Option<String>,
+    pub redirects: Vec<Url>,
+    /// Whether the content is Markdown that was made from HTML.
+    pub is_converted: bool,
+    pub needs_scripts: bool,
     pub content: Content,
 }
 
@@ -41,17 +45,21 @@ pub struct Extracted {
 
 impl Page {
     /// With no `extent`, HTML stays as it is.
-    pub fn new(response: Response, extent: Option<Extent>) -> Result<Self> {
+    pub fn new(response: Response, extent: Option<Extent>, cancel: &Cancel) -> Result<Self> {
         let (content_type, media_type) = (response.content_type().into_owned(), response.media_type());
+        let (mut is_converted, mut needs_scripts) = (false, false);
         let (title, content) = match (response.body(), extent) {
             (Body::Html(text), Some(extent)) => {
-                let converted = html::to_markdown(&text, &response.url, extent)?;
+                let converted = html::to_markdown(&text, &response.url, extent, cancel)?;
+                is_converted = true;
+                needs_scripts = converted.needs_scripts;
                 (converted.title, Content::Text(converted.markdown))
             }
             (Body::Html(text) | Body::Text(text), _) => (None, Content::Text(text.into_owned())),
             (Body::Binary(kind), _) => (None, Content::of_binary(kind, response.bytes)),
         };
-        Ok(Self { url: response.url, status: response.status, content_type, media_type, title, content })
+        let Response { url, status, redirects, .. } = response;
+        Ok(Self { url, status, content_type, media_type, title, redirects, is_converted, needs_scripts, content })
     }
 
     pub fn bytes(&self) -> usize {

@@ -4,8 +4,8 @@ use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use url::Url;
 
-use super::charset;
-use crate::text::{Format, clip};
+use crate::base::Reservation;
+use crate::text::{Format, Markup, clip, decode_labelled, is_utf16, labelled};
 
 /// The longest that a registered media type can be.
 const MAX_TYPE_BYTES: usize = 255;
@@ -13,10 +13,14 @@ const MAX_TYPE_BYTES: usize = 255;
 pub struct Response {
     /// After redirects, and without credentials.
     pub url: Url,
+    /// Each URL that the request was redirected to, without credentials.
+    pub redirects: Vec<Url>,
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// Decompressed.
     pub bytes: Vec<u8>,
+    /// For the bytes, and the text that they become.
+    pub _memory: Reservation,
 }
 
 pub enum Body<'a> {
@@ -40,13 +44,13 @@ impl Response {
 
     /// Servers mislabel often, so the bytes decide between text and binary.
     pub fn body(&self) -> Body<'_> {
-        let (media_type, label) = (self.media_type(), charset::labelled(&self.content_type()));
+        let (media_type, label) = (self.media_type(), labelled(&self.content_type()));
         let is_html = matches!(&*media_type, "text/html" | "application/xhtml+xml");
         let sample = &self.bytes[..self.bytes.len().min(8_192)];
         // A stray NUL does not make a page binary.
         let is_text = Format::detect_from_start(sample).is_some()
             || (is_html && starts_like_html(&String::from_utf8_lossy(sample)))
-            || label.is_some_and(charset::is_utf16);
+            || label.is_some_and(is_utf16);
         if !is_text {
             let known = infer::get(sample).map(|kind| kind.mime_type());
             return Body::Binary(
@@ -54,7 +58,7 @@ impl Response {
             );
         }
         let is_unlabelled = matches!(&*media_type, "" | "application/octet-stream");
-        let text = charset::decode(&self.bytes, label, is_html || is_unlabelled || media_type.ends_with("xml"));
+        let text = decode_labelled(&self.bytes, label, if is_html { Markup::Html } else { Markup::Unknown });
         if is_html || (is_unlabelled && starts_like_html(&text)) { Body::Html(text) } else { Body::Text(text) }
     }
 }

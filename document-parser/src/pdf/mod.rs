@@ -10,7 +10,7 @@ mod simplify;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use haft_document_parser::{Extract, Failure, Page, Reply};
+use haft_document_parser::{Extract, Failure, Page, TextReply};
 use pdf_inspector::extractor::{ItemType, group_into_lines_preserving_all_text};
 use pdf_inspector::{PdfError, PositionFrame};
 
@@ -18,10 +18,10 @@ use pdf_inspector::{PdfError, PositionFrame};
 const ENOUGH_TEXT_BYTES: usize = 1 << 20;
 const MAX_PAGE_TEXT_BYTES: usize = 16 << 20;
 
-pub fn extract(document: Vec<u8>, wanted: RangeInclusive<u32>) -> Reply {
+pub fn extract(document: Vec<u8>, wanted: RangeInclusive<u32>) -> TextReply {
     omissions::listen();
     read(document, wanted).map_err(|error| match error {
-        PdfError::Encrypted => Failure::Encrypted,
+        PdfError::Encrypted => Failure::Unsupported("it is encrypted, and needs a password".into()),
         _ if omissions::has_unplaced() => Failure::TooLarge,
         other => Failure::Corrupt(other.to_string()),
     })

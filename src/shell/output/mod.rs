@@ -1,13 +1,15 @@
 //! A command's output, cleaned and bounded while it arrives.
 //!
-//! Bytes → [`terminal`] (what each one does) → [`screen`] (the latest text, which can still be overwritten) →
-//! [`Excerpt`] (the start and the end) and [`saved`] (all of it, up to a cap, in a file). Memory stays constant.
+//! Bytes → [`StreamDecoder`] → [`terminal`] (what each character does) → [`screen`] (the latest text, which can still be
+//! overwritten) → [`Excerpt`] (the start and the end) and [`saved`] (all of it, up to a cap, in a file).
+//! Memory stays constant.
 
 mod excerpt;
 mod saved;
 mod screen;
 mod terminal;
 
+use std::borrow::Cow;
 use std::mem;
 use std::sync::Arc;
 
@@ -19,6 +21,8 @@ use saved::Saved;
 pub use saved::{Archive, SavedFile};
 use screen::Screen;
 use terminal::{Action, Terminal};
+
+use crate::text::StreamDecoder;
 
 /// One reader's cleaned text, since it last took any.
 struct View {
@@ -75,7 +79,10 @@ impl Watch {
 
 pub struct Output {
     /// By stream, since a character or an escape sequence may be cut off by the other stream's bytes.
+    decoders: [StreamDecoder; 2],
     terminals: [Terminal; 2],
+    /// The stream that wrote last. Only its decoder holds any text.
+    current: Stream,
     merged: View,
     apart: [View; 2],
     /// The program's own copy, so that its events and the model's looks take nothing from each other.
@@ -87,7 +94,9 @@ impl Output {
     pub fn new(budget: Budget, archive: Arc<Archive>, max_saved_bytes: u64) -> Self {
         let saved = Saved::new(archive, budget.bytes, max_saved_bytes);
         Self {
+            decoders: Default::default(),
             terminals: Default::default(),
+            current: Stream::Stdout,
             merged: View { saved: Some(saved), ..View::new(budget) },
             apart: [View::new(budget), View::new(budget)],
             announced: None,
@@ -96,23 +105,37 @@ impl Output {
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        self.feed(stream, Some(bytes));
+        if stream != self.current {
+            self.flush();
+            self.current = stream;
+        }
+        let text = self.decoders[stream as usize].feed(bytes);
+        self.show(stream, &text);
     }
 
     /// Shows a character that was cut off for good as damaged.
     pub fn end(&mut self) {
-        self.feed(Stream::Stdout, None);
-        self.feed(Stream::Stderr, None);
+        self.flush();
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            let text = self.decoders[stream as usize].finish();
+            self.show(stream, &text);
+        }
     }
 
-    fn feed(&mut self, stream: Stream, bytes: Option<&[u8]>) {
-        let Self { terminals, merged, apart, announced, watches } = self;
+    fn flush(&mut self) {
+        let text = self.decoders[self.current as usize].flush();
+        if !text.is_empty() {
+            self.show(self.current, &text);
+        }
+    }
+
+    fn show(&mut self, stream: Stream, text: &str) {
+        let Self { terminals, merged, apart, announced, watches, .. } = self;
         watches.retain(|watch| Arc::strong_count(watch) > 1);
-        let look = |screen: &Screen| watches.iter().for_each(|watch| watch.look_at(screen.text()));
-        terminals[stream as usize].feed(bytes, |action| {
+        terminals[stream as usize].feed(text, |action| {
             merged.screen.apply(action);
             if merged.screen.is_full() {
-                look(&merged.screen);
+                watches.iter().for_each(|watch| watch.look_at(merged.screen.text()));
                 merged.settle(Screen::KEPT);
             }
             apart[stream as usize].apply(action);
@@ -120,7 +143,21 @@ impl Output {
                 announced.apply(action);
             }
         });
-        look(&merged.screen);
+        if !self.watches.is_empty() {
+            let latest = self.screen_text();
+            self.watches.iter().for_each(|watch| watch.look_at(&latest));
+        }
+    }
+
+    /// The latest text of both streams, with what the decoder still holds.
+    fn screen_text(&self) -> Cow<'_, str> {
+        let held = self.decoders[self.current as usize].peek();
+        if held.is_empty() {
+            return self.merged.screen.text().into();
+        }
+        let mut screen = self.merged.screen.clone();
+        Terminal::default().feed(&held, |action| screen.apply(action));
+        screen.text().to_owned().into()
     }
 
     /// The watch ends when it is dropped.
@@ -128,31 +165,40 @@ impl Output {
         let watch = Arc::new(Watch { pattern, seen: Default::default() });
         let (start, end) = self.merged.settled.ends();
         watch.look_at(start);
-        watch.look_at(&[end, self.merged.screen.text()].concat());
+        watch.look_at(&[end, &self.screen_text()].concat());
         self.watches.push(watch.clone());
         watch
     }
 
     /// The last lines that have not been taken, within `max_bytes`.
-    pub fn latest(&self, max_bytes: usize) -> &str {
-        excerpt::end_within(self.merged.screen.text(), Budget { bytes: max_bytes, lines: usize::MAX })
+    pub fn latest(&self, max_bytes: usize) -> Cow<'_, str> {
+        let budget = Budget { bytes: max_bytes, lines: usize::MAX };
+        match self.screen_text() {
+            Cow::Borrowed(text) => excerpt::end_within(text, budget).into(),
+            Cow::Owned(text) => excerpt::end_within(&text, budget).to_owned().into(),
+        }
     }
 
+    /// Lists with NUL between their items, and text in old encodings, each show only one of the two signs.
     pub fn is_binary(&self) -> bool {
-        self.terminals.iter().any(Terminal::saw_binary)
+        let mut streams = self.terminals.iter().zip(&self.decoders);
+        streams.any(|(terminal, decoder)| terminal.saw_nul() && decoder.saw_invalid_utf8())
     }
 
     /// Both streams in the order of writing.
     pub fn take_merged(&mut self) -> Excerpt {
+        self.flush();
         self.merged.take()
     }
 
     pub fn take_stream(&mut self, stream: Stream) -> Excerpt {
+        self.flush();
         self.apart[stream as usize].take()
     }
 
     /// What came since the last call of this; the first call starts the copy.
     pub fn take_announced(&mut self) -> Excerpt {
+        self.flush();
         let budget = self.merged.settled.budget();
         self.announced.get_or_insert_with(|| View::new(budget)).take()
     }

@@ -2,7 +2,7 @@ use super::terminal::Action;
 use crate::text::{line_end, line_start};
 
 /// The latest text and a cursor in it. A progress bar overwrites itself here, and only its last state moves on.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Screen {
     text: String,
     /// A byte offset.

@@ -1,4 +1,3 @@
-use encoding_rs::{Decoder, UTF_8};
 use vte::{Params, Parser, Perform};
 
 /// What a piece of output does to the text. Colours, titles and the like do nothing.
@@ -23,30 +22,17 @@ pub enum Action<'a> {
 /// A move adds spaces, so its reach bounds how much text a few bytes can make.
 const MAX_MOVE: u16 = 240;
 
-/// Decodes one stream, in pieces that may be cut anywhere.
+/// Follows one stream's text, in pieces that may be cut anywhere.
+#[derive(Default)]
 pub struct Terminal {
-    decoder: Decoder,
     parser: Parser,
     saw_nul: bool,
-    saw_damage: bool,
-}
-
-impl Default for Terminal {
-    fn default() -> Self {
-        let decoder = UTF_8.new_decoder_without_bom_handling();
-        Self { decoder, parser: Parser::new(), saw_nul: false, saw_damage: false }
-    }
 }
 
 impl Terminal {
-    /// `None` is the end of the stream.
-    pub fn feed(&mut self, bytes: Option<&[u8]>, apply: impl FnMut(Action)) {
-        let piece = bytes.unwrap_or_default();
-        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(piece.len()).unwrap_or_default());
-        self.saw_damage |= self.decoder.decode_to_string(piece, &mut text, bytes.is_none()).2;
-
+    pub fn feed(&mut self, text: &str, apply: impl FnMut(Action)) {
         let mut performer = Performer { apply, printed: String::new(), has_fed_line: false };
-        let mut rest = &text[..];
+        let mut rest = text;
         if is_plain(rest) {
             // Once the parser prints, it is outside any sequence, and plain text can go around it.
             while let Some(next) = rest.chars().next().filter(|_| performer.printed.is_empty()) {
@@ -75,9 +61,8 @@ impl Terminal {
         }
     }
 
-    /// Lists with NUL between their items, and text in old encodings, each show only one of the two signs.
-    pub fn saw_binary(&self) -> bool {
-        self.saw_nul && self.saw_damage
+    pub fn saw_nul(&self) -> bool {
+        self.saw_nul
     }
 }
 

@@ -10,12 +10,13 @@ use crate::tool::{Output, TextOrNumber};
 use crate::tools::wording::Rows;
 
 impl Reading<'_> {
-    pub fn image(&self, source: Source) -> Result<Output<Data>> {
+    pub fn image(&self, source: &Source) -> Result<Output<Data>> {
         let Self { call, target, .. } = self;
         image::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let tile = *self.pages()?.start();
+        let (bytes, _memory) = self.load(source)?;
         let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
-            image::prepare(&self.load(source)?, &target.shown, Part::Tile(tile), call.limits)?;
+            self.images().prepare(&bytes, &target.shown, Part::Tile(tile))?;
         let details = Details::Image { media_type, width, height, tiles };
         let text = format!("{} is an image ({media_type}, {width}×{height})", target.shown);
         if call.workspace.media_mode() == MediaMode::Describe {
@@ -35,11 +36,11 @@ impl Reading<'_> {
         Ok(Output { media: vec![media], ..self.output(text, details, next) })
     }
 
-    pub fn pdf(&self, source: Source) -> Result<Output<Data>> {
+    pub fn pdf(&self, source: &Source) -> Result<Output<Data>> {
         let Self { call, target, input, .. } = self;
         pdf::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let wanted = self.pages()?;
-        let bytes = self.load(source)?;
+        let (bytes, _memory) = self.load(source)?;
         let parser = &call.workspace.document_parser;
         let extract =
             pdf::Extractor::new(parser, &bytes, &target.shown, call.limits, call.cancel)?.extract(wanted.clone())?;
@@ -60,7 +61,7 @@ impl Reading<'_> {
         Ok(self.output(rows.finish("", notes), Details::Pdf { total_pages: extract.page_count }, next))
     }
 
-    pub fn binary(&self, source: Source, media_type: Option<&'static str>, mode: BinaryMode) -> Result<Output<Data>> {
+    pub fn binary(&self, source: &Source, media_type: Option<&'static str>, mode: BinaryMode) -> Result<Output<Data>> {
         let Self { call, target, .. } = self;
         let text = format!(
             "{} is a binary file ({}, {})",
@@ -78,12 +79,9 @@ impl Reading<'_> {
         }
         // Sent as an image, a type such as HEIC would make providers reject every later request.
         let media_type = media_type.filter(|kind| !kind.starts_with("image/")).unwrap_or("application/octet-stream");
-        let media = vec![Media::new(media_type, &self.load(source)?)];
+        let (bytes, _memory) = self.load(source)?;
+        let media = vec![Media::new(media_type, &bytes)];
         Ok(Output { media, ..self.output(format!("{text}, attached."), Details::Binary { media_type }, None) })
-    }
-
-    fn load(&self, Source { file, size, whole }: Source) -> Result<Vec<u8>> {
-        whole.map_or_else(|| file.read_range(0, size as usize).map_err(|error| self.failed(&error)), Ok)
     }
 
     fn next_pages(&self, pages: String) -> Input {

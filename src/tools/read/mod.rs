@@ -3,15 +3,18 @@
 mod folder;
 mod media;
 mod text;
+mod verbatim;
+
+use std::borrow::Cow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ls::FolderEntry;
-use crate::base::{Error, Result};
+use crate::base::{Error, Reservation, Result, reserve_memory};
 use crate::edit::Target;
 use crate::fs::{Kind, OpenFile};
-use crate::media::{MediaMode, Sniffed};
+use crate::media::{MediaMode, Sniffed, image};
 use crate::text::Format;
 use crate::tool::{Output, TextOrNumber, Tool};
 use crate::workspace::{Call, Order, Workspace};
@@ -54,6 +57,12 @@ pub struct Options {
     notes: Option<bool>,
     /// Refuses a larger text file. By default any size is read in pages.
     max_file_bytes: Option<u64>,
+    /// Gives a text file as it is, in `data.content`: whole lines with their own endings, no numbers, no notes and no cut, and a notebook as its JSON.
+    #[serde(default)]
+    verbatim: bool,
+    /// For an image that has to be encoded anew. By default a drawing or a screenshot becomes a PNG if that is small.
+    #[serde(default)]
+    image_format: image::Encoding,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -84,6 +93,9 @@ enum Details {
         /// Absent for a file that is too large to edit.
         #[serde(skip_serializing_if = "Option::is_none")]
         total_lines: Option<u64>,
+        /// Under `verbatim`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        content: Option<String>,
     },
     Folder {
         entries: Vec<FolderEntry>,
@@ -143,6 +155,7 @@ impl Tool for Read {
         if metadata.kind == Kind::Folder {
             return reading.folder();
         }
+        let _memory = reserve_memory(reading.bytes_loaded_at_once(metadata.size), call.cancel)?;
         let (file, size) = call.open_file(&target, metadata.kind)?;
         // A file that can be edited is taken in one piece, so that what is shown and what is hashed are the same.
         let whole = file.read_all(size, call.limits.max_edit_bytes).map_err(|error| reading.failed(&error))?;
@@ -160,9 +173,11 @@ impl Tool for Read {
         let source = Source { file, size, whole };
         match sniffed {
             Sniffed::Text(format) => reading.text(&source, format),
-            Sniffed::Image => reading.image(source),
-            Sniffed::Pdf => reading.pdf(source),
-            Sniffed::Binary(media_type) => reading.binary(source, media_type, options.binary),
+            Sniffed::Image => reading.image(&source),
+            // A program might write the text back over the file.
+            Sniffed::Pdf if options.verbatim => reading.binary(&source, Some("application/pdf"), options.binary),
+            Sniffed::Pdf => reading.pdf(&source),
+            Sniffed::Binary(media_type) => reading.binary(&source, media_type, options.binary),
         }
     }
 }
@@ -182,6 +197,31 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    /// The memory that opening a file of that size takes, and reading it if it can be edited.
+    fn bytes_loaded_at_once(&self, size: u64) -> usize {
+        let limits = self.call.limits;
+        // A back end sends the whole file, in base64.
+        let is_sent = self.call.fs.is_distant() && size <= limits.max_back_end_file_bytes;
+        let sent = if is_sent { size * 3 } else { 0 };
+        let whole = if size <= limits.max_edit_bytes as u64 { size } else { 0 };
+        (sent + whole) as usize
+    }
+
+    /// The bytes of a file of any size, and the memory for them if they were not loaded yet.
+    fn load<'s>(&self, source: &'s Source) -> Result<(Cow<'s, [u8]>, Reservation)> {
+        if let Some(bytes) = &source.whole {
+            return Ok((bytes.into(), Reservation::default()));
+        }
+        let memory = reserve_memory(source.size as usize, self.call.cancel)?;
+        let bytes = source.file.read_range(0, source.size as usize).map_err(|error| self.failed(&error))?;
+        Ok((bytes.into(), memory))
+    }
+
+    fn images(&self) -> image::Preparer<'_> {
+        let Call { workspace, limits, cancel, .. } = self.call;
+        image::Preparer { parser: &workspace.document_parser, limits, cancel, encoding: self.options.image_format }
+    }
+
     fn output(&self, text: String, details: Details, next: Option<Input>) -> Output<Data> {
         let next = next.and_then(|next| self.spoken(&next));
         Output::new(text, Data { path: self.target.shown.clone(), details, next })

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::{Data, Details, Input, Reading, Source};
-use crate::base::{Error, ErrorCode, Result, byte_size, counted};
+use crate::base::{Error, ErrorCode, Result, byte_size, counted, max_job_memory, reserve_memory};
 use crate::fs::ReadAt;
 use crate::media::notebook::{Notebook, is_notebook_name};
 use crate::media::{MediaMode, image};
@@ -14,6 +14,12 @@ use crate::tool::Output;
 
 /// Room for the note on each image of a notebook's page.
 const IMAGE_NOTE_BYTES: usize = 150;
+
+/// About what parsing a notebook takes: a few copies of its text, and a node for each JSON value.
+fn notebook_memory(json: &[u8]) -> usize {
+    const NODE_BYTES: usize = 100;
+    json.len() * 4 + memchr::memchr3_iter(b',', b'[', b'{', json).count() * NODE_BYTES
+}
 
 impl Reading<'_> {
     pub fn text(&self, source: &Source, format: Format) -> Result<Output<Data>> {
@@ -25,9 +31,17 @@ impl Reading<'_> {
                 "Search it with `grep`, or look at a part through `bash`",
             ));
         }
+        if self.options.verbatim {
+            return self.verbatim(source, format);
+        }
         let whole = source.whole.as_deref();
         if is_notebook_name(&self.target.real) {
             let bytes = whole.ok_or_else(|| self.notebook_too_large())?;
+            let needed = notebook_memory(bytes);
+            if needed > max_job_memory() {
+                return Err(self.notebook_too_large());
+            }
+            let _memory = reserve_memory(needed, self.call.cancel)?;
             if let Some(notebook) = Notebook::parse(&self.target.real, Document::with_format(bytes, format).text()) {
                 return self.notebook(&notebook, bytes);
             }
@@ -39,7 +53,7 @@ impl Reading<'_> {
         let pager = Pager { source, size, format, is_partly_sampled: whole.is_none(), cancel: self.call.cancel };
         let total_lines = whole.map(|_| pager.count_lines()).transpose().map_err(|error| self.failed(&error))?;
         let page = self.page(&pager, &self.request(total_lines), whole)?;
-        let details = Details::Text { encoding: page.charset.name(), total_lines };
+        let details = Details::Text { encoding: page.charset.name(), total_lines, content: None };
         self.worded(&pager, page, total_lines, details, "")
     }
 
@@ -70,16 +84,12 @@ impl Reading<'_> {
         for ((_, data), number) in images.iter().take_while(|(line, _)| *line as i64 <= page.last_line).zip(numbers) {
             call.cancel.check()?;
             let name = format!("Image {number}");
-            match image::prepare(
-                &BASE64_STANDARD.decode(data).unwrap_or_default(),
-                &name,
-                image::Part::Whole,
-                call.limits,
-            ) {
+            match self.images().prepare(&BASE64_STANDARD.decode(data).unwrap_or_default(), &name, image::Part::Whole) {
                 Ok(prepared) if call.workspace.media_mode() == MediaMode::Native => media.push(prepared.media),
                 Ok(image::Prepared { original: (_, (width, height)), .. }) => {
                     notes += &format!("\n[{name} is {width}×{height}, and cannot be shown.]")
                 }
+                Err(error) if error.code == ErrorCode::Aborted => return Err(error),
                 Err(error) => notes += &format!("\n[{}.]", crate::text::clip(&error.cause, IMAGE_NOTE_BYTES - 10)),
             }
         }
@@ -113,7 +123,7 @@ impl Reading<'_> {
         let page = match outcome.map_err(|error| self.failed(&error))? {
             Outcome::Page(page) if self.options.line_numbers == Some(false) => {
                 let lines = page.text.split('\n').map(|line| line.split_once('\t').map_or(line, |(_, text)| text));
-                let ends_line = |bytes| Document::with_format(bytes, pager.format).text().ends_with('\n');
+                let ends_line = |bytes: &[u8]| bytes.ends_with(&pager.format.charset.unit(pager.format.line_break));
                 let end = if page.next.is_none() && bytes.is_some_and(ends_line) { "\n" } else { "" };
                 Page { text: lines.collect::<Vec<_>>().join("\n") + end, ..page }
             }
@@ -187,7 +197,7 @@ impl Reading<'_> {
         Ok(matches!(outcome.map_err(|error| self.failed(&error))?, Outcome::Page(_)).then_some(start))
     }
 
-    fn next(&self, position: Position) -> Input {
+    pub(super) fn next(&self, position: Position) -> Input {
         Input {
             offset: Some(position.line),
             column: Some(position.column).filter(|column| *column > 1),
@@ -196,11 +206,8 @@ impl Reading<'_> {
     }
 
     fn notebook_too_large(&self) -> Error {
-        let cause = format!(
-            "{} is a notebook of over {}",
-            self.target.shown,
-            byte_size(self.call.limits.max_edit_bytes as u64)
-        );
+        let limit = byte_size(self.call.limits.max_edit_bytes as u64);
+        let cause = format!("{} is a notebook of over {limit}, or of millions of values", self.target.shown);
         Error::new(ErrorCode::TooLarge, cause, "Search it with `grep`, or convert it to a script through `bash`")
     }
 }

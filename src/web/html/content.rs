@@ -137,8 +137,7 @@ impl<'a> Content<'a> {
         let tree = self.tree;
         let prose = |id: Id| self.text_bytes(id) - self.measures[id].link_bytes;
         let elements: Vec<_> = self.walk(Tree::ROOT).filter(|id| tree.name(*id).is_some()).collect();
-        let is_main = |id: &Id| tree.is(*id, local_name!("main")) || role(tree, *id) == "main";
-        let declared = elements.iter().copied().filter(is_main).max_by_key(|id| self.text_bytes(*id));
+        let declared = elements.iter().copied().filter(|id| is_main(tree, *id)).max_by_key(|id| self.text_bytes(*id));
         let declared = declared.filter(|id| self.text_bytes(*id) > prose(Tree::ROOT) / 20);
         // The last is the innermost, and it must not leave the page's heading behind.
         let is_most = |id: &Id| {
@@ -214,6 +213,10 @@ fn is_formula(tree: &Tree, script: Id) -> bool {
 /// A button in one of these is a word of the text, or the title of a column.
 fn is_running_text(name: &LocalName) -> bool {
     matches!(name.as_bytes(), [b'h', b'1'..=b'6'] | b"p" | b"th")
+}
+
+pub fn is_main(tree: &Tree, id: Id) -> bool {
+    tree.is(id, local_name!("main")) || role(tree, id) == "main"
 }
 
 fn role(tree: &Tree, id: Id) -> &str {

@@ -16,6 +16,7 @@ use html5gum::{Emitter, State, Tokenizer};
 use super::input::Input;
 use super::tag::{PartialTag, bare_tag, tendril};
 use super::tree::{Growing, Id, Tree};
+use crate::base::{Cancel, Reservation, max_job_memory};
 
 /// Past this depth mere wrappers are left out, which is all that a page of unclosed `<div>`s needs.
 const WRAPPER_DEPTH: usize = 128;
@@ -23,9 +24,14 @@ const WRAPPER_DEPTH: usize = 128;
 const MAX_DEPTH: usize = 192;
 const MAX_HELD_SPANS: usize = 8;
 const USUAL_BYTES_PER_NODE: usize = 32;
+/// About three million nodes.
+const MAX_TREE_BYTES: usize = 320_000_000;
+/// The memory and the abort are looked at after this many tags.
+const TAGS_PER_CHECK: usize = 64;
 
-/// `None` if misnested tags multiply into far more nodes than the page has bytes for.
-pub fn parse(html: &str) -> Option<Tree> {
+/// `None` if misnested tags multiply into far more nodes than the page has bytes for, if the tree is too large, or
+/// after an abort. `memory` grows with the tree.
+pub fn parse(html: &str, memory: &mut Reservation, cancel: &Cancel) -> Option<Tree> {
     // No script runs here, so what a page offers in `<noscript>` is meant for us.
     let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
     let builder = TreeBuilder::new(Growing::with_capacity(html.len() / USUAL_BYTES_PER_NODE), options);
@@ -33,6 +39,10 @@ pub fn parse(html: &str) -> Option<Tree> {
         builder: &builder,
         max_nodes: (html.len() / 2 + 100_000).min(u32::MAX as usize / 2),
         is_overgrown: false,
+        html_bytes: html.len(),
+        tag_count: 0,
+        memory,
+        cancel,
         text: Vec::new(),
         held_spans: Vec::new(),
         tag: PartialTag::default(),
@@ -49,6 +59,10 @@ struct Bridge<'a> {
     builder: &'a TreeBuilder<Id, Growing>,
     max_nodes: usize,
     is_overgrown: bool,
+    html_bytes: usize,
+    tag_count: usize,
+    memory: &'a mut Reservation,
+    cancel: &'a Cancel,
     text: Vec<u8>,
     /// Where in `text` each plain `<span>` starts that is not yet sent. Half of a highlighted page is spans around
     /// nothing but text, and those never are.
@@ -143,13 +157,23 @@ impl Bridge<'_> {
         }
     }
 
+    /// Waits for the memory that the tree has come to need.
+    fn may_go_on(&mut self) -> bool {
+        let tree_bytes = self.builder.sink.bytes();
+        // The text is in the tree, and then in the Markdown.
+        let needed = tree_bytes + self.html_bytes * 4;
+        tree_bytes <= MAX_TREE_BYTES.min(max_job_memory())
+            && !self.cancel.is_cancelled()
+            && self.memory.grow_to(needed, self.cancel).is_ok()
+    }
+
     fn is_in_foreign_content(&self) -> bool {
         self.builder.adjusted_current_node_present_but_not_in_html_namespace()
     }
 }
 
 impl Emitter for Bridge<'_> {
-    /// The only token says that the tree has grown too large.
+    /// The only token says that the tree must not grow further.
     type Token = ();
 
     fn pop_token(&mut self) -> Option<()> {
@@ -157,6 +181,10 @@ impl Emitter for Bridge<'_> {
     }
 
     fn emit_current_tag(&mut self) -> Option<State> {
+        self.tag_count += 1;
+        if self.tag_count.is_multiple_of(TAGS_PER_CHECK) && !self.may_go_on() {
+            self.is_overgrown = true;
+        }
         self.tag.end_attribute();
         self.raw_text_name.clear();
         if self.holds_span() {
@@ -170,7 +198,7 @@ impl Emitter for Bridge<'_> {
             return None;
         }
         self.send_text();
-        self.is_overgrown = self.builder.sink.node_count() > self.max_nodes;
+        self.is_overgrown |= self.builder.sink.node_count() > self.max_nodes;
         self.is_depth_exact = false;
         // XHTML closes these in the start tag. Read as HTML, they would swallow the rest of the page.
         let is_closed = tag.self_closing && !self.is_in_foreign_content();

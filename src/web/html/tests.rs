@@ -1,7 +1,7 @@
 use super::*;
 
 fn convert(html: &str, extent: Extent) -> Result<Converted> {
-    to_markdown(html, &Url::parse("http://localhost/docs/page.html").unwrap(), extent)
+    to_markdown(html, &Url::parse("http://localhost/docs/page.html").unwrap(), extent, &Cancel::default())
 }
 
 #[track_caller]

@@ -58,6 +58,7 @@ struct Node {
 
 pub struct Tree {
     nodes: PerNode<Node>,
+    attribute_count: usize,
 }
 
 impl Tree {
@@ -207,11 +208,18 @@ impl Growing {
     pub fn with_capacity(node_count: usize) -> Self {
         let mut nodes = Vec::with_capacity(node_count);
         nodes.push(Node::default());
-        Self(RefCell::new(Tree { nodes: PerNode(nodes) }))
+        Self(RefCell::new(Tree { nodes: PerNode(nodes), attribute_count: 0 }))
     }
 
     pub fn node_count(&self) -> usize {
         self.0.borrow().nodes.0.len()
+    }
+
+    /// About what the nodes take, with what later steps note about each. Text is not counted.
+    pub fn bytes(&self) -> usize {
+        const NOTES_BYTES: usize = 32;
+        let tree = self.0.borrow();
+        tree.nodes.0.len() * (size_of::<Node>() + NOTES_BYTES) + tree.attribute_count * size_of::<Attribute>()
     }
 }
 
@@ -236,7 +244,9 @@ impl TreeSink for Growing {
     }
 
     fn create_element(&self, name: QualName, attributes: Vec<Attribute>, _: ElementFlags) -> Id {
-        self.0.borrow_mut().add(Data::Element(name, attributes))
+        let mut tree = self.0.borrow_mut();
+        tree.attribute_count += attributes.len();
+        tree.add(Data::Element(name, attributes))
     }
 
     fn create_comment(&self, _: StrTendril) -> Id {
