@@ -3,9 +3,11 @@
 //! A string where a string belongs is never altered, and neither is an object whose schema lists no fields.
 
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use super::input::ensure_few_values;
 use crate::base::{Error, Result, listed, quoted};
 
 pub type Aliases<'a> = &'a [(&'a str, Option<&'a str>)];
@@ -30,7 +32,7 @@ pub fn repair(input: Value, schema: &Value, aliases: Aliases<'_>) -> Result<Valu
 fn mend(value: Value, schema: &Value, aliases: Aliases<'_>, path: &str) -> Result<Value> {
     let Some(kind) = schema["type"].as_str() else { return Ok(value) };
     let value = match value {
-        Value::String(text) if kind != "string" => from_text(text, kind),
+        Value::String(text) if kind != "string" => from_text(text, kind)?,
         value => value,
     };
     match (kind, value) {
@@ -48,10 +50,14 @@ fn mend(value: Value, schema: &Value, aliases: Aliases<'_>, path: &str) -> Resul
     }
 }
 
-fn from_text(text: String, kind: &str) -> Value {
+fn from_text(text: String, kind: &str) -> Result<Value> {
+    if let Err(too_large) = ensure_few_values(&text) {
+        // Text that is not JSON is wrong at any size.
+        return if serde_json::from_str::<IgnoredAny>(&text).is_ok() { Err(too_large) } else { Ok(text.into()) };
+    }
     let parsed =
         if kind == "boolean" { serde_json::from_str(&text.to_lowercase()) } else { serde_json::from_str(&text) };
-    parsed.unwrap_or(Value::String(text))
+    Ok(parsed.unwrap_or(Value::String(text)))
 }
 
 fn mend_fields(fields: Map<String, Value>, schema: &Value, aliases: Aliases<'_>, path: &str) -> Result<Value> {
@@ -116,10 +122,23 @@ fn mend_number(number: serde_json::Number, schema: &Value, path: &str) -> Result
     Err(wrong(path, &expected, &number.into()))
 }
 
+/// `goToDefinition` and `GO-TO-DEFINITION` both mean `go_to_definition`.
 fn mend_choice(text: String, schema: &Value, path: &str) -> Result<Value> {
     let Some(choices) = schema["enum"].as_array() else { return Ok(text.into()) };
-    let choice = choices.iter().find(|choice| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(&text)));
-    choice.cloned().ok_or_else(|| wrong(path, &format!("one of {}", listed(choices)), &text.into()))
+    if choices.iter().any(|choice| *choice == text) {
+        return Ok(text.into());
+    }
+    let is_alike = |choice: &&Value| choice.as_str().is_some_and(|choice| spelling(choice).eq(spelling(&text)));
+    match choices.iter().filter(is_alike).collect::<Vec<_>>()[..] {
+        [choice] => Ok(choice.clone()),
+        _ => Err(wrong(path, &format!("one of {}", listed(choices)), &text.into())),
+    }
+}
+
+/// A name without its letter case and its separators.
+fn spelling(name: &str) -> impl Iterator<Item = char> {
+    let is_separator = |character: &char| matches!(character, '_' | '-' | '.' | '/') || character.is_whitespace();
+    name.chars().filter(move |character| !is_separator(character)).flat_map(char::to_lowercase)
 }
 
 fn wrong(path: &str, expected: &str, found: &Value) -> Error {
