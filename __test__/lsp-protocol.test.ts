@@ -233,6 +233,18 @@ test('diagnostics that come without a version, and in parts, are waited for', as
   expect(await scripted(script).edit('a.x', 'one', 'bad')).toEndWith('1 error:\na.x:1:1: error: Bad\n    bad two');
 });
 
+test('diagnostics are not taken for final while word of more work is on its way', async () => {
+  const script = `delete capabilities.diagnosticProvider;
+    on['textDocument/didOpen'] = on['textDocument/didChange'] = ({ textDocument: { uri, version, text }, contentChanges }) => {
+      const publish = (diagnostics) => notify('textDocument/publishDiagnostics', { uri, version, diagnostics });
+      publish([]);
+      if (!(text ?? contentChanges[0].text).includes('bad')) return;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+      publish([{ range: range(0, 0, 3), message: 'Bad' }]);
+    };`;
+  expect(await scripted(script).edit('a.x', 'one', 'bad')).toEndWith('1 error:\na.x:1:1: error: Bad\n    bad two');
+});
+
 test('a server is told of each change to a file, and of nothing else', async () => {
   const script = `const told = [];
     on['workspace/didChangeWatchedFiles'] = ({ changes }) =>

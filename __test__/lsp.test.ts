@@ -1,11 +1,11 @@
-// Against typescript-language-server and pyright, inside the sandbox.
+// Against typescript-language-server, TypeScript 7 and pyright, inside the sandbox.
 
 import { describe, expect, test } from 'bun:test';
 import { chmodSync, existsSync, symlinkSync } from 'node:fs';
 import { createLsp, createWorkspace } from '../dist/index.mjs';
 import { eventually, folderOf, processes } from './support/commands.ts';
 import { runExample } from './support/example.ts';
-import { programs, pyright, served, typescript } from './support/language.ts';
+import { programs, pyright, served, typescript, typescript7 } from './support/language.ts';
 import { failed, folder, project, succeeded } from './support/project.ts';
 
 const TYPESCRIPT = {
@@ -30,38 +30,12 @@ const PYTHON = {
   'shape.py': 'def double(side: int) -> int:\n    """Doubles a side."""\n    return side * 2\n',
   'a [b]/é.py': 'from shape import double\n\ndef size() -> int:\n    return len("😀😀 double") + double(1)\n',
 };
-const inTypeScript = (files = {}, options = {}) => served({ ...TYPESCRIPT, ...files }, { '.ts': typescript }, options);
+const servedBy =
+  (server) =>
+  (files = {}, options = {}) =>
+    served({ ...TYPESCRIPT, ...files }, { '.ts': server }, options);
+const inTypeScript = servedBy(typescript);
 const inPython = (files = {}, options = {}) => served({ ...PYTHON, ...files }, { '.py': pyright }, options);
-
-test('TypeScript answers every question, the first right after its start', async () => {
-  const { ask, places } = inTypeScript();
-  expect((await ask('find_references', 'shape.ts', { line: 5, symbol: 'double' })).text).toBe(
-    `a [b]/é.ts:1:10: import { double, type Shape } from '../shape';
-a [b]/é.ts:4:33: return '😀😀 double'.length + double(1);
-shape.ts:5:17: export function double(side: number): number {`,
-  );
-  for (const aim of [{ character: 33 }, { symbol: 'double' }, { symbol: 'double()', character: 30 }]) {
-    expect(await places('go_to_definition', 'a [b]/é.ts', { line: 4, ...aim })).toEqual(['shape.ts:5:17']);
-  }
-  expect((await ask('hover', 'shape.ts', { symbol: 'double' })).text).toMatch(/side: number.*Doubles a side/s);
-  expect(await places('go_to_implementation', 'shape.ts', { line: 2, symbol: 'Shape.size' })).toEqual([
-    'a [b]/é.ts:3:3',
-  ]);
-  expect((await ask('document_symbol', 'a [b]/é.ts')).text).toBe(
-    `a [b]/é.ts:2:14: [class Square] export class Square implements Shape {
-  a [b]/é.ts:3:3: [method size] size() {`,
-  );
-  expect(await places('workspace_symbol', undefined, { query: 'Square' })).toEqual(['a [b]/é.ts:2:14']);
-  expect(await places('prepare_call_hierarchy', 'shape.ts', { symbol: 'double' })).toEqual(['shape.ts:5:17']);
-  expect((await ask('incoming_calls', 'shape.ts', { symbol: 'double' })).data.locations).toMatchObject([
-    { path: 'a [b]/é.ts', line: 4, character: 33, name: 'size' },
-  ]);
-  expect(await places('outgoing_calls', 'a [b]/é.ts', { symbol: 'size' })).toEqual(['shape.ts:5:17']);
-  expect((await ask('diagnostics', 'shape.ts')).text).toBe('No errors or warnings.');
-  // The standard library is outside of what may be read.
-  const library = await ask('go_to_definition', 'a [b]/é.ts', { line: 4, symbol: 'length' });
-  expect(library.text).toMatch(/^\/.*lib\.es5\.d\.ts:\d+:\d+:$/);
-});
 
 test('Python answers for a whole project right after its start', async () => {
   const users = Array.from({ length: 300 }, (_, index) => [`deep/${index}/use.py`, 'import shape\nshape.double(1)\n']);
@@ -75,18 +49,19 @@ test('Python answers for a whole project right after its start', async () => {
   expect(await places('outgoing_calls', 'a [b]/é.py', { symbol: 'size' })).toContain('shape.py:1:5');
 });
 
+const TYPESCRIPT_SAMPLES = {
+  extension: 'ts',
+  use: (argument) => `import { double } from '../shape';\ndouble(${argument})\n`,
+  importing: "import { extra } from 'extra';\nextra;\n",
+  installation: 'mkdir -p node_modules/extra && echo "export const extra: 1" > node_modules/extra/index.d.ts',
+  signature: ['side: number', 'side: number, more: number'],
+  comment: '//',
+  misuse: 'double = 1;\ndoubl;\n',
+};
+
 describe.each([
-  {
-    name: 'TypeScript',
-    start: inTypeScript,
-    extension: 'ts',
-    use: (argument) => `import { double } from '../shape';\ndouble(${argument})\n`,
-    importing: "import { extra } from 'extra';\nextra;\n",
-    installation: 'mkdir -p node_modules/extra && echo "export const extra: 1" > node_modules/extra/index.d.ts',
-    signature: ['side: number', 'side: number, more: number'],
-    comment: '//',
-    misuse: 'double = 1;\ndoubl;\n',
-  },
+  { name: 'TypeScript 5', start: inTypeScript, ...TYPESCRIPT_SAMPLES },
+  { name: 'TypeScript 7', start: servedBy(typescript7), ...TYPESCRIPT_SAMPLES },
   {
     name: 'Python',
     start: inPython,
@@ -161,10 +136,19 @@ describe.each([
     expect(text(user)).toMatch(/😀😀 double.* twice\(1\)/);
     expect(bytes(`old/legacy.${extension}`)).toEqual(legacy('twice'));
     expect(text(`old/marked.${extension}`)).toBe(marked('twice'));
-    await fails('not-read', 'edit', { file_path: user, old_string: '(1)', new_string: '(2)' });
+    await fails('not-read', 'write', { file_path: user, content: '' });
+    await ok('edit', { file_path: user, old_string: 'twice(1)', new_string: 'twice(2)' });
     await ok('edit', { file_path: shape, old_string: '* 2', new_string: '* 3' });
     await workspace.restore(mark);
     expect(tree()).toEqual(before);
+  });
+
+  test('a rename does not take an older error behind a link for a new one', async () => {
+    const { ask, path } = start({ [`old/linked.${extension}`]: use('"old"').replace('shape', 'alias') });
+    symlinkSync(shape, path(`alias.${extension}`));
+    const { text } = await ask('rename', shape, { symbol: 'double', new_name: 'twice' });
+    expect(text).toContain(`old/linked.${extension}`);
+    expect(text).toContain('no new errors.');
   });
 
   test('renames behind links and after a lone CR, and says what is left', async () => {
@@ -204,42 +188,151 @@ describe.each([
   });
 });
 
-test.each([
-  ['with no tsconfig.json', {}],
-  ['across packages', { 'lib/tsconfig.json': '{}', 'app/tsconfig.json': '{}', 'tool/tsconfig.json': '{}' }],
-])('a TypeScript rename from one use reaches the declaration and every other use, %s', async (_, configuration) => {
-  const sources = (name) => {
-    const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
-    return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
-  };
-  const { ask, text } = served({ ...configuration, ...sources('old') }, { '.ts': typescript });
-  await ask('rename', 'app/b.ts', { line: 2, symbol: 'old', new_name: 'fresh' });
-  for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
-});
+describe.each([
+  ['TypeScript 5', typescript],
+  ['TypeScript 7', typescript7],
+])('%s', (_, server) => {
+  const start = servedBy(server);
 
-test('a `$` is a part of the name that is renamed', async () => {
-  const sources = (name) => {
-    const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
-    return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
-  };
-  const { ask, text } = served(sources('$old$'), { '.ts': typescript }, { lsp: { checkEdits: false } });
-  await ask('rename', 'app/b.ts', { line: 2, symbol: '$old$', new_name: 'fresh' });
-  for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
-});
+  test('answers every question, the first right after its start', async () => {
+    const { ask, places } = start();
+    expect((await ask('find_references', 'shape.ts', { line: 5, symbol: 'double' })).text).toBe(
+      `a [b]/é.ts:1:10: import { double, type Shape } from '../shape';
+a [b]/é.ts:4:33: return '😀😀 double'.length + double(1);
+shape.ts:5:17: export function double(side: number): number {`,
+    );
+    for (const aim of [{ character: 33 }, { symbol: 'double' }, { symbol: 'double()', character: 30 }]) {
+      expect(await places('go_to_definition', 'a [b]/é.ts', { line: 4, ...aim })).toEqual(['shape.ts:5:17']);
+    }
+    expect((await ask('hover', 'shape.ts', { symbol: 'double' })).text).toMatch(/side: number.*Doubles a side/s);
+    expect(await places('go_to_implementation', 'shape.ts', { line: 2, symbol: 'Shape.size' })).toEqual([
+      'a [b]/é.ts:3:3',
+    ]);
+    expect((await ask('document_symbol', 'a [b]/é.ts')).text).toBe(
+      `a [b]/é.ts:2:14: [class Square] export class Square implements Shape {
+  a [b]/é.ts:3:3: [method size] size() {`,
+    );
+    expect(await places('workspace_symbol', undefined, { query: 'Square' })).toEqual(['a [b]/é.ts:2:14']);
+    expect(await places('prepare_call_hierarchy', 'shape.ts', { symbol: 'double' })).toEqual(['shape.ts:5:17']);
+    expect((await ask('incoming_calls', 'shape.ts', { symbol: 'double' })).data.locations).toMatchObject([
+      { path: 'a [b]/é.ts', line: 4, character: 33, name: 'size' },
+    ]);
+    expect(await places('outgoing_calls', 'a [b]/é.ts', { symbol: 'size' })).toEqual(['shape.ts:5:17']);
+    expect((await ask('diagnostics', 'shape.ts')).text).toBe('No errors or warnings.');
+    // The standard library is outside of what may be read.
+    const library = await ask('go_to_definition', 'a [b]/é.ts', { line: 4, symbol: 'length' });
+    expect(library.text).toMatch(/^\/.*lib\.es5\.d\.ts:\d+:\d+:$/);
+  });
 
-test("a rename and its locations keep to `read`'s lines, where JavaScript has more", async () => {
-  const source = (name) =>
-    `import { ${name} } from './shape'; export const a = '\u2028';\n// one\u2029${name}(1);\n${name}(2);\n`;
-  const { ask, places, text, edit } = inTypeScript({ 'odd.ts': source('double') });
-  const uses = async () =>
-    (await places('find_references', 'shape.ts', { symbol: 'double' })).filter((place) => place.startsWith('odd'));
-  expect(await uses()).toEqual(['odd.ts:1:10', 'odd.ts:2:8', 'odd.ts:3:1']);
-  expect(await places('go_to_definition', 'odd.ts', { line: 3, symbol: 'double' })).toEqual(['shape.ts:5:17']);
-  expect(await edit('odd.ts', '(2)', '(true)')).toMatch(/introduced 1 error:\nodd\.ts:3:8: /);
-  expect(await edit('odd.ts', '(true)', '(2)')).toEndWith('no new errors.');
-  expect(await uses()).toEqual(['odd.ts:1:10', 'odd.ts:2:8', 'odd.ts:3:1']);
-  await ask('rename', 'shape.ts', { symbol: 'double', new_name: 'twice' });
-  expect(text('odd.ts')).toBe(source('twice'));
+  test.each([
+    ['with no tsconfig.json', {}],
+    ['across packages', { 'lib/tsconfig.json': '{}', 'app/tsconfig.json': '{}', 'tool/tsconfig.json': '{}' }],
+  ])('a TypeScript rename from one use reaches the declaration and every other use, %s', async (_, configuration) => {
+    const sources = (name) => {
+      const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
+      return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
+    };
+    const { ask, text } = served({ ...configuration, ...sources('old') }, { '.ts': server });
+    await ask('rename', 'app/b.ts', { line: 2, symbol: 'old', new_name: 'fresh' });
+    for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
+  });
+
+  test('a `$` is a part of the name that is renamed', async () => {
+    const sources = (name) => {
+      const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
+      return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
+    };
+    const { ask, text } = served(sources('$old$'), { '.ts': server }, { lsp: { checkEdits: false } });
+    await ask('rename', 'app/b.ts', { line: 2, symbol: '$old$', new_name: 'fresh' });
+    for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
+  });
+
+  test("a rename and its locations keep to `read`'s lines, where JavaScript has more", async () => {
+    const source = (name) =>
+      `import { ${name} } from './shape'; export const a = '\u2028';\n// one\u2029${name}(1);\n${name}(2);\n`;
+    const { ask, places, text, edit } = start({ 'odd.ts': source('double') });
+    const uses = async () =>
+      (await places('find_references', 'shape.ts', { symbol: 'double' })).filter((place) => place.startsWith('odd'));
+    expect(await uses()).toEqual(['odd.ts:1:10', 'odd.ts:2:8', 'odd.ts:3:1']);
+    expect(await places('go_to_definition', 'odd.ts', { line: 3, symbol: 'double' })).toEqual(['shape.ts:5:17']);
+    expect(await edit('odd.ts', '(2)', '(true)')).toMatch(/introduced 1 error:\nodd\.ts:3:8: /);
+    expect(await edit('odd.ts', '(true)', '(2)')).toEndWith('no new errors.');
+    expect(await uses()).toEqual(['odd.ts:1:10', 'odd.ts:2:8', 'odd.ts:3:1']);
+    await ask('rename', 'shape.ts', { symbol: 'double', new_name: 'twice' });
+    expect(text('odd.ts')).toBe(source('twice'));
+  });
+
+  test('a rename that cannot be made whole, or could mean two symbols, changes nothing', async () => {
+    const files = {
+      'pair.ts': 'export const one = { size: 1 }, size = one.size;\n',
+      'locked.ts': "import { size } from './pair';\n",
+    };
+    const { fails, tree, path } = start(files, { denyWrite: ['a*/**'] });
+    chmodSync(path('locked.ts'), 0o444);
+    const before = tree();
+    const rename = (code, file_path, aim) =>
+      fails(code, 'lsp', { operation: 'rename', file_path, new_name: 'other', ...aim });
+    expect(await rename('denied', 'shape.ts', { symbol: 'double' })).toContain('denyWrite');
+    expect(await rename('denied', 'pair.ts', { line: 1, character: 33 })).toContain('read-only');
+    expect(await rename('ambiguous', 'pair.ts', { line: 1, symbol: 'size' })).toContain('at 1:22, 1:33.');
+    expect(await rename('no-match', 'shape.ts', { line: 4, symbol: 'double' })).toContain('`line` that has it: 5');
+    await rename('no-match', 'shape.ts', { line: 4, symbol: 'Doubles' });
+    await rename('invalid-input', 'shape.ts', { symbol: 'double', new_name: 'a\nb' });
+    expect(tree()).toEqual(before);
+  });
+
+  test('a qualified name means the member of that class, and no other', async () => {
+    const { ok, fails, text } = start({
+      'pets.ts': 'export class Cat {\n  run() {}\n}\nexport class Fox {\n  run() {}\n}\n',
+    });
+    const rename = (symbol) => ({ operation: 'rename', file_path: 'pets.ts', symbol, new_name: 'dash' });
+    await fails('no-match', 'lsp', rename('Dog.run'));
+    await ok('lsp', rename('Fox.run'));
+    expect(text('pets.ts').match(/run|dash/g)).toEqual(['run', 'dash']);
+  });
+
+  test("renaming an installed package's name gives the import an alias", async () => {
+    const typings = 'export declare function lib(): void;\n';
+    const { ok, text } = start({
+      'node_modules/lib/index.d.ts': typings,
+      'use.ts': "import { lib } from 'lib';\nlib();\n",
+    });
+    await ok('lsp', { operation: 'rename', file_path: 'use.ts', line: 2, symbol: 'lib', new_name: 'own' });
+    expect([text('node_modules/lib/index.d.ts'), text('use.ts')]).toEqual([
+      typings,
+      "import { lib as own } from 'lib';\nown();\n",
+    ]);
+  });
+
+  test('deleting a file reports the imports that it breaks', async () => {
+    const { ok } = start();
+    await ok('lsp', { operation: 'diagnostics', file_path: 'a [b]/é.ts' });
+    await ok('read', { file_path: 'shape.ts' });
+    expect(
+      (await ok('apply_patch', { patch: '*** Begin Patch\n*** Delete File: shape.ts\n*** End Patch' })).text,
+    ).toContain('error 2307');
+  });
+
+  test('symbols are found in every package', async () => {
+    const files = {};
+    for (const name of ['app', 'lib', 'tool']) {
+      files[`${name}/tsconfig.json`] = TYPESCRIPT['tsconfig.json'];
+      files[`${name}/a.ts`] = `export class ${name}Widget {}\n`;
+    }
+    const { places } = served(files, { '.ts': server });
+    for (let round = 0; round < 2; round++) {
+      const found = await places('workspace_symbol', undefined, { query: 'Widget' });
+      expect(found.sort()).toEqual(['app/a.ts:1:14', 'lib/a.ts:1:14', 'tool/a.ts:1:14']);
+    }
+  });
+
+  test("every kind of location in a file that was never opened is on `read`'s line", async () => {
+    const odd = `import { double } from './shape'; // \u2028\n// \r\r\nexport function caller() {\n  double(1);\n}\n`;
+    const { places } = start({ 'odd.ts': odd, 'use.ts': "import { caller } from './odd';\ncaller();\n" });
+    expect(await places('go_to_definition', 'use.ts', { line: 2, symbol: 'caller' })).toEqual(['odd.ts:3:17']);
+    expect(await places('incoming_calls', 'shape.ts', { symbol: 'double' })).toContain('odd.ts:4:3');
+    expect(await places('workspace_symbol', 'shape.ts', { query: 'caller' })).toContain('odd.ts:3:17');
+  });
 });
 
 test('a tsserver that was killed is replaced, and not taken to have found nothing', async () => {
@@ -253,57 +346,6 @@ test('a tsserver that was killed is replaced, and not taken to have found nothin
   process.kill(pid, 'SIGKILL');
   await eventually(() => !existsSync(`/proc/${pid}`));
   expect(await definition()).toEqual(['shape.ts:5:17']);
-});
-
-test('a rename that cannot be made whole, or could mean two symbols, changes nothing', async () => {
-  const files = {
-    'pair.ts': 'export const one = { size: 1 }, size = one.size;\n',
-    'locked.ts': "import { size } from './pair';\n",
-  };
-  const { fails, tree, path } = inTypeScript(files, { denyWrite: ['a*/**'] });
-  chmodSync(path('locked.ts'), 0o444);
-  const before = tree();
-  const rename = (code, file_path, aim) =>
-    fails(code, 'lsp', { operation: 'rename', file_path, new_name: 'other', ...aim });
-  expect(await rename('denied', 'shape.ts', { symbol: 'double' })).toContain('denyWrite');
-  expect(await rename('denied', 'pair.ts', { line: 1, character: 33 })).toContain('read-only');
-  expect(await rename('ambiguous', 'pair.ts', { line: 1, symbol: 'size' })).toContain('at 1:22, 1:33.');
-  expect(await rename('no-match', 'shape.ts', { line: 4, symbol: 'double' })).toContain('`line` that has it: 5');
-  await rename('no-match', 'shape.ts', { line: 4, symbol: 'Doubles' });
-  await rename('invalid-input', 'shape.ts', { symbol: 'double', new_name: 'a\nb' });
-  expect(tree()).toEqual(before);
-});
-
-test('a qualified name means the member of that class, and no other', async () => {
-  const { ok, fails, text } = inTypeScript({
-    'pets.ts': 'export class Cat {\n  run() {}\n}\nexport class Fox {\n  run() {}\n}\n',
-  });
-  const rename = (symbol) => ({ operation: 'rename', file_path: 'pets.ts', symbol, new_name: 'dash' });
-  await fails('no-match', 'lsp', rename('Dog.run'));
-  await ok('lsp', rename('Fox.run'));
-  expect(text('pets.ts').match(/run|dash/g)).toEqual(['run', 'dash']);
-});
-
-test("renaming an installed package's name gives the import an alias", async () => {
-  const typings = 'export declare function lib(): void;\n';
-  const { ok, text } = inTypeScript({
-    'node_modules/lib/index.d.ts': typings,
-    'use.ts': "import { lib } from 'lib';\nlib();\n",
-  });
-  await ok('lsp', { operation: 'rename', file_path: 'use.ts', line: 2, symbol: 'lib', new_name: 'own' });
-  expect([text('node_modules/lib/index.d.ts'), text('use.ts')]).toEqual([
-    typings,
-    "import { lib as own } from 'lib';\nown();\n",
-  ]);
-});
-
-test('deleting a file reports the imports that it breaks', async () => {
-  const { ok } = inTypeScript();
-  await ok('lsp', { operation: 'diagnostics', file_path: 'a [b]/é.ts' });
-  await ok('read', { file_path: 'shape.ts' });
-  expect(
-    (await ok('apply_patch', { patch: '*** Begin Patch\n*** Delete File: shape.ts\n*** End Patch' })).text,
-  ).toContain('error 2307');
 });
 
 test('an edit that is sent along with a rename sees its result', async () => {

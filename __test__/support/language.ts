@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import { processes } from './commands.ts';
 import { project, repository } from './project.ts';
 
-export const programs = join(repository, '__test__/node_modules/.bin');
+export const packages = join(repository, '__test__/node_modules');
+export const programs = join(packages, '.bin');
 export const typescript = { command: join(programs, 'typescript-language-server'), args: ['--stdio'] };
+export const typescript7 = { command: join(packages, 'typescript7/bin/tsc'), args: ['--lsp', '--stdio'] };
 export const pyright = { command: join(programs, 'pyright-langserver'), args: ['--stdio'] };
 
 /** A project whose edits wait for the server however slow the machine is. */

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::call::once;
 use super::{Exit, print};
 use crate::base::{Cancel, runtime};
-use crate::lsp::Servers;
+use crate::fs::stores::shell_word;
+use crate::lsp::{Lookup, Servers};
 use crate::tool::Request;
 use crate::tools::{Offer, Toolbox};
 
@@ -73,7 +74,12 @@ pub fn run(offer: &Offer, matches: &ArgMatches, interrupt: &Cancel) -> Result<Ex
         }
     }
     checks.push(search());
-    checks.extend(language_servers(&toolbox, Path::new(cwd)));
+    let commands_may_read = |path: &Path| {
+        let command = format!("test -r {}", shell_word(&path.to_string_lossy()));
+        path.starts_with(cwd)
+            || call("bash", json!({ "command": command })).is_ok_and(|result| result["data"]["exitCode"] == 0)
+    };
+    checks.extend(language_servers(&toolbox, Path::new(cwd), &commands_may_read));
     runtime().block_on(toolbox.workspace.close());
 
     let is_well = checks.iter().all(|check| check.status != Status::Fail);
@@ -156,15 +162,16 @@ fn search() -> Check {
 }
 
 /// A server that was asked for by name must be there. The well-known ones are only on offer.
-fn language_servers(toolbox: &Toolbox, cwd: &Path) -> Vec<Check> {
+fn language_servers(toolbox: &Toolbox, cwd: &Path, commands_may_read: &dyn Fn(&Path) -> bool) -> Vec<Check> {
     let workspace = &toolbox.workspace;
     let Some(servers) = &workspace.language.servers else {
         return vec![Check::ok("lsp", "It is off; --lsp turns it on, and checks for servers")];
     };
     let search_path = workspace.commands.search_path();
+    let lookup = Lookup { cwd, search_path: &search_path, commands_may_read };
     let check = |extension: &str| {
         let (name, sample) = (format!("lsp {extension}"), format!("file{extension}"));
-        match servers.for_file(Path::new(&sample), &search_path).and_then(|server| server.program(cwd, &search_path)) {
+        match servers.for_file(Path::new(&sample), &lookup).and_then(|server| server.program(cwd, &search_path)) {
             Ok(program) => Check::ok(&name, format!("{} is there", program.display())),
             Err(error) => match (servers, Servers::installation(extension)) {
                 (Servers::Auto, Some(command)) => {

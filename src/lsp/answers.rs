@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Position, Source};
+use super::{Position, Source, uri_of};
 use crate::base::{Error, ErrorCode, Result};
 
 /// The protocol numbers these from 1.
@@ -82,6 +83,24 @@ pub fn symbols(answer: &Value, uri: &str) -> Vec<Place> {
     }
     places.reverse();
     places
+}
+
+/// The answer to tsserver's own `navto`, which counts from 1.
+pub fn symbols_of_tsserver(answer: &Value) -> Vec<Place> {
+    let one = |item: &Value| {
+        let index = |name| (u32::try_from(item["start"][name].as_u64()?).ok()? as usize).checked_sub(1);
+        let kind = match item["kind"].as_str()?.trim_start_matches("local ") {
+            "const" => "constant",
+            "getter" | "setter" => "method",
+            own => KINDS.split(',').find(|kind| *kind == own).unwrap_or("variable"),
+        };
+        Some(Place {
+            uri: uri_of(Path::new(item["file"].as_str()?)),
+            position: Position { line: index("line")?, character: index("offset")? },
+            symbol: Some(Symbol { name: item["name"].as_str()?.to_owned(), kind, depth: 0, is_before_name: true }),
+        })
+    };
+    items(answer).iter().filter_map(one).collect()
 }
 
 /// Each call, where it is made, under the name of the function that makes it.

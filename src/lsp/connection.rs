@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::{Value, json};
@@ -81,6 +82,19 @@ impl Connection {
                 error => return Err(self.refusal(method, error)),
             }
         }
+    }
+
+    /// Waits until all that the server has sent so far has arrived. The protocol has it refuse a request that starts
+    /// with `$/` and that it does not know; one that ignores it instead is waited for only so long.
+    pub fn round_trip(&mut self, patience: Patience<'_>) -> Result<()> {
+        let sent_at = Instant::now();
+        let id = self.post("$/ping", Value::Null);
+        let outcome = self.wait(patience, |inbox| {
+            let has_responded = inbox.responses.get(&id).is_some_and(Option::is_some);
+            if has_responded || sent_at.elapsed() > patience.silence { Some(()) } else { None }
+        });
+        self.inbox().responses.remove(&id);
+        outcome
     }
 
     /// Blocks until `outcome` has one.

@@ -17,7 +17,14 @@ pub struct Document {
     pub sent_at: Instant,
     /// The [`Documents::era`] in which it was last sent.
     era: u64,
-    used_at: Instant,
+    /// When the model last asked about it or changed it. `None` if it was opened only to be checked.
+    used_at: Option<Instant>,
+}
+
+impl Document {
+    pub fn was_used(&self) -> bool {
+        self.used_at.is_some()
+    }
 }
 
 #[derive(Default)]
@@ -41,14 +48,18 @@ impl Documents {
         paths
     }
 
+    pub fn note_use(&mut self, path: &Path) {
+        if let Some(document) = self.open.get_mut(path) {
+            document.used_at = Some(Instant::now());
+        }
+    }
+
     pub fn note_change(&mut self) {
         self.era += 1;
     }
 
     pub fn open(&mut self, connection: &Connection, path: &Path, language: &str, source: Arc<Source>) {
-        let now = Instant::now();
-        if let Some(document) = self.open.get_mut(path) {
-            document.used_at = now;
+        if self.open.contains_key(path) {
             return self.update(connection, path, source);
         }
         self.last_version += 1;
@@ -59,7 +70,14 @@ impl Documents {
         connection.notify("textDocument/didOpen", json!({ "textDocument": document }));
         self.open.insert(
             path.into(),
-            Document { source, language: language.into(), version, sent_at: now, era: self.era, used_at: now },
+            Document {
+                source,
+                language: language.into(),
+                version,
+                sent_at: Instant::now(),
+                era: self.era,
+                used_at: None,
+            },
         );
     }
 
@@ -82,8 +100,11 @@ impl Documents {
         // typescript-language-server counts fewer lines than its tsserver here, and would replace only those.
         if document.source.has_odd_breaks() {
             let language = std::mem::take(&mut document.language);
+            let used_at = document.used_at;
             self.close(connection, path);
-            return self.open(connection, path, &language, source);
+            self.open(connection, path, &language, source);
+            self.open.entry(path.into()).and_modify(|document| document.used_at = used_at);
+            return;
         }
         self.last_version += 1;
         document.source = source;

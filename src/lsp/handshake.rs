@@ -59,7 +59,7 @@ fn options(server: &Server) -> Value {
     options
 }
 
-fn overlay(base: &mut Value, given: &Value) {
+pub fn overlay(base: &mut Value, given: &Value) {
     match (base, given) {
         (Value::Object(base), Value::Object(given)) => {
             given.iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));

@@ -21,7 +21,7 @@ pub struct Published {
 
 pub struct Inbox {
     /// What `workspace/configuration` is answered from.
-    settings: Value,
+    pub settings: Value,
     folders: Value,
     /// Each request that is waited for, with its response once that has come.
     pub responses: HashMap<u64, Option<Value>>,
@@ -37,10 +37,10 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(settings: Value, folders: Value) -> Self {
+    pub fn new(folders: Value) -> Self {
         let (responses, published, tasks) = Default::default();
         Self {
-            settings,
+            settings: Value::Null,
             folders,
             responses,
             published,

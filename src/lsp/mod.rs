@@ -8,12 +8,15 @@
 mod aim;
 pub mod answers;
 mod connection;
+mod dependents;
 mod diagnostics;
+mod discovery;
 mod documents;
 mod frame;
 mod handshake;
 mod inbox;
 mod links;
+mod product;
 mod question;
 mod servers;
 mod session;
@@ -27,13 +30,16 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 pub use aim::Aim;
+pub use dependents::{module_name, touched_names};
 pub use diagnostics::{Diagnostic, Severity, compare};
+pub use discovery::Lookup;
 pub use links::Links;
+pub use product::Product;
 pub use question::{Edits, Question, Relation};
 pub use servers::{Server, Servers};
 pub use session::{Project, Session};
 pub use slot::Slot;
-pub use source::{Position, Source};
+pub use source::{LineBreaks, Position, Source};
 
 use crate::base::{Cancel, Error, ErrorCode, Result};
 
@@ -59,6 +65,11 @@ impl<'a> Patience<'a> {
     /// For a caller that would rather ask at once than wait for diagnostics that may never come.
     pub fn brisk(self) -> Self {
         Self { silence: (SILENCE / 10).min(self.time / 4), ..self }
+    }
+
+    /// Whether no further step should be begun, so that the last one can still end in time.
+    pub fn is_running_out(&self) -> bool {
+        self.since.elapsed() > self.time / 3 * 2
     }
 
     fn is_half_over(&self) -> bool {

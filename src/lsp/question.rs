@@ -45,10 +45,6 @@ impl Question<'_> {
         Ok(answers::symbols(&self.session.ask("textDocument/documentSymbol", &params, self.patience)?, &uri))
     }
 
-    pub fn workspace_symbols(&mut self, query: &str) -> Result<Vec<Place>> {
-        Ok(answers::symbols(&self.session.ask("workspace/symbol", &json!({ "query": query }), self.patience)?, ""))
-    }
-
     /// The name that `aim` points at.
     pub fn name(&mut self, aim: &Aim<'_>) -> Result<String> {
         Ok(self.positions(aim)?.first().map_or("", |position| self.source.word_at(*position)).to_owned())

@@ -7,16 +7,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::Lookup;
 use crate::base::{Error, ErrorCode, Result, listed};
 use crate::shell::program_at;
 
-struct WellKnown {
+pub(super) struct WellKnown {
     extensions: &'static [&'static str],
     command_line: &'static str,
     installation: &'static str,
 }
 
-/// For an extension, the first that is installed wins.
+/// For an extension, the first that is installed wins. `tsc` is a server only in some versions, which `discovery` knows.
 const WELL_KNOWN: &[WellKnown] = &[
     WellKnown {
         extensions: &[".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"],
@@ -65,6 +66,9 @@ pub struct Server {
     pub initialization_options: Option<Value>,
     /// What the server gets when it asks for its configuration.
     pub settings: Option<Value>,
+    /// It was found among the project's files, so a model may have written it. It gets no more access than a command.
+    #[serde(skip)]
+    pub is_from_project: bool,
 }
 
 #[derive(Clone, JsonSchema)]
@@ -119,39 +123,90 @@ impl Servers {
         WELL_KNOWN.iter().find(|known| known.extensions.contains(&extension)).map(|known| known.installation)
     }
 
-    /// `search_path` holds the folders of `PATH`.
-    pub fn for_file(&self, file: &Path, search_path: &[PathBuf]) -> Result<Server> {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let unserved = |others: String| {
-            let cause = format!("No language server is set up for {name}{others}");
-            Error::new(ErrorCode::Unavailable, cause, "Use `grep`, or ask the user to add one to the lsp option")
-        };
+    /// The extensions in groups that one process serves, such as those of TypeScript and JavaScript.
+    pub fn families(&self) -> Vec<Vec<&str>> {
+        let mut families: Vec<Vec<&str>> = Vec::new();
         match self {
-            Self::ByExtension(servers) => {
-                let fitting = servers.iter().filter(|(extension, _)| name.ends_with(*extension));
-                let longest = fitting.max_by_key(|(extension, _)| extension.len());
-                longest
-                    .map(|(_, server)| server.clone())
-                    .ok_or_else(|| unserved(format!(", only for {}", listed(servers.keys()))))
-            }
             Self::Auto => {
-                let fitting = WELL_KNOWN.iter().filter(|known| known.extensions.iter().any(|end| name.ends_with(end)));
-                let mut servers = fitting.map(WellKnown::server).peekable();
-                let missing = servers.peek().map_or_else(|| unserved(String::new()), Server::missing);
-                servers.find(|server| server.program(Path::new("/"), search_path).is_ok()).ok_or(missing)
+                families.extend(WELL_KNOWN.iter().map(|known| known.extensions.to_vec()));
+                families.dedup_by_key(|family| family[0]);
+            }
+            Self::ByExtension(servers) => {
+                for (extension, server) in servers {
+                    match families.iter_mut().find(|family| servers[family[0]].is_same_process(server)) {
+                        Some(family) => family.push(extension),
+                        None => families.push(vec![extension]),
+                    }
+                }
             }
         }
+        families
+    }
+
+    /// The one of [`Self::families`] that the file belongs to.
+    pub fn family_of(&self, file: &Path) -> Option<Vec<&str>> {
+        let extension = self.extension_of(file)?;
+        self.families().into_iter().find(|family| family.contains(&extension))
+    }
+
+    /// The longest of [`Self::extensions`] that fits. A file with no extension goes by its name, as `.Makefile`.
+    pub fn extension_of(&self, file: &Path) -> Option<&str> {
+        let name = file.file_name()?.to_string_lossy();
+        let name = if matches!(self, Self::Auto) { name } else { format!(".{name}").into() };
+        self.extensions().into_iter().filter(|extension| name.ends_with(extension)).max_by_key(|found| found.len())
+    }
+
+    /// What the file is opened with on the `running` server. `None` if it is set up for another process.
+    pub fn entry_on<'a>(&'a self, running: &'a Server, file: &Path) -> Option<&'a Server> {
+        let extension = self.extension_of(file)?;
+        match self {
+            Self::Auto => Some(running),
+            Self::ByExtension(servers) => servers.get(extension).filter(|server| server.is_same_process(running)),
+        }
+    }
+
+    pub fn for_file(&self, file: &Path, lookup: &Lookup<'_>) -> Result<Server> {
+        let Some(extension) = self.extension_of(file) else { return Err(self.unserved(file)) };
+        match self {
+            Self::ByExtension(servers) => Ok(servers[extension].clone()),
+            Self::Auto => {
+                let fitting: Vec<_> = WELL_KNOWN.iter().filter(|known| known.extensions.contains(&extension)).collect();
+                lookup.find(file, &fitting).ok_or_else(|| fitting[0].server().missing())
+            }
+        }
+    }
+
+    fn unserved(&self, file: &Path) -> Error {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let mut cause = format!("No language server is set up for {name}");
+        if let Self::ByExtension(servers) = self {
+            cause.push_str(&format!(", only for {}", listed(servers.keys())));
+        }
+        Error::new(ErrorCode::Unavailable, cause, "Use `grep`, or ask the user to add one to the lsp option")
     }
 }
 
 impl WellKnown {
-    fn server(&self) -> Server {
-        let mut words = self.command_line.split(' ').map(str::to_owned);
-        Server { command: words.next().unwrap_or_default(), args: words.collect(), ..Server::default() }
+    pub(super) fn server(&self) -> Server {
+        Server::from_command_line(self.command_line)
+    }
+
+    pub(super) fn is_for_typescript(&self) -> bool {
+        self.extensions.contains(&".ts")
     }
 }
 
 impl Server {
+    pub(super) fn from_command_line(command_line: &str) -> Self {
+        let mut words = command_line.split(' ').map(str::to_owned);
+        Self { command: words.next().unwrap_or_default(), args: words.collect(), ..Self::default() }
+    }
+
+    /// The same server, as the project has installed it at `program`.
+    pub(super) fn in_project(self, program: &Path) -> Option<Self> {
+        Some(Self { command: program.to_str()?.to_owned(), is_from_project: true, ..self })
+    }
+
     pub fn program(&self, cwd: &Path, search_path: &[PathBuf]) -> Result<PathBuf> {
         let found = match self.command.contains(std::path::is_separator) {
             true => program_at(cwd.join(&self.command)),

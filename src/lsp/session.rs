@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::iter::repeat;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::answers::items;
+use super::answers::{self, Place, items};
 use super::connection::{Connection, message_of};
 use super::documents::Documents;
 use super::inbox::Inbox;
+use super::product::TSSERVER_COMMAND;
 use super::tracker::{Event, Tracker};
-use super::{Diagnostic, Links, Patience, Server, Source, handshake, uri_of};
+use super::{Diagnostic, Links, Patience, Product, Server, Source, handshake, uri_of};
 use crate::base::{Cancel, Error, ErrorCode, Limits, Result};
 use crate::fs::{FileSystem, Kind};
 use crate::shell::{Service, ServiceOutput};
@@ -26,7 +27,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// The same, where nothing says which version of a file the diagnostics are for.
 const LONG_PAUSE: Duration = Duration::from_millis(300);
 const GOODBYE_MILLISECONDS: u64 = 200;
-const TSSERVER_COMMAND: &str = "typescript.tsserverRequest";
+/// TypeScript 7 loads a file's project to tell which it is. Past this many files of other projects, it is not asked.
+const MAX_FILES_PLACED_OUTSIDE: usize = 100;
 
 /// The files that a server works on, as one call may see them.
 pub struct Project<'a> {
@@ -52,6 +54,7 @@ pub struct Session {
     connection: Connection,
     /// The `initialize` request, while it is unanswered. The call that sent it may not have waited.
     greeting: Option<u64>,
+    product: Product,
     delivery: Delivery,
     documents: Documents,
     tracker: Tracker,
@@ -63,13 +66,22 @@ pub struct Session {
 
 impl Session {
     pub(super) fn start(server: &Server, process: (Service, ServiceOutput), project: &Project<'_>) -> Result<Self> {
-        let inbox = Inbox::new(server.settings.clone().unwrap_or_default(), handshake::folders(project.root));
+        let inbox = Inbox::new(handshake::folders(project.root));
         let mut connection = Connection::open(&server.command, process, inbox, project.limits.max_lsp_message_bytes)?;
         // Before the server reads any file, so that no change falls between the two.
         let tracker = Tracker::start(project);
         let greeting = Some(connection.post("initialize", handshake::initialize(project.root, server)));
-        let (server, delivery, documents) = (server.clone(), Delivery::Published, Documents::default());
-        Ok(Self { server, connection, greeting, delivery, documents, tracker, has_new_files: true, unfinished: None })
+        Ok(Self {
+            server: server.clone(),
+            connection,
+            greeting,
+            product: Product::Other,
+            delivery: Delivery::Published,
+            documents: Documents::default(),
+            tracker,
+            has_new_files: true,
+            unfinished: None,
+        })
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -86,16 +98,19 @@ impl Session {
         if !response["error"].is_null() {
             return Err(self.connection.failure(&format!("refused to start: {}", message_of(&response["error"]))));
         }
-        let offered = &response["result"]["capabilities"];
-        if items(&offered["executeCommandProvider"]["commands"]).contains(&TSSERVER_COMMAND.into()) {
+        self.product = Product::of(&response["result"]);
+        if self.product == Product::Tsserver {
             self.delivery = Delivery::ThroughTsserver;
-        } else if offered["diagnosticProvider"].is_object() {
+        } else if response["result"]["capabilities"]["diagnosticProvider"].is_object() {
             self.delivery = Delivery::OnRequest;
         }
         self.greeting = None;
+        let mut settings = self.product.default_settings();
+        self.server.settings.iter().for_each(|given| handshake::overlay(&mut settings, given));
+        self.connection.inbox().settings = settings.clone();
         self.connection.inbox().note_activity();
         self.connection.notify("initialized", json!({}));
-        let settings = self.server.settings.clone().unwrap_or(json!({}));
+        let settings = if settings.is_null() { json!({}) } else { settings };
         self.connection.notify("workspace/didChangeConfiguration", json!({ "settings": settings }));
         Ok(())
     }
@@ -114,7 +129,7 @@ impl Session {
         }
         for (rank, path) in self.documents.recent().iter().enumerate() {
             match (rank < MAX_OPEN_FILES).then(|| (project.load)(path)).flatten() {
-                Some(source) => self.documents.update(&self.connection, path, source),
+                Some(source) => self.documents.update(&self.connection, path, self.recount(source)),
                 None => self.documents.close(&self.connection, path),
             }
         }
@@ -143,7 +158,30 @@ impl Session {
 
     /// Has the server take `source` for the file's text, until the next call compares that with the disk.
     pub fn open(&mut self, server: &Server, path: &Path, source: Arc<Source>) {
+        self.open_to_check(server, path, source);
+        self.documents.note_use(path);
+    }
+
+    /// The same, but the file does not count among the [`Self::recent_files`].
+    pub fn open_to_check(&mut self, server: &Server, path: &Path, source: Arc<Source>) {
+        let source = self.recount(source);
         self.documents.open(&self.connection, path, server.language_of(path), source);
+    }
+
+    /// Closes a file that was opened only to be checked.
+    pub fn close_checked(&mut self, path: &Path) {
+        if self.documents.get(path).is_some_and(|document| !document.was_used()) {
+            self.documents.close(&self.connection, path);
+        }
+    }
+
+    pub fn product(&self) -> Product {
+        self.product
+    }
+
+    /// The source, with its positions counted as this server counts them.
+    pub fn recount(&self, source: Arc<Source>) -> Arc<Source> {
+        source.recounted(self.product.line_breaks())
     }
 
     /// The text that the server has for a file, if it has it from us.
@@ -151,9 +189,11 @@ impl Session {
         self.documents.get(path).map(|document| document.source.clone())
     }
 
-    /// The open files, the one that was used last first.
+    /// The files that were asked about or changed lately, the latest first.
     pub fn recent_files(&self) -> Vec<PathBuf> {
-        self.documents.recent()
+        let mut paths = self.documents.recent();
+        paths.retain(|path| self.documents.get(path).is_some_and(|document| document.was_used()));
+        paths
     }
 
     pub fn links(&self, fs: &dyn FileSystem) -> Links {
@@ -201,14 +241,61 @@ impl Session {
         self.connection.request(method, params, patience)
     }
 
-    /// The files in the project of the open file `path`, for a server that looks no further than open files' projects.
-    pub fn known_files(&mut self, path: &Path, patience: Patience<'_>) -> Result<Option<HashSet<PathBuf>>> {
-        if self.delivery != Delivery::ThroughTsserver {
-            return Ok(None);
+    /// The symbols that fit `query`, at least in the project of the open file `path`.
+    pub fn symbols(&mut self, path: &Path, query: &str, patience: Patience<'_>) -> Result<Vec<Place>> {
+        // typescript-language-server would search the project of whichever file it last looked at.
+        if self.product == Product::Tsserver {
+            let found = self.ask_tsserver("navto", json!({ "file": uri_of(path), "searchValue": query }), patience)?;
+            return Ok(answers::symbols_of_tsserver(&found));
         }
-        let project =
-            self.ask_tsserver("projectInfo", json!({ "file": uri_of(path), "needFileNameList": true }), patience)?;
-        Ok(Some(items(&project["fileNames"]).iter().filter_map(Value::as_str).map(PathBuf::from).collect()))
+        Ok(answers::symbols(&self.ask("workspace/symbol", &json!({ "query": query }), patience)?, ""))
+    }
+
+    /// Those of `files` that are not in the project of the open file `path`. It is for a server that
+    /// [sees only open projects](Product::sees_only_open_projects); any other gives them all back.
+    pub fn outside_project(
+        &mut self,
+        path: &Path,
+        mut files: Vec<PathBuf>,
+        patience: Patience<'_>,
+    ) -> Result<Vec<PathBuf>> {
+        match self.product {
+            Product::Tsserver => {
+                let arguments = json!({ "file": uri_of(path), "needFileNameList": true });
+                let project = self.ask_tsserver("projectInfo", arguments, patience)?;
+                let members: HashSet<_> =
+                    items(&project["fileNames"]).iter().filter_map(Value::as_str).map(Path::new).collect();
+                files.retain(|file| !members.contains(file.as_path()));
+                Ok(files)
+            }
+            Product::NativeTypeScript => {
+                let own = self.configuration_of(path, patience)?;
+                let mut outside = Vec::new();
+                for file in files.into_iter().filter(|file| file != path) {
+                    let may_be_member = own.is_some() && outside.len() <= MAX_FILES_PLACED_OUTSIDE;
+                    if !may_be_member || self.configuration_of(&file, patience)? != own {
+                        outside.push(file);
+                    }
+                }
+                Ok(outside)
+            }
+            _ => Ok(files),
+        }
+    }
+
+    /// The `tsconfig.json` that TypeScript 7 takes for the file's, if there is one.
+    fn configuration_of(&mut self, path: &Path, patience: Patience<'_>) -> Result<Option<String>> {
+        let params = json!({ "textDocument": { "uri": uri_of(path) } });
+        match self.connection.request("custom/projectInfo", &params, patience) {
+            Ok(project) => Ok(project["configFilePath"].as_str().filter(|path| !path.is_empty()).map(str::to_owned)),
+            Err(error) if matches!(error.code, ErrorCode::InvalidInput | ErrorCode::Unsupported) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether diagnostics come when the server sees fit, and cannot be asked for.
+    pub fn publishes_diagnostics(&self) -> bool {
+        self.delivery == Delivery::Published
     }
 
     /// The diagnostics of each of these open files.
@@ -218,7 +305,7 @@ impl Session {
                 let next = "Run the project's own checker through `bash`";
                 Error::new(ErrorCode::Unsupported, "The language server reports nothing on the file", next)
             };
-            return self.published(paths, patience)?.ok_or_else(silent);
+            return self.finally_published(paths, patience)?.ok_or_else(silent);
         }
         paths.iter().map(|path| self.requested(path, patience)).collect()
     }
@@ -243,6 +330,22 @@ impl Session {
         let body =
             self.connection.request("workspace/executeCommand", &params, patience)?.get_mut("body").map(Value::take);
         body.ok_or_else(|| self.connection.failure("lost its tsserver"))
+    }
+
+    /// pyright publishes what it has so far for files that it has yet to check, and says only afterwards that it is at
+    /// work. A pause does not show that nothing follows, but the response to a later request does.
+    fn finally_published(&mut self, paths: &[PathBuf], patience: Patience<'_>) -> Result<Option<Vec<Vec<Diagnostic>>>> {
+        loop {
+            let lists = self.published(paths, patience)?;
+            if self.unfinished.is_some() {
+                return Ok(lists);
+            }
+            let asked_at = Instant::now();
+            self.connection.round_trip(patience)?;
+            if self.connection.inbox().is_quiet_for(asked_at.elapsed() + PAUSE) {
+                return Ok(lists);
+            }
+        }
     }
 
     /// `None` if the server stays silent about one of the files.

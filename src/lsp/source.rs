@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +26,18 @@ fn count<'de, D: serde::Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
     u32::deserialize(from).map(|count| count as usize)
 }
 
-#[derive(PartialEq, Eq)]
+/// Whether a server takes U+2028 and U+2029 for the end of a line.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LineBreaks {
+    /// It does where the file's language does.
+    OfLanguage,
+    /// It does in every file.
+    JavaScript,
+    /// It never does.
+    Protocol,
+}
+
+#[derive(Clone)]
 pub struct Source {
     text: String,
     /// Of the lines that `read` shows, which only `\n` ends.
@@ -37,29 +49,44 @@ pub struct Source {
     names_hold_dollar: bool,
 }
 
+/// The same text is the same source, however a server counts its lines.
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text && self.line_starts == other.line_starts
+    }
+}
+
+impl Eq for Source {}
+
 impl Source {
     /// Offsets in it are those of `text`. The name of the file says what else ends a line in its language.
     pub fn new(text: &str, file: &Path) -> Self {
-        let after_newlines = |text: &str| -> Vec<_> {
-            [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect()
-        };
         let (line_starts, is_ascii) = (after_newlines(text), text.is_ascii());
         let language = language_by_extension(file);
         // Left as it is, one before a line feed would join with that, which on the disk it does not.
         let text = if matches!(language, "go" | "rust") { text.to_owned() } else { text.replace('\r', "\n") };
-        let mut starts = after_newlines(&text);
         let is_javascript = language.starts_with("typescript") || language.starts_with("javascript");
-        if !is_ascii && is_javascript {
-            starts.extend(text.match_indices(SEPARATORS).map(|(at, separator)| at + separator.len()));
+        let mut source =
+            Self { text, line_starts, server_line_starts: None, is_ascii, names_hold_dollar: is_javascript };
+        source.count_server_lines(if is_javascript { LineBreaks::JavaScript } else { LineBreaks::Protocol });
+        source
+    }
+
+    /// The same text, with its positions counted as by a server that has these line breaks.
+    pub fn recounted(mut self: Arc<Self>, breaks: LineBreaks) -> Arc<Self> {
+        if breaks != LineBreaks::OfLanguage && !self.is_ascii && self.text.contains(SEPARATORS) {
+            Arc::make_mut(&mut self).count_server_lines(breaks);
+        }
+        self
+    }
+
+    fn count_server_lines(&mut self, breaks: LineBreaks) {
+        let mut starts = after_newlines(&self.text);
+        if breaks == LineBreaks::JavaScript && !self.is_ascii {
+            starts.extend(self.text.match_indices(SEPARATORS).map(|(at, separator)| at + separator.len()));
             starts.sort_unstable();
         }
-        Self {
-            server_line_starts: (starts != line_starts).then_some(starts),
-            text,
-            line_starts,
-            is_ascii,
-            names_hold_dollar: is_javascript,
-        }
+        self.server_line_starts = if starts == self.line_starts { None } else { Some(starts) };
     }
 
     pub fn text(&self) -> &str {
@@ -159,6 +186,10 @@ impl Source {
     fn is_in_name(&self) -> impl Fn(char) -> bool {
         |character| character.is_alphanumeric() || character == '_' || (character == '$' && self.names_hold_dollar)
     }
+}
+
+fn after_newlines(text: &str) -> Vec<usize> {
+    [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Tells the model which errors its change has brought in.
+//! Tells the model which errors its change has brought in, and how far the check looked.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -6,144 +6,215 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Call;
-use super::language::source_of;
-use crate::base::{Error, ErrorCode, Result, counted};
+use super::language::{CheckScope, Diagnosed, Extent, ServerFinder, Survey, Version, source_of};
+use crate::base::{Error, ErrorCode, Result, counted, quoted};
 use crate::edit::FileChange;
 use crate::fs::Content;
-use crate::lsp::{Patience, Server, Session, Severity, Source, compare};
+use crate::lsp::{Diagnostic, Patience, Servers, Session, Severity, Source, compare};
 use crate::naming::Voice;
 
-const MAX_CHANGED_FILES: usize = 20;
-/// Files that were changed or asked about lately are the likeliest to use what has changed.
-const MAX_OTHER_FILES: usize = 8;
 const MAX_ERRORS_SHOWN: usize = 10;
-
-struct Version {
-    path: PathBuf,
-    before: Option<Arc<Source>>,
-    after: Option<Arc<Source>>,
-}
+const MAX_NAMES_SHOWN: usize = 4;
 
 #[derive(Default)]
 struct Findings {
     rows: Vec<String>,
     /// Of older errors whose words have changed.
     reworded_rows: Vec<String>,
-    /// Whether the errors from before the change are not known.
-    is_uncompared: bool,
-    unchecked_files: usize,
+    /// Of errors in files for which those from before the change are not known.
+    uncompared_rows: Vec<String>,
 }
+
+/// A file's diagnostics before the change, with the text that they are about.
+type Earlier = HashMap<PathBuf, (Vec<Diagnostic>, Arc<Source>)>;
 
 impl Call<'_> {
     /// Notes on changes that have been made, each on a new line. Nothing here can fail the call.
     pub(super) fn check_changes(&self, changes: &[FileChange]) -> String {
+        let language = &self.workspace.language;
+        let Some(servers) = language.servers.as_ref().filter(|_| language.checks_edits) else { return String::new() };
         let patience = Patience::new(self.limits.diagnostics_wait, self.cancel);
-        let note = |(server, versions): (Server, Vec<Version>)| {
-            let findings =
-                self.with_server(&server, patience, |session| self.compare(session, &server, &versions, patience));
-            findings.map_or_else(
-                |error| unchecked(self.voice, &error),
-                |findings| findings.note(self.voice, self.limits.max_text_bytes / 4),
-            )
+        let note = |versions: Vec<Version>| {
+            let paths: Vec<_> = versions.iter().map(|version| version.path.as_path()).collect();
+            let check = |session: &mut Session| self.check_on(servers, session, &versions, patience);
+            self.with_server(&versions[0].server, &paths, patience, check)
+                .unwrap_or_else(|error| unchecked(self.voice, &error))
         };
-        self.by_server(changes).into_iter().map(note).collect()
+        self.by_process(servers, changes).into_iter().map(note).collect()
     }
 
-    fn by_server(&self, changes: &[FileChange]) -> Vec<(Server, Vec<Version>)> {
-        let language = &self.workspace.language;
-        let Some(servers) = language.servers.as_ref().filter(|_| language.checks_edits) else { return Vec::new() };
+    /// No group is empty.
+    fn by_process(&self, servers: &Servers, changes: &[FileChange]) -> Vec<Vec<Version>> {
         let before: HashMap<_, _> = changes.iter().map(|change| (&change.target.real, &change.before)).collect();
         let text = |content: &Option<Content>, file| match content {
             Some(Content::File { bytes, .. }) => source_of(bytes, file),
             _ => None,
         };
-        let mut groups: Vec<(Server, Vec<Version>)> = Vec::new();
+        let mut finder = ServerFinder::new(self, servers);
+        let mut groups: Vec<Vec<Version>> = Vec::new();
         for FileChange { target, after, origin, .. } in
             changes.iter().filter(|change| self.policy.can_read(&change.target.real))
         {
-            let Ok(server) = self.server_for(servers, &target.real) else { continue };
+            let Ok(server) = finder.server_for(&target.real) else { continue };
             let before =
                 before.get(origin.as_ref().unwrap_or(&target.real)).and_then(|content| text(content, &target.real));
-            let version = Version { path: target.real.clone(), before, after: text(after, &target.real) };
-            match groups.iter_mut().find(|(known, _)| *known == server) {
-                Some((_, versions)) => versions.push(version),
-                None => groups.push((server, vec![version])),
+            let version = Version { path: target.real.clone(), server, before, after: text(after, &target.real) };
+            match groups.iter_mut().find(|group| group[0].server.is_same_process(&version.server)) {
+                Some(group) => group.push(version),
+                None => groups.push(vec![version]),
             }
         }
         groups
     }
 
-    /// Most changes leave no error at all, so the server is shown the old text only when there is one.
+    fn check_on(
+        &self,
+        servers: &Servers,
+        session: &mut Session,
+        versions: &[Version],
+        patience: Patience<'_>,
+    ) -> Result<String> {
+        let CheckScope { files, left_out, extent } = self.scope_of_check(servers, session, versions, patience)?;
+        if files.is_empty() {
+            return Ok(String::new());
+        }
+        let (mut checked, mut faulty) = (0, Vec::new());
+        let gaps = Survey::new(self, servers, &versions[0].server, &files).run(session, patience, |file| {
+            checked += 1;
+            if file.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+                faulty.push(file);
+            }
+        })?;
+        if checked == 0 {
+            return Ok(self.voice.note("Not checked for errors: the files are not text, or are too large."));
+        }
+        let left_out: Vec<_> = gaps.into_iter().flat_map(|gap| gap.files).chain(left_out).collect();
+        let mut note = self.extent_note(checked, &extent, &left_out);
+        note.extend(session.product().blind_spot().map(|sentence| self.voice.note(sentence)));
+        self.compare(session, versions, faulty, patience).append_to(
+            &mut note,
+            self.voice,
+            self.limits.max_text_bytes / 4,
+        );
+        Ok(note)
+    }
+
+    fn extent_note(&self, checked: usize, extent: &Extent, left_out: &[PathBuf]) -> String {
+        let wanted = match extent {
+            Extent::Project => "all in this language that are not ignored".to_owned(),
+            Extent::Mentions(words) => {
+                let shown: Vec<_> = words.iter().take(MAX_NAMES_SHOWN).map(|word| quoted(word)).collect();
+                let more = if words.len() > shown.len() { " and the like" } else { "" };
+                format!("what changed and what mentions {}{more}", shown.join(" or "))
+            }
+        };
+        let mut text = match left_out.first() {
+            None => format!("Checked {}: {wanted}.", counted(checked, "file")),
+            Some(first) => format!(
+                "Checked only {checked} of {}: {wanted}. The first that was not checked is {}.",
+                counted(checked + left_out.len(), "file"),
+                quoted(&self.show(first))
+            ),
+        };
+        if !left_out.is_empty() || !matches!(extent, Extent::Project) {
+            text.push_str(" `lsp` diagnostics with no file checks the project.");
+        }
+        self.voice.note(&text)
+    }
+
     fn compare(
         &self,
         session: &mut Session,
-        server: &Server,
         versions: &[Version],
+        mut faulty: Vec<Diagnosed>,
         patience: Patience<'_>,
-    ) -> Result<Findings> {
-        let version_of = |path: &PathBuf| versions.iter().find(|version| version.path == *path);
-        let mut others = session.recent_files();
-        // A file that is open under a link's name would have its errors told twice.
-        others.retain(|path| version_of(path).is_none() && self.fs.resolve(path).is_ok_and(|real| real == *path));
-        let mut present = versions.iter().filter_map(|version| Some((version.path.clone(), version.after.clone()?)));
-        let mut files: Vec<_> = present.by_ref().take(MAX_CHANGED_FILES).collect();
-        files.iter().for_each(|(path, source)| session.open(server, path, source.clone()));
-        files.extend(
-            others.into_iter().take(MAX_OTHER_FILES).filter_map(|path| Some((path.clone(), session.source(&path)?))),
-        );
-        if files.is_empty() {
-            return Err(Error::new(ErrorCode::Unsupported, "No file is left to check", ""));
+    ) -> Findings {
+        // Files with no tsconfig.json see each other once they are open, so an early answer can be out of date.
+        if session.product().sees_only_open_projects() {
+            let paths: Vec<_> = faulty.iter().map(|file| file.path.clone()).collect();
+            for (file, diagnostics) in faulty.iter_mut().zip(session.diagnostics(&paths, patience).unwrap_or_default())
+            {
+                file.diagnostics = diagnostics;
+            }
         }
-        let paths: Vec<_> = files.iter().map(|(path, _)| path.clone()).collect();
-        let after = files.into_iter().zip(session.diagnostics(&paths, patience)?);
-        session.ensure_finished()?;
-        let faulty: Vec<_> = after.filter(|(_, all)| all.iter().any(|one| one.severity == Severity::Error)).collect();
+        let earlier = self.earlier_diagnostics(session, versions, &faulty, patience);
+        let mut findings = Findings::default();
+        for Diagnosed { path, source, diagnostics } in &faulty {
+            let row = |error: &Diagnostic| error.row(&self.show(path), source);
+            match earlier.get(path) {
+                Some((old, old_source)) => {
+                    let errors = compare((old, old_source), (diagnostics, source));
+                    findings.rows.extend(errors.introduced.iter().map(row));
+                    findings.reworded_rows.extend(errors.reworded.iter().map(row));
+                }
+                None => {
+                    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+                    findings.uncompared_rows.extend(errors.map(row));
+                }
+            }
+        }
+        findings
+    }
 
-        let existed = |path: &&PathBuf| version_of(path).is_none_or(|version| version.before.is_some());
-        let older: Vec<_> = faulty.iter().map(|((path, _), _)| path).filter(existed).cloned().collect();
-        let mut findings = Findings { unchecked_files: present.count(), ..Findings::default() };
-        let mut before = HashMap::new();
+    /// Has no entry for a file whose earlier diagnostics cannot be learnt. Most changes leave no error at all, so the
+    /// server is shown the old text only when there is one.
+    fn earlier_diagnostics(
+        &self,
+        session: &mut Session,
+        versions: &[Version],
+        faulty: &[Diagnosed],
+        patience: Patience<'_>,
+    ) -> Earlier {
+        let mut earlier = Earlier::new();
+        let mut to_ask = Vec::new();
+        for Diagnosed { path, source, .. } in faulty {
+            match versions.iter().find(|version| version.path == *path) {
+                Some(Version { before: None, .. }) => drop(earlier.insert(path.clone(), (Vec::new(), source.clone()))),
+                Some(_) if versions.len() == 1 => to_ask.push(path.clone()),
+                _ if session.product().imports_open_text() => to_ask.push(path.clone()),
+                _ => {}
+            }
+        }
         // A server resolves imports on the disk, so it cannot be shown a file that is gone.
-        if !older.is_empty() && versions.iter().any(|version| version.after.is_none()) {
-            findings.is_uncompared = true;
-        } else if !older.is_empty() {
-            for Version { path, before, .. } in versions {
-                session.open(server, path, before.clone().unwrap_or_else(|| Arc::new(Source::new("", path))));
-            }
-            match session.diagnostics(&older, patience) {
-                Ok(diagnostics) => before.extend(older.into_iter().zip(diagnostics)),
-                Err(_) => findings.is_uncompared = true,
+        if to_ask.is_empty() || versions.iter().any(|version| version.after.is_none()) {
+            return earlier;
+        }
+        let links = session.links(self.fs);
+        for Version { path, server, before, .. } in versions {
+            let source = before.clone().unwrap_or_else(|| Arc::new(Source::new("", path)));
+            // Whoever imports the file through a link must see the old text too.
+            for name in links.other_names(path).iter().chain([path]) {
+                session.open_to_check(server, name, source.clone());
             }
         }
-        for ((path, source), after) in faulty {
-            let (old_source, old) = (session.source(&path), before.remove(&path).unwrap_or_default());
-            let errors = compare((&old, old_source.as_ref().unwrap_or(&source)), (&after, &source));
-            findings.rows.extend(errors.introduced.iter().map(|error| error.row(&self.show(&path), &source)));
-            findings.reworded_rows.extend(errors.reworded.iter().map(|error| error.row(&self.show(&path), &source)));
+        let answer = session.diagnostics(&to_ask, patience);
+        let lists = answer.and_then(|lists| session.ensure_finished().map(|()| lists)).unwrap_or_default();
+        for (path, diagnostics) in to_ask.into_iter().zip(lists) {
+            earlier.extend(session.source(&path).map(|source| (path, (diagnostics, source))));
         }
-        Ok(findings)
+        earlier
     }
 }
 
 impl Findings {
-    fn note(&self, voice: Voice<'_>, max_bytes: usize) -> String {
-        let mut note = match (self.rows.len(), self.is_uncompared) {
-            (0, _) => "\nThe language server found no new errors.".to_owned(),
-            (count, false) => format!("\nThe change introduced {}:", counted(count, "error")),
-            (count, true) => {
-                format!("\nThe language server found {}, perhaps older than the change:", counted(count, "error"))
-            }
-        };
-        append_rows(voice, &mut note, &self.rows, max_bytes);
+    fn append_to(&self, note: &mut String, voice: Voice<'_>, max_bytes: usize) {
+        if !self.rows.is_empty() {
+            let _ = write!(note, "\nThe change introduced {}:", counted(self.rows.len(), "error"));
+            append_rows(voice, note, &self.rows, max_bytes);
+        }
+        if !self.uncompared_rows.is_empty() {
+            let errors = counted(self.uncompared_rows.len(), "error");
+            let _ = write!(note, "\nThe language server found {errors}, perhaps older than the change:");
+            append_rows(voice, note, &self.uncompared_rows, max_bytes);
+        }
+        if self.rows.is_empty() && self.uncompared_rows.is_empty() {
+            note.push_str("\nThe language server found no new errors.");
+        }
         if !self.reworded_rows.is_empty() {
             let _ =
                 write!(note, "\nStill there, in other words, {}:", counted(self.reworded_rows.len(), "older error"));
-            append_rows(voice, &mut note, &self.reworded_rows, max_bytes);
+            append_rows(voice, note, &self.reworded_rows, max_bytes);
         }
-        if self.unchecked_files > 0 {
-            let _ = write!(note, "\n[{} of the changed files were not checked.]", self.unchecked_files);
-        }
-        note
     }
 }
 
@@ -157,13 +228,13 @@ fn append_rows(voice: Voice<'_>, note: &mut String, rows: &[String], max_bytes: 
         shown += 1;
     }
     if shown < rows.len() {
-        note.push_str(&voice.note(&format!("{} more. `lsp` diagnostics gives all of a file.", rows.len() - shown)));
+        note.push_str(&voice.note(&format!("{} more. `lsp` diagnostics lists them.", rows.len() - shown)));
     }
 }
 
 fn unchecked(voice: Voice<'_>, error: &Error) -> String {
     match error.code {
-        ErrorCode::Aborted | ErrorCode::Unsupported => String::new(),
+        ErrorCode::Aborted => String::new(),
         ErrorCode::Timeout => {
             voice.note("Not checked for errors: the language server is busy. `lsp` diagnostics waits for it.")
         }

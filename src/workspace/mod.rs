@@ -14,7 +14,7 @@ mod explore;
 mod folder_state;
 mod indexes;
 mod journal;
-mod language;
+pub mod language;
 mod locate;
 mod options;
 mod order;

@@ -160,6 +160,7 @@ impl Call<'_> {
         let Some(declaration) = question.definitions_at(position)?.into_iter().next() else { return Ok(None) };
         let Some(path) = path_of(&declaration.uri) else { return Ok(None) };
         let Disclosure::Text(_, source) = self.disclose(&path) else { return Ok(None) };
+        let source = question.session.recount(source);
         if is_installed(&path) && !is_installed(question.path) {
             return Ok(None);
         }
@@ -193,7 +194,7 @@ impl Call<'_> {
                 if is_installed(&target.real) && !is_installed(question.path) {
                     return Err(unusable(&format!("{}, which belongs to an installed package", target.shown)));
                 }
-                let source = self.source(&target)?;
+                let source = question.session.recount(self.source(&target)?);
                 // The position may now be that of another symbol.
                 if path == question.path && *source != *question.source {
                     return Err(unsettled());

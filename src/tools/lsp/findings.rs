@@ -1,6 +1,6 @@
 //! A server's answers, as rows for the model and data for the program.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,11 +8,20 @@ use serde::Serialize;
 use super::Data;
 use crate::base::{Result, counted};
 use crate::lsp::answers::Place;
-use crate::lsp::{Diagnostic, Session, Severity, Source, path_of};
+use crate::lsp::{LineBreaks, Session, path_of};
 use crate::text::window;
 use crate::tool::Output;
 use crate::tools::wording::{Rows, one_line};
 use crate::workspace::{Call, Disclosure};
+
+const SEARCH_FOR_THE_REST: &str = "`grep` and `read` can reach the rest.";
+
+/// A place, with the way in which the server that named it counts lines.
+pub type Found = (Place, LineBreaks);
+
+pub fn found_by(session: &Session, places: Vec<Place>) -> Vec<Found> {
+    places.into_iter().map(|place| (place, session.product().line_breaks())).collect()
+}
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "CodeLocation")]
@@ -28,18 +37,6 @@ pub struct Location {
     name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<&'static str>,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "CodeDiagnostic")]
-pub struct Problem {
-    path: String,
-    line: usize,
-    character: usize,
-    severity: Severity,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    code: Option<String>,
-    message: String,
 }
 
 pub struct Findings<'a> {
@@ -65,16 +62,19 @@ impl<'a> Findings<'a> {
         Self { call, notes: Vec::new() }
     }
 
-    pub fn places(mut self, mut places: Vec<Place>, if_none: &str) -> Output<Data> {
+    pub fn places(mut self, mut places: Vec<Found>, if_none: &str) -> Output<Data> {
         places.dedup();
         let total = places.len();
         places.truncate(self.call.limits.lsp_results);
-        let mut files = HashMap::new();
+        let mut files = BTreeMap::new();
         let (mut rows, mut locations) = (Vec::new(), Vec::new());
-        for place in &places {
-            let disclose =
-                || path_of(&place.uri).map_or(Disclosure::Name(place.uri.clone()), |path| self.call.disclose(&path));
-            let Some(location) = Location::of(place, files.entry(&place.uri).or_insert_with(disclose)) else {
+        for (place, breaks) in &places {
+            let disclose = || match path_of(&place.uri).map(|path| self.call.disclose(&path)) {
+                Some(Disclosure::Text(path, source)) => Disclosure::Text(path, source.recounted(*breaks)),
+                Some(other) => other,
+                None => Disclosure::Name(place.uri.clone()),
+            };
+            let Some(location) = Location::of(place, files.entry((&place.uri, breaks)).or_insert_with(disclose)) else {
                 continue;
             };
             rows.push(location.row(place.symbol.as_ref().map_or(0, |symbol| symbol.depth)));
@@ -84,38 +84,22 @@ impl<'a> Findings<'a> {
         self.notes.extend(
             (hidden > 0).then(|| format!("Left out: {} in files that may not be read.", counted(hidden, "result"))),
         );
-        let text = self.text(&rows, total - hidden, if hidden > 0 { "Nothing can be shown." } else { if_none });
+        let if_none = if hidden > 0 { "Nothing can be shown." } else { if_none };
+        let text = self.text(&rows, total - hidden, if_none, SEARCH_FOR_THE_REST);
         Output::new(text, Data { locations, truncated: places.len() < total, ..Data::default() })
     }
 
     pub fn hover(self, markdown: String) -> Output<Data> {
         let lines: Vec<_> = markdown.lines().collect();
-        let text = self.text(&lines, lines.len(), "The server has nothing to say about that place.");
+        let text =
+            self.text(&lines, lines.len(), "The server has nothing to say about that place.", SEARCH_FOR_THE_REST);
         Output::new(text, Data { hover: Some(markdown), ..Data::default() })
     }
 
-    pub fn diagnostics(self, mut found: Vec<Diagnostic>, path: &str, source: &Source) -> Output<Data> {
-        let total = found.len();
-        found.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.position));
-        found.truncate(self.call.limits.lsp_results);
-        let rows: Vec<_> = found.iter().map(|diagnostic| diagnostic.row(&one_line(path), source)).collect();
-        let problem = |Diagnostic { position, severity, code, message }| Problem {
-            path: path.to_owned(),
-            line: source.line_and_column(position).0,
-            character: source.line_and_column(position).1,
-            severity,
-            code,
-            message,
-        };
-        let diagnostics = Some(found.into_iter().map(problem).collect());
-        let text = self.text(&rows, total, "No errors or warnings.");
-        Output::new(text, Data { diagnostics, truncated: rows.len() < total, ..Data::default() })
-    }
-
-    fn text(self, rows: &[impl AsRef<str>], total: usize, if_none: &str) -> String {
+    /// `advice` says how to reach the rows that do not fit.
+    pub fn text(self, rows: &[impl AsRef<str>], total: usize, if_none: &str, advice: &str) -> String {
         let rows = Rows::new(self.call).fill(rows);
-        let more = (rows.count < total)
-            .then(|| format!("The first {} of {total}. `grep` and `read` can reach the rest.", rows.count));
+        let more = (rows.count < total).then(|| format!("The first {} of {total}. {advice}", rows.count));
         rows.finish(if_none, more.into_iter().chain(self.notes))
     }
 }

@@ -1,15 +1,21 @@
+mod diagnostics;
 mod findings;
 mod raw;
+
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::findings::{Findings, Location, Problem};
+use self::diagnostics::Problem;
+use self::findings::{Findings, Location, found_by};
 use crate::base::{Error, ErrorCode, Result, counted, listed};
 use crate::edit::Target;
 use crate::fs::Kind;
-use crate::lsp::{Aim, Relation, Server, Servers};
+use crate::lsp::answers::Place;
+use crate::lsp::{Aim, Relation, Server, Servers, path_of};
 use crate::tool::{Output, Tool};
+use crate::workspace::language::ForeignFiles;
 use crate::workspace::{Call, Order, Report, Workspace};
 
 pub struct Lsp;
@@ -35,7 +41,7 @@ enum Operation {
 #[serde(deny_unknown_fields)]
 pub struct Input {
     operation: Operation,
-    /// Optional for workspace_symbol.
+    /// Optional for workspace_symbol and diagnostics.
     file_path: Option<String>,
     #[schemars(range(min = 1))]
     line: Option<usize>,
@@ -53,7 +59,7 @@ pub struct Input {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
-    /// The server for each extension, such as `.ts`; or `'auto'` for well-known servers that are on `PATH`.
+    /// The server for each extension, such as `.ts`; or `'auto'` for well-known servers that the project has installed, or that are on `PATH`.
     servers: Option<Servers>,
     /// Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`.
     #[serde(rename = "checkEdits")]
@@ -74,6 +80,12 @@ pub struct Data {
     hover: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     diagnostics: Option<Vec<Problem>>,
+    /// For `diagnostics` of a project or a folder: how many files were checked.
+    #[serde(rename = "checkedFiles", skip_serializing_if = "Option::is_none")]
+    checked_files: Option<usize>,
+    /// How many were not, although they are not ignored and are of a language that is set up. The text says why.
+    #[serde(rename = "uncheckedFiles", skip_serializing_if = "Option::is_none")]
+    unchecked_files: Option<usize>,
     /// The files that `rename` changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     files: Option<Vec<String>>,
@@ -173,7 +185,10 @@ impl Asking<'_> {
             places.sort();
             let mut findings = Findings::of(self.call, question.session, places.len())?;
             findings.notes.extend(notes);
-            Ok(findings.places(places, if_none))
+            if relation.looks_at_users() {
+                self.drop_foreign(&mut places);
+            }
+            Ok(findings.places(found_by(question.session, places), if_none))
         })
     }
 
@@ -191,7 +206,7 @@ impl Asking<'_> {
             let mut places = question.document_symbols()?;
             places.sort();
             let findings = Findings::of(self.call, question.session, places.len())?;
-            Ok(findings.places(places, "The file declares nothing."))
+            Ok(findings.places(found_by(question.session, places), "The file declares nothing."))
         })
     }
 
@@ -199,15 +214,19 @@ impl Asking<'_> {
         let Self { call, servers, input, .. } = self;
         let query =
             required("query", &input.query).or_else(|error| required("symbol", &input.symbol).or(Err(error)))?;
-        let entries = match call.locate_root(input.file_path.as_deref())? {
-            (file, Kind::File) => vec![(call.server_for(servers, &file.real)?, file)],
-            _ => call.entry_files(servers, input.file_path.as_deref(), query)?,
+        let path = input.file_path.as_deref();
+        let (entries, folder) = match call.locate_root(path)? {
+            (file, Kind::File) => (vec![(call.server_for(servers, &file.real)?, file)], None),
+            _ => (call.entry_files(servers, path, query)?, path),
         };
         let (mut findings, mut places, mut failures) = (Findings::new(call), Vec::new(), Vec::new());
         for (server, file) in &entries {
             let found = call.question(server, file, |question| {
-                let places = question.workspace_symbols(query)?;
-                Ok((Findings::of(call, question.session, places.len())?, places))
+                let (mut places, note) = call.find_symbols(servers, question, folder, query)?;
+                self.drop_foreign(&mut places);
+                let mut own = Findings::of(call, question.session, places.len())?;
+                own.notes.extend(note);
+                Ok((own, found_by(question.session, places)))
             });
             match found {
                 Ok((own, found)) => {
@@ -225,17 +244,16 @@ impl Asking<'_> {
         }
         call.cancel.check()?;
         findings.notes.extend(failures.iter().map(|error| format!("One language is missing. {}.", error.cause)));
-        places.sort_by_key(|place| place.symbol.as_ref().is_none_or(|symbol| symbol.name != query));
+        // Several projects, or servers, can know the same file.
+        let mut seen = BTreeSet::new();
+        places.retain(|(place, _)| seen.insert(place.clone()));
+        places.sort_by_key(|(place, _)| place.symbol.as_ref().is_none_or(|symbol| symbol.name != query));
         Ok(findings.places(places, "No symbol matches."))
     }
 
-    fn diagnostics(&self) -> Result<Output<Data>> {
-        let (server, file) = self.file()?;
-        self.call.question(&server, &file, |question| {
-            let found = question.session.diagnostics(std::slice::from_ref(&file.real), question.patience)?.concat();
-            let findings = Findings::of(self.call, question.session, found.len())?;
-            Ok(findings.diagnostics(found, &file.shown, question.source))
-        })
+    fn drop_foreign(&self, places: &mut Vec<Place>) {
+        let foreign = ForeignFiles::new(self.call);
+        places.retain(|place| !path_of(&place.uri).is_some_and(|path| foreign.contains(&path)));
     }
 
     fn rename(&self) -> Result<Output<Data>> {

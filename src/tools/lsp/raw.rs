@@ -1,11 +1,14 @@
 //! A server's answer as it came, for programs that read the protocol themselves.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{Asking, Data, Operation};
 use crate::base::{Error, Result};
 use crate::lsp::{Patience, Question, answers, path_of, uri_of};
 use crate::tool::Output;
+use crate::workspace::language::ForeignFiles;
 
 pub fn method_of(operation: Operation) -> Option<&'static str> {
     Some(match operation {
@@ -26,9 +29,18 @@ impl Asking<'_> {
     pub fn raw(&self, method: &str) -> Result<Output<Data>> {
         let (server, file) = self.file()?;
         let patience = Patience::new(self.call.limits.lsp_timeout, self.call.cancel).brisk();
+        let foreign = ForeignFiles::new(self.call);
+        let searches_project = matches!(
+            self.input.operation,
+            Operation::FindReferences
+                | Operation::GoToImplementation
+                | Operation::IncomingCalls
+                | Operation::WorkspaceSymbol
+        );
+        let is_hidden = |path: &Path| self.call.is_hidden(path) || (searches_project && foreign.contains(path));
         let answer = match self.call.question_within(patience, &server, &file, |question| self.ask(question, method))? {
-            Value::Array(items) => items.into_iter().filter(|item| !self.names_hidden_file(item)).collect(),
-            one if self.names_hidden_file(&one) => Value::Null,
+            Value::Array(items) => items.into_iter().filter(|item| !names_file(item, &is_hidden)).collect(),
+            one if names_file(&one, &is_hidden) => Value::Null,
             one => one,
         };
         Ok(Output::new(format!("{answer:#}"), Data { answer: Some(answer), ..Data::default() }))
@@ -59,17 +71,16 @@ impl Asking<'_> {
         }
         Ok(calls.into())
     }
+}
 
-    /// The JSON parser has bounded the depth.
-    fn names_hidden_file(&self, value: &Value) -> bool {
-        let is_hidden = |uri: &str| path_of(uri).is_some_and(|path| self.call.is_hidden(&path));
-        match value {
-            Value::Array(items) => items.iter().any(|item| self.names_hidden_file(item)),
-            Value::Object(fields) => fields.iter().any(|(name, field)| match (name.as_str(), field) {
-                ("uri" | "targetUri", Value::String(uri)) => is_hidden(uri),
-                _ => self.names_hidden_file(field),
-            }),
-            _ => false,
-        }
+/// Whether the value names a file that `matches`. The JSON parser has bounded the depth.
+fn names_file(value: &Value, matches: &dyn Fn(&Path) -> bool) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| names_file(item, matches)),
+        Value::Object(fields) => fields.iter().any(|(name, field)| match (name.as_str(), field) {
+            ("uri" | "targetUri", Value::String(uri)) => path_of(uri).is_some_and(|path| matches(&path)),
+            _ => names_file(field, matches),
+        }),
+        _ => false,
     }
 }

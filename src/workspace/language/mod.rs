@@ -1,21 +1,35 @@
 //! A workspace's share of the pooled language servers, and the files as those may see them.
 
+mod finder;
+mod scope;
+mod survey;
 mod users;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub(super) use self::finder::ServerFinder;
+pub(super) use self::scope::{CheckScope, Extent, Version};
+pub(super) use self::survey::Survey;
+pub use self::survey::{Coverage, Diagnosed, Gap, GapReason, MAX_PROJECT_FILES};
 use super::policy::any_covers;
 use super::{Call, Selection};
 use crate::base::{Error, ErrorCode, Result, byte_size, runtime};
 use crate::edit::Target;
 use crate::fs::Kind;
+use crate::fs::stores::shell_word;
 use crate::lsp::{Patience, Project, Question, Server, Servers, Session, Slot, Source};
 use crate::search::glob::newest;
 use crate::search::grep::{Grep, Pattern};
+use crate::shell::sandbox::Plan;
+use crate::shell::{Runner, Service, ServiceOutput, find_shell};
 use crate::text::Document;
+
+/// Of the files that hold a query, this many are looked at to learn which servers and projects to ask.
+const MAX_FILES_WITH_QUERY: usize = 2_000;
 
 #[derive(Default)]
 pub struct LanguageServers {
@@ -52,9 +66,28 @@ pub enum Disclosure {
     Nothing,
 }
 
+/// The files that a search for symbols or uses must not bring up, because they may be another user's. With no sandbox,
+/// a `tsconfig.json` above the working folder leads a server to all of them. In the sandbox it can read none.
+pub struct ForeignFiles<'a> {
+    call: &'a Call<'a>,
+    is_confined: OnceCell<bool>,
+}
+
+impl<'a> ForeignFiles<'a> {
+    pub fn new(call: &'a Call<'a>) -> Self {
+        Self { call, is_confined: OnceCell::new() }
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        let is_allowed = |real: PathBuf| any_covers(&self.call.policy.allow_read, &real);
+        !self.call.fs.resolve(path).is_ok_and(is_allowed)
+            && !self.is_confined.get_or_init(|| self.call.sandbox_plan().is_some())
+    }
+}
+
 impl Call<'_> {
     pub fn server_for(&self, servers: &Servers, file: &Path) -> Result<Server> {
-        servers.for_file(file, &self.search_path())
+        ServerFinder::new(self, servers).server_for(file)
     }
 
     /// Runs `work` on the file's server, once that knows the file and its project.
@@ -75,7 +108,8 @@ impl Call<'_> {
         work: impl Fn(&mut Question<'_>) -> Result<T>,
     ) -> Result<T> {
         let (path, source) = (&*file.real, self.source(file)?);
-        self.with_server(server, patience, |session| {
+        self.with_server(server, &[path], patience, |session| {
+            let source = session.recount(source.clone());
             session.open(server, path, source.clone());
             session.settle(path, patience)?;
             work(&mut Question { session, server, path, source: &source, patience })
@@ -85,20 +119,33 @@ impl Call<'_> {
     /// For each server that has files here, one of those files. A server finds its project from an open file, so one
     /// that holds `word` is best.
     pub fn entry_files(&self, servers: &Servers, folder: Option<&str>, word: &str) -> Result<Vec<(Server, Target)>> {
-        let pattern = Pattern { source: word, ignores_case: true, is_literal: true, is_multiline: false };
-        let mut entries = Vec::new();
-        for (_, glob) in self.globs_by_process(servers) {
-            let selection = Selection { path: folder, glob: Some(&glob), ..Selection::default() };
-            let files = self.search(&selection, |walk| {
-                let holding =
-                    if word.is_empty() { Vec::new() } else { Grep::new(walk, &pattern, self.limits)?.files(1)?.0 };
-                Ok(if holding.is_empty() { newest(walk, 1)?.files } else { holding })
-            })?;
+        let mut finder = ServerFinder::new(self, servers);
+        let mut entries: Vec<(Server, Target)> = Vec::new();
+        for family in servers.families() {
+            let glob = glob_of(&family);
+            let mut files = self.files_with_text(word, folder, &glob)?;
+            if files.is_empty() {
+                let selection = Selection { path: folder, glob: Some(&glob), ..Selection::default() };
+                files = self.search(&selection, |walk| newest(walk, 1))?.files;
+            }
             for real in files {
-                entries.push((self.server_for(servers, &real)?, Target { shown: self.show(&real), real }));
+                let Ok(server) = finder.server_for(&real) else { continue };
+                if !entries.iter().any(|(known, _)| known.is_same_process(&server)) {
+                    entries.push((server, Target { shown: self.show(&real), real }));
+                }
             }
         }
         Ok(entries)
+    }
+
+    /// The newest files that hold `text` in any letter case. None hold the empty text.
+    fn files_with_text(&self, text: &str, folder: Option<&str>, glob: &str) -> Result<Vec<PathBuf>> {
+        if text.is_empty() {
+            return Ok(Vec::new());
+        }
+        let pattern = Pattern { source: text, ignores_case: true, is_literal: true, is_multiline: false };
+        let selection = Selection { path: folder, glob: Some(glob), ..Selection::default() };
+        self.search(&selection, |walk| Ok(Grep::new(walk, &pattern, self.limits)?.files(MAX_FILES_WITH_QUERY)?.0))
     }
 
     /// Starts each server that has files here, and waits until it has loaded their project. One that fails says so at
@@ -109,20 +156,6 @@ impl Call<'_> {
             let paths = [file.real.clone()];
             let _ = self.question(&server, &file, |question| question.session.diagnostics(&paths, question.patience));
         }
-    }
-
-    /// Each server that is set up, with a glob for its files.
-    fn globs_by_process(&self, servers: &Servers) -> Vec<(Server, String)> {
-        let mut groups: Vec<(Server, Vec<String>)> = Vec::new();
-        for extension in servers.extensions() {
-            let Ok(server) = self.server_for(servers, Path::new(extension)) else { continue };
-            let glob = format!("*{}", globset::escape(extension));
-            match groups.iter_mut().find(|(known, _)| known.is_same_process(&server)) {
-                Some((_, globs)) => globs.push(glob),
-                None => groups.push((server, vec![glob])),
-            }
-        }
-        groups.into_iter().map(|(server, globs)| (server, format!("{{{}}}", globs.join(",")))).collect()
     }
 
     /// Whether not even its name may be told.
@@ -142,21 +175,39 @@ impl Call<'_> {
         }
     }
 
+    /// `files` are those that the call is about.
     pub(super) fn with_server<T>(
         &self,
         server: &Server,
+        files: &[&Path],
         patience: Patience<'_>,
         work: impl Fn(&mut Session) -> Result<T>,
     ) -> Result<T> {
-        let runner = self.runner()?;
+        let runner = self.runner_for_server(files)?;
         let slot = Slot::of(&runner, server);
         self.workspace.language.keep(&slot);
         let shows = |path: &Path, kind: Kind| self.policy.shows(path, kind);
         let load = |path: &Path| self.load(&self.fs.resolve(path).ok()?);
         let project = Project { fs: self.fs, root: self.cwd(), shows: &shows, load: &load, limits: self.limits };
-        let launch =
-            || runner.serve(self.launch(None), &server.program(self.cwd(), &self.search_path())?, &server.args);
-        slot.with(&project, patience, launch, work)
+        slot.with(&project, patience, || self.start_server(&runner, server), work)
+    }
+
+    /// What confines commands, and so servers. `None` where nothing does.
+    fn sandbox_plan(&self) -> Option<Arc<Plan>> {
+        self.runner_for_server(&[]).ok()?.warm(self.launch(None)).1
+    }
+
+    fn start_server(&self, runner: &Runner, server: &Server) -> Result<(Service, ServiceOutput)> {
+        let program = server.program(self.cwd(), &self.search_path())?;
+        // Windows has no sandbox, so there is no access to withhold.
+        if !server.is_from_project || cfg!(windows) {
+            return runner.serve(self.launch(None), &program, &server.args);
+        }
+        // A program that is served may read its installation, wherever a link says that is. Behind a shell it is
+        // a command like any other.
+        let words: Vec<_> = [&server.command].into_iter().chain(&server.args).map(|word| shell_word(word)).collect();
+        let shell = find_shell(None, &self.workspace.commands.settings.inherited)?;
+        runner.serve(self.launch(None), &shell, &["-c".into(), format!("exec {}", words.join(" "))])
     }
 
     pub(super) fn source(&self, file: &Target) -> Result<Arc<Source>> {
@@ -181,6 +232,12 @@ impl Call<'_> {
     fn search_path(&self) -> Vec<PathBuf> {
         self.workspace.commands.search_path()
     }
+}
+
+/// A glob for the files that have one of these extensions.
+fn glob_of(extensions: &[&str]) -> String {
+    let globs: Vec<_> = extensions.iter().map(|extension| format!("*{}", globset::escape(extension))).collect();
+    format!("{{{}}}", globs.join(","))
 }
 
 pub(super) fn source_of(bytes: &[u8], file: &Path) -> Option<Arc<Source>> {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::{Result, counted, listed};
+use super::glob_of;
+use crate::base::{ErrorCode, Result, counted, listed};
 use crate::fs::Kind;
 use crate::lsp::answers::Place;
 use crate::lsp::{Aim, Links, Position, Question, Relation, Servers, Source, path_of, uri_of};
@@ -69,19 +70,18 @@ impl Call<'_> {
         links: &Links,
     ) -> Result<Vec<String>> {
         let name = question.name(aim)?;
-        let known = question.session.known_files(question.path, question.patience)?;
-        if name.is_empty() || (known.is_none() && links.is_empty()) {
+        let sees_only_open_projects = question.session.product().sees_only_open_projects();
+        if name.is_empty() || (!sees_only_open_projects && links.is_empty()) {
             return Ok(Vec::new());
         }
-        let own =
-            self.globs_by_process(servers).into_iter().find(|(server, _)| server.is_same_process(question.server));
-        let Some((_, glob)) = own else { return Ok(Vec::new()) };
+        let Some(family) = servers.family_of(question.path) else { return Ok(Vec::new()) };
+        let glob = glob_of(&family);
         let mut holders = self.files_with_word(&name, None, Some(&glob))?.0;
         let mut closed = Vec::new();
         for (link, target) in links.all().filter(|(_, target)| !target.starts_with(self.cwd())) {
             let found = match self.fs.metadata(target).map(|metadata| metadata.kind) {
                 Ok(Kind::Folder) => self.files_with_word(&name, target.to_str(), Some(&glob)),
-                Ok(Kind::File) if self.is_served_by(servers, question, link) => {
+                Ok(Kind::File) if servers.family_of(link).is_some_and(|own| own == family) => {
                     self.files_with_word(&name, target.to_str(), None)
                 }
                 _ => continue,
@@ -92,15 +92,12 @@ impl Call<'_> {
             }
         }
         self.cancel.check()?;
-        // A server that does not say what it knows finds the folder's own files by itself.
-        let own_names = holders.iter().filter(|real| known.is_some() && real.starts_with(self.cwd()));
-        let mut users: Vec<_> = own_names.map(|real| (real.clone(), real)).collect();
-        users.extend(holders.iter().flat_map(|real| links.other_names(real).into_iter().map(move |path| (path, real))));
-        users.retain(|(path, _)| !known.as_ref().is_some_and(|known| known.contains(path)));
-        for (path, real) in users.iter().take(MAX_OPENED_USERS) {
-            if let Some((server, source)) = self.server_for(servers, path).ok().zip(self.load(real)) {
-                question.session.open(&server, path, source);
-            }
+        // Other servers find the folder's own files by themselves.
+        let own_names = holders.iter().filter(|real| sees_only_open_projects && real.starts_with(self.cwd())).cloned();
+        let users = own_names.chain(holders.iter().flat_map(|real| links.other_names(real))).collect();
+        let users = question.session.outside_project(question.path, users, question.patience)?;
+        for path in users.iter().take(MAX_OPENED_USERS) {
+            self.open_beside(servers, question, path);
         }
         let unopened = users.len().checked_sub(MAX_OPENED_USERS).filter(|count| *count > 0).map(|count| {
             format!(
@@ -127,6 +124,7 @@ impl Call<'_> {
                 let Some(named) = path_of(uri) else { continue };
                 let Ok(real) = self.fs.resolve(&named) else { continue };
                 let Some(source) = self.load(&real) else { continue };
+                let source = question.session.recount(source);
                 if source.word_at(*position) == question.source.word_at(asked) {
                     let paths =
                         links.other_names(&real).into_iter().chain([real.clone()]).filter(|path| *path != named);
@@ -142,6 +140,55 @@ impl Call<'_> {
         Ok(namesakes)
     }
 
+    /// The symbols that fit `query`, also in the projects that the server has not loaded, and a note on what is left.
+    /// A symbol may come more than once.
+    pub fn find_symbols(
+        &self,
+        servers: &Servers,
+        question: &mut Question<'_>,
+        folder: Option<&str>,
+        query: &str,
+    ) -> Result<(Vec<Place>, Option<String>)> {
+        let patience = question.patience;
+        let mut outside = Vec::new();
+        if let Some(family) =
+            servers.family_of(question.path).filter(|_| question.session.product().sees_only_open_projects())
+        {
+            let holders = self.files_with_text(query, folder, &glob_of(&family))?;
+            outside = question.session.outside_project(question.path, holders, patience)?;
+        }
+        let mut places = question.session.symbols(question.path, query, patience)?;
+        for _ in 0..MAX_OPENED_USERS {
+            let Some((next, rest)) = outside.split_first().filter(|_| !patience.is_running_out()) else { break };
+            if !self.open_beside(servers, question, next) {
+                outside.remove(0);
+                continue;
+            }
+            let round = question.session.outside_project(next, rest.to_vec(), patience);
+            match round.and_then(|rest| Ok((rest, question.session.symbols(next, query, patience)?))) {
+                Ok((rest, found)) => {
+                    outside = rest;
+                    places.extend(found);
+                }
+                Err(error) if error.code == ErrorCode::Timeout => break,
+                Err(error) => return Err(error),
+            }
+        }
+        let note = (!outside.is_empty()).then(|| {
+            let files = counted(outside.len(), "more file");
+            format!("The query is in {files}, in projects that were not searched. Check those with `grep`.")
+        });
+        Ok((places, note))
+    }
+
+    /// Opens another file on the question's server, and tells whether it could.
+    fn open_beside(&self, servers: &Servers, question: &mut Question<'_>, path: &Path) -> bool {
+        let source = self.fs.resolve(path).ok().and_then(|real| self.load(&real));
+        let Some((server, source)) = servers.entry_on(question.server, path).zip(source) else { return false };
+        question.session.open(server, path, source);
+        true
+    }
+
     /// Ignored files are left out.
     pub(in crate::workspace) fn files_with_word(
         &self,
@@ -149,17 +196,26 @@ impl Call<'_> {
         path: Option<&str>,
         glob: Option<&str>,
     ) -> Result<(BTreeSet<PathBuf>, Omissions)> {
+        self.files_with_any_word(&[word], path, glob)
+    }
+
+    pub(super) fn files_with_any_word(
+        &self,
+        words: &[&str],
+        path: Option<&str>,
+        glob: Option<&str>,
+    ) -> Result<(BTreeSet<PathBuf>, Omissions)> {
+        if words.is_empty() {
+            return Ok(Default::default());
+        }
         let selection = Selection { path, glob, ..Selection::default() };
+        let choices: Vec<_> = words.iter().map(|word| regex::escape(word)).collect();
         // Unlike `\b`, these also hold beside a `$` at the edge of a name.
-        let source = format!(r"\b{{start-half}}{}\b{{end-half}}", regex::escape(word));
+        let source = format!(r"\b{{start-half}}(?:{})\b{{end-half}}", choices.join("|"));
         let pattern = Pattern { source: &source, ignores_case: false, is_literal: false, is_multiline: false };
         self.search(&selection, |walk| {
             let (files, omissions) = Grep::new(walk, &pattern, self.limits)?.files(usize::MAX)?;
             Ok((files.into_iter().collect(), omissions))
         })
-    }
-
-    fn is_served_by(&self, servers: &Servers, question: &Question<'_>, file: &Path) -> bool {
-        self.server_for(servers, file).is_ok_and(|server| server.is_same_process(question.server))
     }
 }
