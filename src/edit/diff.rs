@@ -4,131 +4,136 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
-use similar::{DiffOp, DiffTag, group_diff_ops};
-
 use crate::fs::Content;
-use crate::text::{Charset, Format, common_ends, count_newlines, line_ops, line_start, window};
+use crate::text::{
+    Charset, Difference, Format, common_ends, count_newlines, line_differences, line_end, line_start, window,
+};
 
 const CONTEXT: usize = 3;
 const EXCERPT_LINES: usize = 12;
 const EXCERPT_LINE_CHARS: usize = 200;
+/// The most removed and added lines that the diff of one file shows. More would take many times the file in memory.
+const MAX_DIFF_LINES: usize = 4_000_000;
 
 /// Two texts compared line by line. Only the stretch that differs is split, so a small edit of a large file is cheap.
 pub struct LineDiff<'a> {
-    /// Lines before `old` and `new`, the same in both texts.
-    skipped: usize,
-    old: Vec<&'a str>,
-    new: Vec<&'a str>,
-    ops: Vec<DiffOp>,
+    old: &'a str,
+    new: &'a str,
+    differences: Vec<Difference>,
 }
 
 /// Lines that were replaced, counted from 0.
 pub struct Block<'a> {
     pub old: Range<usize>,
     pub new: Range<usize>,
-    pub old_lines: &'a [&'a str],
-    pub new_lines: &'a [&'a str],
+    pub old_text: &'a str,
+    pub new_text: &'a str,
+    bytes: &'a Difference,
 }
 
 impl<'a> LineDiff<'a> {
     pub fn new(old: &'a str, new: &'a str) -> Self {
-        let (prefix, suffix) = common_ends(old, new);
-        let start = line_start(old, prefix);
-        let tail = &old[old.len() - suffix..];
-        let tail = tail.find('\n').map_or("", |at| &tail[at + 1..]);
-        let mut above: Vec<_> = old[..start].split_inclusive('\n').rev().take(CONTEXT).collect();
-        above.reverse();
-        let below: Vec<_> = tail.split_inclusive('\n').take(CONTEXT).collect();
-        let [old_core, new_core] =
-            [old, new].map(|text| text[start..text.len() - tail.len()].split_inclusive('\n').collect::<Vec<_>>());
-
-        // Context stays out of the comparison, which could slide a change into it and leave a hunk with none.
-        let (old_index, new_index) = (above.len() + old_core.len(), above.len() + new_core.len());
-        let core = line_ops(&old_core, &new_core).into_iter().map(|op| op.as_tag_tuple());
-        let mut ops = Vec::new();
-        push(&mut ops, DiffTag::Equal, 0..above.len(), 0..above.len());
-        core.for_each(|(tag, old, new)| push(&mut ops, tag, shifted(old, above.len()), shifted(new, above.len())));
-        push(&mut ops, DiffTag::Equal, shifted(0..below.len(), old_index), shifted(0..below.len(), new_index));
-        Self {
-            skipped: count_newlines(&old.as_bytes()[..start]) - above.len(),
-            old: [&above[..], &old_core, &below].concat(),
-            new: [above, new_core, below].concat(),
-            ops,
-        }
+        Self { old, new, differences: line_differences(old, new) }
     }
 
-    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        self.ops.iter().filter(|op| op.tag() != DiffTag::Equal).map(|op| Block {
-            old: shifted(op.old_range(), self.skipped),
-            new: shifted(op.new_range(), self.skipped),
-            old_lines: &self.old[op.old_range()],
-            new_lines: &self.new[op.new_range()],
+    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> + Clone {
+        let (mut old_line, mut new_line, mut counted) = (0, 0, 0);
+        self.differences.iter().map(move |bytes| {
+            let common = line_count(&self.old[counted..bytes.old.start]);
+            let (old_text, new_text) = (&self.old[bytes.old.clone()], &self.new[bytes.new.clone()]);
+            let old = old_line + common..old_line + common + line_count(old_text);
+            let new = new_line + common..new_line + common + line_count(new_text);
+            old_line = old.end;
+            new_line = new.end;
+            counted = bytes.old.end;
+            Block { old, new, old_text, new_text, bytes }
         })
     }
 
     /// The first few changed lines of the new text with their neighbours, numbered, each after a line break.
     pub fn excerpt(&self) -> String {
-        let around = self.ops.iter().filter(|op| op.tag() != DiffTag::Equal).map(DiffOp::new_range);
-        let mut indexes: Vec<_> =
-            around.flat_map(|lines| lines.start.saturating_sub(1)..self.new.len().min(lines.end + 1)).collect();
-        indexes.dedup();
         let mut excerpt = String::new();
-        for &index in indexes.iter().take(EXCERPT_LINES) {
-            let line = self.new[index].trim_end_matches('\n');
-            let focus = self.old.get(index).map_or(0, |old| common_ends(old, line).0);
-            let _ = write!(excerpt, "\n{}\t{}", self.skipped + index + 1, window(line, focus, EXCERPT_LINE_CHARS));
+        let mut shown = 0;
+        let mut next_index = 0;
+        for block in self.blocks() {
+            let around = lines_above(self.new, block.bytes.new.start, 1)..lines_below(self.new, block.bytes.new.end, 1);
+            let mut old_lines = block.old_text.split('\n');
+            for (line, index) in self.new[around].split_terminator('\n').zip(block.new.start.saturating_sub(1)..) {
+                let old_line = if block.new.contains(&index) { old_lines.next() } else { None };
+                if index < next_index {
+                    continue;
+                }
+                if shown == EXCERPT_LINES {
+                    return excerpt + "\n…";
+                }
+                let focus = old_line.map_or(0, |old| common_ends(old, line).0);
+                let _ = write!(excerpt, "\n{}\t{}", index + 1, window(line, focus, EXCERPT_LINE_CHARS));
+                shown += 1;
+                next_index = index + 1;
+            }
         }
-        if indexes.len() > EXCERPT_LINES { excerpt + "\n…" } else { excerpt }
+        excerpt
+    }
+
+    fn changed_lines(&self) -> usize {
+        self.blocks().map(|block| block.old.len() + block.new.len()).sum()
     }
 
     /// Appends the `@@` hunks.
-    pub fn write_hunks(&self, out: &mut String) {
-        for group in group_diff_ops(self.ops.clone(), CONTEXT) {
-            let (first, last) = (group[0], group[group.len() - 1]);
-            let old = self.span(first.old_range().start..last.old_range().end);
-            let new = self.span(first.new_range().start..last.new_range().end);
-            let _ = writeln!(out, "@@ -{old} +{new} @@");
-            for (tag, old, new) in group.iter().map(DiffOp::as_tag_tuple) {
-                if tag == DiffTag::Equal {
-                    write_lines(out, ' ', &self.old[old]);
-                } else {
-                    write_lines(out, '-', &self.old[old]);
-                    write_lines(out, '+', &self.new[new]);
-                }
+    fn write_hunks(&self, out: &mut String) {
+        let mut blocks = self.blocks().peekable();
+        while let Some(first) = blocks.next() {
+            let mut hunk = vec![first];
+            while let Some(next) = blocks.next_if(|next| next.old.start - hunk[hunk.len() - 1].old.end <= 2 * CONTEXT) {
+                hunk.push(next);
             }
+            self.write_hunk(out, &hunk);
         }
     }
 
-    fn span(&self, lines: Range<usize>) -> String {
-        let before = self.skipped + lines.start;
-        match lines.len() {
-            0 => format!("{before},0"),
-            1 => format!("{}", before + 1),
-            length => format!("{},{length}", before + 1),
+    fn write_hunk(&self, out: &mut String, blocks: &[Block<'_>]) {
+        let (first, last) = (&blocks[0], &blocks[blocks.len() - 1]);
+        let mut copied = lines_above(self.old, first.bytes.old.start, CONTEXT);
+        let end = lines_below(self.old, last.bytes.old.end, CONTEXT);
+        let above = line_count(&self.old[copied..first.bytes.old.start]);
+        let below = line_count(&self.old[last.bytes.old.end..end]);
+        let old = span(first.old.start - above..last.old.end + below);
+        let new = span(first.new.start - above..last.new.end + below);
+        let _ = writeln!(out, "@@ -{old} +{new} @@");
+        for block in blocks {
+            write_lines(out, ' ', &self.old[copied..block.bytes.old.start]);
+            write_lines(out, '-', block.old_text);
+            write_lines(out, '+', block.new_text);
+            copied = block.bytes.old.end;
         }
+        write_lines(out, ' ', &self.old[copied..end]);
     }
 }
 
-fn shifted(range: Range<usize>, by: usize) -> Range<usize> {
-    range.start + by..range.end + by
+fn line_count(text: &str) -> usize {
+    count_newlines(text.as_bytes()) + usize::from(!text.is_empty() && !text.ends_with('\n'))
 }
 
-/// Appends a step, joining it to the last one if that is of the same kind.
-fn push(ops: &mut Vec<DiffOp>, tag: DiffTag, old: Range<usize>, new: Range<usize>) {
-    let (old_index, new_index) = ops.last().map_or((0, 0), |op| (op.old_range().end, op.new_range().end));
-    match (ops.last_mut(), tag) {
-        _ if old.is_empty() && new.is_empty() => {}
-        (Some(DiffOp::Equal { len, .. }), DiffTag::Equal) => *len += old.len(),
-        (_, DiffTag::Equal) => ops.push(DiffOp::Equal { old_index, new_index, len: old.len() }),
-        (Some(DiffOp::Replace { old_len, new_len, .. }), _) => {
-            (*old_len, *new_len) = (*old_len + old.len(), *new_len + new.len())
-        }
-        _ => ops.push(DiffOp::Replace { old_index, old_len: old.len(), new_index, new_len: new.len() }),
+/// The offset that is `count` lines above the start of a line, or 0.
+fn lines_above(text: &str, offset: usize, count: usize) -> usize {
+    (0..count).fold(offset, |offset, _| line_start(text, offset.saturating_sub(1)))
+}
+
+/// The offset that is `count` lines below the start of a line, or the end of the text.
+fn lines_below(text: &str, offset: usize, count: usize) -> usize {
+    (0..count).fold(offset, |offset, _| text.len().min(line_end(text, offset) + 1))
+}
+
+fn span(lines: Range<usize>) -> String {
+    match lines.len() {
+        0 => format!("{},0", lines.start),
+        1 => format!("{}", lines.start + 1),
+        length => format!("{},{length}", lines.start + 1),
     }
 }
 
-fn write_lines(out: &mut String, sign: char, lines: &[&str]) {
-    for line in lines {
+fn write_lines(out: &mut String, sign: char, text: &str) {
+    for line in text.split_inclusive('\n') {
         out.push(sign);
         out.push_str(line);
         if !line.ends_with('\n') {
@@ -197,10 +202,16 @@ pub fn write_content_diff(out: &mut String, old: Side<'_>, new: Side<'_>) {
     let (old_label, new_label) = (old.label("a/"), new.label("b/"));
     match (old.text(), new.text()) {
         (Some(old), Some(new)) if old != new => {
+            let change = LineDiff::new(&old, &new);
+            if change.changed_lines() > MAX_DIFF_LINES {
+                // Git reads this line as it does that for binary files, and refuses to apply the diff.
+                let _ = writeln!(out, "Files {old_label} and {new_label} differ");
+                return;
+            }
             // A tab marks the end of a name that holds a space.
             let end = |label: &str| if label.contains(' ') { "\t" } else { "" };
             let _ = writeln!(out, "--- {old_label}{}\n+++ {new_label}{}", end(&old_label), end(&new_label));
-            LineDiff::new(&old, &new).write_hunks(out);
+            change.write_hunks(out);
         }
         _ => drop(writeln!(out, "Binary files {old_label} and {new_label} differ")),
     }

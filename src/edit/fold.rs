@@ -5,6 +5,7 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use super::seams::{Seam, Seams};
 use crate::text::plain_punctuation;
 
 pub const BLANKS: [char; 3] = [' ', '\t', '\r'];
@@ -35,7 +36,7 @@ impl Folding {
     }
 
     pub fn fold(self, text: &str) -> Folded {
-        let mut folded = Folded { text: String::with_capacity(text.len()), seams: Vec::new() };
+        let mut folded = Folded { text: String::with_capacity(text.len()), seams: Seams::default() };
         let mut at = 0;
         for line in text.split('\n') {
             let Parts { indent, body, trail } = self.split(line);
@@ -59,26 +60,22 @@ impl Folding {
 
 pub struct Folded {
     pub text: String,
-    /// Where the folded text and the original fall out of step, in order.
-    seams: Vec<Seam>,
-}
-
-struct Seam {
-    folded: Range<usize>,
-    original: Range<usize>,
+    seams: Seams,
 }
 
 impl Folded {
     /// The smallest range of the original that folds to `range`, unless that would split a character from its marks.
     pub fn original(&self, range: Range<usize>) -> Option<Range<usize>> {
-        let start = self.seams.partition_point(|seam| seam.folded.end <= range.start);
-        let end = self.seams.partition_point(|seam| seam.folded.start < range.end);
-        let map = |offset: usize, passed: usize| match self.seams[..passed].last() {
+        let (before_start, at_start) = self.seams.split_at(|seam| seam.folded.end <= range.start);
+        if at_start.is_some_and(|seam| seam.folded.start < range.start) {
+            return None;
+        }
+        let (before_end, _) = self.seams.split_at(|seam| seam.folded.start < range.end);
+        let map = |offset: usize, passed: Option<Seam>| match passed {
             Some(seam) => Some(seam.original.end + offset.checked_sub(seam.folded.end)?),
             None => Some(offset),
         };
-        let splits_start = self.seams.get(start).is_some_and(|seam| seam.folded.start < range.start);
-        (!splits_start).then_some(map(range.start, start)?..map(range.end, end)?)
+        Some(map(range.start, before_start)?..map(range.end, before_end)?)
     }
 
     fn substitute(&mut self, original: Range<usize>, with: &str) {

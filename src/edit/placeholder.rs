@@ -1,10 +1,12 @@
 //! Catches a model that writes "the rest is unchanged" where the rest should be.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::diff::LineDiff;
+use super::occurrences::Occurrences;
 use crate::base::{Error, Result, counted, quoted, regex};
 
 const MAX_LINE_BYTES: usize = 160;
@@ -33,30 +35,40 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Refuses a change that drops lines and puts such a note, new to the file, in their place.
 pub fn ensure_none(change: &LineDiff<'_>, old_text: &str) -> Result<()> {
-    let filled = |lines: &[&str]| lines.iter().filter(|line| !line.trim().is_empty()).count();
-    let (removed, added) = change
-        .blocks()
-        .fold((0, 0), |sums, block| (sums.0 + filled(block.old_lines), sums.1 + filled(block.new_lines)));
-    for block in change.blocks() {
-        let dropped = filled(block.old_lines);
-        // A comparison may set the note apart from the loss, at a line such as `}`.
-        if dropped <= filled(block.new_lines) && removed <= added + 1 {
-            continue;
-        }
-        let is_placeholder = |line: &&str| {
-            line.len() <= MAX_LINE_BYTES && PLACEHOLDER.is_match(&line.to_lowercase()) && !old_text.contains(line)
-        };
-        if let Some(line) = block.new_lines.iter().map(|line| line.trim()).find(is_placeholder) {
-            let cause = format!(
-                "The placeholder {} stands where {} of the file would be lost",
-                quoted(line),
-                counted(removed, "line")
-            );
-            return Err(Error::invalid_input(
-                cause,
-                "Write the lines out in full, or use `edit` on just the part that changes",
-            ));
+    let filled = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).count();
+    let (removed, added) =
+        change.blocks().fold((0, 0), |sums, block| (sums.0 + filled(block.old_text), sums.1 + filled(block.new_text)));
+    // A comparison may set the note apart from the loss, at a line such as `}`.
+    let losses = change.blocks().filter(|block| removed > added + 1 || filled(block.old_text) > filled(block.new_text));
+    let mut notes = Vec::new();
+    let mut distinct = HashSet::new();
+    for line in losses.flat_map(|block| block.new_text.lines()).map(str::trim) {
+        if is_placeholder(line) && distinct.insert(line) {
+            notes.push(line);
         }
     }
-    Ok(())
+    let Some(note) = first_new_note(notes, distinct, old_text) else { return Ok(()) };
+    let cause =
+        format!("The placeholder {} stands where {} of the file would be lost", quoted(note), counted(removed, "line"));
+    Err(Error::invalid_input(cause, "Write the lines out in full, or use `edit` on just the part that changes"))
+}
+
+fn is_placeholder(line: &str) -> bool {
+    line.len() <= MAX_LINE_BYTES
+        && !line.starts_with(char::is_alphanumeric)
+        && PLACEHOLDER.is_match(&line.to_lowercase())
+}
+
+/// The first of the notes that the old text has nowhere. There can be thousands, so they are not searched for singly.
+fn first_new_note<'a>(mut notes: Vec<&'a str>, mut unseen: HashSet<&'a str>, old_text: &str) -> Option<&'a str> {
+    if notes.is_empty() {
+        return None;
+    }
+    for line in old_text.lines() {
+        unseen.remove(line.trim());
+    }
+    notes.retain(|note| unseen.contains(note));
+    // What is left may still be a part of a line.
+    let occurrences = Occurrences::of(notes.iter().map(|note| (*note).to_owned()), old_text);
+    notes.into_iter().find(|note| occurrences.finder(note, old_text)(0).is_none())
 }

@@ -7,8 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Target;
-use crate::base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, listed};
-use crate::fs::{Change, Committed, Content, FileSystem, Kind, Metadata, OpenFile, PathLock, Staged, is_missing};
+use super::landing::{Landed, MAX_OPEN_FILES, Step, land};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size};
+use crate::fs::{Content, FileSystem, Kind, Metadata, OpenFile, PathLock, is_missing};
+
+/// A change holds its files' content about this many times: old and new, as bytes and as text, and in a diff.
+pub const COPIES_OF_CONTENT: usize = 5;
 
 /// One file before and after. `None` means that nothing is at the path.
 #[derive(Clone, Debug)]
@@ -20,16 +24,24 @@ pub struct FileChange {
     pub origin: Option<PathBuf>,
 }
 
-#[derive(Default)]
-pub struct Landed {
-    pub created_folders: Vec<PathBuf>,
-    /// The files that had to be rewritten in place.
-    pub in_place: Vec<String>,
-}
-
 pub struct Transaction<'a> {
     fs: &'a dyn FileSystem,
     slots: BTreeMap<PathBuf, Slot>,
+    memory: Memory,
+}
+
+/// A transaction's share of the process's memory budget.
+#[derive(Default)]
+struct Memory {
+    reservation: Reservation,
+    content_bytes: usize,
+}
+
+impl Memory {
+    fn add_content(&mut self, bytes: usize, cancel: &Cancel) -> Result<()> {
+        self.content_bytes += bytes;
+        self.reservation.grow_to(self.content_bytes.saturating_mul(COPIES_OF_CONTENT), cancel)
+    }
 }
 
 struct Slot {
@@ -48,11 +60,26 @@ impl Slot {
 impl<'a> Transaction<'a> {
     /// Locks and reads the files. Every other method takes only these targets.
     pub fn begin(fs: &'a dyn FileSystem, targets: &[&Target], limits: &Limits, cancel: &Cancel) -> Result<Self> {
-        let mut locker = Locker { fs, limits, cancel, held: HashSet::new(), loaded_bytes: 0 };
         // Locking in one order keeps two transactions from each holding what the other waits for.
         let targets: BTreeMap<_, _> = targets.iter().map(|target| (&target.real, *target)).collect();
+        let keeps_locks = targets.len() <= MAX_OPEN_FILES;
+        let mut locker = Locker {
+            fs,
+            limits,
+            cancel,
+            keeps_locks,
+            held: HashSet::new(),
+            loaded_bytes: 0,
+            memory: Memory::default(),
+        };
         let slots = targets.into_iter().map(|(real, target)| Ok((real.clone(), locker.load(target)?)));
-        Ok(Self { fs, slots: slots.collect::<Result<_>>()? })
+        let slots = slots.collect::<Result<_>>()?;
+        Ok(Self { fs, slots, memory: locker.memory })
+    }
+
+    /// Waits for the memory that this much new content takes, besides that of the files.
+    pub fn reserve_for_content(&mut self, bytes: usize, cancel: &Cancel) -> Result<()> {
+        self.memory.add_content(bytes, cancel)
     }
 
     /// The file as it was, and as it will be if nothing more is set.
@@ -96,26 +123,14 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
-    pub fn commit(&self) -> Result<Landed> {
-        let mut landing = Landing { fs: self.fs, steps: Vec::new(), committed: 0, landed: Landed::default() };
-        match self.land(&mut landing) {
-            Ok(()) => Ok(landing.landed),
-            Err(error) => Err(landing.roll_back(error)),
-        }
-    }
-
-    /// Writes all new content before any of it is seen, so that a full disk stops the change while it is still unmade.
-    fn land<'t>(&'t self, landing: &mut Landing<'t>) -> Result<()> {
-        let (removals, writes): (Vec<_>, Vec<_>) = self.changed().partition(|slot| slot.change.after.is_none());
-        let folders: HashSet<_> = writes.iter().flat_map(|slot| slot.change.target.real.ancestors()).collect();
-        // Removals come last, so that a crash in a move leaves two copies. Only a file that a folder replaces cannot wait.
-        let is_in_the_way = |slot: &&Slot| folders.contains(&*slot.change.target.real);
-        let (in_the_way, removals): (Vec<_>, Vec<_>) = removals.into_iter().partition(is_in_the_way);
-        for slots in [in_the_way, [writes, removals].concat()] {
-            slots.into_iter().try_for_each(|slot| landing.stage(slot, self.heir_of(slot)))?;
-            landing.commit_staged()?;
-        }
-        Ok(())
+    /// A change to several files keeps its record in the first of `record_folders` that takes one.
+    pub fn commit(&self, record_folders: &[PathBuf]) -> Result<Landed> {
+        let steps = self.changed().map(|slot| Step {
+            change: &slot.change,
+            metadata: slot.metadata.as_ref(),
+            heir_of: self.heir_of(slot),
+        });
+        land(self.fs, steps.collect(), record_folders)
     }
 
     fn heir_of<'t>(&'t self, slot: &'t Slot) -> Option<&'t Path> {
@@ -132,8 +147,11 @@ struct Locker<'a> {
     fs: &'a dyn FileSystem,
     limits: &'a Limits,
     cancel: &'a Cancel,
+    /// Otherwise a file is locked only while it is read, and the check at its swap catches another process's change.
+    keeps_locks: bool,
     held: HashSet<(u64, u64)>,
     loaded_bytes: usize,
+    memory: Memory,
 }
 
 impl Locker<'_> {
@@ -173,8 +191,10 @@ impl Locker<'_> {
                     file => file.map_err(failed)?,
                 };
                 let metadata = file.metadata().map_err(failed)?;
-                self.held.insert(metadata.identity);
-                (Some(self.read(target, &*file, &metadata)?), Some(metadata), Some(file))
+                if self.keeps_locks {
+                    self.held.insert(metadata.identity);
+                }
+                (Some(self.read(target, &*file, &metadata)?), Some(metadata), self.keeps_locks.then_some(file))
             }
             Ok(Metadata { kind, .. }) => return Err(kind.is_no_file(&target.shown)),
         };
@@ -184,6 +204,9 @@ impl Locker<'_> {
 
     fn read(&mut self, target: &Target, file: &dyn OpenFile, metadata: &Metadata) -> Result<Content> {
         let limit = self.limits.max_edit_bytes;
+        if metadata.size <= limit as u64 {
+            self.memory.add_content(metadata.size as usize, self.cancel)?;
+        }
         let bytes = file.read_all(metadata.size, limit).map_err(|error| Error::io(&error, &target.shown))?;
         let bytes = bytes.ok_or_else(|| target.too_large_to_change(limit))?;
         self.loaded_bytes += bytes.len();
@@ -192,74 +215,5 @@ impl Locker<'_> {
             return Err(Error::new(ErrorCode::TooLarge, cause, "Change fewer files at a time"));
         }
         Ok(Content::File { bytes: Arc::new(bytes), mode: Some(metadata.mode) })
-    }
-}
-
-struct Landing<'a> {
-    fs: &'a dyn FileSystem,
-    steps: Vec<(&'a Target, Box<dyn Staged>)>,
-    /// How many of `steps` have been made.
-    committed: usize,
-    landed: Landed,
-}
-
-impl<'a> Landing<'a> {
-    fn stage(&mut self, slot: &'a Slot, heir_of: Option<&Path>) -> Result<()> {
-        let FileChange { target, before, after, .. } = &slot.change;
-        let failed = |error: io::Error| Error::io(&error, &target.shown);
-        if before.is_none() {
-            self.create_parents(&target.real).map_err(failed)?;
-        }
-        let before = before.as_ref().zip(slot.metadata.as_ref());
-        let staged = self.fs.stage(Change { path: &target.real, before, after: after.as_ref(), heir_of });
-        self.steps.push((target, staged.map_err(failed)?));
-        Ok(())
-    }
-
-    fn create_parents(&mut self, path: &Path) -> io::Result<()> {
-        let is_absent = |folder: &&Path| self.fs.metadata(folder).is_err_and(|error| is_missing(&error));
-        let absent: Vec<_> = path.ancestors().skip(1).take_while(is_absent).collect();
-        for folder in absent.into_iter().rev() {
-            match self.fs.create_folder(folder) {
-                Ok(()) => self.landed.created_folders.push(folder.to_owned()),
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
-    }
-
-    fn commit_staged(&mut self) -> Result<()> {
-        for (target, staged) in &mut self.steps[self.committed..] {
-            match staged.commit() {
-                Ok(Committed::Atomically) => {}
-                Ok(Committed::InPlace) => self.landed.in_place.push(target.shown.clone()),
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(target.stale()),
-                Err(error) => return Err(Error::io(&error, &target.shown)),
-            }
-            self.committed += 1;
-        }
-        Ok(())
-    }
-
-    fn roll_back(mut self, cause: Error) -> Error {
-        self.steps.truncate(self.committed);
-        let mut stuck = Vec::new();
-        loop {
-            // After each step, since a removed file cannot return while a new folder has its name.
-            let folders = &mut self.landed.created_folders;
-            folders.reverse();
-            folders.retain(|folder| self.fs.remove_empty_folder(folder).is_err());
-            folders.reverse();
-            let Some((target, mut staged)) = self.steps.pop() else { break };
-            if let Err(error) = staged.roll_back() {
-                stuck.push(format!("{} ({error})", target.shown));
-            }
-        }
-        if stuck.is_empty() {
-            return cause;
-        }
-        let cause = format!("{}, and these files could not be put back: {}", cause.cause, listed(stuck));
-        Error::new(ErrorCode::Io, cause, "Tell the user, and check those files with `read`")
     }
 }

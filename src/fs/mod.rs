@@ -8,6 +8,7 @@ mod links;
 mod local;
 mod lock_table;
 mod rule;
+mod spare_name;
 pub mod spelling;
 pub mod stores;
 pub mod watch;
@@ -24,9 +25,10 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, ErrorCode};
 
 pub use crate::base::ReadAt;
-pub use local::LocalDisk;
+pub use local::{ExitGuard, LocalDisk};
 pub use lock_table::PathLock;
 pub use rule::Rule;
+pub use spare_name::SpareName;
 pub use spelling::beneath;
 
 pub trait FileSystem: Send + Sync {
@@ -46,6 +48,16 @@ pub trait FileSystem: Send + Sync {
     fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn Staged>>;
     fn create_folder(&self, real: &Path) -> io::Result<()>;
     fn remove_empty_folder(&self, real: &Path) -> io::Result<()>;
+
+    /// Puts a file or link in the place of another. Only recovery needs it: all else goes through [`Self::stage`].
+    fn rename(&self, _from: &Path, _to: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Removes a file or link. Only recovery needs it.
+    fn remove_file(&self, _real: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// Makes the folder's entries survive a power cut.
     fn sync_folder(&self, _real: &Path) -> io::Result<()> {
@@ -94,6 +106,11 @@ pub enum Need {
 
 pub trait OpenFile: ReadAt + Send + Sync {
     fn metadata(&self) -> io::Result<Metadata>;
+
+    /// Whether the handle keeps other processes out. [`FileSystem::lock`] also succeeds where there are no locks.
+    fn is_locked(&self) -> bool {
+        false
+    }
 }
 
 pub trait Folder: Send + Sync {
@@ -109,6 +126,11 @@ pub trait Staged {
     fn commit(&mut self) -> io::Result<Committed>;
     /// Undoes a successful commit.
     fn roll_back(&mut self) -> io::Result<()>;
+
+    /// Gives up its descriptors and locks, so that any number of changes can wait to be committed.
+    fn close_handles(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +147,8 @@ pub struct Change<'a> {
     pub after: Option<&'a Content>,
     /// The file whose owner and extended attributes the new content takes.
     pub heir_of: Option<&'a Path>,
+    /// Given if the change is one of several, so that its temporary files can be found after a kill.
+    pub spare_name: Option<&'a SpareName>,
 }
 
 /// What a path holds.

@@ -5,6 +5,7 @@
 
 mod json;
 pub mod memory;
+mod metadata;
 pub mod tasks;
 
 use std::sync::Arc;
@@ -69,7 +70,7 @@ impl Shelf<'_> {
         transaction.set(file, after.map(|bytes| Content::File { bytes: Arc::new(bytes), mode }), None);
         transaction.ensure_writable()?;
         self.cancel.check()?;
-        let landed = transaction.commit()?;
+        let landed = transaction.commit(&[])?;
         for folder in landed.created_folders.iter().chain([&file.real]).filter_map(|entry| entry.parent()) {
             self.fs.sync_folder(folder).map_err(|error| {
                 let cause = format!("{} was changed, but the disk did not confirm it: {error}", file.shown);

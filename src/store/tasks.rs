@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 
 use super::Shelf;
 use super::json::Object;
-use crate::base::{Error, ErrorCode, Result, quoted};
+use super::metadata::Metadata;
+use crate::base::{Error, ErrorCode, Result, byte_size, quoted};
 use crate::edit::Target;
 use crate::text::{Document, parse_leniently};
 
@@ -20,6 +21,8 @@ const FIELD_INDENT: &str = "    ";
 const METADATA_INDENT: &str = "      ";
 /// Well inside what the file's reader takes, so that what was stored always opens.
 const MAX_METADATA_DEPTH: usize = 64;
+/// What one call may store. A task is copied several times on its way to the file and back.
+const MAX_CHANGE_BYTES: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -48,7 +51,8 @@ pub struct Task {
     #[serde(default, deserialize_with = "or_default")]
     pub blocked_by: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Map<String, Value>>,
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub metadata: Option<Metadata>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +79,7 @@ impl Task {
 }
 
 /// What to set. An empty `owner` or `active_form` removes it, as does `null` in `metadata`.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub struct Update {
     pub subject: Option<String>,
     pub description: Option<String>,
@@ -107,10 +111,11 @@ impl Tasks<'_> {
 
     pub fn create(&self, subject: &str, description: &str, metadata: Option<&Map<String, Value>>) -> Result<Task> {
         ensure_fit(Some(subject), metadata)?;
+        ensure_small(&(subject, description, metadata))?;
         self.change(|list| {
             let mut ids = std::iter::repeat_with(|| format!("{:08x}", fastrand::u32(..)));
             let id = ids.find(|id| !list.positions.contains_key(id)).unwrap_or_default();
-            let (now, metadata) = (now(), metadata.cloned());
+            let now = now();
             let (subject, description) = (subject.to_owned(), description.to_owned());
             let task = Task {
                 id,
@@ -119,7 +124,7 @@ impl Tasks<'_> {
                 status: "pending".into(),
                 blocks: Vec::new(),
                 blocked_by: Vec::new(),
-                metadata,
+                metadata: metadata.map(|metadata| Metadata::laid_out(metadata, TASK_INDENT)),
                 owner: None,
                 active_form: None,
                 created_at: now.clone(),
@@ -127,13 +132,14 @@ impl Tasks<'_> {
             };
             let text = serde_json::to_string_pretty(&task).expect("its keys are strings");
             list.texts.push(text.replace('\n', &format!("\n{TASK_INDENT}")));
-            Ok(task)
+            Ok(parse_leniently(&text).expect("it was just written"))
         })
     }
 
     /// Also gives the ids of its blockers that are not known to have ended.
     pub fn update(&self, id: &str, update: &Update) -> Result<(Task, Vec<String>)> {
         ensure_fit(update.subject.as_deref(), update.metadata.as_ref())?;
+        ensure_small(update)?;
         self.change(|list| {
             let index = list.find(id)?;
             let is_foreign = |id: &&String| update.keeps_unknown_ids && list.find(id).is_err();
@@ -196,6 +202,16 @@ fn ensure_fit(subject: Option<&str>, metadata: Option<&Map<String, Value>>) -> R
     if metadata.is_some_and(|all| all.len() > 1_000 || all.values().any(|value| depth(value) > MAX_METADATA_DEPTH)) {
         let cause = format!("`metadata` has over 1,000 keys, or is nested over {MAX_METADATA_DEPTH} deep");
         return Err(Error::new(ErrorCode::TooLarge, cause, "Send a smaller, flatter value"));
+    }
+    Ok(())
+}
+
+/// Counts the bytes as the file would hold them, and stops at the limit.
+fn ensure_small(fields: &impl Serialize) -> Result<()> {
+    let mut buffer = vec![0; MAX_CHANGE_BYTES];
+    if serde_json::to_writer_pretty(&mut buffer[..], fields).is_err() {
+        let cause = format!("The task's fields are over {}", byte_size(MAX_CHANGE_BYTES as u64));
+        return Err(Error::new(ErrorCode::TooLarge, cause, "Put the details in a file, and name it in the task"));
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ pub use format::{Format, Markup, decode_labelled};
 pub use glob::PathGlob;
 pub use json::parse_leniently;
 pub use plain::{fold_case, plain_form, plain_punctuation};
-pub use rewrite::{Difference, differences, line_ops};
+pub use rewrite::{Difference, differences, line_differences, line_ops};
 pub use stream::StreamDecoder;
 pub use truncate::{clip, window};
 

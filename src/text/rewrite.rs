@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
-use super::common_ends;
+use super::{common_ends, count_newlines, line_start};
 
 /// Past it a comparison gets coarser, and stays correct.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
@@ -14,6 +14,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(1);
 const LONG_SEARCH: usize = 1_000;
 /// Blocks larger than this are not compared word by word.
 const MAX_WORD_DIFF_BYTES: usize = 100_000;
+/// A comparison takes about 150 bytes for each line. So many lines are compared all at once only if they are not much
+/// shorter than lines of code, and otherwise a window at a time.
+const MANY_LINES: usize = 200_000;
+const SHORTEST_MEAN_LINE_BYTES: usize = 24;
+/// Lines on each side. A window grows until the two sides are mostly alike in it.
+const WINDOW_LINES: [usize; 4] = [256, 2_048, 16_384, MANY_LINES / 2];
+/// Past it a comparison gets coarser too.
+const MAX_DIFFERENCES: usize = 1_000_000;
 
 /// A stretch of the old text, and the stretch of the new text that takes its place, in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,19 +30,98 @@ pub struct Difference {
     pub new: Range<usize>,
 }
 
+impl Difference {
+    fn size(&self) -> usize {
+        self.old.len() + self.new.len()
+    }
+}
+
 /// The differences, in order and as small as single characters.
 pub fn differences(old: &str, new: &str) -> Vec<Difference> {
     let deadline = Instant::now() + TIME_LIMIT;
-    let whole = Difference { old: 0..old.len(), new: 0..new.len() };
     let mut found = Vec::new();
-    for block in compare(old, new, &whole, lines, deadline) {
+    for block in line_differences(old, new) {
+        let line_count = count_newlines(old[block.old.clone()].as_bytes());
+        if found.len() + line_count > MAX_DIFFERENCES {
+            found.extend(trim(old, new, block));
+            continue;
+        }
         for pair in pair_lines(old, new, block) {
-            let is_small = pair.old.len() + pair.new.len() <= MAX_WORD_DIFF_BYTES && Instant::now() < deadline;
+            let is_small = pair.size() <= MAX_WORD_DIFF_BYTES && Instant::now() < deadline;
             let parts = if is_small { compare(old, new, &pair, words, deadline) } else { vec![pair] };
             found.extend(parts.into_iter().filter_map(|part| trim(old, new, part)));
         }
     }
     found
+}
+
+/// The differences, in order and made of whole lines, with at least one common line between two of them.
+pub fn line_differences(old: &str, new: &str) -> Vec<Difference> {
+    let deadline = Instant::now() + TIME_LIMIT;
+    let (prefix, suffix) = common_ends(old, new);
+    let start = line_start(old, prefix);
+    let common_tail = old[old.len() - suffix..].split_once('\n').map_or(0, |(_, lines)| lines.len());
+    let part = Difference { old: start..old.len() - common_tail, new: start..new.len() - common_tail };
+    let line_count =
+        count_newlines(old[part.old.clone()].as_bytes()) + count_newlines(new[part.new.clone()].as_bytes());
+    if line_count <= MANY_LINES.max(part.size() / SHORTEST_MEAN_LINE_BYTES) {
+        return compare(old, new, &part, lines, deadline);
+    }
+    compare_in_windows(old, new, part, deadline)
+}
+
+/// Takes constant memory besides its result. It misses that a block longer than the largest window was only inserted.
+fn compare_in_windows(old: &str, new: &str, mut rest: Difference, deadline: Instant) -> Vec<Difference> {
+    let mut found = Vec::new();
+    let mut level = 0;
+    loop {
+        let (prefix, _) = common_ends(&old[rest.old.clone()], &new[rest.new.clone()]);
+        let common_lines = line_start(&old[rest.old.clone()], prefix);
+        rest.old.start += common_lines;
+        rest.new.start += common_lines;
+        if rest.old.is_empty() || rest.new.is_empty() || found.len() >= MAX_DIFFERENCES {
+            append(&mut found, rest);
+            return found;
+        }
+        let line_count = WINDOW_LINES[level];
+        let window =
+            Difference { old: first_lines(old, &rest.old, line_count), new: first_lines(new, &rest.new, line_count) };
+        // The smallest window is always quick, and worth an exact comparison however late it is.
+        let deadline = if level == 0 { Instant::now() + TIME_LIMIT } else { deadline };
+        let mut blocks = compare(old, new, &window, lines, deadline);
+        let is_alike = blocks.iter().map(Difference::size).sum::<usize>() * 4 <= window.size();
+        if !is_alike && window != rest && level + 1 < WINDOW_LINES.len() {
+            level += 1;
+            continue;
+        }
+        let mut end = (window.old.end, window.new.end);
+        if is_alike && window != rest {
+            level = 0;
+            // A block at the window's end may only be there because the window ends.
+            if let Some(last) = blocks.pop_if(|last| (last.old.end, last.new.end) == end) {
+                end = (last.old.start, last.new.start);
+            }
+        }
+        blocks.into_iter().for_each(|block| append(&mut found, block));
+        rest = Difference { old: end.0..rest.old.end, new: end.1..rest.new.end };
+    }
+}
+
+fn first_lines(text: &str, range: &Range<usize>, count: usize) -> Range<usize> {
+    let last_break = memchr::memchr_iter(b'\n', text[range.clone()].as_bytes()).nth(count - 1);
+    range.start..last_break.map_or(range.end, |at| range.start + at + 1)
+}
+
+/// Joins the block to the last one if the two touch.
+fn append(blocks: &mut Vec<Difference>, block: Difference) {
+    match blocks.last_mut() {
+        _ if block.size() == 0 => {}
+        Some(last) if last.old.end == block.old.start => {
+            last.old.end = block.old.end;
+            last.new.end = block.new.end;
+        }
+        _ => blocks.push(block),
+    }
 }
 
 /// The steps that turn one list of lines into another.
@@ -129,16 +216,16 @@ fn starts(tokens: &[&str], first: usize) -> Vec<usize> {
 
 /// Lines replaced one for one are compared one with one, so that each keeps its own ending.
 fn pair_lines(old: &str, new: &str, block: Difference) -> Vec<Difference> {
-    let (old, new) = (lines(&old[block.old.clone()]), lines(&new[block.new.clone()]));
-    if old.len() != new.len() {
+    let (old, new) = (&old[block.old.clone()], &new[block.new.clone()]);
+    if old.split_inclusive('\n').count() != new.split_inclusive('\n').count() {
         // The last line break stays last, so that every new line falls among the lines that it replaces.
-        let kept = usize::from([&old, &new].iter().all(|lines| lines.last().is_some_and(|line| line.ends_with('\n'))));
+        let kept = usize::from(old.ends_with('\n') && new.ends_with('\n'));
         return vec![Difference {
             old: block.old.start..block.old.end - kept,
             new: block.new.start..block.new.end - kept,
         }];
     }
-    let (old, new) = (starts(&old, block.old.start), starts(&new, block.new.start));
+    let (old, new) = (starts(&lines(old), block.old.start), starts(&lines(new), block.new.start));
     old.windows(2)
         .zip(new.windows(2))
         .map(|(old, new)| Difference { old: old[0]..old[1], new: new[0]..new[1] })
@@ -150,4 +237,27 @@ fn trim(old: &str, new: &str, part: Difference) -> Option<Difference> {
     let inner = |range: Range<usize>| range.start + prefix..range.end - suffix;
     let part = Difference { old: inner(part.old), new: inner(part.new) };
     (!part.old.is_empty() || !part.new.is_empty()).then_some(part)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::{Splice, spliced};
+
+    #[test]
+    fn windows_find_small_changes_and_long_insertions_among_many_short_lines() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut lines: Vec<_> = (0..300_000).map(|_| format!("{}\n", random.u8(..10))).collect();
+        let old = lines.concat();
+        lines[299_990] = "last\n".into();
+        lines.drain(200_000..200_003);
+        lines.insert(100_000, "inserted\n".repeat(1_000));
+        lines[5] = "first\n".into();
+        let new = lines.concat();
+
+        let found = line_differences(&old, &new);
+        let splice = |part: &Difference| Splice { range: part.old.clone(), text: new[part.new.clone()].into() };
+        assert_eq!(spliced(&old, &found.iter().map(splice).collect::<Vec<_>>()), new);
+        assert!(found.iter().map(Difference::size).sum::<usize>() < 9_100, "{found:?}");
+    }
 }

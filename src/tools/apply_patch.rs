@@ -2,12 +2,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::wording::{Rows, if_reads_required, one_line};
-use crate::base::{Error, ErrorCode, Result};
-use crate::edit::patch::{self, Chunk, Operation};
+use crate::base::{Error, ErrorCode, Result, listed};
+use crate::edit::patch::{self, Chunk, Operation, Repeated};
 use crate::edit::{Action, Summary, Target};
 use crate::text::Document;
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+
+/// The most chunks that a result names as fitting elsewhere too.
+const MAX_REPEAT_NOTES: usize = 5;
 
 pub struct ApplyPatch;
 
@@ -54,7 +57,17 @@ impl Tool for ApplyPatch {
         }
         let steps = operations.iter().map(|operation| Step::locate(call, operation)).collect::<Result<Vec<_>>>()?;
         let mut pipeline = Pipeline::begin(call, &steps.iter().flat_map(Step::targets).collect::<Vec<_>>())?;
-        steps.iter().try_for_each(|step| step.stage(call, &mut pipeline))?;
+        let mut repeats = Vec::new();
+        for step in &steps {
+            step.stage(call, &mut pipeline, &mut repeats)?;
+        }
+        if repeats.len() > MAX_REPEAT_NOTES {
+            repeats.truncate(MAX_REPEAT_NOTES);
+            repeats.push("More chunks fit in several places.".to_owned());
+        }
+        if !repeats.is_empty() {
+            repeats.push("To choose another place, put a line from above it after `@@`.".to_owned());
+        }
         let Report { summary, notes } = pipeline.finish()?;
 
         let rows = Rows::new(call).fill(summary.files.iter().map(|file| {
@@ -68,8 +81,21 @@ impl Tool for ApplyPatch {
         }));
         let more =
             (rows.count < summary.files.len()).then(|| format!("And {} more.", summary.files.len() - rows.count));
-        Ok(Output::new(rows.finish("The patch applies, and changes nothing.", more) + &notes, summary))
+        Ok(Output::new(
+            rows.finish("The patch applies, and changes nothing.", more.into_iter().chain(repeats)) + &notes,
+            summary,
+        ))
     }
+}
+
+fn repeat_note(target: &Target, Repeated { chunk, line, other_lines }: &Repeated) -> String {
+    let lines = listed(other_lines.iter().take(Repeated::MAX_OTHERS));
+    let plural = if other_lines.len() > 1 { "s" } else { "" };
+    let more = if other_lines.len() > Repeated::MAX_OTHERS { " and more" } else { "" };
+    let path = one_line(&target.shown);
+    format!(
+        "Chunk {chunk} of {path} was applied at line {line}. It also fits at line{plural} {lines}{more}, left unchanged."
+    )
 }
 
 /// An operation whose paths have passed the policy.
@@ -115,11 +141,17 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn stage(&self, call: &Call<'_>, pipeline: &mut Pipeline<'_>) -> Result<()> {
-        let patched = |pipeline: &Pipeline<'_>, target: &Target, chunks| {
+    /// Adds a sentence to `repeats` for each chunk that fits elsewhere too.
+    fn stage(&self, call: &Call<'_>, pipeline: &mut Pipeline<'_>, repeats: &mut Vec<String>) -> Result<()> {
+        let mut patched = |pipeline: &Pipeline<'_>, target: &Target, chunks| {
             let bytes = pipeline.existing(target)?;
             let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
-            document.apply(&patch::splices(&document, &target.shown, chunks, call.cancel)?)
+            let located = patch::locate(&document, &target.shown, chunks, call.cancel)?;
+            if !located.is_exact {
+                pipeline.ensure_read(target)?;
+            }
+            repeats.extend(located.repeated.iter().map(|repeated| repeat_note(target, repeated)));
+            document.apply(&located.splices)
         };
         match self {
             Self::Add(target, content) => pipeline.write(target, content).map(drop),

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::Rows;
-use crate::base::{Error, ErrorCode, Result, byte_size};
+use crate::base::{Error, ErrorCode, Result, byte_size, reserve_memory};
+use crate::edit::COPIES_OF_CONTENT;
 use crate::edit::diff::{Side, write_content_diff};
 use crate::fs::Content;
 use crate::text::{Document, count_newlines};
@@ -60,6 +61,7 @@ impl Tool for Diff {
     fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
         let (old, new) = sides(input)?;
         let ((old_name, old), (new_name, new)) = (load(call, old)?, load(call, new)?);
+        let _memory = reserve_memory((old.bytes().len() + new.bytes().len()) * COPIES_OF_CONTENT, call.cancel)?;
         // Both sides have one name, that of the file to which the diff applies.
         let name = old_name.as_deref().or(new_name.as_deref()).unwrap_or("text");
         let mut diff = String::new();
@@ -71,6 +73,9 @@ impl Tool for Diff {
             Some(hunks) => {
                 let titles = [title("---", &old_name), title("+++", &new_name)];
                 Rows::new(call).fill(titles).fill(hunks.lines().map(|line| line.replace('\u{FEFF}', "")))
+            }
+            None if diff.starts_with("Files") => {
+                Rows::new(call).fill(["The two sides differ in too many lines to show."])
             }
             None => Rows::new(call).fill((!diff.is_empty()).then_some("The two sides differ in their bytes.")),
         };

@@ -52,7 +52,7 @@ pub fn in_full(call: &Call<'_>, task: Task, file: &str) -> Output<Data> {
         ("Blocks", ids(&task.blocks)),
         ("Blocked by", ids(&task.blocked_by)),
         ("Updated", Some(task.updated_at.clone())),
-        ("Metadata", task.metadata.as_ref().map(|metadata| serde_json::json!(metadata).to_string())),
+        ("Metadata", task.metadata.as_ref().map(|metadata| metadata.as_json().to_owned())),
     ];
     let lines: String =
         fields.iter().filter_map(|(label, value)| Some(format!("\n{label}: {}", value.as_ref()?))).collect();

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::wording::if_reads_required;
 use crate::base::{Result, byte_size};
 use crate::edit::diff::LineDiff;
+use crate::edit::replace::with_line_feeds;
 use crate::edit::{Action, placeholder};
 use crate::text::Document;
 use crate::tool::{Output, Tool};
@@ -62,10 +63,8 @@ impl Tool for Write {
         let bytes_written = pipeline.write(&target, &input.content)?;
         target.ensure_size(bytes_written, options.max_file_bytes)?;
         if let Some(document) = before.as_ref().and_then(|before| Document::decode(before.bytes())) {
-            placeholder::ensure_none(
-                &LineDiff::new(document.text(), &input.content.replace("\r\n", "\n")),
-                document.text(),
-            )?;
+            let content = with_line_feeds(&input.content);
+            placeholder::ensure_none(&LineDiff::new(document.text(), &content), document.text())?;
         }
         let is_verbatim = pipeline.content(&target).is_some_and(|after| after.bytes() == input.content.as_bytes());
         let Report { summary, notes } = pipeline.finish()?;

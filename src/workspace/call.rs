@@ -125,6 +125,9 @@ impl Admission {
         if workspace.is_here() {
             call.open_command_folders();
         }
+        if self.needs_files {
+            call.recover_interrupted_changes(&folder.recovery);
+        }
         Ok(call)
     }
 }

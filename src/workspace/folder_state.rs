@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::journal::Journal;
 use super::reads::{Readers, Reads};
+use super::recovery::Recovery;
 use super::runners::FolderCommands;
 use super::{Origin, fresh_id};
 use crate::agents::Rosters;
@@ -28,6 +29,7 @@ pub struct FolderState {
     pub journal: Mutex<Journal>,
     /// `None` when no read is required.
     pub readers: Option<Readers>,
+    pub recovery: Recovery,
     pub commands: FolderCommands,
     pub sub_agents: Rosters,
 }
@@ -100,6 +102,7 @@ impl FolderStates {
             id: fresh_id(),
             journal: Mutex::default(),
             readers: self.requires_reads.then(|| Readers::new(table.restored_reads.take_beneath(folder))),
+            recovery: Recovery::default(),
             commands: FolderCommands::default(),
             sub_agents: Rosters::default(),
         });

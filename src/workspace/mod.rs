@@ -21,6 +21,7 @@ mod order;
 mod pipeline;
 mod policy;
 mod reads;
+mod recovery;
 mod rename;
 mod runners;
 mod stored;

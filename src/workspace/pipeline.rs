@@ -11,6 +11,7 @@ use super::policy::any_covers;
 use super::reads::{EditableBecause, Knowledge, Seen, fingerprint};
 use crate::base::{Error, ErrorCode, Result};
 use crate::edit::diff::LineDiff;
+use crate::edit::record::is_record_name;
 use crate::edit::{FileChange, Summary, Target, Transaction};
 use crate::fs::Content;
 use crate::media::notebook::{Notebook, is_notebook_name};
@@ -86,6 +87,7 @@ impl<'a> Pipeline<'a> {
 
     /// Gives a file all new content, in its own encoding and line endings if it has any. Returns the size.
     pub fn write(&mut self, target: &Target, content: &str) -> Result<usize> {
+        self.transaction.reserve_for_content(content.len(), self.call.cancel)?;
         let bytes = match self.known(target, Required::All)? {
             Some(Content::Link { .. }) => return Err(target.stale()),
             Some(Content::File { bytes, .. }) => Document::decode(bytes).map(|document| document.replace_all(content)),
@@ -145,6 +147,7 @@ impl<'a> Pipeline<'a> {
         let Self { call, transaction, .. } = &self;
         transaction.ensure_writable()?;
         let changes = transaction.changes();
+        changes.iter().try_for_each(ensure_no_record)?;
         call.hold_to_basis(&changes)?;
         let summary = Summary::of(&changes, |real| call.policy.can_read(real));
         let note = |target: &Target| format!("\n{} had other hard links, which keep the old content.", target.shown);
@@ -159,7 +162,8 @@ impl<'a> Pipeline<'a> {
         // The last moment at which an abort counts: from here on the result must say what happened.
         call.cancel.check()?;
         if !call.is_preview {
-            let landed = transaction.commit()?;
+            let record_folders = if changes.len() > 1 { call.record_folders() } else { Vec::new() };
+            let landed = transaction.commit(&record_folders)?;
             notes.extend(
                 landed
                     .in_place
@@ -301,6 +305,15 @@ impl<'a> Pipeline<'a> {
         let folders = created_folders.into_iter().map(|folder| (folder, Was::Absent)).collect();
         self.call.journal().record(entries, folders, limits.max_journal_bytes);
     }
+}
+
+/// Recovery acts on a record with no gate or approval, so the model must not be able to write one.
+fn ensure_no_record(FileChange { target, after, .. }: &FileChange) -> Result<()> {
+    if after.is_some() && target.real.file_name().is_some_and(is_record_name) {
+        let cause = format!("{} has a name that is reserved for temporary files", target.shown);
+        return Err(Error::new(ErrorCode::Denied, cause, "Use another name"));
+    }
+    Ok(())
 }
 
 fn partly_read(shown: &str, unseen: Position) -> Error {

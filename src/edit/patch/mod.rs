@@ -1,9 +1,10 @@
-//! The Codex patch format: [`parse`] reads a patch, and [`splices`] finds where its chunks go in a file.
+//! The Codex patch format: [`parse`] reads a patch, and [`locate`] finds where its chunks go in a file.
 
 mod locate;
 mod parse;
+mod view;
 
-pub use locate::splices;
+pub use locate::{Repeated, locate};
 pub use parse::parse;
 
 /// The format in Lark, for a provider that holds a model to it. The parser also forgives some slips.

@@ -6,23 +6,29 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::spare_name;
 use super::staged::ensure_unchanged;
 use super::system::{create_private, open_to_overwrite, sync};
-use crate::fs::{Committed, Content, Metadata, OpenFile, Staged};
+use crate::fs::{Committed, Content, Metadata, OpenFile, SpareName, Staged};
 
 pub struct InPlace {
     path: PathBuf,
     expected: Metadata,
     before: Arc<Vec<u8>>,
     after: Arc<Vec<u8>>,
-    /// The open file and its backup, while the backup may be removed.
-    written: Option<(File, PathBuf)>,
+    spare_name: SpareName,
+    /// The backup, while it may be removed.
+    backup: Option<PathBuf>,
 }
 
 impl InPlace {
     /// `None` where writing in place would be wrong: it would also change the file's other hard links.
-    pub fn new(path: &Path, before: &Content, expected: &Metadata, after: &Content) -> Option<Self> {
+    pub fn new(
+        path: &Path,
+        before: &Content,
+        expected: &Metadata,
+        after: &Content,
+        spare_name: Option<&SpareName>,
+    ) -> Option<Self> {
         let (Content::File { bytes: before, .. }, Content::File { bytes: after, .. }) = (before, after) else {
             return None;
         };
@@ -31,13 +37,13 @@ impl InPlace {
             expected: expected.clone(),
             before: before.clone(),
             after: after.clone(),
-            written: None,
+            spare_name: spare_name.cloned().unwrap_or_else(SpareName::random),
+            backup: None,
         })
     }
 
-    /// The backup goes to the system's temporary folder, since the file's own may take no new file.
     fn back_up(&self) -> io::Result<PathBuf> {
-        let path = std::env::temp_dir().join(spare_name()).with_extension("backup");
+        let path = self.spare_name.backup();
         let mut backup = create_private(&path)?;
         backup.write_all(&self.before).and_then(|()| sync(&backup)).inspect_err(|_| {
             let _ = fs::remove_file(&path);
@@ -50,9 +56,8 @@ impl Staged for InPlace {
     fn commit(&mut self) -> io::Result<Committed> {
         let file = open_to_overwrite(&self.path)?;
         ensure_unchanged(OpenFile::metadata(&file), &self.expected)?;
-        let backup = self.back_up()?;
-        let (file, _) = self.written.insert((file, backup));
-        if let Err(error) = overwrite(file, &self.after) {
+        self.backup = Some(self.back_up()?);
+        if let Err(error) = overwrite(&file, &self.after) {
             self.roll_back()?;
             return Err(error);
         }
@@ -60,17 +65,18 @@ impl Staged for InPlace {
     }
 
     fn roll_back(&mut self) -> io::Result<()> {
-        let Some((file, backup)) = self.written.take() else { return Ok(()) };
-        overwrite(&file, &self.before)
+        let Some(backup) = self.backup.take() else { return Ok(()) };
+        open_to_overwrite(&self.path)
+            .and_then(|file| overwrite(&file, &self.before))
             .map_err(|error| io::Error::other(format!("{error}; the old content is in {}", backup.display())))?;
-        self.written = Some((file, backup));
+        self.backup = Some(backup);
         Ok(())
     }
 }
 
 impl Drop for InPlace {
     fn drop(&mut self) {
-        if let Some((_, backup)) = &self.written {
+        if let Some(backup) = &self.backup {
             let _ = fs::remove_file(backup);
         }
     }

@@ -7,8 +7,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::ffi::OsString;
-
+pub use system::ExitGuard;
 #[cfg(unix)]
 use unix as system;
 #[cfg(target_os = "linux")]
@@ -17,10 +16,6 @@ pub(super) use unix::folder_handle;
 use windows as system;
 
 pub struct LocalDisk;
-
-fn spare_name() -> OsString {
-    format!(".haft-{:016x}.tmp", fastrand::u64(..)).into()
-}
 
 /// Systems refuse an owner, mode or attribute with many codes. Only a full disk is another matter.
 fn as_refusal(error: std::io::Error) -> std::io::Error {

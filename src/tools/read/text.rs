@@ -71,6 +71,10 @@ impl Reading<'_> {
         let total_lines = Some(pager.count_lines().map_err(|error| self.failed(&error))?);
         let mut request = self.request(total_lines);
         let first = request.start.line as usize;
+        // What was cut from long outputs follows the cells, and gets pages of its own.
+        if first <= view.cell_lines {
+            request.max_lines = request.max_lines.min(view.cell_lines + 1 - first);
+        }
         let images = &view.images[view.images.partition_point(|(line, _)| *line < first)..];
         if let Some((line, _)) = images.get(call.limits.images_per_result) {
             request.max_lines = request.max_lines.min(line - first);

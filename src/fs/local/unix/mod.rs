@@ -2,6 +2,7 @@
 
 mod attributes;
 mod draft;
+mod exit;
 mod open;
 mod rename;
 mod resolve;
@@ -19,6 +20,7 @@ use rustix::fs::{self as sys, Access, AtFlags, FileType, FlockOperation, Mode, O
 use rustix::io::Errno;
 
 pub use self::draft::Draft;
+pub use self::exit::ExitGuard;
 #[cfg(target_os = "linux")]
 pub use self::open::folder_handle;
 use self::open::{Place, READ, SAFELY, open_real};
@@ -77,6 +79,16 @@ impl FileSystem for LocalDisk {
         Ok(sys::unlinkat(&place.folder, &place.name, AtFlags::REMOVEDIR)?)
     }
 
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (Place::of(from)?, Place::of(to)?);
+        Ok(sys::renameat(&from.folder, &from.name, &to.folder, &to.name)?)
+    }
+
+    fn remove_file(&self, real: &Path) -> io::Result<()> {
+        let place = Place::of(real)?;
+        Ok(place.remove(&place.name)?)
+    }
+
     fn sync_folder(&self, real: &Path) -> io::Result<()> {
         match sys::fsync(open_real(real, READ | OFlags::DIRECTORY)?) {
             // Some file systems cannot, and promise what they promise.
@@ -128,14 +140,17 @@ impl OpenFile for File {
     }
 }
 
-struct LockedFile(Arc<File>);
+struct LockedFile {
+    file: Arc<File>,
+    is_locked: bool,
+}
 
 impl LockedFile {
     fn new(file: File) -> io::Result<Self> {
         match sys::flock(&file, FlockOperation::NonBlockingLockExclusive) {
             Err(Errno::WOULDBLOCK) => Err(io::ErrorKind::WouldBlock.into()),
             // On a file system with no locks, the check at commit is what remains.
-            _ => Ok(Self(Arc::new(file))),
+            locked => Ok(Self { file: Arc::new(file), is_locked: locked.is_ok() }),
         }
     }
 }
@@ -143,10 +158,10 @@ impl LockedFile {
 impl Drop for LockedFile {
     fn drop(&mut self) {
         // Closing is not enough: a child between its fork and its exec shares the lock.
-        let _ = sys::flock(&self.0, FlockOperation::Unlock);
+        let _ = sys::flock(&self.file, FlockOperation::Unlock);
         // The last close of a replaced file frees its blocks, which takes as long as writing the new ones did.
-        if OpenFile::metadata(&*self.0).is_ok_and(|file| file.hard_links == 0) {
-            let file = self.0.clone();
+        if OpenFile::metadata(&*self.file).is_ok_and(|file| file.hard_links == 0) {
+            let file = self.file.clone();
             runtime().spawn_blocking(move || drop(file));
         }
     }
@@ -154,13 +169,17 @@ impl Drop for LockedFile {
 
 impl ReadAt for LockedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        ReadAt::read_at(&*self.0, buffer, offset)
+        ReadAt::read_at(&*self.file, buffer, offset)
     }
 }
 
 impl OpenFile for LockedFile {
     fn metadata(&self) -> io::Result<Metadata> {
-        OpenFile::metadata(&*self.0)
+        OpenFile::metadata(&*self.file)
+    }
+
+    fn is_locked(&self) -> bool {
+        self.is_locked
     }
 }
 

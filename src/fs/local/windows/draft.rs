@@ -12,10 +12,10 @@ use windows_sys::Win32::Storage::FileSystem::{MOVEFILE_WRITE_THROUGH, MoveFileEx
 use super::lock::Lock;
 use super::open::{Place, ensure_at, metadata_at, verbatim};
 use super::{attributes, check, wide};
+use crate::fs::local::as_refusal;
 use crate::fs::local::staged::{Displaced, ensure_unchanged};
-use crate::fs::local::{as_refusal, spare_name};
 use crate::fs::spelling::plain;
-use crate::fs::{Content, Metadata};
+use crate::fs::{Content, Metadata, SpareName};
 
 /// In milliseconds. Virus scanners and indexers hold a file for a moment after each change.
 const PAUSES: [u64; 6] = [1, 4, 15, 30, 100, 250];
@@ -24,6 +24,8 @@ pub struct Draft {
     place: Place,
     /// A sibling of the path. It holds the draft, or a file that is being deleted.
     spare: PathBuf,
+    /// In a change to several files, where a hard link keeps the old content during the swap.
+    link: Option<PathBuf>,
     /// Whether what is under the spare name is removed on drop.
     owns_spare: bool,
     /// On a new file, so that no other process builds on a change that may yet be rolled back.
@@ -33,8 +35,13 @@ pub struct Draft {
 impl Draft {
     /// Fails with [`io::ErrorKind::PermissionDenied`] if the folder takes no new file, or the draft cannot have the
     /// owner and attributes of `heir_of`.
-    pub fn write(path: &Path, content: &Content, heir_of: Option<&Path>) -> io::Result<Self> {
-        let draft = Self::empty(path)?;
+    pub fn write(
+        path: &Path,
+        content: &Content,
+        heir_of: Option<&Path>,
+        recorded_name: Option<&SpareName>,
+    ) -> io::Result<Self> {
+        let draft = Self::empty(path, recorded_name)?;
         match content {
             Content::Link { target } if path.with_file_name(target).is_dir() => symlink_dir(target, &draft.spare)?,
             Content::Link { target } => symlink_file(target, &draft.spare)?,
@@ -57,9 +64,16 @@ impl Draft {
     }
 
     /// A draft of nothing: a spare name to move a deleted file to.
-    pub fn empty(path: &Path) -> io::Result<Self> {
+    pub fn empty(path: &Path, recorded_name: Option<&SpareName>) -> io::Result<Self> {
         let place = Place::of(path)?;
-        Ok(Self { spare: place.sibling(&spare_name()), place, owns_spare: true, _lock: None })
+        let spare = place.sibling(&recorded_name.cloned().unwrap_or_else(SpareName::random).file());
+        let link = recorded_name.map(|name| place.sibling(&name.link()));
+        Ok(Self { spare, link, place, owns_spare: true, _lock: None })
+    }
+
+    /// Windows has no small limit on open handles.
+    pub fn close_handles(&mut self) -> io::Result<()> {
+        Ok(())
     }
 
     /// Fails with [`io::ErrorKind::AlreadyExists`] if something is at the path.
@@ -81,11 +95,18 @@ impl Draft {
     }
 
     pub fn swap_in(&mut self, expected: &Metadata) -> io::Result<Displaced> {
-        patiently(|| {
+        let link = self.link.as_ref().filter(|link| fs::hard_link(&self.place.path, link).is_ok());
+        let renamed = patiently(|| {
             ensure_unchanged(metadata_at(&self.place.path), expected)?;
             fs::rename(&self.spare, &self.place.path)
-        })?;
-        Ok(Displaced::Gone)
+        });
+        if let Some(link) = link {
+            if renamed.is_ok() && patiently(|| rename_to_free(link, &self.spare)).is_ok() {
+                return Ok(Displaced::Kept);
+            }
+            let _ = patiently(|| remove(link));
+        }
+        renamed.map(|()| Displaced::Gone)
     }
 
     /// Moves the old content back from the spare name. If even that fails, it stays there for the user.
@@ -112,7 +133,7 @@ fn rename_to_free(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// A link to a folder is removed as a folder is.
-fn remove(path: &Path) -> io::Result<()> {
+pub fn remove(path: &Path) -> io::Result<()> {
     let is_folder_link = std::os::windows::fs::FileTypeExt::is_symlink_dir(&fs::symlink_metadata(path)?.file_type());
     if is_folder_link { fs::remove_dir(path) } else { fs::remove_file(path) }
 }

@@ -17,7 +17,7 @@ use crate::fs::{Metadata, OpenFile, ReadAt};
 
 /// Whoever made the named object holds the lock. The object goes with its last handle, so a crash leaves no lock.
 pub struct Lock {
-    _object: Option<OwnedHandle>,
+    object: Option<OwnedHandle>,
 }
 
 impl Lock {
@@ -31,7 +31,7 @@ impl Lock {
         match code {
             ERROR_ALREADY_EXISTS => Err(io::ErrorKind::WouldBlock.into()),
             // Another user's lock looks the same as a system that allows none. The check at commit is what remains.
-            _ => Ok(Self { _object: object.try_into().ok() }),
+            _ => Ok(Self { object: object.try_into().ok() }),
         }
     }
 }
@@ -40,13 +40,13 @@ impl Lock {
 pub struct LockedFile {
     real: PathBuf,
     metadata: Metadata,
-    _lock: Lock,
+    lock: Lock,
 }
 
 impl LockedFile {
     pub fn new(real: &Path) -> io::Result<Self> {
-        let _lock = Lock::new(real)?;
-        Ok(Self { real: real.to_owned(), metadata: metadata_at(real)?, _lock })
+        let lock = Lock::new(real)?;
+        Ok(Self { real: real.to_owned(), metadata: metadata_at(real)?, lock })
     }
 }
 
@@ -59,5 +59,9 @@ impl ReadAt for LockedFile {
 impl OpenFile for LockedFile {
     fn metadata(&self) -> io::Result<Metadata> {
         Ok(self.metadata.clone())
+    }
+
+    fn islocked(&self) -> bool {
+        self.lock.object.is_some()
     }
 }

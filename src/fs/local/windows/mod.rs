@@ -62,12 +62,34 @@ impl FileSystem for LocalDisk {
         fs::remove_dir(&Place::of(real)?.path)
     }
 
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (Place::of(from)?, Place::of(to)?);
+        fs::rename(&from.path, &to.path)
+    }
+
+    fn remove_file(&self, real: &Path) -> io::Result<()> {
+        draft::remove(&Place::of(real)?.path)
+    }
+
     fn is_this_machine(&self) -> bool {
         true
     }
 
     fn watcher(&self, on_change: OnChange) -> io::Result<Box<dyn Watcher>> {
         watch::start(on_change)
+    }
+}
+
+/// Windows stops a process's threads before a library hears of its exit, so there an exit is recovered from like a kill.
+pub struct ExitGuard(());
+
+impl ExitGuard {
+    pub fn acquire() -> Self {
+        Self(())
+    }
+
+    pub fn is_process_ending(&self) -> bool {
+        false
     }
 }
 

@@ -1,13 +1,13 @@
+mod editor;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::editor::Editor;
 use super::wording::if_reads_required;
-use crate::base::{Error, ErrorCode, Result, counted, listed};
-use crate::edit::diff::LineDiff;
-use crate::edit::replace::{Matcher, Plan, Planner, Replacement};
-use crate::edit::{Target, placeholder};
-use crate::media::notebook::Notebook;
-use crate::text::{Document, Splice, spliced};
+use crate::base::{Result, counted, listed};
+use crate::edit::replace::{Matcher, Replacement};
+use crate::text::Document;
 use crate::tool::{Output, Tool};
 use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
 
@@ -147,81 +147,4 @@ pub fn apply(
     };
     let r#match = tolerances.pop().unwrap_or(Matcher::Exact);
     Ok(Output::new(text, Data { path, replacements, r#match, bytes_written, diff: summary.diff }))
-}
-
-struct Editor<'a> {
-    call: &'a Call<'a>,
-    target: &'a Target,
-    options: &'a Options,
-    replacements: &'a [Replacement<'a>],
-}
-
-impl<'a> Editor<'a> {
-    /// The plan, the changed lines and the file's new bytes.
-    fn edit(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {
-        if self.options.verbatim {
-            return self.edit_text(document);
-        }
-        let Some(notebook) = Notebook::parse(&self.target.real, document.text()) else {
-            return self.edit_text(document);
-        };
-        let sources = notebook.sources();
-        match self.plan(&sources.text) {
-            Ok((plan, excerpt)) => {
-                let bytes = document.apply(&notebook.rewrite(&sources, &plan.splices)?)?;
-                Ok((plan, excerpt, bytes))
-            }
-            // The text may have been copied from the JSON, as `grep` shows it.
-            Err(error) if error.code == ErrorCode::NoMatch => self
-                .edit_text(document)
-                .map_err(|other: Error| if other.code == ErrorCode::NoMatch { error } else { other }),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// The plan only counts the splices, which belong to different texts.
-    fn edit_in_turn(&self, document: &Document<'_>, bytes: &[u8]) -> Result<(Plan<'a>, String, Vec<u8>)> {
-        let (mut whole, mut bytes) = (Plan { splices: Vec::new(), matchers: Vec::new() }, bytes.to_vec());
-        for (index, replacements) in self.replacements.chunks(1).enumerate() {
-            let edited = Editor { replacements, ..*self }.edit(&Document::with_format(&bytes, document.format()));
-            let (plan, _, edited) =
-                edited.map_err(|error| error.within(format!("Edit {}/{}", index + 1, self.replacements.len())))?;
-            whole.splices.extend(plan.splices.into_iter().map(|splice| Splice { text: "".into(), ..splice }));
-            whole.matchers.extend(plan.matchers);
-            if whole.splices.len() > self.call.limits.max_replacements {
-                let cause = format!("That is more than {} replacements", self.call.limits.max_replacements);
-                return Err(Error::new(ErrorCode::TooLarge, cause, "Split the edits over several calls"));
-            }
-            bytes = edited;
-        }
-        let excerpt = LineDiff::new(document.text(), Document::with_format(&bytes, document.format()).text()).excerpt();
-        Ok((whole, excerpt, bytes))
-    }
-
-    fn edit_text(&self, document: &Document<'_>) -> Result<(Plan<'a>, String, Vec<u8>)> {
-        let (plan, excerpt) = self.plan(document.text())?;
-        let bytes = document.apply(&plan.splices)?;
-        Ok((plan, excerpt, bytes))
-    }
-
-    fn plan(&self, text: &str) -> Result<(Plan<'a>, String)> {
-        let plan = Planner::new(text, self.replacements, self.target, self.options.matchers(), self.call.limits)
-            .plan(self.call.cancel)?;
-        let edited = spliced(text, &plan.splices);
-        let change = LineDiff::new(text, &edited);
-        placeholder::ensure_none(&change, text)?;
-        // The match is exact, but the model may think that the line is less deep than it is.
-        let starts_in_indentation = |splice: &Splice<'_>| {
-            let before = text[..splice.range.start].trim_end_matches([' ', '\t']);
-            let is_inside = before.len() < splice.range.start && text[splice.range.start..].starts_with([' ', '\t']);
-            is_inside
-                && before.ends_with('\n')
-                && (splice.text.contains('\n') || text[splice.range.clone()].contains('\n'))
-        };
-        let warning = match plan.splices.iter().take(100).any(starts_in_indentation) {
-            true => "\n`old_string` had less indentation than the file: check the depth of the lines above.",
-            false => "",
-        };
-        Ok((plan, change.excerpt() + &self.call.voice.say(warning)))
-    }
 }

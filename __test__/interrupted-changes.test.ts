@@ -1,0 +1,164 @@
+// A change to many files is all or none, however its process ends.
+
+import { describe, expect, onTestFinished, test } from 'bun:test';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { createWorkspace } from '../dist/index.mjs';
+import { patchOf } from './support/editing.ts';
+import { nodeArguments, output, startBun, startNode } from './support/program.ts';
+import { folder, link, project, put, succeeded, tree } from './support/project.ts';
+
+const names = Array.from({ length: 500 }, (_, n) => `src/f${String(n).padStart(3, '0')}`);
+const update = (name) => `*** Update File: ${name}\n-old\n+new`;
+const OLD = { ...Object.fromEntries(names.map((name) => [name, 'old\n'])), gone: 'x\n', moved: 'm\n', file: 'y\n' };
+const NEW = {
+  ...Object.fromEntries(names.map((name) => [name, 'new\n'])),
+  'made/deep/to': 'm\n',
+  'file/inside': 'z\n',
+};
+const PATCH = patchOf(
+  [
+    ...names.map(update),
+    '*** Delete File: gone',
+    '*** Update File: moved\n*** Move to: made/deep/to',
+    '*** Delete File: file\n*** Add File: file/inside\n+z',
+  ].join('\n'),
+);
+
+/** Conditions, as source, that hold while the new content is written aside, and while it is swapped in. */
+const WRITING = "fs.readdirSync('src').length > 510 || fs.readFileSync('src/f000', 'utf8') === 'new\\n'";
+const SWAPPING = "fs.readFileSync('src/f000', 'utf8') === 'new\\n'";
+
+/** Starts a program that applies the patch, and runs `action` as soon as `condition` holds. */
+function patching(root, condition, action, start = startNode) {
+  const child = start(
+    `const fs = await import('node:fs');
+     const call = haft.createWorkspace({ readBeforeWrite: false }).call('apply_patch', ${JSON.stringify(PATCH)});
+     await new Promise(setImmediate);
+     for (const deadline = Date.now() + 60000; !(${condition}) && Date.now() < deadline; );
+     ${action};
+     process.exitCode = (await call).status === 'ok' ? 0 : 1;`,
+    { cwd: root },
+  );
+  onTestFinished(() => child.kill('SIGKILL'));
+  return child;
+}
+
+const kill = (signal) => `process.kill(process.pid, '${signal}')`;
+const firstCall = async (cwd, options = {}) => succeeded(await createWorkspace({ cwd, ...options }).call('ls', {}));
+const isHalfMade = (root) => readFileSync(join(root, names.at(-1)), 'utf8') === 'old\n';
+
+/** A project whose patch was killed with some files swapped and some not. A busy machine may need several tries. */
+async function killedHalfway() {
+  for (let attempt = 0; attempt < 20; attempt++) {
+    const root = folder(OLD);
+    await once(patching(root, SWAPPING, kill('SIGKILL')), 'close');
+    if (isHalfMade(root)) return root;
+  }
+  throw new Error('The patch always finished before the kill');
+}
+
+describe.each([
+  ['written aside', WRITING],
+  ['swapped in', SWAPPING],
+])('while the files are %s', (_, condition) => {
+  test.each([
+    ['process.exit on Node', 'process.exit(7)', startNode, [7, null]],
+    ['process.exit on Bun', 'process.exit(7)', startBun, [7, null]],
+    ['SIGINT on Node', kill('SIGINT'), startNode, [null, 'SIGINT']],
+    ['SIGTERM on Bun', kill('SIGTERM'), startBun, [null, 'SIGTERM']],
+  ])('%s leaves all or none at once, and ends the process as it would have', async (_, action, start, ending) => {
+    const root = folder(OLD);
+    expect(await once(patching(root, condition, action, start), 'close')).toEqual(ending);
+    expect([tree(folder(OLD)), tree(folder(NEW))]).toContainEqual(tree(root));
+  });
+
+  test("a kill leaves all or none after the next workspace's first call", async () => {
+    const root = folder(OLD);
+    await once(patching(root, condition, kill('SIGKILL')), 'close');
+    await firstCall(root);
+    expect([tree(folder(OLD)), tree(folder(NEW))]).toContainEqual(tree(root));
+  });
+});
+
+test('a signal that the program handles does not stop the patch', async () => {
+  const root = folder(OLD);
+  const start = (source, options) => startNode(`process.on('SIGINT', () => {});\n${source}`, options);
+  expect(await once(patching(root, WRITING, kill('SIGINT'), start), 'close')).toEqual([0, null]);
+  expect(tree(root)).toEqual(tree(folder(NEW)));
+});
+
+test('recovery leaves alone the files that someone has changed since the kill', async () => {
+  const root = await killedHalfway();
+  const saved = { [names[0]]: 'new\nand mine\n', [names.at(-1)]: 'mine\n' };
+  put(root, saved);
+  await firstCall(root);
+  expect(tree(root)).toEqual(tree(folder({ ...OLD, ...saved })));
+});
+
+test('a workspace that may not change the files leaves them to one that may', async () => {
+  const root = await killedHalfway();
+  const interrupted = tree(root);
+  await firstCall(root, { allowWrite: [] });
+  expect(tree(root)).toEqual(interrupted);
+  await firstCall(root, { denyWrite: ['src'] });
+  expect(readFileSync(join(root, names[0]), 'utf8')).toBe('new\n');
+  await firstCall(root);
+  expect(tree(root)).toEqual(tree(folder(OLD)));
+});
+
+test('a change that a live process is making is not taken back', async () => {
+  const root = folder(OLD);
+  const child = patching(root, WRITING, kill('SIGSTOP'));
+  const isStopped = () => /^\d+ \(.*\) T/.test(readFileSync(`/proc/${child.pid}/stat`, 'utf8'));
+  while (!isStopped()) await Bun.sleep(5);
+  await firstCall(root);
+  child.kill('SIGCONT');
+  expect(await once(child, 'close')).toEqual([0, null]);
+  expect(tree(root)).toEqual(tree(folder(NEW)));
+});
+
+describe('a record that a command has made', () => {
+  const RECORD = '.haft-00000000000000ab-change.tmp';
+
+  test('changes nothing that the policy protects', async () => {
+    const outside = folder({ file: 'x' });
+    const files = { own: 'x', locked: 'x', hidden: 'x', '.git/config': 'x', door: link(outside) };
+    const { root, ok, workspace } = project(files);
+    await ok('read', { file_path: 'own' });
+    const [{ hash }] = workspace.readState().files;
+    const paths = ['own', 'locked', 'hidden', '.git/config', 'door/file', `${outside}/file`, `../..${outside}/file`];
+    put(root, {
+      [RECORD]: JSON.stringify({ version: 1, files: paths.map((path) => ({ path, after: hash, newFolders: 9 })) }),
+      [RECORD.replace('change.tmp', 'unfinished.tmp/')]: '',
+    });
+    await firstCall(root, { denyWrite: ['locked'], denyRead: ['hidden'] });
+    // The first file shows that the record was followed.
+    expect(paths.filter((path) => !existsSync(path.startsWith('/') ? path : join(root, path)))).toEqual(['own']);
+  });
+
+  test('does no harm if it is broken, and the file tools cannot write one', async () => {
+    const { ok, fails } = project({ [RECORD]: '{"version":1,"files":[{' });
+    await ok('write', { file_path: 'f', content: 'x' });
+    await fails('denied', 'write', { file_path: RECORD.replace('ab', 'cd'), content: '{}' });
+  });
+});
+
+test("what a kill left in the swap of a single file goes with the next workspace's first call", async () => {
+  const { ok, root } = project({ f: 'x', '.haft-0123456789abcdef-swap.tmp': 'y' });
+  await ok('ls', {});
+  expect(readdirSync(root)).toEqual(['f']);
+});
+
+test('a patch of 1,000 files in 1,000 folders lands where only 256 descriptors may be open', () => {
+  const paths = Array.from({ length: 1000 }, (_, n) => `d${n}/f`);
+  const root = folder(Object.fromEntries(paths.map((path) => [path, 'old\n'])));
+  const { mode } = statSync(join(root, paths[0]));
+  const program = `const workspace = haft.createWorkspace({ readBeforeWrite: false });
+    console.log((await workspace.call('apply_patch', ${JSON.stringify(patchOf(paths.map(update).join('\n')))})).text);`;
+  const text = output('sh', ['-c', 'ulimit -n 256; exec node "$@"', 'sh', ...nodeArguments(program)], { cwd: root });
+  expect(text).toStartWith('Updated d0/f');
+  expect(tree(root)).toEqual(tree(folder(Object.fromEntries(paths.map((path) => [path, 'new\n'])))));
+  expect(statSync(join(root, paths[0])).mode).toBe(mode);
+});
