@@ -242,3 +242,11 @@ test("a library's schema is converted or refused, and never taken for one that a
   }
   expect(() => createOutputValidator({ schema: z3.object({}) })).toThrow('must be JSON Schema');
 });
+
+test('an Ajv option or a schema whose verdicts would be wrong throws', () => {
+  for (const ajvOptions of [{ formats: { even: /^(..)*$/ } }, { coerceTypes: 'array' }, { unicodeRegExp: false }])
+    expect(() => createOutputValidator({ schema: true, ajvOptions })).toThrow(Object.keys(ajvOptions)[0]);
+  expect(() => createOutputValidator({ schema: true, ajvOptions: { allErrors: 1 } })).toThrow('ajvOptions');
+  expect(() => createOutputValidator({ schema: { $async: true } })).toThrow('$async');
+  expect(createOutputValidator({ schema: { properties: { $async: true } } }).description).toContain('$async');
+});

@@ -6,7 +6,7 @@ use super::wording::{Rows, one_line};
 use crate::base::{Error, ErrorCode, Result};
 use crate::text::window;
 use crate::tool::{Output, Tool};
-use crate::validation::{ErrorMode, Report, Settings, ValidationError, Validator, stringify};
+use crate::validation::{AjvOptions, ErrorMode, Report, ValidationError, Validator, stringify};
 use crate::workspace::{Call, Order, Workspace};
 
 /// A longer schema would cost more on every request than it saves.
@@ -29,6 +29,8 @@ pub struct Options {
     schema: Option<Validator>,
     /// Named in results. Default: the schema's `$id`, `id` or `title`.
     schema_id: Option<String>,
+    #[serde(default, deserialize_with = "AjvOptions::deserialize_checked")]
+    #[schemars(with = "Option<AjvOptions>", skip_serializing_if = "Option::is_none")]
     ajv_options: Option<AjvOptions>,
     /// A valid answer, shown to the model.
     example: Option<Value>,
@@ -36,30 +38,9 @@ pub struct Options {
     error_mode: Option<ErrorMode>,
 }
 
-/// Those of Ajv's options that count. Others are ignored.
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct AjvOptions {
-    /// Go on after the first error. Default: `true`.
-    all_errors: Option<bool>,
-    /// Let a `discriminator` choose the branch of its `oneOf`. Default: `true`.
-    discriminator: Option<bool>,
-    /// Check `format`. Default: `false`.
-    validate_formats: Option<bool>,
-}
-
 impl Options {
     fn schema_id(&self) -> Option<String> {
         self.schema_id.clone().or_else(|| self.schema.as_ref()?.label.clone())
-    }
-
-    fn settings(&self) -> Settings {
-        let ajv = self.ajv_options.unwrap_or_default();
-        Settings {
-            finds_all: ajv.all_errors.unwrap_or(true),
-            uses_discriminator: ajv.discriminator.unwrap_or(true),
-            checks_formats: ajv.validate_formats.unwrap_or(false),
-        }
     }
 }
 
@@ -125,7 +106,7 @@ impl Tool for OutputValidator {
             Some(content) if content.trim().is_empty() => absent("minLength"),
             Some(content) => validator.check(
                 content,
-                options.settings(),
+                options.ajv_options.unwrap_or_default().settings(),
                 options.error_mode.unwrap_or_default(),
                 call.limits,
                 call.cancel,

@@ -170,6 +170,11 @@ impl<'a> Compiler<'a> {
         if *schema.value == false {
             return Ok(vec![Rule::Never]);
         }
+        if schema.value["$async"] == true {
+            return Err(
+                "Async JSON Schemas are not supported: remove `$async` and the keywords that need it".to_owned()
+            );
+        }
         let (whole, tagged) = self.whole_rules(schema)?;
         let numbers = ["maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum", "multipleOf"];
         let mut groups = [

@@ -4,6 +4,7 @@
 //! references. The way from a schema to its subschemas is `compile` and `walk`: the crate's own cannot be stopped or
 //! held to a number of faults, and gives them in another order.
 
+mod ajv_options;
 mod assertion;
 mod compile;
 mod complaint;
@@ -22,6 +23,7 @@ use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use ajv_options::AjvOptions;
 pub use json::stringify;
 pub use report::{ErrorMode, Report, ValidationError};
 pub use walk::Settings;
