@@ -125,7 +125,9 @@ describe('policy', () => {
     const fs = memoryFileSystem({ files: {} });
     const input = { file_path: 'a', content: 'x' };
     expect(await run('Write', { fs }, input)).toBe('Created file: /a (1 bytes)');
-    expect(await run('Glob', { workspace: createWorkspace({ fs }) }, { pattern: '*' })).toBe('Found 1 files\n/a');
+    expect(await run('Glob', { workspace: createWorkspace({ fs }), pathStyle: 'absolute' }, { pattern: '*' })).toBe(
+      'Found 1 files\n/a',
+    );
     const [cwd, far] = [folder(), project()];
     const options = { ...CALL, experimental_sandbox: far.workspace.sandboxSession() };
     expect(await agentool.createWrite({ cwd }).execute(input, options)).toBe('Created file: a (1 bytes)');
@@ -241,13 +243,15 @@ test('grep takes flags and several globs, and glob has two styles', async () => 
   expect(await grep({ output_mode: 'content', '-i': true, '-B': 1, glob: '*.ts' })).toBe(
     'a.ts-1-x\na.ts:2:Hit\n--\na.ts-4-z\na.ts:5:hit',
   );
-  expect(await grep({ output_mode: 'content', '-n': false, head_limit: 1, offset: 1 })).toBe('b.js:hit');
+  expect(await grep({ output_mode: 'content', '-n': false, head_limit: 1, offset: 1 })).toStartWith(
+    'b.js:hit\n\n[Results truncated',
+  );
   expect(await grep({ output_mode: 'count', '-i': true, glob: '*.js,*.{ts,tsx} !sub/**' })).toBe(
     'a.ts:2\nb.js:1\n\nTotal: 3 matches in 2 files',
   );
   expect(await grep({ pattern: 'absent' })).toBe('No matches found');
   const glob = (pattern, pathStyle?) => run('Glob', { cwd, pathStyle }, { pattern });
-  expect([await glob('*.tsx'), await glob('*.tsx', 'relative'), await glob('*.c')]).toEqual([
+  expect([await glob('*.tsx', 'absolute'), await glob('*.tsx'), await glob('*.c')]).toEqual([
     `Found 1 files\n${cwd}/sub/d.tsx`,
     'Found 1 files\nsub/d.tsx',
     'No files found',
@@ -260,7 +264,7 @@ test('bash gives both streams and the exit code, within its limits', async () =>
   expect(await bash('true', { timeout: 5000.5 })).toBe('Command completed with exit code 0');
   expect(await bash('sleep 9', { timeout: 50 })).toMatch(/timed out.*\nExit code: 143$/);
   expect(await bash('seq 100000; exit 2', { maxOutputChars: 14 })).toBe(
-    '1\n2\n3\n4\n[... output truncated to 14 characters ...]\n100000\n\nExit code: 2',
+    '1\n2\n3\n4\n... [output truncated - the middle left out]\n100000\n\nExit code: 2',
   );
 });
 
@@ -313,7 +317,7 @@ describe('compactMessages', () => {
 
   test.each([
     ['where shrinking a result would do', {}],
-    ['when the rest cannot fit either', { estimateTokens: () => 999_999 }],
+    ['when the rest stays over the threshold', { estimateTokens: () => 4500 }],
     [
       'in a window that the default reserve nearly fills',
       { maxContextTokens: 20_000, reservedOutputTokens: undefined },

@@ -37,7 +37,7 @@ assert.equal(
   'src/settings.tsx',
 );
 assert.match(await use(grep, { pattern: 'console\\.log', output_mode: 'count' }), /^src\/settings.tsx:1\n/);
-assert.equal(await use(glob, { pattern: '**/*.tsx' }), `Found 1 files\n${file_path}`);
+assert.equal(await use(glob, { pattern: '**/*.tsx' }), 'Found 1 files\nsrc/settings.tsx');
 assert.equal(await use(glob, { pattern: '*.json', path: `${app}/src` }), 'No files found');
 
 assert.match(

@@ -1,9 +1,10 @@
 import * as haft from '../index.js';
 import { choice, list, number, object, RULE, text } from '../mapping/schema.js';
 import { type BaseToolConfig, pick } from './config.js';
-import { type AgentoolTool, dropIn, READY } from './tool.js';
+import { type AgentoolTool, dropIn, READY, withUsualTimes } from './tool.js';
 
 export type ManagedAgentDefinition = haft.AgentKind;
+export type AgentTaskStatus = haft.AgentTask['status'];
 export interface AgentConfig extends BaseToolConfig, Omit<haft.AgentOptions, 'signature' | 'description'> {
   /** Has no effect, since a wait does not poll. */
   defaultPollIntervalMs?: number | undefined;
@@ -55,7 +56,7 @@ function report(task: haft.AgentTask, detail: 'status' | 'result'): string {
     Usage:
       usage &&
       `${usage.inputTokens + usage.outputTokens} tokens (${usage.inputTokens} input, ${usage.outputTokens} output), ${usage.steps} steps`,
-    Error: task.error,
+    Error: task.status === 'timed_out' && task.error ? withUsualTimes(task.error) : task.error,
   };
   const lines = Object.entries(fields).flatMap(([label, value]) => (value ? [`${label}: ${value}`] : []));
   if (detail === 'result' && result !== undefined)

@@ -24,13 +24,17 @@ export const bashPrompt = ({
 }: BashConfig = {}): string =>
   `Execute a shell command with ${shell}, and get its stdout, stderr and exit code. Each call is a new shell in the working directory, with no input. The default timeout is ${timeout}ms (${Number((timeout / 60_000).toFixed(2))} minutes). Output over ${maxOutputChars} characters is truncated in the middle.`;
 
+const cutMark = (missing: string): string => `... [output truncated - ${missing} left out]`;
+/** Haft's own mark, which is there if a workspace's limits are below `maxOutputChars`. */
+const GAP = /^\[… (.+) left out …\]$/gm;
+
 function worded(data: haft.BashData, most: number): string {
   const exitCode = exitCodeOf(data);
-  const output = withoutMiddle(
-    [data.stdout, data.stderr && `STDERR:\n${data.stderr}`].filter(Boolean).join('\n'),
-    most,
-  );
-  const timeout = data.timedOut && 'The command timed out, and was stopped. Raise `timeout` if it needs longer.';
+  const streams = [data.stdout, data.stderr && `STDERR:\n${data.stderr}`].filter(Boolean).join('\n');
+  const marked = data.truncated ? streams.replace(GAP, (_, missing) => cutMark(missing)) : streams;
+  const output = withoutMiddle(marked, most, cutMark('the middle'));
+  const timeout =
+    data.timedOut && `The command timed out after ${data.timeoutMs}ms. Raise \`timeout\` if it needs longer.`;
   const parts = [output, timeout, exitCode !== 0 && `Exit code: ${exitCode}`];
   return parts.filter(Boolean).join('\n') || 'Command completed with exit code 0';
 }

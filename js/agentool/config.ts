@@ -1,6 +1,9 @@
 // agentool's configuration, as Haft's options.
 
 import { type Limits, Workspace, type WorkspaceOf, type WorkspaceOptions } from '../index.js';
+import { limitsOver } from '../mapping/workspace.js';
+import { refuseFailedLookups } from '../options.js';
+import { refuseNearMisses } from './near-misses.js';
 
 /** Any of these turns confinement on, with Haft's defaults for the rest. */
 const POLICY = ['allowRead', 'allowWrite', 'denyRead', 'denyWrite', 'network', 'sandbox', 'allowEnv'] as const;
@@ -61,21 +64,30 @@ export function pick<Config extends object>(config: Config, keys: readonly (keyo
 export const usesHaftOptions = (config: BaseToolConfig): boolean =>
   [...HAFT_KEYS, 'workspace' as const].some((key) => config[key] !== undefined);
 
+const isConfined = (config: BaseToolConfig): boolean => POLICY.some((key) => config[key] !== undefined);
+
+/** Throws on a mistake that would leave a tool with more reach than the program meant to give it. */
+export function checkConfig(config: BaseToolConfig): void {
+  refuseNearMisses(config, HAFT_KEYS, [...POLICY, 'gate', 'needsApproval', 'readBeforeWrite']);
+  // To agentool's own programs, an empty or undefined `cwd` is the process's folder.
+  if (isConfined(config) || 'workspace' in config) refuseFailedLookups(config);
+  if (isConfined(config) && config.cwd !== undefined && !config.cwd) {
+    throw new TypeError("@haft/tools: `cwd` is not a path. Give one, or leave it out for the process's own folder");
+  }
+}
+
 export function workspaceOptions(config: BaseToolConfig, ownLimits: Limits = {}): object {
   // A null list is passed on to be refused: to drop it would leave the tool unconfined.
   const given = Object.fromEntries(
     HAFT_KEYS.map((key) => [key, config[key]]).filter(([, value]) => value !== undefined),
   );
   if (config.workspace !== undefined) return { ...given, ...pick(config, ['workspace', 'cwd']) };
-  const base = { maxTextBytes: MAX_TEXT, ...ownLimits };
-  const { limits } = config;
   return {
-    ...(!POLICY.some((key) => key in given) && UNCONFINED),
+    ...(!isConfined(config) && UNCONFINED),
     ...given,
     ...pick(config, ['cwd']),
     // A string cannot hold an image.
     media: 'describe',
-    limits:
-      typeof limits === 'function' ? (context: unknown) => ({ ...base, ...limits(context) }) : { ...base, ...limits },
+    limits: limitsOver({ maxTextBytes: MAX_TEXT, ...ownLimits }, config.limits),
   };
 }

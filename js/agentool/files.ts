@@ -11,6 +11,8 @@ const REPLACEMENT = { old_string: text('The exact text to replace.'), new_string
 /** agentool overlooks curly quotes, and nothing else. */
 const MATCHERS: haft.Matcher[] = ['exact', 'unicode'];
 const MAX_ECHOED = 2000;
+/** How much of a file is shown when an edit finds no match. */
+const START_LINES = 20;
 
 /** The path as the call gave it, for Haft's has its links resolved. */
 const asNamed = ({ file_path }: { file_path: string }, { path }: { path: string }): string =>
@@ -73,6 +75,22 @@ function editWords(error: haft.ErrorResult): string | undefined {
   return error.code === 'ambiguous' ? 'The text is not unique.' : pathWords(error);
 }
 
+/** A call of its own to `read`, so that the gate and the policy decide whether the model may see the text. */
+async function startOfFile(config: EditConfig, file_path: string, call: haft.ExecuteOptions): Promise<string> {
+  const heading = '\nThe file starts with:\n';
+  const read = dropIn<'read', ReadInput>(config, {
+    name: 'read',
+    description: '',
+    schema: object({ file_path: FILE_PATH }),
+    factory: haft.createRead,
+    options: { notes: false, lineNumbers: false },
+    input: (input) => ({ ...input, limit: START_LINES }),
+    output: ({ text }) => heading + withoutMiddle(text, MAX_ECHOED),
+  });
+  const result = await read.execute({ file_path }, call);
+  return result.startsWith(heading) ? result : '';
+}
+
 export function createEdit(config: EditConfig = {}): AgentoolTool<haft.EditInput> {
   return dropIn<'edit', haft.EditInput>(config, {
     name: 'edit',
@@ -81,8 +99,10 @@ export function createEdit(config: EditConfig = {}): AgentoolTool<haft.EditInput
     factory: haft.createEdit,
     options: { matchers: MATCHERS },
     output: ({ data }, input, absolute) =>
-      `Successfully edited "${absolute(asNamed(input, data))}". Replacements: ${data.replacements}. The new text:\n${withoutMiddle(String(input.new_string), MAX_ECHOED)}`,
+      `Successfully edited "${absolute(asNamed(input, data))}". Replacements: ${data.replacements}. The new text:\n${withoutMiddle(String(input.new_string), MAX_ECHOED) || '(deletion)'}`,
     usualWords: editWords,
+    afterFailure: async ({ code, worded }, { file_path }, call) =>
+      code === 'no-match' ? worded + (await startOfFile(config, file_path, call)) : worded,
   });
 }
 

@@ -15,7 +15,7 @@ export * from './lsp.js';
 export * from './output-validator.js';
 export * from './search.js';
 export * from './stores.js';
-export type { AgentoolSchema, AgentoolTool } from './tool.js';
+export type { AgentoolSchema, AgentoolTool, ToolResult } from './tool.js';
 export * from './tool-search.js';
 export * from './waiting.js';
 export * from './web.js';

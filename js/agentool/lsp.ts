@@ -1,7 +1,7 @@
-import { extname } from 'node:path';
+import { basename, extname } from 'node:path';
 import * as haft from '../index.js';
 import { choice, number, object, text } from '../mapping/schema.js';
-import { isRemote, pick, type TimeoutConfig, whole, workspaceOptions } from './config.js';
+import { isRemote, MAX_TEXT, pick, type TimeoutConfig, whole, workspaceOptions } from './config.js';
 import { type AgentoolTool, dropIn, errorText, pathWords, READY } from './tool.js';
 
 const OPERATIONS = {
@@ -36,6 +36,18 @@ export const lspPrompt = (_: LspConfig = {}): string =>
 
 const SERVER_KEYS = ['command', 'args', 'languageId', 'initializationOptions', 'settings'] as const;
 
+/** How a result starts when the server has answered with an error. */
+const REFUSED = 'Server error.';
+
+/** The key of `servers` for a file. One with no extension goes by its name: `.Makefile`. */
+const keyFor = (filePath: string): string => extname(filePath) || `.${basename(filePath)}`;
+
+function failureWords(error: haft.ErrorResult, { operation }: LspInput): string {
+  if (error.code === 'timeout') return `${operation} timed out.`;
+  const isRefused = /The language server (refused:|.* does not offer)/.test(error.text);
+  return `${isRefused ? REFUSED : ''} ${operation} failed. ${pathWords(error) ?? ''}`.trim();
+}
+
 export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
   if (isRemote(config))
     throw new TypeError(
@@ -62,22 +74,27 @@ export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
       if (servers.length === 0)
         return errorText('lsp', 'No LSP servers configured. Tell the user to give createLsp() its `servers`.');
       if (!NAMES.includes(operation)) return errorText('lsp', `Unknown operation. Use one of ${NAMES.join(', ')}.`);
-      if (!servers.some(([extension]) => String(rest.filePath).toLowerCase().endsWith(extension.toLowerCase()))) {
+      const filePath = String(rest.filePath);
+      if (!servers.some(([extension]) => `.${basename(filePath)}`.endsWith(extension))) {
         const known = servers.map(([extension]) => extension).join(', ');
-        return errorText(
-          'lsp',
-          `No LSP server configured for ${extname(String(rest.filePath)) || 'such'} files. Available: ${known}.`,
-        );
+        return errorText('lsp', `No LSP server configured for ${keyFor(filePath)} files. Available: ${known}.`);
       }
       return { operation: OPERATIONS[operation], ...rest };
     },
-    output: ({ text }) => text,
-    usualWords: (error, { operation }) =>
-      `${operation} ${error.code === 'timeout' ? 'timed out' : 'failed'}. ${pathWords(error) ?? ''}`.trim(),
+    output({ data }) {
+      // A cut would leave text that is not JSON.
+      const json = JSON.stringify(data.answer ?? null, null, 2);
+      if (json.length <= MAX_TEXT) return json;
+      return errorText('lsp', `The answer is over ${MAX_TEXT} characters. Ask a narrower question.`);
+    },
+    usualWords: failureWords,
   });
 }
 
-/** Asks one question of a server that is started for it. `line` and `character` count from 0. Rejects on a failure. */
+/**
+ * Asks one question of a server that is started for it. `line` and `character` count from 0. It resolves to an error
+ * string if the server refuses, and rejects if there is no answer.
+ */
 export async function executeLspOperation(
   server: LspServerConfig,
   { operation, filePath, line, character, cwd }: LspInput & { cwd?: string | undefined },
@@ -85,9 +102,10 @@ export async function executeLspOperation(
 ): Promise<string> {
   const workspace = haft.createWorkspace(workspaceOptions({ cwd }, timeoutMs ? { lspTimeout: whole(timeoutMs) } : {}));
   try {
-    const tool = createLsp({ workspace, servers: { [extname(filePath) || '.']: server } });
+    const tool = createLsp({ workspace, servers: { [keyFor(filePath)]: server } });
     const answer = await tool.execute({ operation, filePath, line: line + 1, character: character + 1 });
-    if (answer.startsWith(errorText('lsp', ''))) throw new Error(answer);
+    if (answer.startsWith(errorText('lsp', '')) && !answer.startsWith(errorText('lsp', REFUSED)))
+      throw new Error(answer);
     return answer;
   } finally {
     await workspace.close();

@@ -1,11 +1,13 @@
 // grep and glob.
 
 import * as haft from '../index.js';
-import { withoutMiddle } from '../mapping/output.js';
+import { withinCap } from '../mapping/output.js';
 import { choice, flag, number, object, text } from '../mapping/schema.js';
 import { type BaseToolConfig, MAX_TEXT } from './config.js';
 import { type AgentoolTool, dropIn, pathWords, READY } from './tool.js';
 
+/** The default of `head_limit`. */
+const GREP_RESULTS = 250;
 const PATH = text('Where to search. Default: the working directory.');
 
 export type GrepConfig = BaseToolConfig;
@@ -19,7 +21,7 @@ export interface GrepInput
 }
 
 export const grepPrompt = (_: GrepConfig = {}): string =>
-  "Search file contents with a regex in ripgrep's syntax. `output_mode` gives the files that match (files_with_matches, newest first), the lines (content) or a count for each file. It gives 250 results by default; page with `head_limit` and `offset`.";
+  `Search file contents with a regex in ripgrep's syntax. \`output_mode\` gives the files that match (files_with_matches, newest first), the lines (content) or a count for each file. It gives ${GREP_RESULTS} results by default; page with \`head_limit\` and \`offset\`.`;
 
 const GREP_SCHEMA = object(
   { pattern: text('A regular expression.') },
@@ -40,7 +42,13 @@ const GREP_SCHEMA = object(
   },
 );
 
-function contentRows({ matches = [], context }: haft.GrepData, input: GrepInput): string[] {
+/** A line of the answer. `offset` counts results, which context lines and separators are not. */
+type Row = { text: string; isResult: boolean };
+
+const result = (text: string): Row => ({ text, isResult: true });
+const filler = (text: string): Row => ({ text, isResult: false });
+
+function contentRows({ matches = [], context }: haft.GrepData, input: GrepInput): Row[] {
   const hasNumbers = input['-n'] !== false;
   const rank = new Map([...new Set(matches.map(({ path }) => path))].map((path, index) => [path, index]));
   const lines = [
@@ -51,15 +59,38 @@ function contentRows({ matches = [], context }: haft.GrepData, input: GrepInput)
   return lines.flatMap(({ path, line, text, mark }, index) => {
     const previous = lines[index - 1];
     const isApart = context && previous && (previous.path !== path || previous.line !== line - 1);
-    return [...(isApart ? ['--'] : []), [path, ...(hasNumbers ? [line] : []), text].join(mark)];
+    const row = { text: [path, ...(hasNumbers ? [line] : []), text].join(mark), isResult: mark === ':' };
+    return isApart ? [filler('--'), row] : [row];
   });
 }
 
-function grepRows(data: haft.GrepData, input: GrepInput): string[] {
-  if (data.counts === undefined) return data.files ?? contentRows(data, input);
+function grepRows(data: haft.GrepData, input: GrepInput): Row[] {
+  if (data.counts === undefined) return data.files?.map(result) ?? contentRows(data, input);
   const total = data.counts.reduce((sum, { count }) => sum + count, 0);
-  const rows = data.counts.map(({ path, count }) => `${path}:${count}`);
-  return rows.length === 0 ? [] : [...rows, '', `Total: ${total} matches in ${rows.length} files`];
+  const rows = data.counts.map(({ path, count }) => result(`${path}:${count}`));
+  return rows.length === 0 ? [] : [...rows, filler(`\nTotal: ${total} matches in ${rows.length} files`)];
+}
+
+const unreadableNote = ({ unreadable }: Pick<haft.GlobData, 'unreadable'>): string =>
+  unreadable ? `\n\n[Not searched, since they cannot be read: ${unreadable.join(', ')}]` : '';
+
+function grepAnswer(data: haft.GrepData, input: GrepInput): string {
+  const rows = grepRows(data, input);
+  const skipped = Number(input.offset ?? 0);
+  if (rows.length === 0) return skipped > 0 ? `No matches found after \`offset\` ${skipped}` : 'No matches found';
+  const lines = withinCap(
+    rows.map(({ text }) => text),
+    MAX_TEXT,
+  );
+  if (!data.truncated && lines.length === rows.length) return lines.join('\n');
+  const shown = rows.slice(0, lines.length).filter(({ isResult }) => isResult).length;
+  return `${lines.join('\n')}\n\n[Results truncated. limit: ${shown}. Continue with \`offset\` ${skipped + shown}.]`;
+}
+
+/** Unlike Haft's own, it does not depend on whether `path` is one file. */
+function defaultMode(input: GrepInput): GrepInput['output_mode'] {
+  const wantsContext = [input['-A'], input['-B'], input['-C'], input.context].some((lines) => Number(lines) > 0);
+  return wantsContext ? 'content' : 'files_with_matches';
 }
 
 export function createGrep(config: GrepConfig = {}): AgentoolTool<GrepInput> {
@@ -70,23 +101,17 @@ export function createGrep(config: GrepConfig = {}): AgentoolTool<GrepInput> {
     factory: haft.createGrep,
     options: { globList: true },
     signature: { names: { ignore_case: '-i', after: '-A', before: '-B', literal: false, include_ignored: false } },
-    input: ({ '-C': context, '-n': _, ...rest }) => ({ context, ...rest }),
-    output({ data }, input) {
-      const rows = grepRows(data, input);
-      if (rows.length === 0) return 'No matches found';
-      // A caller that set the limit knows of it.
-      if (data.truncated && input.head_limit === undefined) {
-        const shown = (data.files ?? data.matches ?? data.counts ?? []).length;
-        rows.push('', `[Results truncated. Continue with \`offset\` ${Number(input.offset ?? 0) + shown}.]`);
-      }
-      return withoutMiddle(rows.join('\n'), MAX_TEXT);
+    input(input) {
+      const { '-C': context, '-n': _, ...rest } = input;
+      return { context, output_mode: defaultMode(input), ...rest };
     },
+    output: ({ data }, input) => grepAnswer(data, input) + unreadableNote(data),
     usualWords: pathWords,
   });
 }
 
 export interface GlobConfig extends BaseToolConfig {
-  /** Default: `'absolute'`. A file outside `cwd` is absolute either way. */
+  /** Default: `'relative'`, to `cwd`. A file outside `cwd` is absolute either way. */
   pathStyle?: 'relative' | 'absolute' | undefined;
 }
 export interface GlobInput {
@@ -94,7 +119,7 @@ export interface GlobInput {
   path?: string | undefined;
 }
 
-export const globPrompt = ({ pathStyle = 'absolute' }: GlobConfig = {}): string =>
+export const globPrompt = ({ pathStyle = 'relative' }: GlobConfig = {}): string =>
   `Find files by a glob pattern, such as "**/*.ts". It gives up to 100 ${pathStyle} paths, sorted by modification time, newest first.`;
 
 export function createGlob(config: GlobConfig = {}): AgentoolTool<GlobInput> {
@@ -104,11 +129,12 @@ export function createGlob(config: GlobConfig = {}): AgentoolTool<GlobInput> {
     schema: object({ pattern: text('A glob pattern.') }, { path: PATH }),
     factory: haft.createGlob,
     signature: { names: { head_limit: false, include_ignored: false } },
-    output({ data: { files, truncated } }, _, absolute) {
-      if (files.length === 0) return 'No files found';
+    output({ data }, _, absolute) {
+      const { files, truncated } = data;
+      if (files.length === 0) return `No files found${unreadableNote(data)}`;
       const note = truncated ? ' (results truncated: narrow `pattern` or `path`)' : '';
-      const paths = config.pathStyle === 'relative' ? files : files.map((path) => absolute(path));
-      return [`Found ${files.length} files${note}`, ...paths].join('\n');
+      const paths = config.pathStyle === 'absolute' ? files.map((path) => absolute(path)) : files;
+      return [`Found ${files.length} files${note}`, ...paths].join('\n') + unreadableNote(data);
     },
     usualWords: pathWords,
   });

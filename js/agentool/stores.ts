@@ -4,7 +4,7 @@ import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { choice, list, object, record, text } from '../mapping/schema.js';
 import { type BaseToolConfig, MAX_TEXT, unlessRemote } from './config.js';
-import { type AgentoolTool, dropIn, READY } from './tool.js';
+import { type AgentoolTool, dropIn, type Mapping, READY } from './tool.js';
 
 export interface MemoryConfig extends BaseToolConfig {
   /** Default: `.agentool/memory` in `cwd`. */
@@ -16,29 +16,43 @@ export const memoryPrompt = (_: MemoryConfig = {}): string =>
 
 const ACTIONS = ['read', 'write', 'list', 'delete'];
 
+const withoutLeadingDots = (key: string): string => String(key).replace(/^\.+/, '');
+
 function memoryWords({ code }: haft.ErrorResult, { action, key, content }: haft.MemoryInput): string | undefined {
   if (code !== 'invalid-input' || !ACTIONS.includes(action)) return undefined;
   if (!key?.trim()) return 'A key is required, and must not be empty.';
-  if (/[/\\]|^\.\.?$/.test(key)) return 'Invalid key: path traversal is not allowed.';
+  if (withoutLeadingDots(key) === '') return 'The key is empty after stripping its leading dots.';
+  if (/[/\\]/.test(key)) return 'Invalid key: path traversal is not allowed.';
   return action === 'write' && content === undefined ? 'Content is required.' : undefined;
 }
 
 export function createMemory(config: MemoryConfig = {}): AgentoolTool<haft.MemoryInput> {
   const action = choice(ACTIONS, 'What to do.');
-  return dropIn<'memory', haft.MemoryInput>(config, {
+  const mapping: Mapping<'memory', haft.MemoryInput> = {
     name: 'memory',
     description: memoryPrompt(config),
     schema: object({ action }, { key: text('A short name. Needed by all but list.'), content: text('For write.') }),
     factory: haft.createMemory,
     options: { memoryDir: config.memoryDir ?? unlessRemote(config, '.agentool/memory') },
     makesFolder: true,
-    input: (input) => (input.action === 'list' ? { action: 'list' } : input),
     output({ data: { key, keys, content } }, { action }) {
       if (keys !== undefined) return withoutMiddle(keys.join('\n'), MAX_TEXT) || 'No memory entries found.';
       if (content === undefined) return `Deleted memory "${key}".`;
-      return action.toLowerCase() === 'write' ? `Saved memory "${key}".` : content;
+      return action === 'write' ? `Saved memory "${key}".` : content;
     },
     usualWords: memoryWords,
+  };
+  return dropIn(config, {
+    ...mapping,
+    input({ key, ...rest }) {
+      if (rest.action === 'list') return { action: 'list' };
+      return key === undefined ? rest : { ...rest, key: withoutLeadingDots(key) };
+    },
+    // Haft's own `memory` keeps the dots, so the folder may hold such an entry, and `list` shows it.
+    afterFailure: async ({ code, worded }, input, call) =>
+      code === 'not-found' && input.action !== 'write' && String(input.key).startsWith('.')
+        ? dropIn(config, mapping).execute(input, call)
+        : worded,
   });
 }
 

@@ -4,23 +4,24 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import { absoluteFolder } from '../folder.js';
-import {
-  type ErrorResult,
-  type ExecuteOptions,
-  type Limits,
-  type OkResult,
-  type Signature,
-  type ToolData,
-  type ToolName,
-  Workspace,
+import type {
+  ErrorCode,
+  ErrorResult,
+  ExecuteOptions,
+  Limits,
+  OkResult,
+  Signature,
+  ToolData,
+  ToolName,
 } from '../index.js';
 import { approvalOf, type MappedTool, sentencesOf, type Target } from '../mapping/route.js';
 import { checked, type Field, type InputIssue, knownFields, sdkSchema } from '../mapping/schema.js';
+import { absolutePath } from '../mapping/workspace.js';
 import { BLANK, outputIn } from '../model-output.js';
 import { messageOf } from '../options.js';
 import { STARTS_AGENTS, subAgentOf } from '../sub-agent.js';
 import { contextOf } from '../tool-options.js';
-import { type BaseToolConfig, isRemote, usesHaftOptions, workspaceOptions } from './config.js';
+import { type BaseToolConfig, checkConfig, usesHaftOptions, workspaceOptions } from './config.js';
 
 export type ParsedInput<Input> =
   | { success: true; data: Input; error?: undefined }
@@ -30,6 +31,9 @@ export type AgentoolSchema<Input> = Schema<Input> & {
   safeParse(value: unknown): ParsedInput<Input>;
   parse(value: unknown): Input;
 };
+
+/** What every tool resolves to. */
+export type ToolResult = string;
 
 /** `execute` resolves to a string, and never rejects. */
 export interface AgentoolTool<Input> extends MappedTool<Input, string> {
@@ -54,7 +58,12 @@ export interface Mapping<Name extends ToolName, Input> {
   output(result: OkResult<ToolData<Name>>, input: Input, absolute: (path: string) => string): string;
   /** The words by which agentool's programs know this failure. */
   usualWords?(error: ErrorResult, input: Input): string | undefined;
+  /** Gives the result of a failure that takes another call. `worded` is what the result would otherwise be. */
+  afterFailure?(failure: { code: ErrorCode; worded: string }, input: Input, call: ExecuteOptions): Promise<string>;
 }
+
+/** agentool writes a time with no space: `100ms`. */
+export const withUsualTimes = (text: string): string => text.replace(/(\d) ms\b/g, '$1ms');
 
 export const errorText = (tool: string, sentences: string): string => `Error [${tool}]: ${sentences}`;
 
@@ -62,6 +71,7 @@ export function dropIn<Name extends ToolName, Input>(
   given: BaseToolConfig,
   mapping: Mapping<Name, Input>,
 ): AgentoolTool<Input> {
+  checkConfig(given);
   const { workspace, cwd, fs } = given;
   const config =
     workspace || typeof cwd === 'function' ? given : { ...given, cwd: absoluteFolder(String(cwd || '.'), fs) };
@@ -84,7 +94,11 @@ export function dropIn<Name extends ToolName, Input>(
       return mapping.output(result, fields as Input, (path) => absolute(path, config, options));
     const words =
       mapping.usualWords?.(result, fields as Input) ?? (result.code === 'invalid-input' ? 'Invalid input.' : '');
-    return errorText(mapping.name, `${words} ${sentencesOf(result)}`.trim());
+    const sentences = result.code === 'timeout' ? withUsualTimes(sentencesOf(result)) : sentencesOf(result);
+    const worded = errorText(mapping.name, `${words} ${sentences}`.trim());
+    // The SDK has not asked whether a second call needs approval, so that call must not pass for the SDK's.
+    const { toolCallId, messages, ...ownCall } = options;
+    return mapping.afterFailure?.({ code: result.code, worded }, fields as Input, ownCall) ?? worded;
   }
 
   return {
@@ -147,11 +161,10 @@ function targetOf<Name extends ToolName, Input>(
 
 function absolute(path: string, config: BaseToolConfig, options: ExecuteOptions): string {
   const { workspace, cwd, fs } = config;
-  // Only the sandbox or the far side knows its folder.
-  if (options.experimental_sandbox != null || isRemote(config)) return path;
-  const context = contextOf(options);
-  if (workspace) return resolve(Workspace.sessionOf(workspace).folderFor(context), path);
-  return resolve(absoluteFolder(typeof cwd === 'function' ? cwd(context) : (cwd ?? '.'), fs), path);
+  if (workspace) return absolutePath(workspace, path, options);
+  // Only the sandbox knows its folder.
+  if (options.experimental_sandbox != null) return path;
+  return resolve(absoluteFolder(typeof cwd === 'function' ? cwd(contextOf(options)) : (cwd ?? '.'), fs), path);
 }
 
 function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema'] {

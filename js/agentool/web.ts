@@ -46,10 +46,11 @@ export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url:
     signature: { names: { offset: false } },
     limits: { maxTextBytes: MAX_TEXT + (maxContentLength ?? 0) * 4, maxWebTimeout: NO_TIME_LIMIT },
     input: ({ url }) => ({ url, format: 'full' }),
-    output({ text, data: { url, status, contentType, content, truncated } }) {
+    output({ text, data: { url, status, contentType, content, truncated, needsScripts } }) {
       const shown = content === '' && contentType.startsWith('image/') ? text : content;
       const note = truncated ? `\n\n[Content truncated at ${content.length} characters.]` : '';
-      return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${shown}${note}`;
+      const scripts = needsScripts ? '\n\n[Scripts draw this page, and none were run. Use another source.]' : '';
+      return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${shown}${note}${scripts}`;
     },
     usualWords: connectionWords,
   });
@@ -63,10 +64,21 @@ export interface HttpRequestConfig extends TimeoutConfig {
 export const httpRequestPrompt = ({ timeout = TIMEOUT }: HttpRequestConfig = {}): string =>
   `Make an HTTP request (GET, POST, PUT, PATCH, DELETE or HEAD), and get its status, headers and unconverted body as JSON. The default timeout is ${timeout}ms.`;
 
-/** As `fetch` does, it says that a body of no given type is text. */
-function withContentType({ headers = {}, body }: haft.HttpRequestInput, { defaultHeaders }: HttpRequestConfig): object {
-  const isTyped = Object.keys({ ...defaultHeaders, ...headers }).some((name) => name.toLowerCase() === 'content-type');
-  return isTyped || !body || !isRecord(headers) ? headers : { ...headers, 'content-type': 'text/plain;charset=UTF-8' };
+/** The call's headers over the defaults, which go to any host, as in agentool. */
+function headersOf({ headers = {}, body }: haft.HttpRequestInput, { defaultHeaders }: HttpRequestConfig): object {
+  if (!isRecord(headers)) return headers;
+  // As `fetch` does, it says that a body of no given type is text.
+  const implied = body ? { 'content-type': 'text/plain;charset=UTF-8' } : {};
+  const all = [implied, defaultHeaders ?? {}, headers].flatMap((layer) => Object.entries(layer));
+  return Object.fromEntries(all.map(([name, value]) => [name.toLowerCase(), value]));
+}
+
+/** `body` holds the body alone, since a program may parse it or save it. */
+function answerOf({ status, statusText, headers, body, binary }: haft.HttpRequestData): object {
+  const head = { status, statusText, headers };
+  if (binary) return { ...head, body: '', note: body };
+  if (body.length > MAX_TEXT) return { ...head, body: body.slice(0, MAX_TEXT).toWellFormed(), truncated: true };
+  return { ...head, body };
 }
 
 export function createHttpRequest(config: HttpRequestConfig = {}): AgentoolTool<haft.HttpRequestInput> {
@@ -80,12 +92,11 @@ export function createHttpRequest(config: HttpRequestConfig = {}): AgentoolTool<
       { headers, body: text('The request body.'), timeout: number('In milliseconds.') },
     ),
     factory: haft.createHttpRequest,
-    options: { ...pick(config, ['defaultHeaders']), timeout: whole(config.timeout ?? undefined) },
+    options: { timeout: whole(config.timeout ?? undefined) },
     limits: { maxWebTimeout: NO_TIME_LIMIT },
-    input: (input) => ({ ...input, headers: withContentType(input, config), timeout: whole(input.timeout) }),
+    input: (input) => ({ ...input, headers: headersOf(input, config), timeout: whole(input.timeout) }),
     usualWords: connectionWords,
-    output: ({ data: { status, statusText, headers, body } }) =>
-      JSON.stringify({ status, statusText, headers, body: withoutMiddle(body, MAX_TEXT) }, null, 2),
+    output: ({ data }) => JSON.stringify(answerOf(data), null, 2),
   });
 }
 

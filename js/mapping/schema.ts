@@ -56,7 +56,17 @@ export function knownFields(schema: Field, input: unknown): Record<string, unkno
   return pruned(schema, given) as Record<string, unknown>;
 }
 
-function pruned({ items, properties }: Field, value: unknown): unknown {
+/** The choice that `value` spells in another letter case or with other separators; or else `value` itself. */
+export function repairedChoice(choices: readonly string[], value: unknown): unknown {
+  if (typeof value !== 'string' || choices.includes(value)) return value;
+  return choices.find((choice) => bareName(choice) === bareName(value)) ?? value;
+}
+
+/** In lower case, and without separators. */
+export const bareName = (name: string): string => name.toLowerCase().replace(/[\s_.-]/g, '');
+
+function pruned({ items, properties, enum: choices }: Field, value: unknown): unknown {
+  if (choices) return repairedChoice(choices, value);
   if (items && Array.isArray(value)) return value.map((item) => pruned(items, item));
   if (!properties || !isRecord(value)) return value;
   const given = Object.entries(properties).filter(([name]) => value[name] != null);
