@@ -2,7 +2,8 @@
 
 import { describe, expect, test } from 'bun:test';
 import { cpSync, readdirSync, symlinkSync } from 'node:fs';
-import { anthropicTools, openaiTools } from '../dist/presets/index.mjs';
+import { anthropicTools, dexTools, openaiTools } from '../dist/presets/index.mjs';
+import { picture } from './support/pictures.ts';
 import { output } from './support/program.ts';
 import { folder, link, repository } from './support/project.ts';
 import { SDKS } from './support/sdk.ts';
@@ -23,7 +24,7 @@ async function exchange(ai, tools, modelOf, reply, calls) {
 
 const usage = { input_tokens: 1, output_tokens: 1 };
 
-describe.each(SDKS)('ai $version', ({ ai, version }) => {
+describe.each(SDKS)('ai $version', ({ ai, version, scripted }) => {
   test("Anthropic's provider declares its own tools, and sends their results", async () => {
     const { createAnthropic } = await import(`anthropic${version}`);
     const name = 'str_replace_based_edit_tool';
@@ -109,6 +110,29 @@ describe.each(SDKS)('ai $version', ({ ai, version }) => {
         output: [{ stdout: 'hi\n', stderr: '', outcome: { type: 'exit', exit_code: 4 } }],
       },
     ]);
+  });
+
+  test("Dex's images reach a provider that takes only text as a description", async () => {
+    const { createOpenAI } = await import(`openai${version}`);
+    const image = await picture(64, 48).png().toBuffer();
+    const bodies = [];
+    const fetch = async (_, { body }) => {
+      bodies.push(body);
+      throw new Error('caught');
+    };
+    const first = scripted([['read', 'read_image'].map((name) => [name, { path: 'a' }])]).model;
+    const second = createOpenAI({ apiKey: 'none', fetch }).chat('gpt-5');
+    const turn = ai.generateText({
+      model: first,
+      prepareStep: ({ stepNumber }) => ({ model: stepNumber === 0 ? first : second }),
+      tools: dexTools({ cwd: folder({ a: image }) }),
+      prompt: 'Look.',
+      stopWhen: ai.stepCountIs(2),
+      maxRetries: 0,
+    });
+    await expect(turn).rejects.toThrow('caught');
+    expect(bodies[0].match(/a is an image/g)).toHaveLength(2);
+    expect(bodies[0]).not.toContain(image.toString('base64'));
   });
 
   test('the installed version is found, and 5 gets a free-form patch as a function tool', () => {

@@ -246,12 +246,11 @@ describe('agentDevLabTools', () => {
     const cwd = folder({ a: '\tone\r\n', long: LINES });
     const tools = agentDevLabTools({ cwd: (context) => context.cwd });
     const use = (name, input) => tools[name].execute(input, { context: { cwd } });
-    expect(await use('readFile', { path: 'a' })).toEqual({ path: 'a', content: '\tone\n', truncated: false });
+    expect(await use('readFile', { path: 'a' })).toEqual({ path: 'a', content: '\tone\r\n', truncated: false });
     expect((await use('readFile', { path: '.' })).code).toBe('not-a-file');
-    const first = await use('readFile', { path: 'long' });
-    expect(`${first.content}\n${(await use('readFile', first.next)).content}`).toBe(LINES);
+    expect((await use('readFile', { path: 'long' })).content).toBe(LINES);
     expect(await use('writeFile', { path: 'a', content: 'b' })).toEqual({ path: 'a', bytesWritten: 1, created: false });
-    expect((await use('describeWorkspaceEnv', {})).cwd).toBe(cwd);
+    expect((await use('describeWorkspaceEnv', {})).fileAccess.root).toBe(cwd);
   });
 
   test('bash streams, and its last value is the result', async () => {

@@ -50,7 +50,10 @@ export function anthropicTools<Context = unknown>(
   const { sdk, ...rest } = asOptions(options);
   const [version, kit] = [sdkVersion(sdk), new Kit(rest, {}, SIGNATURES)];
   return present<AnthropicTools>({
-    [EDITOR]: { ...providerTool('anthropic.text_editor_20250728', EDITOR, version), ...editor(kit) },
+    [EDITOR]: Object.values(COMMANDS).some((name) => kit.has(name)) && {
+      ...providerTool('anthropic.text_editor_20250728', EDITOR, version),
+      ...editor(kit),
+    },
     bash: kit.has('bash') && { ...providerTool('anthropic.bash_20250124', 'bash', version), ...bash(kit.tool('bash')) },
   });
 }
@@ -72,7 +75,8 @@ const EDITOR_SCHEMA = object(
 function editor(kit: Kit): AnthropicTools[typeof EDITOR] {
   const members = Object.entries(COMMANDS).filter(([, name]) => kit.has(name));
   const tools = new Map(members.map(([command, name]) => [command, kit.tool(name, {}, { name: EDITOR }) as Target]));
-  const view = (tools.get('view') ?? kit.tool('read')) as Target;
+  // It is `view` if that is there, the only one that gives images.
+  const first = [...tools.values()][0] as Target;
   const route = (raw: unknown): Route | string => {
     const fields = knownFields(EDITOR_SCHEMA, raw);
     if (typeof fields === 'string') return fields;
@@ -90,7 +94,7 @@ function editor(kit: Kit): AnthropicTools[typeof EDITOR] {
     return { tool, input: { path, ...inputs[command as string] } };
   };
   return {
-    ...approvalOf(view, (input) => [route(input)].filter((found) => typeof found !== 'string')),
+    ...approvalOf(first, (input) => [route(input)].filter((found) => typeof found !== 'string')),
     description: 'View, create and edit files.',
     inputSchema: sdkSchema(EDITOR_SCHEMA),
     strict: false,
@@ -99,7 +103,7 @@ function editor(kit: Kit): AnthropicTools[typeof EDITOR] {
       if (typeof found === 'string') return failure(EDITOR, 'invalid-input', found);
       return (await found.tool.execute(found.input, options)) as EditorResult;
     },
-    toModelOutput: view.toModelOutput,
+    toModelOutput: first.toModelOutput,
   };
 }
 

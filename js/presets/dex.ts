@@ -2,7 +2,7 @@
 
 import { basename } from 'node:path';
 import type { ErrorResult, FinalResult, FoundLine, OkResult, ReadData, ToolData, ToolName } from '../index.js';
-import { exitCodeOf, withinCap } from '../mapping/output.js';
+import { exitCodeOf, isPartOfLine, withinCap } from '../mapping/output.js';
 import { approvalOf, failure, type MappedTool, type Route, type Target } from '../mapping/route.js';
 import { choice, flag, knownFields, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { outputIn } from '../model-output.js';
@@ -25,6 +25,29 @@ export interface DexSearchInput {
   caseInsensitive?: boolean;
 }
 
+/** `truncated` is present if `text` is only the part of a long line that is around the match. */
+export type DexMatch = FoundLine & { truncated?: true };
+
+export type DexSearch = {
+  matches: DexMatch[] | string[];
+  truncated: boolean;
+  /** Some of the paths that could not be searched. */
+  unreadable?: string[];
+  /** Why the pattern may have chosen no file. */
+  hint?: string;
+};
+
+export type DexCommand = {
+  stdout: string;
+  stderr: string;
+  exitCode: number;
+  timedOut: boolean;
+  /** Present if the output has lost its middle. */
+  truncated?: true;
+  /** Holds the output that is left out. */
+  outputFile?: string;
+};
+
 export type DexTools = {
   read: MappedTool<{ path: string; lineStart?: number; lineEnd?: number }, DexContent>;
   read_image: MappedTool<{ path: string }, DexContent>;
@@ -33,15 +56,19 @@ export type DexTools = {
     { path: string; edits: { oldString: string; newString: string; replaceAll?: boolean }[] },
     DexJson<{ appliedEdits: number }>
   >;
-  search: MappedTool<DexSearchInput, DexJson<{ matches: FoundLine[] | string[]; truncated: boolean }>>;
-  bash: MappedTool<
-    { command: string; timeoutMs?: number },
-    DexJson<{ stdout: string; stderr: string; exitCode: number; timedOut: boolean; outputFile?: string }>
-  >;
+  search: MappedTool<DexSearchInput, DexJson<DexSearch>>;
+  bash: MappedTool<{ command: string; timeoutMs?: number }, DexJson<DexCommand>>;
 };
 
 const MEGABYTE = 1024 * 1024;
 const MAX_RESULTS = 100;
+const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp', 'image/gif'];
+const READING = { verbatim: true, binary: 'attach', imageFormat: 'jpeg', maxFileBytes: 10 * MEGABYTE };
+const IMAGE_SIGNATURE = {
+  name: 'read_image',
+  range: 'offset',
+  names: { file_path: 'path', ...without('offset', 'limit', 'column', 'pages') },
+} as const;
 const SEARCH = { skipFolders: ['node_modules', '.git', 'dist'], includeIgnored: true };
 const SEARCH_NAMES = { head_limit: 'maxResults', include_ignored: false } as const;
 const EDIT_FILE = {
@@ -78,26 +105,18 @@ const SIGNATURES: Signatures = {
 /** `read`, `read_image`, `write_file`, `edit_file`, `search` and `bash`, with that suite's inputs and results. */
 export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}): InContext<DexTools, Context> {
   const kit = new Kit(options, { readBeforeWrite: false }, SIGNATURES);
-  const reading = { binary: 'attach', lineNumbers: false, maxFileBytes: 10 * MEGABYTE, description: READ };
-  const read = rangeAware(kit.tool('read', reading), kit.tool('read', { ...reading, notes: false }));
-  const imageSignature = {
-    name: 'read_image',
-    range: 'offset',
-    names: { file_path: 'path', ...without('offset', 'limit', 'column', 'pages') },
-  } as const;
-  const readImage = kit.tool('read', { binary: 'attach', description: READ_IMAGE }, imageSignature);
-  const editFile = kit.tool('multi_edit', { matchers: ['exact'], description: EDIT });
   return present<DexTools>({
-    read: kit.has('read') && reshaped(read, content),
+    read: kit.has('read') && reshaped(kit.tool('read', { ...READING, description: READ }), content),
     read_image:
-      kit.has('read') &&
-      reshaped(readImage, (result) => (result.data.kind === 'image' ? content(result) : noImage(result.data))),
+      kit.has('read') && reshaped(kit.tool('read', { ...READING, description: READ_IMAGE }, IMAGE_SIGNATURE), image),
     write_file:
       kit.has('write') &&
       reshaped(kit.tool('write'), ({ data: { bytesWritten, created } }) => json({ bytesWritten, created })),
     edit_file:
       kit.has('multi_edit') &&
-      reshaped(editFile, ({ data }, input) => json({ appliedEdits: editCount(input) ?? data.replacements })),
+      reshaped(kit.tool('multi_edit', { matchers: ['exact'], verbatim: true, description: EDIT }), ({ data }, input) =>
+        json({ appliedEdits: editCount(input) ?? data.replacements }),
+      ),
     search:
       kit.has('grep') &&
       kit.has('glob') &&
@@ -106,14 +125,15 @@ export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}
       kit.has('bash') &&
       // The shell of a remote workspace is the far side's to choose.
       reshaped(kit.tool('bash', kit.isRemote ? {} : { shell: '/bin/sh' }), ({ data }) => {
-        const { stdout, stderr, timedOut, outputFile } = data;
-        return json({ stdout, stderr, exitCode: exitCodeOf(data), timedOut, ...(outputFile && { outputFile }) });
+        const { stdout, stderr, timedOut, truncated, outputFile } = data;
+        const cut = { ...(truncated && { truncated }), ...(outputFile && { outputFile }) };
+        return json({ stdout, stderr, exitCode: exitCodeOf(data), timedOut, ...cut });
       }),
   });
 }
 
 const READ =
-  'Read a text file, an image, a PDF or a binary file. `lineStart` and `lineEnd` pick lines of text. If there is more, the result ends with the input that continues.';
+  'Read a text file, an image or a binary file. Text comes whole, up to 10 MB: for a large file, pick lines with `lineStart` and `lineEnd`.';
 const READ_IMAGE = 'Read a PNG, JPEG, WebP or GIF image, scaled to fit 1080p. `read` does this too.';
 const EDIT =
   'Make edits to one existing file, all or none. Each `oldString` must appear exactly once in the file as it is now, unless `replaceAll` is set, and they must not overlap.';
@@ -126,35 +146,34 @@ const refusal = (tool: string, code: string, sentences: string): DexError => ({
   value: `Error [${tool}:${code}]: ${sentences}`,
 });
 
-/** A call that names its last line gets the lines alone, with no word on those that follow. */
-function rangeAware(paging: Target<'read'>, plain: Target<'read'>): Target<'read'> {
-  const toolFor = (input: unknown) => (isRecord(input) && input.lineEnd != null ? plain : paging);
-  return {
-    ...paging,
-    ...approvalOf(paging, (input) => [{ tool: toolFor(input), input }]),
-    execute: (input, options) => toolFor(input).execute(input, options),
-  };
-}
-
 const noFile = (tool: string, path: string): DexError =>
   refusal(tool, 'not-a-regular-file', `${path} is a folder. Name a file inside it.`);
 
-const noImage = ({ path, kind }: ReadData): DexError =>
-  kind === 'folder'
-    ? noFile('read_image', path)
-    : refusal('read_image', 'unsupported-image-type', `${path} is not a PNG, JPEG, WebP or GIF image. Use \`read\`.`);
+function image(result: OkResult<ReadData>): DexContent {
+  const { data } = result;
+  if (data.kind === 'folder') return noFile('read_image', data.path);
+  if (data.kind === 'image' && IMAGE_TYPES.includes(data.mediaType)) return content(result);
+  const sentences = `${data.path} is not a PNG, JPEG, WebP or GIF image. Use \`read\`.`;
+  return refusal('read_image', 'unsupported-image-type', sentences);
+}
 
 /** With the suite's own name for the fault, where it has one. */
 function dexError({ code, text }: ErrorResult): DexError {
   // A gate's refusal has the same code as a path's.
   const denied = text.includes(' is outside what may be ') ? 'path-outside-cwd' : code;
-  const spoken = { 'not-found': 'file-not-found', 'not-a-file': 'not-a-regular-file', denied }[code as string] ?? code;
+  const unsupported = text.includes(' cannot be decoded') ? 'unsupported-image-type' : code;
+  const names = { 'not-found': 'file-not-found', 'not-a-file': 'not-a-regular-file', denied, unsupported };
+  const spoken = names[code as keyof typeof names] ?? code;
   return { type: 'error-text', value: text.replace(`:${code}]`, `:${spoken}]`) };
 }
 
 function content({ text, data, media = [] }: OkResult<ReadData>): DexContent {
   if (data.kind === 'folder') return noFile('read', data.path);
-  if (data.kind === 'text' && data.totalLines === 0) return { type: 'text', value: '' };
+  if (data.kind === 'text') {
+    const lines = data.content ?? '';
+    // Ranges join with a line feed.
+    return { type: 'text', value: data.next === undefined ? lines : lines.replace(/\n$/, '') };
+  }
   if (media.length === 0) return { type: 'text', value: text };
   const parts = media.map(
     ({ mediaType, data: base64 }): DexPart =>
@@ -234,11 +253,15 @@ function search(grep: Target<'grep'>, glob: Target<'glob'>): DexTools['search'] 
           ? failure('search', 'invalid-input', found)
           : await found.tool.execute(found.input, options);
       if (result.status === 'error') return dexError(result);
-      return json(fitted(result.data.matches ?? result.data.files ?? [], result.data.truncated));
+      const { matches, files = [], truncated, unreadable, hint } = result.data;
+      const omissions = { ...(unreadable && { unreadable }), ...(hint && { hint }) };
+      return json({ ...fitted(matches?.map(flagged) ?? files, truncated), ...omissions });
     },
     toModelOutput: modelOutput(grep),
   };
 }
+
+const flagged = (match: FoundLine): DexMatch => (isPartOfLine(match) ? { ...match, truncated: true } : match);
 
 function fitted<Items extends unknown[]>(items: Items, truncated: boolean): { matches: Items; truncated: boolean } {
   const matches = withinCap(items) as Items;

@@ -3,6 +3,7 @@
 import { neverSuspending } from '../gate.js';
 import * as haft from '../index.js';
 import {
+  type ExecuteOptions,
   type Signature,
   type ToolName,
   type ToolOptionsByKey,
@@ -11,7 +12,8 @@ import {
   type WorkspaceOptions,
 } from '../index.js';
 import type { Target } from '../mapping/route.js';
-import { asOptions } from '../options.js';
+import { absolutePath, limitsOver } from '../mapping/workspace.js';
+import { asOptions, isRecord, refuseFailedLookups } from '../options.js';
 import type { ContextSchema } from '../sdk-schema.js';
 
 /** A workspace's options, or a `workspace`, which then settles them all. */
@@ -40,17 +42,25 @@ const FACTORIES = {
 type Member = keyof typeof FACTORIES;
 export type Signatures = Partial<Record<Member, Signature>>;
 
+/** A preset's defaults for a workspace of its own. */
+type Defaults = Pick<WorkspaceOptions, 'readBeforeWrite' | 'media'> & { limits?: haft.Limits };
+
 export class Kit {
   readonly #workspace: WorkspaceOf<unknown>;
   readonly #signatures: Signatures;
 
-  constructor(options: object, defaults: WorkspaceOptions, signatures: Signatures) {
-    this.#workspace = workspaceOf(asOptions(options), defaults);
+  constructor(options: object, defaults: Defaults, signatures: Signatures) {
+    refuseSignatures(asOptions(options));
+    this.#workspace = workspaceOf(options, defaults);
     this.#signatures = signatures;
   }
 
   get isRemote(): boolean {
     return Workspace.sessionOf(this.#workspace).isRemote;
+  }
+
+  absolute(path: string, call: ExecuteOptions): string {
+    return absolutePath(this.#workspace, path, call);
   }
 
   /** Whether the workspace has not left the tool out. */
@@ -77,17 +87,28 @@ export class Kit {
   }
 }
 
+/** A `workspace` may have signatures for its own tools. In a preset's options one could only be ignored. */
+function refuseSignatures(options: object): void {
+  for (const [key, own] of Object.entries(options)) {
+    if (isRecord(own) && own.signature !== undefined && Object.values(FACTORIES).some(([name]) => name === key)) {
+      throw new TypeError(`@haft/tools: \`${key}.signature\` cannot be given to a preset, which names its own tools`);
+    }
+  }
+}
+
 function workspaceOf(
   options: WorkspaceOptions & { workspace?: WorkspaceOf<unknown> },
-  defaults: WorkspaceOptions,
+  defaults: Defaults,
 ): WorkspaceOf<unknown> {
+  refuseFailedLookups(options);
   const { workspace, ...rest } = options;
   const given = Object.entries(rest).filter(([, value]) => value !== undefined);
   if (workspace === undefined) {
-    const { gate } = rest;
+    const { gate, limits } = rest;
     return new Workspace({
       ...defaults,
       ...Object.fromEntries(given),
+      limits: limitsOver(defaults.limits ?? {}, limits),
       gate: typeof gate === 'function' ? neverSuspending(gate) : gate,
     });
   }

@@ -3,7 +3,7 @@
 
 import { exitCodeOf, withoutMiddle } from '../mapping/output.js';
 import { approvalOf, type MappedTool, type Target } from '../mapping/route.js';
-import { choice, list, number, object, sdkSchema, text } from '../mapping/schema.js';
+import { choice, list, number, object, repairedChoice, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
 import { type InContext, Kit, present, type Signatures, without } from './kit.js';
 import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
@@ -72,7 +72,7 @@ const PATCH_SCHEMA = object({
 function patchOf(input: unknown): { patch: string } | string {
   const { type, path, diff } =
     isRecord(input) && isRecord(input.operation) ? input.operation : ({} as Record<string, unknown>);
-  const verb = VERBS.get(type as string);
+  const verb = VERBS.get(repairedChoice([...VERBS.keys()], type) as string);
   if (verb === undefined || typeof path !== 'string' || /[\r\n]/.test(path)) {
     return `\`operation\` needs a \`type\` (${[...VERBS.keys()].join(', ')}) and a \`path\` on one line. Correct it and call again.`;
   }

@@ -24,12 +24,13 @@ pub const LOOKS: [&str; 2] = ["description", "signature"];
 pub const WORDED_OPTIONS: [&str; 2] = ["readBeforeWrite", "media"];
 
 /// Options that shape how a tool matches and what its result shows, within the same policy. The presets need them.
-const MANNERS: [(&str, &[&str]); 5] = [
-    ("read", &["binary", "lineNumbers", "maxFileBytes", "notes"]),
-    ("edit", &["matchers"]),
-    ("multi_edit", &["matchers", "sequence"]),
-    ("glob", &["includeIgnored", "skipFolders"]),
-    ("grep", &["globList", "includeIgnored", "outputMode", "skipFolders"]),
+const MANNERS: [(&str, &[&str]); 6] = [
+    ("read", &["binary", "imageFormat", "lineNumbers", "maxFileBytes", "notes", "verbatim"]),
+    ("write", &["maxFileBytes"]),
+    ("edit", &["matchers", "maxFileBytes", "verbatim"]),
+    ("multi_edit", &["matchers", "sequence", "verbatim"]),
+    ("glob", &["includeIgnored", "skipFolders", "skipHidden"]),
+    ("grep", &["globList", "includeIgnored", "literal", "outputMode", "skipFolders", "skipHidden"]),
 ];
 
 /// Whether a tool that the caller makes with a factory may bring this option, besides its looks.
