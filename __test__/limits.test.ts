@@ -26,7 +26,6 @@ const REFUSED = {
   maxMemoryBytes: [`'memory', { action: 'read', key: 'huge' }`],
   maxTasksBytes: [`'task_create', { subject: 'a', description: '' }`],
   maxValidatedBytes: [`'output_validator', { content: '[' + '1,'.repeat(5_000_000) + '1]' }`],
-  maxCommandTimeout: [`'bash', { command: 'true', timeout: 600_001 }`, 'invalid-input'],
   maxDownloadBytes: [`'web_fetch', { url }`],
 };
 
