@@ -99,7 +99,13 @@ export class BoundTool<Name extends ToolName, Context> {
     subAgent?.workspaces.add(this.session.native);
     try {
       const place = this.session.backEnds.request(options.experimental_sandbox, this.session.native);
-      return { ...this.session.settingsFor(contextOf(options)), ...place, ...(subAgent && { reader: subAgent.id }) };
+      const env = this.name === 'bash' && this.session.envFor(contextOf(options));
+      return {
+        ...this.session.settingsFor(contextOf(options)),
+        ...env,
+        ...place,
+        ...(subAgent && { reader: subAgent.id }),
+      };
     } catch (error) {
       return { mistake: messageOf(error) };
     }

@@ -11,6 +11,7 @@ import type { FinalResult, ToolResult, ToolRun } from './types.js';
 export interface Request {
   cwd?: string;
   limits?: object;
+  env?: object;
   reader?: string;
   sandbox?: number;
   isPreview?: boolean;

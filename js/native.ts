@@ -34,6 +34,9 @@ export interface NativeWorkspace {
   leave(sandbox: number): void;
   forgetReads(reader?: string): void;
   readState(): string;
+  /** These two are for the folder that a `cwd` function gave, so a remote workspace has neither. */
+  forgetReadsIn(cwd: string): void;
+  readStateIn(cwd: string): string;
   close(): Promise<unknown>;
 }
 

@@ -21,7 +21,8 @@ export function sandboxSession<Context>(session: Session<Context>, context: Cont
   const settings = session.settingsFor(context);
   async function call<Data>(tool: NativeTool, input: object, signal?: AbortSignal, own?: Answerers): Promise<Data> {
     const answerers = own ?? session.backEnds.answerers(undefined);
-    const result = await start<Data>(tool, pack(input), settings, signal, answerers).result;
+    const request = tool === commands ? { ...settings, ...session.envFor(context) } : settings;
+    const result = await start<Data>(tool, pack(input), request, signal, answerers).result;
     if (result.status === 'ok') return result.data;
     throw result.code === 'aborted' && signal?.aborted ? signal.reason : withCode(result.code, result.text);
   }

@@ -38,7 +38,7 @@ export class Session<Context> {
   readonly backEnds: BackEnds;
   readonly isRemote: boolean;
   isClosed = false;
-  readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits'>;
+  readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits' | 'env'>;
   readonly #jobEvents: JobEvents | undefined;
   readonly #folder: string;
   readonly #fs: unknown;
@@ -57,7 +57,7 @@ export class Session<Context> {
       typeof needsApproval === 'boolean' ? needsApproval : optionalFunction('needsApproval', needsApproval);
     this.#jobEvents = emit && new JobEvents(emit);
     this.options = rest;
-    this.#moving = { cwd, limits };
+    this.#moving = { cwd, limits, env: rest.env };
     this.#fs = fs;
     this.#folder = absoluteFolder(typeof cwd === 'string' ? cwd : '.', this.#fs);
     this.backEnds = blamingOptions(() => new BackEnds(fs, runner));
@@ -85,6 +85,7 @@ export class Session<Context> {
         network: plainNetwork(rest.network),
         cwd: typeof cwd === 'function' ? undefined : cwd,
         limits: typeof limits === 'function' ? undefined : limits,
+        env: typeof rest.env === 'function' ? undefined : rest.env,
       };
       return makeNative(optionsJson(plain), origin, this.#jobEvents?.hear, this.backEnds.memory);
     });
@@ -97,6 +98,23 @@ export class Session<Context> {
       ...(typeof cwd === 'function' && { cwd: pathOf(askOption('cwd', cwd, context)) }),
       ...(typeof limits === 'function' && { limits: limitsOf(askOption('limits', limits, context)) }),
     };
+  }
+
+  /** Asks `env`, if that is a function, for one command. It throws as `settingsFor` does. */
+  envFor(context: Context): { env?: object } {
+    const { env } = this.#moving;
+    return typeof env === 'function' ? { env: variablesOf(askOption('env', env, context)) } : {};
+  }
+
+  /** What a `cwd` function gives, for a method of the workspace. Without such a function it is `undefined`. */
+  movingFolder(context: Context | undefined): string | undefined {
+    const { cwd } = this.#moving;
+    if (typeof cwd !== 'function') return undefined;
+    try {
+      return pathOf(cwd(context as Context));
+    } catch (cause) {
+      throw new TypeError('@haft/tools: `cwd` gave no folder; pass the `context` that it needs', { cause });
+    }
   }
 
   /** The working folder of a call, with its links unresolved. It throws as `settingsFor` does. */
@@ -166,4 +184,13 @@ function limitsOf(given: unknown): object {
   const limits: unknown = isRecord(given) && JSON.parse(optionsJson(given));
   if (!isRecord(limits)) throw new TypeError('`limits` gave no object');
   return limits;
+}
+
+/** A copy, for the same reason. */
+function variablesOf(given: unknown): object {
+  const variables: unknown = isRecord(given) && JSON.parse(optionsJson(given));
+  if (!isRecord(variables) || Object.values(variables).some((value) => typeof value !== 'string')) {
+    throw new TypeError('`env` gave no object of strings');
+  }
+  return variables;
 }

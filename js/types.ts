@@ -62,8 +62,11 @@ export interface DefinitionCallOptions<Context = unknown> extends CallOptions<Co
   approved?: boolean | undefined;
 }
 
-/** Each sandbox has a journal of its own. */
-export type UndoOptions = Pick<CallOptions, 'experimental_sandbox'>;
+/** Each sandbox has a journal of its own, and so has each folder of a `cwd` function. */
+export type UndoOptions<Context = unknown> = Pick<CallOptions<Context>, 'context' | 'experimental_sandbox'>;
+
+/** Where `cwd` is a function, `context` chooses the folder. */
+export type FolderOptions<Context = unknown> = Pick<CallOptions<Context>, 'context'>;
 
 /** What the AI SDK passes to `execute`, in any of its versions. */
 export interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
@@ -81,8 +84,8 @@ export interface WorkspaceOptions<Context = unknown>
   limits?: Limits | ((context: Context) => Limits) | undefined;
   /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
   allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
-  /** Variables to set for commands. One that is `undefined` is left out. */
-  env?: Record<string, string | undefined> | undefined;
+  /** Variables to set for commands, or a function that gives them at each command. One that is `undefined` is left out. */
+  env?: Record<string, string | undefined> | ((context: Context) => Record<string, string | undefined>) | undefined;
   /** Files other than this machine's. `cwd` is then `/` by default. */
   fs?: FileSystem | NodeFileSystem | undefined;
   /** Runs the commands, in place of this machine's sandbox. */

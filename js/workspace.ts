@@ -11,6 +11,7 @@ import type { CallData, CallInputs, CallName, OptionKey, Reshaping, SignatureSlo
 import { optionKey } from './tool-options.js';
 import type {
   CallOptions,
+  FolderOptions,
   HaftTools,
   ToolDefinition,
   ToolName,
@@ -68,9 +69,12 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
     return this.#run(name, (tool) => tool.runUngated(input, options, { isPreview: true }));
   }
 
-  /** The calls that the gate has suspended, oldest first. */
-  pending(): PendingCall<Context>[] {
-    return this.#session.gatekeeper?.pending() ?? [];
+  /** The calls that the gate has suspended, oldest first. With a `context`, only those in its folder. */
+  pending(options?: FolderOptions<Context>): PendingCall<Context>[] {
+    const calls = this.#session.gatekeeper?.pending() ?? [];
+    if (options === undefined) return calls;
+    const folder = this.#session.movingFolder(options.context);
+    return calls.filter((call) => this.#session.movingFolder(call.context) === folder);
   }
 
   /** Lets a suspended call go on, or refuses it. Gives `false` if it is no longer waiting. */
@@ -79,12 +83,12 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
   }
 
   /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
-  checkpoint(options?: UndoOptions): Promise<string> {
+  checkpoint(options?: UndoOptions<Context>): Promise<string> {
     return undo(this.#session, { action: 'checkpoint' }, options);
   }
 
   /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
-  changes(mark: string, options?: UndoOptions): Promise<Changes> {
+  changes(mark: string, options?: UndoOptions<Context>): Promise<Changes> {
     return undo(this.#session, { action: 'changes', mark }, options);
   }
 
@@ -92,7 +96,7 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
    * Takes back what the file tools have changed since `mark`, and gives the changes that this took. Rejects with an
    * `UndoError`, and touches nothing, if someone else has changed one of those files.
    */
-  restore(mark: string, options?: UndoOptions): Promise<Changes> {
+  restore(mark: string, options?: UndoOptions<Context>): Promise<Changes> {
     return undo(this.#session, { action: 'restore', mark }, options);
   }
 
@@ -117,14 +121,18 @@ export class Workspace<Context = unknown, Defaults extends ToolName = DefaultToo
     await warmIndex(this.#session, options);
   }
 
-  /** Drops what has been read, for a conversation that was cleared or compacted. */
-  forgetReads(): void {
-    this.#session.native.forgetReads();
+  /** Drops what has been read, for a conversation that was cleared or compacted. With a `context`, only in its folder. */
+  forgetReads(options?: FolderOptions<Context>): void {
+    const folder = options?.context === undefined ? undefined : this.#session.movingFolder(options.context);
+    if (folder === undefined) this.#session.native.forgetReads();
+    else this.#session.native.forgetReadsIn(folder);
   }
 
   /** What has been read, for the `readState` option of the next request's workspace. On a remote workspace it throws. */
-  readState(): ReadState {
-    return JSON.parse(this.#session.native.readState());
+  readState(options?: FolderOptions<Context>): ReadState {
+    const { native } = this.#session;
+    const folder = this.#session.movingFolder(options?.context);
+    return JSON.parse(folder === undefined ? native.readState() : native.readStateIn(folder));
   }
 
   /** Aborts the calls under way, ends the jobs, and waits for both. Later calls are `unavailable`. */

@@ -52,7 +52,7 @@ type CommonOptions<Message> = {
   /** Hears how it went, each time that the conversation was over the threshold. */
   onCompaction?: ((report: CompactionReport) => void) | undefined;
   /** Forgets its reads when the conversation changes, since the model may no longer see them. */
-  workspace?: { forgetReads(): void } | undefined;
+  workspace?: { forgetReads(options?: { context?: unknown }): void } | undefined;
   abortSignal?: AbortSignal | undefined;
 };
 

@@ -37,7 +37,8 @@ export function compactionStep<Given extends ConversationMessage = ModelMessage>
 
   return async <Message extends ConversationMessage>(step: { messages: Message[] }) => {
     const [{ messages }, subAgent] = [step, subAgentOf(step)];
-    const settings = subAgent ? { ...common, workspace: { forgetReads: () => forgetReadsOf(subAgent) } } : common;
+    const forgetReads = () => (subAgent ? forgetReadsOf(subAgent) : forgetReadsOfStep(common.workspace, step));
+    const settings = { ...common, workspace: { forgetReads } };
     const { memory, source, current } = recall(memories, messages);
     const tokens = await estimate(current as Given[], settings);
     const next = { source, result: current, limit: memory?.limit ?? settings.threshold };
@@ -53,6 +54,23 @@ export function compactionStep<Given extends ConversationMessage = ModelMessage>
     for (const oldest of [...memories].slice(0, -MAX_CONVERSATIONS)) memories.delete(oldest);
     return { messages: [...next.result] as Message[] };
   };
+}
+
+/** With a `cwd` function, other folders are other conversations. AI SDK 6 gives one context, 7 one for each tool, 5 none. */
+function forgetReadsOfStep(workspace: CompactionOptions['workspace'], step: object): void {
+  const given = step as { experimental_context?: unknown; toolsContext?: object };
+  const contexts = new Set([given.experimental_context, ...Object.values(given.toolsContext ?? {})]);
+  contexts.delete(undefined);
+  let hasForgotten = false;
+  for (const context of contexts) {
+    try {
+      workspace?.forgetReads({ context });
+      hasForgotten = true;
+    } catch {
+      // The context of another package's tool names no folder.
+    }
+  }
+  if (!hasForgotten) workspace?.forgetReads();
 }
 
 /** AI SDK 5 and 6 pass the whole history at every step, and 7 what the last step returned with the new messages. */

@@ -82,6 +82,17 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
+    pub fn forget_reads_in(&self, cwd: String) -> Result<()> {
+        self.toolbox.workspace.forget_reads_in(&cwd).map_err(Error::from_reason)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn read_state_in(&self, cwd: String) -> Result<String> {
+        let reads = self.toolbox.workspace.read_state_in(&cwd).map_err(Error::from_reason)?;
+        Ok(serde_json::json!(reads).to_string())
+    }
+
+    #[napi(catch_unwind)]
     pub fn close<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
         let closed = self.toolbox.workspace.close();
         promise(env, async move {

@@ -12,6 +12,7 @@ use super::{Configured, RawInput, render_error};
 use crate::base::{
     Application, Cancel, Error, ErrorCode, Limits, Questions, Result, byte_size, run_blocking, runtime, start_runtime,
 };
+use crate::shell::Environment;
 use crate::workspace::{Admission, Basis, Progress, Turn, Workspace, misconfigured, parse_options};
 
 /// What a call brings besides its input.
@@ -20,6 +21,8 @@ use crate::workspace::{Admission, Basis, Progress, Turn, Workspace, misconfigure
 pub struct Request {
     pub cwd: Option<String>,
     pub limits: Option<Map<String, Value>>,
+    /// What an `env` function gave.
+    pub env: Environment,
     pub is_aborted: bool,
     /// Work out the result, and change nothing.
     pub is_preview: bool,
@@ -142,6 +145,7 @@ fn admit(
         request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
     let workspace = request.sandbox.map_or_else(|| workspace.clone(), |sandbox| workspace.inside(sandbox));
     let mut admission = workspace.admit(request.cwd.as_deref(), limits, request.reader, application)?;
+    admission.env = request.env;
     admission.basis = request.basis;
     admission.is_preview = request.is_preview;
     if request.is_aborted {
