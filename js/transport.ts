@@ -26,7 +26,19 @@ export function pack(input: unknown, longFrom: number = LONG): Packed | undefine
 
 /** The first part is the JSON. Half a surrogate pair and a number stand in it for each of the others. */
 export function unpack<Value>(parts: string[]): Value {
-  const restore = (_: string, value: unknown): unknown =>
-    typeof value === 'string' && value.codePointAt(0) === 0xd800 ? parts[Number(value.slice(1))] : value;
-  return JSON.parse(parts[0] ?? 'null', parts.length > 1 ? restore : undefined);
+  const root = { value: JSON.parse(parts[0] ?? 'null') as Value };
+  // A reviver would be called for each of a search's many matches, though the only long string is the text at the top.
+  const holders: object[] = [root];
+  let missing = parts.length - 1;
+  for (const holder of holders) {
+    if (missing <= 0) break;
+    for (const [key, value] of Object.entries(holder)) {
+      if (typeof value === 'object' && value !== null) holders.push(value);
+      else if (typeof value === 'string' && value.codePointAt(0) === 0xd800) {
+        Object.defineProperty(holder, key, { value: parts[Number(value.slice(1))] });
+        missing--;
+      }
+    }
+  }
+  return root.value;
 }

@@ -79,7 +79,7 @@ limits! {
     /// Files, or lines with their context, in one result of `grep` or `glob`. Parsing more would stall the event loop.
     max_search_results: usize = 100_000, at least 1;
     /// The `data` of such a result, as JSON.
-    max_search_data_bytes: usize = 10_000_000, at least 1;
+    max_search_data_bytes: usize = 5_000_000, at least 1;
     /// One line of a searched file, or the whole file under `multiline`. A file past it is left out and named.
     max_search_buffer_bytes: usize = 256_000_000, at least 100_000;
     /// One entry of `memory`.

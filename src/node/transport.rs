@@ -3,12 +3,12 @@
 //! Escaping and parsing a megabyte holds the JavaScript thread for milliseconds; copying it does not.
 //! `js/transport.ts` is the other end.
 
-use napi::bindgen_prelude::{Either, Latin1String};
+use napi::bindgen_prelude::{Either, Latin1String, Utf16String};
 
 /// Shorter strings are not worth a crossing of their own.
 const LONG_BYTES: usize = 8_192;
 
-pub type Text = Either<Latin1String, String>;
+pub type Text = Either<Latin1String, Utf16String>;
 
 /// The JSON, and then the long strings that were taken out of it. In the place of each stands its number after half a
 /// surrogate pair, which no real result holds.
@@ -27,8 +27,8 @@ pub fn unbundle(json: String) -> Vec<Text> {
         }
     }
     let rest = if long.is_empty() { json } else { rest + &json[copied..] };
-    // ASCII becomes a JavaScript string by a plain copy.
-    let text = |text: String| if text.is_ascii() { Either::A(text.into()) } else { Either::B(text) };
+    // Both become a JavaScript string by a plain copy. UTF-8 would be decoded on the JavaScript thread.
+    let text = |text: String| if text.is_ascii() { Either::A(text.into()) } else { Either::B(text.into()) };
     std::iter::once(rest).chain(long).map(text).collect()
 }
 
