@@ -66,7 +66,7 @@ test('a pattern that is costly to compile is made cheap or refused, within bound
     anything: [String.raw`[\s\S]`.repeat(1000), 'ok'],
     captures: ['(.)'.repeat(1000) + '(a)?'.repeat(6000), 'ok'],
     wideClasses: [String.raw`[\Sa]`.repeat(1000), 'too-large'],
-    nestedClasses: [`[${String.raw`[^a]`.repeat(5000)}]`, 'too-large'],
+    nestedClasses: [`[${'[^a]'.repeat(5000)}]`, 'too-large'],
     manyClasses: [String.raw`\w`.repeat(45_000), 'too-large'],
     nestedCounts: [String.raw`(\w{1000}){1000}`, 'too-large'],
   };

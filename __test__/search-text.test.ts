@@ -1,6 +1,7 @@
 // grep finds what read shows, and reads patterns as a model writes them.
 
 import { describe, expect, test } from 'bun:test';
+import { encode, SAMPLES } from './support/encodings.ts';
 import { project } from './support/project.ts';
 import { seeded } from './support/random.ts';
 import { ripgrep } from './support/ripgrep.ts';
@@ -35,6 +36,16 @@ describe.each(Object.entries(EVERY_WAY))('with %s', (_, open) => {
     expect(counts).toEqual(names.map((path) => ({ path, count: 1 })));
     expect(filesOf(await ok('grep', { pattern: 'préféré' }))).toEqual(['latin1.txt']);
     await fails('binary', 'read', { file_path: 'a.bin' });
+  });
+
+  test('text in a legacy encoding is decoded as read decodes it, also far into a file that holds a NUL', async () => {
+    const samples = Object.entries(SAMPLES).filter(([encoding]) => !encoding.startsWith('utf'));
+    const content = (prose) => `one\n\0\n${'plain line\n'.repeat(7000)}${prose}\n`;
+    const { ok } = await open(
+      Object.fromEntries(samples.map(([name, [, prose]]) => [name, encode(content(prose), name)])),
+    );
+    for (const [path, [, prose]] of samples)
+      expect(await matchesAsRead(ok, { pattern: prose })).toContainEqual({ path, line: 7003, text: prose });
   });
 
   test('a stray byte in UTF-8 is one character, as read shows it', async () => {

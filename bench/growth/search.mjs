@@ -18,17 +18,17 @@ const refused = (tool, input, options) => ({
 
 /** @type {Record<string, (scale: number) => import('./shapes.mjs').Job>} */
 export const JOBS = {
-  'grep, a slow pattern in one line of 50 KB': (scale) => {
-    writeFileSync('f.txt', longLine(6000 * scale, 'é'));
+  'grep, a slow pattern in one line of 20 KB': (scale) => {
+    writeFileSync('f.txt', longLine(2400 * scale, 'é'));
     return calling('grep', { pattern: String.raw`\b\w+\b.{300}\s\s` });
   },
   'grep, an ordinary pattern in one line of 2 MB': (scale) => {
     writeFileSync('f.txt', `${longLine(400_000 * scale, 'a')} 2024-12`);
     return calling('grep', { pattern: String.raw`\d{4}-\d+`, output_mode: 'content' });
   },
-  'grep, 1,000 wide classes with ignore_case': (scale) => {
+  'grep, 500 wide classes with ignore_case': (scale) => {
     writeFileSync('f.txt', 'a line\n');
-    return calling('grep', { pattern: String.raw`[\s\S]`.repeat(1000 * scale), ignore_case: true });
+    return calling('grep', { pattern: String.raw`[\s\S]`.repeat(500 * scale), ignore_case: true });
   },
   'grep, no limit and 500,000 matching lines': (scale) => {
     writeFileSync('f.txt', 'x\n'.repeat(500_000 * scale));

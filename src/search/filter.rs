@@ -122,7 +122,9 @@ impl Filter {
 
     /// Whether a glob matches the folder's own path, as `packages/*` does with `packages/core`.
     pub fn fits_folder(&self, folder: &Path) -> bool {
-        self.positive().any(|glob| glob.admits(folder, Kind::File)) && !self.excludes(folder, Kind::Folder)
+        self.may_admit_name(folder.file_name().unwrap_or_default())
+            && self.positive().any(|glob| glob.admits(folder, Kind::File))
+            && !self.excludes(folder, Kind::Folder)
     }
 
     /// Whether a glob ends in the very name of the file, with no wildcard.

@@ -2,7 +2,7 @@
 //!
 //! A [`Walk`] visits in parallel the files that its [`Scope`] admits. [`glob`] and [`grep`] are two things to do at
 //! each; [`list`] reads folders level by level under the same ignore rules. With an [`index`], the walk reads no
-//! folder, and passes over the files that cannot match.
+//! folder, and passes over the files that cannot match. A [`Report`] says what was left out.
 
 mod distant;
 mod filter;
@@ -15,6 +15,7 @@ mod line_sink;
 mod links;
 pub mod list;
 mod name_hint;
+mod omissions;
 mod pattern;
 mod pieces;
 mod scanner;
@@ -25,7 +26,8 @@ mod work_queue;
 use std::path::Path;
 
 pub use filter::Filter;
-pub use walk::{Omissions, Report, Walk};
+pub use omissions::{Omissions, Report};
+pub use walk::Walk;
 
 use crate::base::Cancel;
 use crate::fs::{FileSystem, Kind};

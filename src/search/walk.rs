@@ -11,8 +11,7 @@ use super::ignores::Ignores;
 use super::index::{Index, Known, Sieve, Stamp, Verify};
 use super::leaders::rank;
 use super::links::Link;
-use super::shortage::is_shortage;
-use super::{Filter, Scope, work_queue};
+use super::{Filter, Omissions, Scope, work_queue};
 use crate::base::{Error, Result};
 use crate::fs::{Entry, FileSystem, Folder, Kind, Metadata, OpenFile, beneath};
 
@@ -51,33 +50,6 @@ pub(super) enum Wanted<'a> {
 pub enum Order {
     ByPath,
     NewestFirst,
-}
-
-/// What a walk passed over.
-#[derive(Default)]
-pub struct Omissions {
-    pub has_ignored: bool,
-    /// Folders and files that could not be read.
-    pub unreadable: Vec<PathBuf>,
-    /// Whether the filter let any file through.
-    pub has_chosen_file: bool,
-    /// If it let none through: the folders whose names it fits.
-    pub fitting_folders: Vec<PathBuf>,
-    /// Links that were not followed.
-    pub(super) links: Vec<Link>,
-    /// Set if the process ran out of descriptors or memory, which fails the search.
-    pub(super) shortage: Option<Error>,
-}
-
-/// What there is to tell of a search, besides its results.
-pub struct Report {
-    pub omissions: Omissions,
-    /// Whether there is a glob or a type, and no file fits it.
-    pub chose_no_file: bool,
-    /// What a glob that fits no file was taken to mean.
-    pub meant_globs: Vec<String>,
-    /// If nothing was found: a link behind which there may be something.
-    pub link: Option<PathBuf>,
 }
 
 /// What one thread does with the files that it is given.
@@ -172,13 +144,6 @@ pub(super) enum Job<'a> {
 }
 
 impl Walk<'_> {
-    /// For a search that gave `found` results.
-    pub fn report(&self, omissions: Omissions, found: usize) -> Report {
-        let link = if found == 0 { self.link_passed_over(&omissions) } else { None };
-        let chose_no_file = found == 0 && self.filter.narrows() && !omissions.has_chosen_file;
-        Report { omissions, chose_no_file, meant_globs: Vec::new(), link }
-    }
-
     /// Gives back each thread's visitor.
     pub(super) fn run<V: Visitor>(
         &self,
@@ -370,32 +335,4 @@ fn folder_part(path: &Path) -> &[u8] {
 pub fn keep_searchable(entries: &mut Vec<Entry>) {
     entries.retain(|entry| entry.kind != Kind::Special && entry.name != ".git");
     entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-}
-
-impl Omissions {
-    pub(super) fn merge(&mut self, other: Self) {
-        self.has_ignored |= other.has_ignored;
-        self.has_chosen_file |= other.has_chosen_file;
-        self.unreadable.extend(other.unreadable);
-        self.fitting_folders.extend(other.fitting_folders);
-        self.links.extend(other.links);
-        self.shortage = self.shortage.take().or(other.shortage);
-    }
-
-    pub(super) fn note_visit(&mut self, file: &Path, outcome: io::Result<()>) {
-        self.has_chosen_file = true;
-        if let Err(error) = outcome {
-            self.note_failure(file, &error);
-        }
-    }
-
-    pub(super) fn note_failure(&mut self, path: &Path, error: &io::Error) {
-        if is_shortage(error) {
-            self.shortage = Some(Error::io(error, "the files to search"));
-        }
-        // A file that vanished during the walk is not missing from the answer.
-        if error.kind() != io::ErrorKind::NotFound {
-            self.unreadable.push(path.to_owned());
-        }
-    }
 }

@@ -46,7 +46,7 @@ pub fn select(
     let has_chosen_file = match sieve.filter(|sieve| !sieve.need.is_nothing()) {
         Some(sieve) => {
             view.take_likely(sieve, take);
-            view.has_offered || view.has_file()
+            view.has_offered || !walk.filter.narrows() || view.has_file()
         }
         None => {
             view.take_all(take);
@@ -100,13 +100,18 @@ impl View<'_> {
     fn has_file(&mut self) -> bool {
         let tree = self.tree;
         let may_end_in = self.walk.filter.possible_last_bytes();
-        tree.folders.iter().any(|(id, folder)| {
-            folder.files.iter().zip(&folder.last_bytes).any(|(file, last)| {
-                may_end_in[usize::from(*last)]
-                    && self.enters(id)
-                    && self.admits(id, &tree.files[*file].name, Kind::File)
-            })
-        })
+        for (id, folder) in &tree.folders {
+            let files = folder.files.iter().zip(&folder.last_bytes);
+            for (file, _) in files.filter(|(_, last)| may_end_in[usize::from(**last)]) {
+                if !self.enters(id) {
+                    break;
+                }
+                if self.admits(id, &tree.files[*file].name, Kind::File) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     fn fitting_folders(&mut self) -> Vec<PathBuf> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use regex_syntax::ast::{self, Ast, ClassPerlKind, ClassSet, ClassSetItem, Flag, GroupKind};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::{MAX_AUTOMATON_BYTES, Pattern, too_complex};
+use super::{Pattern, too_complex};
 use crate::base::{Error, ErrorCode, Result};
 
 /// No character past this has a case.
@@ -14,6 +14,8 @@ const END_OF_CASES: usize = 0x1F000;
 const MAX_FOLDED_CHARACTERS: usize = 25 * END_OF_CASES;
 /// The ranges of all classes together, of which `\w` has about 800.
 const MAX_RANGES: usize = 1_000_000;
+/// An estimate past this is refused at once. The library would take long to reach its own limit.
+const MAX_STATES: usize = 300_000;
 /// States times bytes of text that the slowest engine gets through in about a tenth of a second.
 const WORK_PER_STEP: usize = 4_000_000;
 const MIN_STEP_BYTES: usize = 16;
@@ -67,6 +69,10 @@ impl Cost {
         Self { states: self.states.saturating_add(other.states), width: self.width.saturating_add(other.width) }
     }
 
+    pub fn is_too_high(self) -> bool {
+        self.states > MAX_STATES
+    }
+
     /// How much text may be matched between two looks for an abort.
     pub fn step_bytes(self) -> usize {
         (WORK_PER_STEP / self.width.max(1)).max(MIN_STEP_BYTES)
@@ -77,7 +83,7 @@ impl Cost {
     }
 
     pub fn compile_bytes(self) -> usize {
-        self.states.saturating_mul(COMPILE_BYTES_PER_STATE).min(6 * MAX_AUTOMATON_BYTES)
+        self.states.saturating_mul(COMPILE_BYTES_PER_STATE)
     }
 
     pub fn max_threads(self) -> usize {

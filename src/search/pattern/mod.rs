@@ -61,6 +61,9 @@ impl Pattern<'_> {
         parser.utf8(false).multi_line(true).case_insensitive(self.ignores_case).dot_matches_new_line(self.is_multiline);
         let hir = parser.build().parse(&regex).map_err(|error| self.invalid(&error.to_string()))?;
         let cost = Cost::of(&hir);
+        if cost.is_too_high() {
+            return Err(too_complex());
+        }
         let _memory = reserve_memory(cost.compile_bytes(), cancel)?;
         cancel.check()?;
         let library = self.build(&regex, cost)?;
