@@ -48,6 +48,13 @@ describe.each(Object.entries(EVERY_WAY))('with %s', (_, open) => {
       expect(await matchesAsRead(ok, { pattern: prose })).toContainEqual({ path, line: 7003, text: prose });
   });
 
+  test('a declared encoding is taken at its word', async () => {
+    const { ok } = await open({
+      'a.xml': encode('<?xml version="1.0" encoding="ISO-8859-2"?>\n<a>előtt</a>\n', 'iso88592'),
+    });
+    expect((await matchesAsRead(ok, { pattern: 'előtt' })).length).toBe(1);
+  });
+
   test('a stray byte in UTF-8 is one character, as read shows it', async () => {
     const { ok } = await open({
       a: Buffer.concat([Buffer.from('é é é\nfrom '), Buffer.of(0xff), Buffer.from(' to\n')]),

@@ -295,12 +295,11 @@ impl<'a> Pieces<'a> {
         if let Some(all) = self.file.read_all(size, WHOLE_FILE_BYTES)? {
             return Ok(Format::detect(&all).map(|format| format.charset));
         }
-        let Some(format) = Format::detect_from_start(&self.file.read_range(0, PIECE_BYTES)?) else { return Ok(None) };
-        // The start may be all ASCII, and then says nothing of this piece.
-        Ok(Some(if format.charset == Charset::Utf8 {
-            Charset::guess(&self.buffers.raw[within])
-        } else {
-            format.charset
+        let head = self.file.read_range(0, PIECE_BYTES)?;
+        Ok(Format::detect_from_start(&head).map(|format| match format.charset {
+            // The start may be all ASCII, and then says nothing of this piece.
+            Charset::Utf8 => Charset::of_part(&head, &self.buffers.raw[within]),
+            charset => charset,
         }))
     }
 
