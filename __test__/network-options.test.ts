@@ -119,3 +119,15 @@ test.each(['namespaces', 'landlock'])(
     expect(await unmet({})).not.toContain('metadata-addresses');
   },
 );
+
+test.each([
+  [{}, []],
+  [{ network: true }, null],
+  [{ network: {} }, null],
+  [{ network: {}, sandbox: { tier: 'landlock' } }, []],
+  [{ network: { allowedUrls: ['https://a.test', 'https://b.test/docs/**'] } }, ['https://a.test']],
+  [{ network: { allowedDomains: ['a.test:443'] } }, ['a.test:443']],
+  [{ network: { allowedDomains: ['a.test:443'] }, sandbox: false }, null],
+])('under %j, describe_env gives the hosts of commands as %j', async (options, hosts) => {
+  expect((await shell({}, options).ok('describe_env', {})).data.network.commandHosts).toEqual(hosts);
+});

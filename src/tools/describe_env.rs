@@ -50,6 +50,8 @@ struct NetworkPolicy {
     allow_private_network: bool,
     /// Also empty when there is no such list.
     allowed_urls: Vec<String>,
+    /// The entries of either allow list that commands may reach. `null` is any host, and an empty list is none.
+    command_hosts: Option<Vec<String>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -110,7 +112,7 @@ impl Tool for DescribeEnv {
             allow_write: strings(rules.allow_write),
             deny_read: strings(rules.deny_read),
             deny_write: strings(rules.deny_write),
-            network: NetworkPolicy::of(&settings.network),
+            network: NetworkPolicy::of(&settings.network, &sandbox),
             tmp_dir: call.runner().ok().filter(|_| sandbox.available).map(|r| shown(&r.folders().scratch)),
             env,
             grants: plan.as_deref().map(grants).unwrap_or_default(),
@@ -131,14 +133,21 @@ fn strings(items: &[impl ToString]) -> Vec<String> {
 }
 
 impl NetworkPolicy {
-    fn of(network: &Network) -> Self {
-        let Some(rules) = network.web_rules() else { return Self::default() };
+    fn of(network: &Network, sandbox: &Capabilities) -> Self {
+        let command_hosts = match (network, sandbox.tier) {
+            _ if !sandbox.available => Some(Vec::new()),
+            (Network::Open, _) | (_, None) => None,
+            (Network::Filtered(rules), Some(tier)) if tier.has_proxy() => rules.entries_for_commands(),
+            _ => Some(Vec::new()),
+        };
+        let Some(rules) = network.web_rules() else { return Self { command_hosts, ..Self::default() } };
         Self {
             enabled: true,
             allowed_domains: rules.allowed_domains.as_deref().map(strings),
             denied_domains: strings(&rules.denied_domains),
             allow_private_network: rules.allow_private_network,
             allowed_urls: rules.allowed_urls.as_deref().map(strings).unwrap_or_default(),
+            command_hosts,
         }
     }
 }
@@ -187,7 +196,7 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
                 Network::Off => "Network: off".to_owned(),
                 Network::Open => "Network: the host's".to_owned(),
                 Network::Filtered(_) if !tier.has_proxy() => "Network: off for commands".to_owned(),
-                Network::Filtered(rules) => format!("Network: {}", hosts(rules.entries_for_commands().as_deref())),
+                Network::Filtered(_) => format!("Network: {}", hosts(policy.command_hosts.as_deref())),
             },
             format!("Commands may also read: {}", granted(Access::Read)),
             format!("Commands may also write: {}", granted(Access::Write)),
