@@ -32,7 +32,7 @@ pub struct WorkspaceOptions {
     pub read_before_write: Option<bool>,
     /// What `readState()` gave in an earlier workspace of the same conversation.
     pub read_state: Option<SavedReads>,
-    /// `true` gives commands the host's network. With a list of domains they go through a proxy. Default: `false`.
+    /// `true` gives commands the host's network. With any object they go through a proxy. Default: `false`.
     pub network: Option<Switch<NetworkOptions>>,
     /// `false` runs commands unconfined. Nothing else ever does. Default: `true`.
     pub sandbox: Option<Switch<SandboxOptions>>,
