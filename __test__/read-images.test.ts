@@ -177,3 +177,9 @@ test("another binary file is attached under binary: 'attach', up to 10 MB", asyn
   expect([media, data.kind]).toEqual([[{ mediaType: 'application/gzip', data: bytes.toString('base64') }], 'binary']);
   await refused('too-large', Buffer.alloc(10_000_001), options);
 });
+
+test('under verbatim a very tall image comes whole', async () => {
+  const { ok } = project({ f: await picture(400, 3840).png().toBuffer() }, { read: { verbatim: true } });
+  const result = await ok('read', { file_path: 'f' });
+  expect([(await sent(result)).size, result.data.next]).toEqual([[200, 1920], undefined]);
+});

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub const PROGRAM: &str = "haft-document-parser";
 /// The exit code of a parser that needed more than [`Request::max_memory`].
 pub const OUT_OF_MEMORY: i32 = 42;
+/// The exit code of a parser that failed through no fault of the document, as when it may start no thread.
+pub const SYSTEM_FAILURE: i32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {

@@ -5,21 +5,19 @@ mod pdf;
 mod pixels;
 
 use std::io::{self, Read, Write};
-use std::process::ExitCode;
-use std::thread;
+use std::{panic, process, thread};
 
-use haft_document_parser::{Job, PROGRAM, PixelsReply, Request};
+use haft_document_parser::{Job, PROGRAM, PixelsReply, Request, SYSTEM_FAILURE};
 use haft_supervisor::frame;
 
 /// Parsers recurse. A document that is nested deeper than this allows ends the process.
 const STACK_BYTES: usize = 32 << 20;
 
-fn main() -> ExitCode {
+fn main() {
     if let Err(error) = answer() {
         eprintln!("{PROGRAM} is started by @haft/tools, not by hand: {error}");
-        return ExitCode::FAILURE;
+        process::exit(SYSTEM_FAILURE);
     }
-    ExitCode::SUCCESS
 }
 
 fn answer() -> io::Result<()> {
@@ -30,7 +28,7 @@ fn answer() -> io::Result<()> {
     thread::Builder::new().spawn(end_with_host)?;
 
     let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(request.job, document))?;
-    parser.join().map_err(|_| io::Error::other("the parser panicked"))?
+    parser.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
 fn run(job: Job, document: Vec<u8>) -> io::Result<()> {
@@ -50,5 +48,5 @@ fn run(job: Job, document: Vec<u8>) -> io::Result<()> {
 
 fn end_with_host() {
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
-    allocator::exit_at_once(1);
+    allocator::exit_at_once(SYSTEM_FAILURE);
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Instant;
 use std::{env, thread};
 
-use haft_document_parser::{Failure, Job, OUT_OF_MEMORY, PROGRAM, Request};
+use haft_document_parser::{Failure, Job, OUT_OF_MEMORY, PROGRAM, Request, SYSTEM_FAILURE};
 use haft_supervisor::frame;
 use tokio::sync::oneshot;
 
@@ -58,12 +58,15 @@ impl DocumentParser {
             Ok::<_, Error>((answer, process.end()))
         })?;
         cancel.check()?;
-        Ok(match answer {
-            None => Outcome::TimedOut,
-            Some(Ok(Ok(reply))) => Outcome::Replied(reply),
-            Some(_) if status.is_some_and(|status| status.code() == Some(OUT_OF_MEMORY)) => Outcome::OutOfMemory,
-            Some(_) => Outcome::Replied(Err(Failure::Corrupt("the parser gave up".into()))),
-        })
+        match answer {
+            None => Ok(Outcome::TimedOut),
+            Some(Ok(Ok(reply))) => Ok(Outcome::Replied(reply)),
+            Some(_) => match status.and_then(exit_code) {
+                Some(OUT_OF_MEMORY) => Ok(Outcome::OutOfMemory),
+                Some(SYSTEM_FAILURE) => Err(self.cannot_start(&io::Error::other("the system is short of resources"))),
+                _ => Ok(Outcome::Replied(Err(Failure::Corrupt("the parser gave up".into())))),
+            },
+        }
     }
 
     /// With no code between fork and exec, this is `posix_spawn`, whose cost does not grow with the host's heap.
@@ -93,6 +96,15 @@ impl DocumentParser {
             _ => Error::new(ErrorCode::Io, cause, "Try again, and tell the user if it keeps failing"),
         }
     }
+}
+
+/// A system that is out of memory ends a process with SIGKILL, which says nothing against the document.
+fn exit_code(status: ExitStatus) -> Option<i32> {
+    #[cfg(unix)]
+    if std::os::unix::process::ExitStatusExt::signal(&status) == Some(libc::SIGKILL) {
+        return Some(OUT_OF_MEMORY);
+    }
+    status.code()
 }
 
 /// Ends its child when it is dropped.

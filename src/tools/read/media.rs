@@ -15,8 +15,9 @@ impl Reading<'_> {
         image::ensure_within_limit(&target.shown, source.size, call.limits)?;
         let tile = *self.pages()?.start();
         let (bytes, _memory) = self.load(source)?;
+        let part = if self.options.verbatim { Part::Whole } else { Part::Tile(tile) };
         let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
-            self.images().prepare(&bytes, &target.shown, Part::Tile(tile))?;
+            self.images().prepare(&bytes, &target.shown, part)?;
         let details = Details::Image { media_type, width, height, tiles };
         let text = format!("{} is an image ({media_type}, {width}×{height})", target.shown);
         if call.workspace.media_mode() == MediaMode::Describe {

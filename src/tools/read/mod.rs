@@ -57,7 +57,7 @@ pub struct Options {
     notes: Option<bool>,
     /// Refuses a larger text file. By default any size is read in pages.
     max_file_bytes: Option<u64>,
-    /// Gives a text file as it is, in `data.content`: whole lines with their own endings, no numbers, no notes and no cut, and a notebook as its JSON.
+    /// Gives a text file as it is, in `data.content`: whole lines with their own endings, no numbers, no notes and no cut, a notebook as its JSON, and an image in one piece.
     #[serde(default)]
     verbatim: bool,
     /// For an image that has to be encoded anew. By default a drawing or a screenshot becomes a PNG if that is small.
