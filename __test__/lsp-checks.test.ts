@@ -63,7 +63,7 @@ describe.each([
     const callers = numbered(70, (index) => [`many/f${index + 10}.${extension}`, use(1)]);
     const { edit, ask } = start({ ...callers, '.gitignore': 'built\n', [`built/a.${extension}`]: 'missing\n' });
     expect(await edit(shape, ...parameter)).toMatch(
-      /\[Checked only 60 of 73 files: .* The first that was not checked is "many\/f68\.\w+"\..*\nThe change introduced 59 errors:/,
+      /\[Checked only 60 of 73 files: .* The first that was not checked is "many\/f67\.\w+"\..*\nThe change introduced 58 errors:/,
     );
     const { text, data } = await ask('diagnostics');
     expect(data.diagnostics.map(({ path }) => path)).toEqual([caller, ...Object.keys(callers)]);
@@ -73,6 +73,25 @@ describe.each([
     );
     expect((await ask('diagnostics', 'core')).text).toStartWith('No errors or warnings.\n\n[Checked 2 files: ');
   });
+});
+
+test('installed packages are not checked, even where nothing ignores them', async () => {
+  const files = { 'node_modules/p/b.x': 'one', '.venv/lib/site-packages/c.x': 'one' };
+  const { edit, ask } = scripted("on['textDocument/diagnostic'] = () => ({ items: [] });", files);
+  expect(await edit('a.x', 'one', '1')).toContain('[Checked 1 file: ');
+  expect((await ask('diagnostics')).data).toMatchObject({ checkedFiles: 1, uncheckedFiles: 0 });
+  expect((await ask('diagnostics', 'node_modules/p')).data).toMatchObject({ checkedFiles: 1 });
+});
+
+test('a common name does not crowd out the file that imports the changed one', async () => {
+  const files = {
+    ...numbered(70, (index) => [`f${index}.ts`, 'export const value = 1;\n']),
+    'tsconfig.json': TYPESCRIPT.base['tsconfig.json'],
+    'source.ts': 'const value = 1;\nexport default value;\n',
+    'user.ts': "import given from './source';\ngiven.toFixed();\n",
+  };
+  const { edit } = served(files, { '.ts': typescript7 });
+  expect(await edit('source.ts', '1', 'true')).toContain('introduced 1 error:\nuser.ts:2:7: ');
 });
 
 test('a check of the project covers each language, and names the one whose server is missing', async () => {
@@ -115,7 +134,7 @@ test('when the time runs out, both checks give what they have, and name the firs
   await call('lsp', { operation: 'diagnostics', file_path: 'a.x' });
   expect(await call('lsp', { operation: 'diagnostics' }, 1500)).toContain('from "b.x" on. The time ran out.');
   expect(await call('edit', { file_path: 'a.x', old_string: 'one', new_string: '1' }, 1500)).toMatch(
-    /Checked only 1 of 2 files: .* not checked is "b\.x"/,
+    /Checked only 1 of 2 files: .* not checked is "b\.x".*\n.*The rest may have some\.$/,
   );
 });
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::PACKAGE_FOLDERS;
 use super::servers::{Server, WellKnown};
 use crate::fs::{FileSystem, Kind, LocalDisk};
 use crate::shell::program_at;
@@ -60,7 +61,7 @@ impl Lookup<'_> {
     fn project_folders<'a>(&'a self, file: &'a Path) -> Vec<&'a Path> {
         let start = file.parent().filter(|folder| folder.starts_with(self.cwd)).unwrap_or(self.cwd);
         let is_of_project = |folder: &&Path| match folder.strip_prefix(self.cwd) {
-            Ok(inside) => !inside.iter().any(|name| name == "node_modules" || name == "site-packages"),
+            Ok(inside) => !inside.iter().any(|name| PACKAGE_FOLDERS.iter().any(|known| name == *known)),
             // Any user of the machine can put a program into a folder such as /tmp.
             Err(_) => LocalDisk.metadata(folder).is_ok_and(|own| own.mode & PUBLIC_FOLDER_MODE != PUBLIC_FOLDER_MODE),
         };

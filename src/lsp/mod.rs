@@ -40,6 +40,7 @@ pub use servers::{Server, Servers};
 pub use session::{Project, Session};
 pub use slot::Slot;
 pub use source::{LineBreaks, Position, Source};
+pub use tracker::PACKAGE_FOLDERS;
 
 use crate::base::{Cancel, Error, ErrorCode, Result};
 

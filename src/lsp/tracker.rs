@@ -12,7 +12,7 @@ use crate::fs::{Kind, Metadata};
 
 const NEVER_CODE: [&str; 9] = [".cache", ".git", ".hg", ".jj", ".svn", ".tmp", ".vite", ".vite-temp", "__pycache__"];
 /// Too large to follow inside, and an installation always changes their own entries.
-const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+pub const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 
 /// Numbered as in the protocol.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -23,6 +23,8 @@ struct Findings {
     reworded_rows: Vec<String>,
     /// Of errors in files for which those from before the change are not known.
     uncompared_rows: Vec<String>,
+    /// Whether files that may be affected were not checked.
+    is_incomplete: bool,
 }
 
 /// A file's diagnostics before the change, with the text that they are about.
@@ -91,11 +93,9 @@ impl Call<'_> {
         let left_out: Vec<_> = gaps.into_iter().flat_map(|gap| gap.files).chain(left_out).collect();
         let mut note = self.extent_note(checked, &extent, &left_out);
         note.extend(session.product().blind_spot().map(|sentence| self.voice.note(sentence)));
-        self.compare(session, versions, faulty, patience).append_to(
-            &mut note,
-            self.voice,
-            self.limits.max_text_bytes / 4,
-        );
+        let findings =
+            Findings { is_incomplete: !left_out.is_empty(), ..self.compare(session, versions, faulty, patience) };
+        findings.append_to(&mut note, self.voice, self.limits.max_text_bytes / 4);
         Ok(note)
     }
 
@@ -208,7 +208,8 @@ impl Findings {
             append_rows(voice, note, &self.uncompared_rows, max_bytes);
         }
         if self.rows.is_empty() && self.uncompared_rows.is_empty() {
-            note.push_str("\nThe language server found no new errors.");
+            note.push_str("\nThe language server found no new errors");
+            note.push_str(if self.is_incomplete { " in those that it checked. The rest may have some." } else { "." });
         }
         if !self.reworded_rows.is_empty() {
             let _ =

@@ -7,7 +7,7 @@ mod users;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
@@ -21,7 +21,7 @@ use crate::base::{Error, ErrorCode, Result, byte_size, runtime};
 use crate::edit::Target;
 use crate::fs::Kind;
 use crate::fs::stores::shell_word;
-use crate::lsp::{Patience, Project, Question, Server, Servers, Session, Slot, Source};
+use crate::lsp::{PACKAGE_FOLDERS, Patience, Project, Question, Server, Servers, Session, Slot, Source};
 use crate::search::glob::newest;
 use crate::search::grep::{Grep, Pattern};
 use crate::shell::sandbox::Plan;
@@ -125,8 +125,7 @@ impl Call<'_> {
             let glob = glob_of(&family);
             let mut files = self.files_with_text(word, folder, &glob)?;
             if files.is_empty() {
-                let selection = Selection { path: folder, glob: Some(&glob), ..Selection::default() };
-                files = self.search(&selection, |walk| newest(walk, 1))?.files;
+                files = self.search(&own_files(folder, &glob), |walk| newest(walk, 1))?.files;
             }
             for real in files {
                 let Ok(server) = finder.server_for(&real) else { continue };
@@ -144,8 +143,9 @@ impl Call<'_> {
             return Ok(Vec::new());
         }
         let pattern = Pattern { source: text, ignores_case: true, is_literal: true, is_multiline: false };
-        let selection = Selection { path: folder, glob: Some(glob), ..Selection::default() };
-        self.search(&selection, |walk| Ok(Grep::new(walk, &pattern, self.limits)?.files(MAX_FILES_WITH_QUERY)?.0))
+        self.search(&own_files(folder, glob), |walk| {
+            Ok(Grep::new(walk, &pattern, self.limits)?.files(MAX_FILES_WITH_QUERY)?.0)
+        })
     }
 
     /// Starts each server that has files here, and waits until it has loaded their project. One that fails says so at
@@ -232,6 +232,12 @@ impl Call<'_> {
     fn search_path(&self) -> Vec<PathBuf> {
         self.workspace.commands.search_path()
     }
+}
+
+/// The project's own files that fit `glob`. Installed packages are left out even where no ignore file names them.
+fn own_files<'a>(folder: Option<&'a str>, glob: &'a str) -> Selection<'a> {
+    static SKIPPED: LazyLock<[String; 2]> = LazyLock::new(|| PACKAGE_FOLDERS.map(String::from));
+    Selection { path: folder, glob: Some(glob), skipped_folders: &*SKIPPED, ..Selection::default() }
 }
 
 /// A glob for the files that have one of these extensions.

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::glob_of;
 use super::survey::MAX_SURVEYED_OPEN;
+use super::{glob_of, own_files};
 use crate::base::{ErrorCode, Result};
 use crate::lsp::{Patience, Question, Server, Servers, Session, Source, module_name, touched_names};
 use crate::search::glob::newest;
@@ -56,7 +56,7 @@ impl Call<'_> {
         recent.retain(|path| self.fs.resolve(path).is_ok_and(|real| real == *path));
         recent.truncate(MAX_RECENT_FILES);
         let glob = glob_of(&servers.family_of(&versions[0].path).unwrap_or_default());
-        let selection = Selection { glob: Some(&glob), ..Selection::default() };
+        let selection = own_files(None, &glob);
         let project = self.search(&selection, |walk| newest(walk, SMALL_PROJECT_FILES))?;
         let is_small = project.total <= SMALL_PROJECT_FILES;
 
@@ -74,7 +74,7 @@ impl Call<'_> {
             let modules: BTreeSet<_> = versions.iter().filter_map(|version| module_name(&version.path)).collect();
             let names: Vec<_> = names.iter().map(String::as_str).take(MAX_NAMES).collect();
             let modules: Vec<_> = modules.into_iter().take(MAX_NAMES).collect();
-            let others = self.likely_dependents(&names, &modules, &glob)?;
+            let others = self.likely_dependents(&names, &modules, &selection)?;
             let modules = modules.iter().filter(|module| !names.contains(module));
             (others, Extent::Mentions(names.iter().chain(modules).map(|word| word.to_string()).collect()))
         };
@@ -91,11 +91,14 @@ impl Call<'_> {
     }
 
     /// The files that hold one of the words. Those with both a name and a module come first.
-    fn likely_dependents(&self, names: &[&str], modules: &[&str], glob: &str) -> Result<Vec<PathBuf>> {
-        let with_name = self.files_with_any_word(names, None, Some(glob))?.0;
-        let with_module = self.files_with_any_word(modules, None, Some(glob))?.0;
+    fn likely_dependents(&self, names: &[&str], modules: &[&str], among: &Selection<'_>) -> Result<Vec<PathBuf>> {
+        let with_name = self.files_with_any_word(names, among)?.0;
+        let with_module = self.files_with_any_word(modules, among)?.0;
         let with_both = with_name.intersection(&with_module);
-        let with_one = with_name.difference(&with_module).chain(with_module.difference(&with_name));
+        // A common word, such as `error`, must not crowd out the few files that hold a telling one.
+        let (rare, common) =
+            if with_name.len() <= with_module.len() { (&with_name, &with_module) } else { (&with_module, &with_name) };
+        let with_one = rare.difference(common).chain(common.difference(rare));
         Ok(with_both.chain(with_one).cloned().collect())
     }
 }

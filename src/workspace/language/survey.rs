@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{ServerFinder, glob_of};
+use super::{ServerFinder, glob_of, own_files};
 use crate::base::{Error, ErrorCode, Result};
 use crate::lsp::{Diagnostic, Patience, Server, Servers, Session, Source};
 use crate::search::glob::newest;
-use crate::workspace::{Call, Selection};
+use crate::workspace::Call;
 
 /// Files in one language that one check of a project looks at.
 pub const MAX_PROJECT_FILES: usize = 2_000;
@@ -191,8 +191,7 @@ impl Call<'_> {
         let mut groups: Vec<(Server, Vec<PathBuf>)> = Vec::new();
         for family in servers.families() {
             let glob = glob_of(&family);
-            let selection = Selection { path: folder, glob: Some(&glob), ..Selection::default() };
-            let listing = self.search(&selection, |walk| newest(walk, usize::MAX))?;
+            let listing = self.search(&own_files(folder, &glob), |walk| newest(walk, usize::MAX))?;
             coverage.has_ignored |= listing.omissions.has_ignored;
             coverage.unreadable = listing.omissions.unreadable;
             let mut files = listing.files;

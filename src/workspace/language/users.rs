@@ -196,24 +196,22 @@ impl Call<'_> {
         path: Option<&str>,
         glob: Option<&str>,
     ) -> Result<(BTreeSet<PathBuf>, Omissions)> {
-        self.files_with_any_word(&[word], path, glob)
+        self.files_with_any_word(&[word], &Selection { path, glob, ..Selection::default() })
     }
 
     pub(super) fn files_with_any_word(
         &self,
         words: &[&str],
-        path: Option<&str>,
-        glob: Option<&str>,
+        selection: &Selection<'_>,
     ) -> Result<(BTreeSet<PathBuf>, Omissions)> {
         if words.is_empty() {
             return Ok(Default::default());
         }
-        let selection = Selection { path, glob, ..Selection::default() };
         let choices: Vec<_> = words.iter().map(|word| regex::escape(word)).collect();
         // Unlike `\b`, these also hold beside a `$` at the edge of a name.
         let source = format!(r"\b{{start-half}}(?:{})\b{{end-half}}", choices.join("|"));
         let pattern = Pattern { source: &source, ignores_case: false, is_literal: false, is_multiline: false };
-        self.search(&selection, |walk| {
+        self.search(selection, |walk| {
             let (files, omissions) = Grep::new(walk, &pattern, self.limits)?.files(usize::MAX)?;
             Ok((files.into_iter().collect(), omissions))
         })
