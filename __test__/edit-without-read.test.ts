@@ -2,8 +2,9 @@
 
 import { describe, expect, test } from 'bun:test';
 import { createWorkspace } from '../dist/index.mjs';
+import { BACK_ENDS } from './support/back-ends.ts';
 import { opened, patchOf } from './support/editing.ts';
-import { failed, project, succeeded } from './support/project.ts';
+import { failed, link, project, succeeded } from './support/project.ts';
 
 const lines = Array.from({ length: 1000 }, (_, n) => `line ${n + 1};\n`).join('');
 const edit = (old_string, new_string = 'edited;') => ({ file_path: 'f', old_string, new_string });
@@ -20,6 +21,19 @@ describe('after grep has shown a line', () => {
     await ok('edit', edit('line 903;'));
     await ok('apply_patch', patchOf('*** Update File: f\n@@\n-edited;\n+patched;'));
     expect(text('f')).toBe(lines.replace('line 903;', 'patched;'));
+  });
+
+  test('also through a link to the file', async () => {
+    const { ok } = project({ f: lines, alias: link('f') });
+    await ok('grep', { ...grep, glob: 'alias' });
+    await ok('edit', edit('line 903;'));
+  });
+
+  test.each(Object.keys(BACK_ENDS))('also on %s', async (name) => {
+    const { ok, fails } = await BACK_ENDS[name]({ f: lines });
+    await ok('grep', grep);
+    await fails('not-read', 'write', write);
+    await ok('edit', edit('line 903;'));
   });
 
   test('every other change still needs a read, even if all lines were shown', async () => {
@@ -86,6 +100,16 @@ describe("after the model's own command has changed a file", () => {
     if (when === 'before') change();
     await ok('bash', sed);
     if (when === 'after') change();
+    await fails('stale', 'edit', edit('line 903;'));
+  });
+
+  test("also in an AI SDK sandbox, where someone else's change is still stale", async () => {
+    const { ok, fails, put } = await BACK_ENDS["another workspace's sandboxSession()"]({ f: lines });
+    await ok('read', { file_path: 'f' });
+    await ok('bash', sed);
+    expect((await ok('edit', edit('line 903;'))).text).toContain('had changed');
+    await put('f', `mine\n${lines}`);
+    await ok('bash', sed);
     await fails('stale', 'edit', edit('line 903;'));
   });
 

@@ -6,10 +6,10 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { createWorkspace } from '../dist/index.mjs';
 import { patchOf } from './support/editing.ts';
-import { nodeArguments, output, startBun, startNode } from './support/program.ts';
+import { nodeArguments, output, runNodeWithMounts, startBun, startNode } from './support/program.ts';
 import { folder, link, project, put, succeeded, tree } from './support/project.ts';
 
-const names = Array.from({ length: 500 }, (_, n) => `src/f${String(n).padStart(3, '0')}`);
+const names = Array.from({ length: 200 }, (_, n) => `src/f${String(n).padStart(3, '0')}`);
 const update = (name) => `*** Update File: ${name}\n-old\n+new`;
 const OLD = { ...Object.fromEntries(names.map((name) => [name, 'old\n'])), gone: 'x\n', moved: 'm\n', file: 'y\n' };
 const NEW = {
@@ -26,8 +26,15 @@ const PATCH = patchOf(
   ].join('\n'),
 );
 
+const trees = new Map();
+/** What a folder with these files looks like. */
+function treeOf(files) {
+  if (!trees.has(files)) trees.set(files, tree(folder(files)));
+  return trees.get(files);
+}
+
 /** Conditions, as source, that hold while the new content is written aside, and while it is swapped in. */
-const WRITING = "fs.readdirSync('src').length > 510 || fs.readFileSync('src/f000', 'utf8') === 'new\\n'";
+const WRITING = "fs.readdirSync('src').length > 210 || fs.readFileSync('src/f000', 'utf8') === 'new\\n'";
 const SWAPPING = "fs.readFileSync('src/f000', 'utf8') === 'new\\n'";
 
 /** Starts a program that applies the patch, and runs `action` as soon as `condition` holds. */
@@ -71,14 +78,14 @@ describe.each([
   ])('%s leaves all or none at once, and ends the process as it would have', async (_, action, start, ending) => {
     const root = folder(OLD);
     expect(await once(patching(root, condition, action, start), 'close')).toEqual(ending);
-    expect([tree(folder(OLD)), tree(folder(NEW))]).toContainEqual(tree(root));
+    expect([treeOf(OLD), treeOf(NEW)]).toContainEqual(tree(root));
   });
 
   test("a kill leaves all or none after the next workspace's first call", async () => {
     const root = folder(OLD);
     await once(patching(root, condition, kill('SIGKILL')), 'close');
     await firstCall(root);
-    expect([tree(folder(OLD)), tree(folder(NEW))]).toContainEqual(tree(root));
+    expect([treeOf(OLD), treeOf(NEW)]).toContainEqual(tree(root));
   });
 });
 
@@ -86,7 +93,7 @@ test('a signal that the program handles does not stop the patch', async () => {
   const root = folder(OLD);
   const start = (source, options) => startNode(`process.on('SIGINT', () => {});\n${source}`, options);
   expect(await once(patching(root, WRITING, kill('SIGINT'), start), 'close')).toEqual([0, null]);
-  expect(tree(root)).toEqual(tree(folder(NEW)));
+  expect(tree(root)).toEqual(treeOf(NEW));
 });
 
 test('recovery leaves alone the files that someone has changed since the kill', async () => {
@@ -105,7 +112,29 @@ test('a workspace that may not change the files leaves them to one that may', as
   await firstCall(root, { denyWrite: ['src'] });
   expect(readFileSync(join(root, names[0]), 'utf8')).toBe('new\n');
   await firstCall(root);
-  expect(tree(root)).toEqual(tree(folder(OLD)));
+  expect(tree(root)).toEqual(treeOf(OLD));
+});
+
+test('a file that had to be written in place is put back too', () => {
+  const root = folder({ ...OLD, bound: '', real: 'old\n', 'temporary/': '' });
+  const before = tree(root);
+  const patch = { patch: PATCH.patch.replace('*** Delete', `${update('bound')}\n*** Delete`) };
+  const killed = nodeArguments(`const fs = await import('node:fs');
+    haft.createWorkspace({ readBeforeWrite: false }).call('apply_patch', ${JSON.stringify(patch)});
+    await new Promise(setImmediate);
+    for (const deadline = Date.now() + 60000; !(${SWAPPING}) && Date.now() < deadline; );
+    ${kill('SIGKILL')};`);
+  const wasTakenBack = runNodeWithMounts(
+    'mount --bind real bound',
+    `const [fs, { spawnSync }] = [await import('node:fs'), await import('node:child_process')];
+     spawnSync('node', ${JSON.stringify(killed)});
+     const isUnfinished = fs.readdirSync('.').some((name) => name.endsWith('-unfinished.tmp'));
+     await haft.createWorkspace().call('ls', {});
+     console.log(isUnfinished);`,
+    { cwd: root, env: { ...process.env, TMPDIR: join(root, 'temporary') } },
+  );
+  // On a busy machine the patch may finish before the kill.
+  expect(tree(root)).toEqual(wasTakenBack ? before : treeOf({ ...NEW, bound: '', real: 'new\n', 'temporary/': '' }));
 });
 
 test('a change that a live process is making is not taken back', async () => {
@@ -116,7 +145,7 @@ test('a change that a live process is making is not taken back', async () => {
   await firstCall(root);
   child.kill('SIGCONT');
   expect(await once(child, 'close')).toEqual([0, null]);
-  expect(tree(root)).toEqual(tree(folder(NEW)));
+  expect(tree(root)).toEqual(treeOf(NEW));
 });
 
 describe('a record that a command has made', () => {

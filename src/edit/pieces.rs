@@ -123,9 +123,26 @@ impl Pieces {
             self.pieces = vec![bytes];
             return;
         };
-        let Region(range) = region;
+        let Region(mut range) = region;
         let line_break = self.format.charset.unit(self.format.line_break);
         let mut rest = &bytes[..];
+        // The pieces at either end that have not changed need no new search.
+        while range.len() > 1
+            && let piece = &self.pieces[range.start]
+            && piece.ends_with(&line_break)
+            && let Some(after) = rest.strip_prefix(&piece[..])
+        {
+            rest = after;
+            range.start += 1;
+        }
+        while range.len() > 1
+            && let piece = &self.pieces[range.end - 1]
+            && !piece.is_empty()
+            && let Some(before) = rest.strip_suffix(&piece[..]).filter(|before| before.ends_with(&line_break))
+        {
+            rest = before;
+            range.end -= 1;
+        }
         for number in range.clone() {
             let (piece, after) = rest.split_at(end_of_line(rest, rest.len() / (range.end - number), &line_break));
             index.add(number, piece, self.format);
@@ -194,16 +211,18 @@ impl Index {
 /// The longest lines of `old`, each with the line breaks that `old` has around it.
 fn keys_of(old: &str) -> Vec<Vec<u8>> {
     let last = count_newlines(old.as_bytes());
+    let has_tab = old.contains('\t');
     let mut keys = Vec::new();
     for (index, line) in old.split('\n').enumerate() {
         // A number at the start may have been pasted from `read`, and then the file does not have it.
-        let is_number = |text: &str| text.trim().trim_start_matches('+').bytes().all(|byte| byte.is_ascii_digit());
+        let is_number = |text: &str| text.trim().parse::<u64>().is_ok();
         let (start, line) = match line.split_once('\t') {
-            Some((number, rest)) if is_number(number) && !number.trim().is_empty() => ("", rest),
+            Some((number, rest)) if is_number(number) => ("", rest),
+            None if has_tab && is_number(line) => continue,
             _ => (if index > 0 { "\n" } else { "" }, line),
         };
         let line = essence(line);
-        if !is_number(&line) {
+        if !line.is_empty() {
             let mut key = [start, &line, if index < last { "\n" } else { "" }].concat().into_bytes();
             key.truncate(MAX_KEY_BYTES);
             keys.push(key);

@@ -41,12 +41,12 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
     let deadline = Instant::now() + TIME_LIMIT;
     let mut found = Vec::new();
     for block in line_differences(old, new) {
-        let line_count = count_newlines(old[block.old.clone()].as_bytes());
-        if found.len() + line_count > MAX_DIFFERENCES {
-            found.extend(trim(old, new, block));
-            continue;
-        }
-        for pair in pair_lines(old, new, block) {
+        for pair in pair_lines(old, new, block.clone()) {
+            if found.len() >= MAX_DIFFERENCES {
+                let rest = Difference { old: pair.old.start..block.old.end, new: pair.new.start..block.new.end };
+                found.extend(trim(old, new, rest));
+                break;
+            }
             let is_small = pair.size() <= MAX_WORD_DIFF_BYTES && Instant::now() < deadline;
             let parts = if is_small { compare(old, new, &pair, words, deadline) } else { vec![pair] };
             found.extend(parts.into_iter().filter_map(|part| trim(old, new, part)));
@@ -93,6 +93,10 @@ fn compare_in_windows(old: &str, new: &str, mut rest: Difference, deadline: Inst
         if !is_alike && window != rest && level + 1 < WINDOW_LINES.len() {
             level += 1;
             continue;
+        }
+        if !is_alike && window != rest && Instant::now() >= deadline {
+            append(&mut found, rest);
+            return found;
         }
         let mut end = (window.old.end, window.new.end);
         if is_alike && window != rest {
@@ -215,21 +219,24 @@ fn starts(tokens: &[&str], first: usize) -> Vec<usize> {
 }
 
 /// Lines replaced one for one are compared one with one, so that each keeps its own ending.
-fn pair_lines(old: &str, new: &str, block: Difference) -> Vec<Difference> {
-    let (old, new) = (&old[block.old.clone()], &new[block.new.clone()]);
-    if old.split_inclusive('\n').count() != new.split_inclusive('\n').count() {
+fn pair_lines(old: &str, new: &str, mut rest: Difference) -> impl Iterator<Item = Difference> {
+    let (old_lines, new_lines) = (&old[rest.old.clone()], &new[rest.new.clone()]);
+    let is_one_for_one = old_lines.split_inclusive('\n').count() == new_lines.split_inclusive('\n').count();
+    if !is_one_for_one && old_lines.ends_with('\n') && new_lines.ends_with('\n') {
         // The last line break stays last, so that every new line falls among the lines that it replaces.
-        let kept = usize::from(old.ends_with('\n') && new.ends_with('\n'));
-        return vec![Difference {
-            old: block.old.start..block.old.end - kept,
-            new: block.new.start..block.new.end - kept,
-        }];
+        rest.old.end -= 1;
+        rest.new.end -= 1;
     }
-    let (old, new) = (starts(&lines(old), block.old.start), starts(&lines(new), block.new.start));
-    old.windows(2)
-        .zip(new.windows(2))
-        .map(|(old, new)| Difference { old: old[0]..old[1], new: new[0]..new[1] })
-        .collect()
+    let lines_per_pair = if is_one_for_one { 1 } else { usize::MAX };
+    std::iter::from_fn(move || {
+        let pair = Difference {
+            old: first_lines(old, &rest.old, lines_per_pair),
+            new: first_lines(new, &rest.new, lines_per_pair),
+        };
+        rest.old.start = pair.old.end;
+        rest.new.start = pair.new.end;
+        (pair.size() > 0).then_some(pair)
+    })
 }
 
 fn trim(old: &str, new: &str, part: Difference) -> Option<Difference> {

@@ -2,6 +2,7 @@
 //!
 //! Either is enough for an edit that quotes the file exactly, and never enough to replace the file.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -38,13 +39,17 @@ impl Call<'_> {
         let Some(reads) = self.reads else { return };
         let mut files: Vec<_> = files.into_iter().collect();
         files.dedup();
-        files.truncate(self.max_checked_files());
-        let real_path = |path: &Path| match self.fs.metadata(path) {
-            Ok(metadata) if metadata.kind == Kind::File && !self.fs.is_distant() => Some(path.to_owned()),
-            _ => self.fs.resolve(path).ok(),
-        };
-        let files: Vec<_> = files.into_iter().filter_map(real_path).filter(|real| self.policy.can_read(real)).collect();
-        for file in self.hash_files(reads, &files) {
+        let readable =
+            |paths: Vec<PathBuf>| paths.into_iter().filter(|path| self.policy.can_read(path)).collect::<Vec<_>>();
+        let files: Vec<_> = files.into_iter().take(self.max_checked_files()).map(Path::to_owned).collect();
+        // This machine's disk refuses a path with a link in it, so only the paths that fail there need resolving.
+        let mut hashed =
+            if self.fs.is_this_machine() { self.hash_files(reads, &readable(files.clone())) } else { Vec::new() };
+        let found: HashSet<_> = hashed.iter().map(|file| &file.real).collect();
+        let resolve = |path: &PathBuf| self.fs.resolve(path).ok();
+        let others = readable(files.iter().filter(|path| !found.contains(path)).filter_map(resolve).collect());
+        hashed.extend(self.hash_files(reads, &others));
+        for file in hashed {
             let mut reads = reads.lock();
             if matches!(reads.knowledge(&file.real, file.fingerprint), Knowledge::Unread | Knowledge::Stale) {
                 reads.allow_exact_edits(&file.real, file.fingerprint, EditableBecause::Shown);
