@@ -163,6 +163,8 @@ describe('agentDevLabTools', () => {
         maxRedirects: 10,
       },
     });
+    const listed = agentDevLabTools({ cwd, network: { allowedUrls: ['https://example.com/docs/**'] } });
+    expect((await listed.describeWorkspaceEnv.execute({})).bashAccess.network.allowedDomains).toEqual([]);
     const offline = await agentDevLabTools({ cwd }).describeWorkspaceEnv.execute({});
     expect([Object.keys(offline), offline.bashAccess.network.allowNetwork]).toEqual([
       ['fileAccess', 'bashAccess'],
@@ -195,6 +197,11 @@ describe('dexTools', () => {
       expect([mediaType, ...image.slice(0, 2)]).toEqual(['image/jpeg', 0xff, 0xd8]);
     }
     expect((await read_image.execute({ path: 'tiff' })).value).toStartWith('Error [read_image:unsupported-image-type]');
+  });
+
+  test('a very long image comes whole, since there is no way to ask for more of it', async () => {
+    const { read } = dexTools({ cwd: folder({ long: await picture(300, 6000).png().toBuffer() }) });
+    expect((await read.execute({ path: 'long' })).value[0].text).toEndWith('shown at 96×1920.');
   });
 
   test('search reads a pattern as JavaScript does, and flags a line that was cut', async () => {

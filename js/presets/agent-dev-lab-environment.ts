@@ -51,7 +51,7 @@ export function localAccess(data: DescribeEnvData, caps: ByteCaps): LabEnvironme
       ...paths,
       network: {
         allowNetwork: network.enabled,
-        allowedDomains: network.allowedDomains ?? (network.enabled ? ['*'] : []),
+        allowedDomains: network.commandHosts ?? ['*'],
         deniedDomains: network.deniedDomains,
       },
     },
