@@ -88,6 +88,14 @@ impl Error {
     }
 }
 
+/// Whether the process has run out of descriptors or memory. That passes, and says nothing about the file at hand.
+pub fn is_shortage(error: &io::Error) -> bool {
+    /// `ENFILE` and `EMFILE`, or `ERROR_TOO_MANY_OPEN_FILES` and `ERROR_NO_SYSTEM_RESOURCES`.
+    const OUT_OF_DESCRIPTORS: [i32; 2] = if cfg!(windows) { [4, 1450] } else { [23, 24] };
+    error.kind() == io::ErrorKind::OutOfMemory
+        || error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code))
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}. {}.", self.cause, self.next)

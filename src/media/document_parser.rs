@@ -10,7 +10,7 @@ use haft_document_parser::{Failure, Job, OUT_OF_MEMORY, PROGRAM, Request, SYSTEM
 use haft_supervisor::frame;
 use tokio::sync::oneshot;
 
-use crate::base::{Cancel, Error, ErrorCode, Result};
+use crate::base::{Cancel, Error, ErrorCode, Result, program_command};
 
 /// The program that parses documents, each in a process of its own.
 #[derive(Clone)]
@@ -32,6 +32,10 @@ impl DocumentParser {
         Self { program: supervisor.with_file_name(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX)) }
     }
 
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
     /// Blocks while `receive` reads the reply. The process has ended by the time this returns, also after an abort.
     pub fn run<T: Send>(
         &self,
@@ -43,7 +47,8 @@ impl DocumentParser {
         receive: impl FnOnce(&mut dyn Read) -> io::Result<Reply<T>> + Send,
     ) -> Result<Outcome<T>> {
         let request = Request { document_bytes: document.len(), max_memory, job };
-        let mut process = Process(self.command().spawn().map_err(|error| self.cannot_start(&error))?);
+        let child = self.command().and_then(|mut command| command.spawn());
+        let mut process = Process(child.map_err(|error| self.cannot_start(&error))?);
         let mut input = process.0.stdin.take().expect("it is piped");
         let mut output = process.0.stdout.take().expect("it is piped");
         let (sender, receiver) = oneshot::channel();
@@ -70,8 +75,8 @@ impl DocumentParser {
     }
 
     /// With no code between fork and exec, this is `posix_spawn`, whose cost does not grow with the host's heap.
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
+    fn command(&self) -> io::Result<Command> {
+        let mut command = program_command(&self.program)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         // The library would start a thread for every core.
         command.env_clear().env("RAYON_NUM_THREADS", "2");
@@ -84,7 +89,7 @@ impl DocumentParser {
             std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
             command.envs(env::var_os("SystemRoot").map(|folder| ("SystemRoot", folder)));
         }
-        command
+        Ok(command)
     }
 
     fn cannot_start(&self, error: &io::Error) -> Error {

@@ -11,7 +11,7 @@ use super::locate::without_dots;
 use super::reads::{Reads, fingerprint};
 use super::{Basis, FolderState, Order, Policy, Turn, Workspace};
 use crate::agents::Rosters;
-use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Result};
+use crate::base::{Application, Cancel, Error, ErrorCode, Limits, Result, protect_program};
 use crate::edit::Target;
 use crate::fs::{FileSystem, Kind, OpenFile, is_missing};
 use crate::naming::Voice;
@@ -125,11 +125,24 @@ impl Admission {
         if workspace.is_here() {
             call.open_command_folders();
         }
+        if workspace.files.are_here() {
+            protect_own_programs(workspace, &call.policy)?;
+        }
         if self.needs_files {
             call.recover_interrupted_changes(&folder.recovery);
         }
         Ok(call)
     }
+}
+
+/// Where Haft is installed inside the project, the model could otherwise replace what the host runs unconfined.
+fn protect_own_programs(workspace: &Workspace, policy: &Policy) -> Result<()> {
+    for program in [&workspace.commands.settings.program, workspace.document_parser.program()] {
+        if policy.might_write(program) {
+            protect_program(program).map_err(|error| Error::io(&error, &program.to_string_lossy()))?;
+        }
+    }
+    Ok(())
 }
 
 /// All that a tool may use while it runs.

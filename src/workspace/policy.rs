@@ -334,6 +334,11 @@ impl Policy {
         self.can_enter(folder) && roots.any(|root| beneath(folder, root).is_some())
     }
 
+    /// Whether an entry of `allowWrite` starts at or above `path`. Its glob and the deny rules are not looked at.
+    pub fn might_write(&self, path: &Path) -> bool {
+        self.allow_write.iter().any(|rule| beneath(path, &rule.base).is_some())
+    }
+
     /// Whether an entry of `allowWrite` names `protected`, something inside it, or a glob into `.git`.
     pub fn names_for_writing(&self, protected: &Path, path: &Path) -> bool {
         let names = |rule: &Rule| {

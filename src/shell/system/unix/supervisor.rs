@@ -5,7 +5,7 @@ use std::net::{IpAddr, Shutdown};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use haft_supervisor::channel::{self, Purpose};
@@ -14,6 +14,8 @@ use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use tokio::net::TcpSocket;
+
+use crate::base::program_command;
 
 /// No answer should take this long, even on a machine that is swamped.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -28,7 +30,7 @@ impl Supervisor {
     pub fn start(program: &Path, setup: &Setup) -> io::Result<Result<(Self, Ready), String>> {
         let (control, theirs) = pair()?;
         // With no code between fork and exec, this is `posix_spawn`, whose cost does not grow with the host's heap.
-        let mut command = Command::new(program);
+        let mut command = program_command(program)?;
         command.env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         let supervisor = Self { control, process: Mutex::new(command.spawn()?) };
         drop(command);
