@@ -225,7 +225,7 @@ describe('a change is in the very next answer', () => {
       'in/b': 'needle',
       'other/c': 'needle',
     });
-    const { find } = await indexed({}, { cwd: join(outer, 'in') });
+    const { find } = await indexed({}, { cwd: join(outer, 'in'), allowRead: [outer] });
     writeFileSync(join(outer, '.gitignore'), 'a');
     expect(await find('needle')).toEqual(['b']);
     writeFileSync(join(outer, 'rules'), 'b');

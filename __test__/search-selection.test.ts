@@ -64,6 +64,24 @@ describe.each(Object.entries(ON_DISK))('ignore rules, with %s', (_, open) => {
     expect([await found('node_modules/left'), await found('src')]).toEqual([['node_modules/left/dist/a'], []]);
   });
 
+  test.each(['.ignore', '.rgignore', '.git/info/exclude'])(
+    '%s tells nothing of a closed file that it links to',
+    async (name) => {
+      const outside = folder({ rules: 'guess\n' });
+      const cwd = folder({
+        [`out/${name}`]: link(join(outside, 'rules')),
+        [`in/${name}`]: link(name.includes('/') ? '../../../secret' : '../secret'),
+        secret: 'guess\n',
+        ...all(['out/guess', 'in/guess', 'in/sub/guess']),
+      });
+      const { ok } = await open({ cwd, denyRead: ['secret'] });
+      expect(filesOf(await ok('grep', { pattern: 'needle' }))).toEqual(['in/guess', 'in/sub/guess', 'out/guess']);
+      expect(filesOf(await ok('grep', { pattern: 'needle', path: 'in/sub' }))).toEqual(['in/sub/guess']);
+      const wider = await open({ cwd, allowRead: [cwd, outside] });
+      expect(filesOf(await wider.ok('grep', { pattern: 'needle' }))).toEqual([]);
+    },
+  );
+
   test('a .gitignore that is a link is not followed, as in git', async () => {
     const cwd = folder({ '.gitignore': link(join(folder({ rules: 'a\n' }), 'rules')), a: 'needle' });
     expect(filesOf(await (await open({ cwd })).ok('grep', { pattern: 'needle' }))).toEqual(['a']);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
+use super::Scope;
 use super::shortage::optional;
 use crate::fs::{Entry, FileSystem, Kind, Need};
 
@@ -46,6 +47,8 @@ struct Layers {
 pub struct Source {
     folder: PathBuf,
     content: Content,
+    /// Where the text came from, if that was through a link.
+    link_target: Option<PathBuf>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -57,9 +60,11 @@ enum Content {
 }
 
 impl Ignores {
-    /// The user's global rules and those of the folders above `root`.
-    pub fn above(fs: &dyn FileSystem, root: &Path) -> io::Result<Self> {
-        Ok(Self::at(root, &sources_above(fs, root)?))
+    /// The user's global rules and those of the folders above the scope's root.
+    pub fn above(scope: &Scope<'_>) -> io::Result<Self> {
+        let mut sources = sources_above(scope.fs, scope.root)?;
+        sources.retain(|source| source.is_allowed_in(scope));
+        Ok(Self::at(scope.root, &sources))
     }
 
     /// The rules that `root` inherits from its `sources_above`.
@@ -82,14 +87,16 @@ impl Ignores {
     }
 
     /// The rules inside `folder`, a child of the folder that these are for.
-    pub fn inside(&self, fs: &dyn FileSystem, folder: &Path, entries: &[Entry]) -> io::Result<Self> {
-        Ok(self.with(&sources_inside(fs, folder, entries)?))
+    pub fn inside(&self, scope: &Scope<'_>, folder: &Path, entries: &[Entry]) -> io::Result<Self> {
+        let mut sources = sources_inside(scope.fs, folder, entries)?;
+        sources.retain(|source| source.is_allowed_in(scope));
+        Ok(self.with(&sources))
     }
 
     /// These rules and those of `sources`, which come outermost first.
     pub fn with(&self, sources: &[Source]) -> Self {
         let mut ignores = self.clone();
-        for Source { folder, content } in sources {
+        for Source { folder, content, .. } in sources {
             let layers = Arc::make_mut(&mut ignores.0);
             match content {
                 Content::Rules(origin, text) => layers.add(*origin, folder, text),
@@ -139,6 +146,11 @@ impl Layers {
 }
 
 impl Source {
+    /// A model could plant a link to a file that it may not read, and test guesses at its lines by what they hide.
+    pub fn is_allowed_in(&self, scope: &Scope<'_>) -> bool {
+        self.link_target.as_ref().is_none_or(|target| (scope.shows)(target, Kind::File))
+    }
+
     fn is_global(&self) -> bool {
         matches!(self.content, Content::Rules(Origin::Global, _))
     }
@@ -162,7 +174,7 @@ pub fn sources_above(fs: &dyn FileSystem, root: &Path) -> io::Result<Vec<Source>
         && let Some(text) = read(fs, &file)?
     {
         let folder = repository_of(fs, root)?.unwrap_or(root).to_owned();
-        sources.push(Source { folder, content: Content::Rules(Origin::Global, text) });
+        sources.push(Source { folder, content: Content::Rules(Origin::Global, text), link_target: None });
     }
     let folders: Vec<_> = root.ancestors().skip(1).collect();
     if fs.is_distant() {
@@ -215,24 +227,32 @@ fn is_repository(fs: &dyn FileSystem, folder: &Path) -> io::Result<bool> {
 }
 
 fn sources(fs: &dyn FileSystem, folder: &Path, exists: impl Fn(&str) -> io::Result<bool>) -> io::Result<Vec<Source>> {
-    let mut contents = Vec::new();
-    let mut add_rules = |origin, text: Option<String>| contents.extend(text.map(|text| Content::Rules(origin, text)));
-    for (origin, name) in [(Origin::RgIgnore, ".rgignore"), (Origin::Ignore, ".ignore")] {
+    let mut sources = Vec::new();
+    for (origin, name) in
+        [(Origin::RgIgnore, ".rgignore"), (Origin::Ignore, ".ignore"), (Origin::GitIgnore, ".gitignore")]
+    {
         if exists(name)? {
-            add_rules(origin, read(fs, &folder.join(name))?);
+            sources.extend(rules_from(fs, folder, origin, &folder.join(name))?);
         }
-    }
-    // Git does not follow a link of this name.
-    if exists(".gitignore")? {
-        add_rules(Origin::GitIgnore, read_real(fs, &folder.join(".gitignore"))?);
     }
     if exists(".git")? {
-        add_rules(Origin::Exclude, read(fs, &exclude_file(fs, folder)?)?);
+        sources.extend(rules_from(fs, folder, Origin::Exclude, &exclude_file(fs, folder)?)?);
         if is_repository(fs, folder)? {
-            contents.push(Content::Repository);
+            sources.push(Source { folder: folder.to_owned(), content: Content::Repository, link_target: None });
         }
     }
-    Ok(contents.into_iter().map(|content| Source { folder: folder.to_owned(), content }).collect())
+    Ok(sources)
+}
+
+fn rules_from(fs: &dyn FileSystem, folder: &Path, origin: Origin, file: &Path) -> io::Result<Option<Source>> {
+    // Git does not follow a link named `.gitignore`.
+    let real = if origin == Origin::GitIgnore { Some(file.to_owned()) } else { optional(fs.resolve(file))? };
+    let Some(real) = real else { return Ok(None) };
+    let Some(text) = read_real(fs, &real)? else { return Ok(None) };
+    // A worktree's `info/exclude` lies outside it by design.
+    let is_in_place = if origin == Origin::Exclude { real.ends_with("info/exclude") } else { real == file };
+    let link_target = if is_in_place { None } else { Some(real) };
+    Ok(Some(Source { folder: folder.to_owned(), content: Content::Rules(origin, text), link_target }))
 }
 
 /// In a submodule or a worktree, `.git` is a file that names the real folder. Worktrees share a further one.

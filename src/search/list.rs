@@ -82,7 +82,7 @@ impl Exclusions {
 /// Up to `limit` entries after the first `skip`. Levels are taken from the top, so a limit cuts the deepest.
 pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::Result<Listing> {
     let mut listing = Listing { entries: Vec::new(), is_truncated: false };
-    let ignores = if depth > 1 { Ignores::above(scope.fs, scope.root)? } else { Ignores::default() };
+    let ignores = if depth > 1 { Ignores::above(scope)? } else { Ignores::default() };
     let mut pending = VecDeque::from([(scope.root.to_owned(), 1, ignores)]);
     let (mut to_skip, mut expected_level) = (skip, 1);
     while let Some((path, level, ignores)) =
@@ -102,7 +102,7 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
             }
             opened => opened?,
         };
-        let ignores = if level < depth { ignores.inside(scope.fs, &path, &entries)? } else { ignores };
+        let ignores = if level < depth { ignores.inside(scope, &path, &entries)? } else { ignores };
         entries.retain(|entry| (scope.shows)(&path.join(&entry.name), entry.kind));
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let skipped = to_skip.min(entries.len());

@@ -253,7 +253,7 @@ impl Walk<'_> {
         let job = match root.parent().filter(|_| root_kind != Kind::Folder) {
             Some(parent) => fs.open_folder(parent).map(|folder| Job::Files(folder.into(), vec![root.to_owned()])),
             None if self.includes_ignored => Ok(Job::Folder(root.to_owned(), None)),
-            None => Ignores::above(fs, root).map(|ignores| Job::Folder(root.to_owned(), Some(ignores))),
+            None => Ignores::above(&self.scope).map(|ignores| Job::Folder(root.to_owned(), Some(ignores))),
         };
         job.map_err(|error| Error::io(&error, &root.to_string_lossy()))
     }
@@ -295,7 +295,7 @@ impl Walk<'_> {
     ) -> io::Result<Vec<Job<'static>>> {
         let folder: Arc<dyn Folder> = self.scope.fs.open_folder(path)?.into();
         let mut entries = folder.entries()?;
-        let ignores = ignores.map(|above| above.inside(self.scope.fs, path, &entries)).transpose()?;
+        let ignores = ignores.map(|above| above.inside(&self.scope, path, &entries)).transpose()?;
         keep_searchable(&mut entries);
         let mut jobs = Vec::new();
         for entry in entries {

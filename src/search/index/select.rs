@@ -36,6 +36,11 @@ pub fn select(
     if walk.scope.root != tree.root && !ignores::hold_from(walk.scope.fs, &tree.sources_above, walk.scope.root) {
         return None;
     }
+    // The tree is shared, so it was built under all the rules, whatever a policy says of the files behind links.
+    let distant_sources = tree.with_distant_rules.iter().flat_map(|id| &tree.folders[*id].facts.sources);
+    if !tree.sources_above.iter().chain(distant_sources).all(|source| source.is_allowed_in(&walk.scope)) {
+        return None;
+    }
     let mut view =
         View { tree, walk, entered: vec![None; tree.folders.capacity()], path: PathBuf::new(), has_offered: false };
     view.entered[root] = Some(true);
