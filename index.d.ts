@@ -146,7 +146,7 @@ type CommonOptions<Message> = {
     shrinkToolResults?: boolean | undefined;
     /** Summarises whenever it is over the threshold, even if the rest cannot fit, and shrinks nothing. Default: `false`. */
     alwaysSummarize?: boolean | undefined;
-    /** Default: a token for four characters, and images by their size. */
+    /** Default: a token for four bytes of UTF-8, and images by their size. */
     estimateTokens?: ((messages: Message[]) => number | PromiseLike<number>) | undefined;
     /** What to do if the conversation stays over the threshold. Default: `'passthrough'`. */
     onCompactionFailure?: 'passthrough' | 'throw' | undefined;
@@ -154,7 +154,9 @@ type CommonOptions<Message> = {
     onCompaction?: ((report: CompactionReport) => void) | undefined;
     /** Forgets its reads when the conversation changes, since the model may no longer see them. */
     workspace?: {
-        forgetReads(): void;
+        forgetReads(options?: {
+            context?: unknown;
+        }): void;
     } | undefined;
     abortSignal?: AbortSignal | undefined;
 };
@@ -323,8 +325,10 @@ type NetworkPolicy = {
     allowedDomains: string[] | null;
     deniedDomains: string[];
     allowPrivateNetwork: boolean;
-    /** For the web tools. Empty when there is no such list. */
+    /** Also empty when there is no such list. */
     allowedUrls: string[];
+    /** The entries of either allow list that commands may reach. `null` is any host, and an empty list is none. */
+    commandHosts: string[] | null;
 };
 /** What this machine's sandbox enforces for this workspace, and what it cannot. */
 type Capabilities = {
@@ -340,7 +344,7 @@ type Capabilities = {
     landlockAbi: number;
     /** Whether `denyRead` and `denyWrite` may name something inside an allowed folder. */
     deniesInsideAllowed: boolean;
-    /** Whether `allowedDomains` and `deniedDomains` may be used. */
+    /** Whether commands can go through the proxy. If not, they have no network when `network` is an object. */
     filtersDomains: boolean;
     /** Whether commands have a localhost of their own when they do not share the host's network. */
     privateLocalhost: boolean;
@@ -518,11 +522,15 @@ type JobEvent = {
     type: "job-output";
     jobId: string;
     text: string;
+    /** Where `cwd` is a function: the folder that it gave. Each folder has its own job ids. */
+    cwd?: string | undefined;
 } | {
     type: "job-exit";
     jobId: string;
     exitCode: number | null;
     signal: string | null;
+    /** Where `cwd` is a function: the folder that it gave. Each folder has its own job ids. */
+    cwd?: string | undefined;
 };
 /** An image or a file for the model. */
 type Media = {
@@ -554,7 +562,7 @@ type LanguageServer = {
     /** What the server gets when it asks for its configuration. */
     settings?: unknown | undefined;
 };
-/** Those of Ajv's options that count. Others are ignored. */
+/** Those of Ajv's options that count. Any other that could change a verdict, such as `formats`, throws. */
 type AjvOptions = {
     /** Go on after the first error. Default: `true`. */
     allErrors?: boolean | undefined;
@@ -587,16 +595,21 @@ type ReadState = {
         hash: string;
         unseen: number[][];
     }[];
+    editable?: {
+        path: string;
+        hash: string;
+        reason: "shown" | "command" | "reported-command";
+    }[] | undefined;
 };
 type NetworkOptions = {
-    /** The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address. */
+    /** The only hosts that may be reached: `example.com`, `*.example.com` for its subdomains, or an address. Each may end in `:port`. */
     allowedDomains?: readonly string[] | undefined;
-    /** Hosts that may not be reached, whatever `allowedDomains` says. */
+    /** Hosts that may not be reached, whatever the other lists say. */
     deniedDomains?: readonly string[] | undefined;
-    /** Whether a host that the domain lists allow may have a loopback, private or link-local address. */
+    /** Whether a host that the lists allow may have a loopback or private address. A link-local or cloud metadata address must also be named in an allow list. */
     allowPrivateNetwork?: boolean | undefined;
-    /** The only URLs that the web tools may request, such as `https://example.com/docs/**`. An entry that names one host also allows that host's private addresses. It does not bind commands. */
-    allowedUrls?: readonly string[] | undefined;
+    /** The only URLs that the web tools may request, such as `https://example.com/docs/**`. An entry that names one host also allows that host's private addresses. With no `allowedDomains`, commands reach only the hosts of the entries that cover every path. */
+    allowedUrls?: readonly (string | RegExp)[] | undefined;
 };
 type SandboxOptions = {
     /** Ports on which the host's 127.0.0.1 reaches a server inside the sandbox. */
@@ -661,7 +674,7 @@ type PlainWorkspaceOptions = {
     readBeforeWrite?: boolean | undefined;
     /** What `readState()` gave in an earlier workspace of the same conversation. */
     readState?: ReadState | undefined;
-    /** `true` gives commands the host's network. With a list of domains they go through a proxy. Default: `false`. */
+    /** `true` gives commands the host's network. With any object they go through a proxy. Default: `false`. */
     network?: boolean | NetworkOptions | undefined;
     /** `false` runs commands unconfined. Nothing else ever does. Default: `true`. */
     sandbox?: boolean | SandboxOptions | undefined;
@@ -669,7 +682,7 @@ type PlainWorkspaceOptions = {
     allowEnv?: boolean | readonly string[] | undefined;
     /** Variables to set for commands. */
     env?: Record<string, string> | undefined;
-    /** `'describe'` sends text in place of images, for providers that would get base64 as text. Default: `'native'`. */
+    /** `'describe'` sends text in place of images, for a model that cannot see. Default: `'native'`. */
     media?: MediaMode | undefined;
     search?: SearchOptions | undefined;
     limits?: Limits | undefined;
@@ -682,6 +695,8 @@ type ReadData = {
     encoding: string;
     /** Absent for a file that is too large to edit. */
     totalLines?: number | undefined;
+    /** Under `verbatim`. */
+    content?: string | undefined;
 } | {
     path: string;
     /** The input that reads on, if there is more. */
@@ -728,6 +743,10 @@ type ReadOptions = {
     notes?: boolean | undefined;
     /** Refuses a larger text file. By default any size is read in pages. */
     maxFileBytes?: number | undefined;
+    /** Gives a text file as it is, in `data.content`: whole lines with their own endings, no numbers, no notes and no cut, a notebook as its JSON, and an image in one piece. */
+    verbatim?: boolean | undefined;
+    /** For an image that has to be encoded anew. By default a drawing or a screenshot becomes a PNG if that is small. */
+    imageFormat?: "auto" | "jpeg" | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -747,6 +766,8 @@ type WriteData = {
     diff: string;
 };
 type WriteOptions = {
+    /** Refuses to make a larger file. */
+    maxFileBytes?: number | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -765,12 +786,18 @@ type EditData = {
     replacements: number;
     /** `exact`, or the loosest tolerance that was needed. */
     match: Matcher;
+    /** The size of the file, in its own encoding. */
+    bytesWritten: number;
     /** In git's format. */
     diff: string;
 };
 type EditOptions = {
     /** The ways of matching to allow. An exact match is always tried first. Default: all. */
     matchers?: readonly Matcher[] | undefined;
+    /** `true` edits a notebook as its JSON text, never as cells. Default: `false`. */
+    verbatim?: boolean | undefined;
+    /** Refuses to make a larger file. */
+    maxFileBytes?: number | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -785,6 +812,8 @@ type MultiEditData = {
     replacements: number;
     /** `exact`, or the loosest tolerance that was needed. */
     match: Matcher;
+    /** The size of the file, in its own encoding. */
+    bytesWritten: number;
     /** In git's format. */
     diff: string;
 };
@@ -793,6 +822,8 @@ type MultiEditOptions = {
     matchers?: readonly Matcher[] | undefined;
     /** `'in-turn'` applies each edit to the result of the last. They still land as one change. Default: `'together'`. */
     sequence?: "together" | "in-turn" | undefined;
+    /** `true` edits a notebook as its JSON text, never as cells. Default: `false`. */
+    verbatim?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -857,6 +888,8 @@ type LsInput = {
     path?: string | undefined;
     /** Levels to show. Default: 1. */
     depth?: number | undefined;
+    /** Globs to leave out. */
+    ignore?: string[] | undefined;
 };
 type LsData = {
     entries: FolderEntry[];
@@ -884,12 +917,18 @@ type GlobData = {
     files: string[];
     /** Whether `head_limit` left files out. */
     truncated: boolean;
+    /** Some of the files and folders that could not be read, if there are any. */
+    unreadable?: string[] | undefined;
+    /** Why no file was found, if `pattern` fits only folders. */
+    hint?: string | undefined;
 };
 type GlobOptions = {
     /** Names of folders that are not searched, unless `path` leads into one. */
     skipFolders?: readonly string[] | undefined;
     /** Whether a call that does not say also searches what .gitignore excludes. Default: `false`. */
     includeIgnored?: boolean | undefined;
+    /** Whether names that start with a dot are left out, unless `path` or a glob spells them. Default: `false`. */
+    skipHidden?: boolean | undefined;
     /** Replaces the description that the model reads. */
     description?: string | undefined;
     /** Renames the tool and its fields. */
@@ -904,7 +943,7 @@ type GrepInput = {
     glob?: string | undefined;
     /** Only this ripgrep file type, such as ts, py or rust. */
     type?: string | undefined;
-    /** Default: files_with_matches, or content if context lines are asked for. */
+    /** Default: files_with_matches, or content for one file or with context. */
     output_mode?: "files_with_matches" | "content" | "count" | undefined;
     ignore_case?: boolean | undefined;
     /** Take `pattern` as plain text. */
@@ -925,7 +964,7 @@ type GrepInput = {
     include_ignored?: boolean | undefined;
 };
 type GrepData = {
-    /** For `files_with_matches`: newest first. */
+    /** For `files_with_matches`: newest first. Also given for a `path` that is one file, with no `output_mode`. */
     files?: string[] | undefined;
     /** For `content`: by path and line. A long line is cut to a window around its match. */
     matches?: FoundLine[] | undefined;
@@ -935,13 +974,21 @@ type GrepData = {
     counts?: MatchCount[] | undefined;
     /** Whether `head_limit` left results out. */
     truncated: boolean;
+    /** Some of the files and folders that could not be read, if there are any. */
+    unreadable?: string[] | undefined;
+    /** Why nothing was searched, if `glob` or `type` fits no file. */
+    hint?: string | undefined;
 };
 type GrepOptions = {
     /** Names of folders that are not searched, unless `path` leads into one. */
     skipFolders?: readonly string[] | undefined;
     /** Whether a call that does not say also searches what .gitignore excludes. Default: `false`. */
     includeIgnored?: boolean | undefined;
-    /** Whether `glob` may list several, by commas or spaces. Default: `false`. */
+    /** Whether names that start with a dot are left out, unless `path` or a glob spells them. Default: `false`. */
+    skipHidden?: boolean | undefined;
+    /** Whether a call that does not say takes `pattern` as plain text. Default: `false`. */
+    literal?: boolean | undefined;
+    /** Whether commas and spaces in `glob` always separate globs. Default: `false`, only where it fits no file as one. */
     globList?: boolean | undefined;
     /** For a call that gives no `output_mode`. */
     outputMode?: "files_with_matches" | "content" | "count" | undefined;
@@ -970,6 +1017,8 @@ type BashData = {
     stdout: string;
     stderr: string;
     timedOut: boolean;
+    /** The time after which it was stopped. Present if it timed out. */
+    timeoutMs?: number | undefined;
     /** Whether the text leaves output out. */
     truncated: boolean;
     /** Present if something still runs. */
@@ -1008,11 +1057,17 @@ type JobOptions = {
 type WebFetchData = {
     /** After redirects. */
     url: string;
+    /** Each URL that it was redirected to, in order. */
+    redirects: string[];
     status: number;
     contentType: string;
     title?: string | undefined;
     /** The part of the page that `text` shows. */
     content: string;
+    /** Whether `content` is Markdown that was made from HTML. */
+    markdown: boolean;
+    /** Present if the page is only a frame that its scripts would fill. */
+    needsScripts?: boolean | undefined;
     /** Whether there is more. */
     truncated: boolean;
     /** The input that reads on, if there is more and no signature hides `offset`. */
@@ -1050,8 +1105,10 @@ type HttpRequestData = {
     binary: boolean;
 };
 type HttpRequestOptions = {
-    /** Sent to whichever host the model names, unless the call sets the same header. */
+    /** Sent with each request, unless the call sets the same header. A credential needs a list of hosts: `defaultHeaderHosts`, `network.allowedDomains` or `network.allowedUrls`. */
     defaultHeaders?: Record<string, string> | undefined;
+    /** The only hosts that get `defaultHeaders`, written as in `network.allowedDomains`. */
+    defaultHeaderHosts?: readonly string[] | undefined;
     /** For a call that gives none, in milliseconds. Default: `limits.webTimeout`. */
     timeout?: number | undefined;
     /** Replaces the description that the model reads. */
@@ -1061,7 +1118,7 @@ type HttpRequestOptions = {
 };
 type LspInput = {
     operation: LspOperation;
-    /** Optional for workspace_symbol. */
+    /** Optional for workspace_symbol and diagnostics. */
     file_path?: string | undefined;
     line?: number | undefined;
     /** The name, as it stands on that line. */
@@ -1081,6 +1138,10 @@ type LspData = {
     /** In Markdown. */
     hover?: string | undefined;
     diagnostics?: CodeDiagnostic[] | undefined;
+    /** For `diagnostics` of a project or a folder: how many files were checked. */
+    checkedFiles?: number | undefined;
+    /** How many were not, although they are not ignored and are of a language that is set up. The text says why. */
+    uncheckedFiles?: number | undefined;
     /** The files that `rename` changed. */
     files?: string[] | undefined;
     /** What `rename` changed, in git's format. */
@@ -1089,7 +1150,7 @@ type LspData = {
     answer?: unknown | undefined;
 };
 type LspOptions = {
-    /** The server for each extension, such as `.ts`; or `'auto'` for well-known servers that are on `PATH`. */
+    /** The server for each extension, such as `.ts`; or `'auto'` for well-known servers that the project has installed, or that are on `PATH`. */
     servers?: "auto" | Record<string, LanguageServer> | undefined;
     /** Whether a workspace's tools that change files report the errors that a change introduced. Default: `true`. */
     checkEdits?: boolean | undefined;
@@ -1669,8 +1730,10 @@ interface DefinitionCallOptions<Context = unknown> extends CallOptions<Context> 
     /** `true` once a person has approved the call. Without it, a call that needs approval is `denied`. */
     approved?: boolean | undefined;
 }
-/** Each sandbox has a journal of its own. */
-type UndoOptions = Pick<CallOptions, 'experimental_sandbox'>;
+/** Each sandbox has a journal of its own, and so has each folder of a `cwd` function. */
+type UndoOptions<Context = unknown> = Pick<CallOptions<Context>, 'context' | 'experimental_sandbox'>;
+/** Where `cwd` is a function, `context` chooses the folder. */
+type FolderOptions<Context = unknown> = Pick<CallOptions<Context>, 'context'>;
 /** What the AI SDK passes to `execute`, in any of its versions. */
 interface ExecuteOptions<Context = unknown> extends CallOptions<Context> {
     toolCallId?: string | undefined;
@@ -1684,8 +1747,8 @@ interface WorkspaceOptions<Context = unknown> extends Omit<PlainWorkspaceOptions
     limits?: Limits | ((context: Context) => Limits) | undefined;
     /** Names, globs and RegExps of variables that commands inherit besides a small safe set, or `true` for all. */
     allowEnv?: boolean | readonly (string | RegExp)[] | undefined;
-    /** Variables to set for commands. One that is `undefined` is left out. */
-    env?: Record<string, string | undefined> | undefined;
+    /** Variables to set for commands, or a function that gives them at each command. One that is `undefined` is left out. */
+    env?: Record<string, string | undefined> | ((context: Context) => Record<string, string | undefined>) | undefined;
     /** Files other than this machine's. `cwd` is then `/` by default. */
     fs?: FileSystem | NodeFileSystem | undefined;
     /** Runs the commands, in place of this machine's sandbox. */
@@ -1889,19 +1952,19 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
     call<Name extends CallName<Signatures>>(name: Name, input: CallInputs<Signatures>[Name], options?: CallOptions<Context>): ToolRun<CallData<Signatures>[Name]>;
     /** The result, with its diff or its error, that a tool that changes files would give. Writes nothing. */
     preview<Name extends CallName<Signatures>>(name: Name, input: CallInputs<Signatures>[Name], options?: CallOptions<Context>): ToolRun<CallData<Signatures>[Name]>;
-    /** The calls that the gate has suspended, oldest first. */
-    pending(): PendingCall<Context>[];
+    /** The calls that the gate has suspended, oldest first. With a `context`, only those in its folder. */
+    pending(options?: FolderOptions<Context>): PendingCall<Context>[];
     /** Lets a suspended call go on, or refuses it. Gives `false` if it is no longer waiting. */
     resolve(id: string, decision: Resolution): boolean;
     /** Marks this moment, after the calls that have already started, for `changes` and `restore`. */
-    checkpoint(options?: UndoOptions): Promise<string>;
+    checkpoint(options?: UndoOptions<Context>): Promise<string>;
     /** What the file tools have changed since `mark`. Rejects with an `UndoError`. */
-    changes(mark: string, options?: UndoOptions): Promise<Changes>;
+    changes(mark: string, options?: UndoOptions<Context>): Promise<Changes>;
     /**
      * Takes back what the file tools have changed since `mark`, and gives the changes that this took. Rejects with an
      * `UndoError`, and touches nothing, if someone else has changed one of those files.
      */
-    restore(mark: string, options?: UndoOptions): Promise<Changes>;
+    restore(mark: string, options?: UndoOptions<Context>): Promise<Changes>;
     /** What this machine's sandbox enforces for this workspace, and what it cannot. It rejects once it is closed. */
     capabilities(options?: CallOptions<Context>): Promise<Capabilities>;
     /**
@@ -1913,10 +1976,10 @@ declare class Workspace<Context = unknown, Defaults extends ToolName = DefaultTo
     }): SandboxSession;
     /** Starts the pooled parts now, so that the first call need not wait for them. */
     warm(options?: CallOptions<Context>): Promise<void>;
-    /** Drops what has been read, for a conversation that was cleared or compacted. */
-    forgetReads(): void;
+    /** Drops what has been read, for a conversation that was cleared or compacted. With a `context`, only in its folder. */
+    forgetReads(options?: FolderOptions<Context>): void;
     /** What has been read, for the `readState` option of the next request's workspace. On a remote workspace it throws. */
-    readState(): ReadState;
+    readState(options?: FolderOptions<Context>): ReadState;
     /** Aborts the calls under way, ends the jobs, and waits for both. Later calls are `unavailable`. */
     close(): Promise<void>;
     [Symbol.asyncDispose](): Promise<void>;
@@ -2234,4 +2297,4 @@ declare function checkOutputValidatorUsage(turn: OutputValidatorTurn, options?: 
 }): OutputValidatorUsage;
 
 export { CompactionError, PATCH_GRAMMAR, UndoError, Workspace, agent, applyPatch, askUser, bash, checkOutputValidatorUsage, combineSteps, compactMessages, compactionStep, connectWorkspace, createAgent, createApplyPatch, createAskUser, createBash, createDescribeEnv, createDiff, createEdit, createGlob, createGrep, createHttpRequest, createInsert, createJob, createLs, createLsp, createMemory, createMultiEdit, createOutputValidator, createRead, createSleep, createTaskCreate, createTaskGet, createTaskList, createTaskUpdate, createToolSearch, createWebFetch, createWebSearch, createWorkspace, createWrite, deferTools, describeEnv, diff, edit, glob, grep, httpRequest, insert, job, ls, lsp, memory, memoryFileSystem, multiEdit, outputValidator, rankTools, read, rules, sleep, taskCreate, taskGet, taskList, taskUpdate, toolMediaMiddleware, toolSearch, webFetch, webSearch, write };
-export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, ApprovalIntent, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConnectOptions, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DefinitionCallOptions, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, EntryType, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FileStat, FileSystem, FinalResult, FolderEntry, FoundLine, FoundTool, FsRequest, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryFileSystem, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, NodeFileSystem, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunOutput, RunRequest, RunResult, Runner, RunningResult, SandboxCommand, SandboxOptions, SandboxPath, SandboxProcess, SandboxRunResult, SandboxSession, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, UndoOptions, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
+export type { AgentData, AgentInput, AgentKind, AgentModel, AgentOptions, AgentSettings, AgentStop, AgentTask, AgentTools, AgentUsage, AjvOptions, ApplyPatchData, ApplyPatchInput, ApplyPatchOptions, ApprovalIntent, AskUserData, AskUserInput, AskUserOptions, BashData, BashInput, BashOptions, CallOptions, CallbackOptions, Capabilities, ChangedFile, Changes, CodeDiagnostic, CodeLocation, CommandGrant, CompactMessagesOptions, CompactSummarizer, CompactionOptions, CompactionProblem, CompactionReport, CompactionStep, ConnectOptions, ConversationMessage, Decision, DefaultToolName, DeferOptions, DeferredTools, DefinitionCallOptions, DescribeEnvData, DescribeEnvInput, DescribeEnvOptions, DiffData, DiffInput, DiffOptions, EditData, EditInput, EditOptions, EntryKind, EntryType, ErrorCode, ErrorMode, ErrorResult, ExecuteOptions, FactoryOptions, FileAction, FileStat, FileSystem, FinalResult, FolderEntry, FolderOptions, FoundLine, FoundTool, FsRequest, Gate, GlobData, GlobInput, GlobOptions, GrepData, GrepInput, GrepOptions, HaftTool, HaftTools, HttpMethod, HttpRequestData, HttpRequestInput, HttpRequestOptions, InsertData, InsertInput, InsertOptions, Intent, JobData, JobEvent, JobInput, JobLook, JobOptions, JobSummary, JsonSchema, LanguageServer, Limits, LsData, LsInput, LsOptions, LspData, LspInput, LspOperation, LspOptions, MatchCount, Matcher, Media, MediaMode, MemoryData, MemoryFileSystem, MemoryInput, MemoryOptions, MultiEditData, MultiEditInput, MultiEditOptions, NeedsApproval, NetworkOptions, NetworkPolicy, NodeFileSystem, OkResult, OnQuestion, OnSearch, OutputValidatorData, OutputValidatorInput, OutputValidatorOptions, OutputValidatorTurn, OutputValidatorUsage, PendingCall, Purpose, ReadData, ReadInput, ReadOptions, ReadState, Resolution, RuleOptions, RunOutput, RunRequest, RunResult, Runner, RunningResult, SandboxCommand, SandboxOptions, SandboxPath, SandboxProcess, SandboxRunResult, SandboxSession, SearchOptions, SettledEvent, Signature, SleepData, SleepInput, SleepOptions, SummaryModel, Task, TaskCreateData, TaskCreateInput, TaskCreateOptions, TaskGetData, TaskGetInput, TaskGetOptions, TaskListData, TaskListInput, TaskListOptions, TaskUpdateData, TaskUpdateInput, TaskUpdateOptions, TextEdit, Tier, ToolData, ToolDefinition, ToolInput, ToolName, ToolOptionsByKey, ToolResult, ToolRun, ToolSearchData, ToolSearchInput, ToolSearchOptions, ToolTypes, UndoOptions, Unmet, ValidationError, WebFetchData, WebFetchFormat, WebFetchInput, WebFetchOptions, WebSearchData, WebSearchInput, WebSearchOptions, WorkspaceEvent, WorkspaceOf, WorkspaceOptions, WriteData, WriteInput, WriteOptions };
