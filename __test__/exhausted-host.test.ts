@@ -119,6 +119,8 @@ test.each(Object.keys(RIGHT))(
   (tool) => {
     const main = `
     const found = [];
+    // With the threads started, even no descriptor at all gets as far as the tool.
+    await outcome(make(), 'read');
     for (let count = 0; count < ${tool === 'bash' ? 32 : 14}; count++) {
       const workspace = make();
       fs.rmSync('new', { recursive: true, force: true });

@@ -192,7 +192,7 @@ impl Call<'_> {
 
     pub fn ensure_cwd_exists(&self) -> Result<()> {
         match self.fs.metadata(self.cwd()) {
-            Err(error) if self.fs.is_distant() && !is_missing(&error) => Err(Error::io(&error, "the working folder")),
+            Err(error) if !is_missing(&error) => Err(Error::io(&error, "the working folder")),
             Ok(metadata) if metadata.kind == Kind::Folder => Ok(()),
             _ => {
                 let cause = format!("The working folder {} does not exist", self.given_cwd.display());
