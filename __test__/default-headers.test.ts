@@ -41,6 +41,11 @@ test('a header counts as a credential unless it is plainly none', () => {
   expect(making(true, { defaultHeaders: plain })).not.toThrow();
 });
 
+test.each(['4821-9930-1174-5562', 'QHXT-MZPB-LKRW-DVNC'])('a key in groups, such as %s, is a credential', (value) => {
+  expect(making(true, { defaultHeaders: { 'X-Acme': value } })).toThrow(NEEDS_HOSTS);
+  expect(making(true, { defaultHeaders: { 'X-Acme': '2025-02-24.acacia' } })).not.toThrow();
+});
+
 test("the same holds for a tool by itself, and for options on top of a workspace's", () => {
   expect(() => createHttpRequest({ defaultHeaders })).toThrow(NEEDS_HOSTS);
   expect(() => createHttpRequest({ workspace: browser().workspace, defaultHeaders })).toThrow(NEEDS_HOSTS);

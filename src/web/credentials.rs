@@ -26,6 +26,9 @@ const SECRET_WORDS: [&str; 18] = [
 const MAX_PLAIN_VALUE_BYTES: usize = 24;
 const MAX_WORD_BYTES: usize = 12;
 const MAX_NUMBER_BYTES: usize = 4;
+/// A key is often written as several short groups of letters or digits. A date has eight digits.
+const MAX_WORDS: usize = 3;
+const MAX_DIGITS: usize = 8;
 
 /// The name of the first header that may be a credential.
 pub fn first_credential(headers: &HeaderMap) -> Option<&HeaderName> {
@@ -45,6 +48,9 @@ fn may_be_credential(name: &HeaderName, value: &HeaderValue) -> bool {
 fn is_plain(value: &str) -> bool {
     let is_word = |part: &str| part.len() <= MAX_WORD_BYTES && part.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_number = |part: &str| part.len() <= MAX_NUMBER_BYTES && part.bytes().all(|byte| byte.is_ascii_digit());
-    let mut parts = value.split([' ', '-', '.', '/', ',']);
-    value.len() <= MAX_PLAIN_VALUE_BYTES && parts.all(|part| is_word(part) || is_number(part.trim_start_matches('v')))
+    let parts = || value.split([' ', '-', '.', '/', ',']).filter(|part| !part.is_empty());
+    value.len() <= MAX_PLAIN_VALUE_BYTES
+        && value.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS
+        && parts().filter(|part| is_word(part)).count() <= MAX_WORDS
+        && parts().all(|part| is_word(part) || is_number(part.trim_start_matches('v')))
 }
