@@ -2,7 +2,7 @@
 
 import { describe, expect, onTestFinished, test } from 'bun:test';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { createWorkspace } from '../dist/index.mjs';
 import { patchOf } from './support/editing.ts';
@@ -38,10 +38,10 @@ const WRITING = "fs.readdirSync('src').length > 210 || fs.readFileSync('src/f000
 const SWAPPING = "fs.readFileSync('src/f000', 'utf8') === 'new\\n'";
 
 /** Starts a program that applies the patch, and runs `action` as soon as `condition` holds. */
-function patching(root, condition, action, start = startNode) {
+function patching(root, condition, action, start = startNode, patch = PATCH) {
   const child = start(
     `const fs = await import('node:fs');
-     const call = haft.createWorkspace({ readBeforeWrite: false }).call('apply_patch', ${JSON.stringify(PATCH)});
+     const call = haft.createWorkspace({ readBeforeWrite: false }).call('apply_patch', ${JSON.stringify(patch)});
      await new Promise(setImmediate);
      for (const deadline = Date.now() + 60000; !(${condition}) && Date.now() < deadline; );
      ${action};
@@ -55,6 +55,11 @@ function patching(root, condition, action, start = startNode) {
 const kill = (signal) => `process.kill(process.pid, '${signal}')`;
 const firstCall = async (cwd, options = {}) => succeeded(await createWorkspace({ cwd, ...options }).call('ls', {}));
 const isHalfMade = (root) => readFileSync(join(root, names.at(-1)), 'utf8') === 'old\n';
+
+async function stopped(child) {
+  const isStopped = () => /^\d+ \(.*\) T/.test(readFileSync(`/proc/${child.pid}/stat`, 'utf8'));
+  while (!isStopped()) await Bun.sleep(5);
+}
 
 /** A project whose patch was killed with some files swapped and some not. A busy machine may need several tries. */
 async function killedHalfway() {
@@ -104,6 +109,66 @@ test('recovery leaves alone the files that someone has changed since the kill', 
   expect(tree(root)).toEqual(tree(folder({ ...OLD, ...saved })));
 });
 
+describe('a moved file whose patch is taken back', () => {
+  const files = Object.fromEntries(names.map((name) => [name, `${name}\n`]));
+  const newPath = (name) => name.replace('src', 'lib');
+  const moves = patchOf(names.map((name) => `*** Update File: ${name}\n*** Move to: ${newPath(name)}`).join('\n'));
+  const [first] = names;
+
+  /** Every file is at its new path, and the first has left its old one. */
+  async function killedWhileMoving() {
+    for (let attempt = 0; attempt < 20; attempt++) {
+      const root = folder(files);
+      await once(patching(root, `!fs.existsSync('${first}')`, kill('SIGKILL'), startNode, moves), 'close');
+      if (existsSync(join(root, names.at(-1)))) return root;
+    }
+    throw new Error('The patch always finished before the kill');
+  }
+
+  test('stays at its new path if another file has taken the old one', async () => {
+    const root = await killedWhileMoving();
+    const saved = { [first]: 'another file\n', [names.at(-1)]: 'edited where it was\n' };
+    put(root, saved);
+    await firstCall(root);
+    expect(tree(root)).toEqual(tree(folder({ ...files, ...saved, [newPath(first)]: files[first] })));
+  });
+
+  test('stays at its new path if someone has cleared away the temporary files', async () => {
+    const root = await killedWhileMoving();
+    const temporary = readdirSync(join(root, 'src')).filter((name) => name.startsWith('.haft-'));
+    for (const name of temporary) rmSync(join(root, 'src', name));
+    const place = (name) => (existsSync(join(root, name)) ? name : newPath(name));
+    const expected = Object.fromEntries(names.map((name) => [place(name), files[name]]));
+    await firstCall(root);
+    expect(tree(root)).toEqual(tree(folder(expected)));
+  });
+
+  test('stays at its new path if another file has taken the old one while the process lives', async () => {
+    const saved = { [first]: 'another file\n', [names.at(-1)]: 'edited where it was\n' };
+    for (let attempt = 0; attempt < 20; attempt++) {
+      const root = folder(files);
+      const child = patching(root, `!fs.existsSync('${first}')`, kill('SIGSTOP'), startNode, moves);
+      await stopped(child);
+      const isInTime = existsSync(join(root, names.at(-2)));
+      put(root, saved);
+      child.kill('SIGCONT');
+      await once(child, 'close');
+      if (!isInTime) continue;
+      expect(tree(root)).toEqual(tree(folder({ ...files, ...saved, [newPath(first)]: files[first] })));
+      return;
+    }
+    throw new Error('The patch always finished before it was stopped');
+  });
+
+  test('waits for a workspace that may change its old path', async () => {
+    const root = await killedWhileMoving();
+    await firstCall(root, { denyWrite: ['src'] });
+    expect(existsSync(join(root, newPath(first)))).toBe(true);
+    await firstCall(root);
+    expect(tree(root)).toEqual(treeOf(files));
+  });
+});
+
 test('a workspace that may not change the files leaves them to one that may', async () => {
   const root = await killedHalfway();
   const interrupted = tree(root);
@@ -140,8 +205,7 @@ test('a file that had to be written in place is put back too', () => {
 test('a change that a live process is making is not taken back', async () => {
   const root = folder(OLD);
   const child = patching(root, WRITING, kill('SIGSTOP'));
-  const isStopped = () => /^\d+ \(.*\) T/.test(readFileSync(`/proc/${child.pid}/stat`, 'utf8'));
-  while (!isStopped()) await Bun.sleep(5);
+  await stopped(child);
   await firstCall(root);
   child.kill('SIGCONT');
   expect(await once(child, 'close')).toEqual([0, null]);

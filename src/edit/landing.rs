@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::FileChange;
 use super::record::Record;
-use super::{FileChange, Target};
 use crate::base::{Error, ErrorCode, Result, listed};
 use crate::fs::{Change, Committed, ExitGuard, FileSystem, Metadata, SpareName, Staged, is_missing};
 
@@ -76,7 +76,7 @@ struct Landing<'a> {
     fs: &'a dyn FileSystem,
     id: u64,
     file_count: usize,
-    staged: Vec<(&'a Target, Box<dyn Staged>)>,
+    staged: Vec<(&'a FileChange, Box<dyn Staged>)>,
     /// How many of `staged` have been made.
     committed: usize,
     landed: Landed,
@@ -101,7 +101,7 @@ impl<'a> Landing<'a> {
         if self.file_count > MAX_OPEN_FILES {
             staged.close_handles().map_err(failed)?;
         }
-        self.staged.push((target, staged));
+        self.staged.push((step.change, staged));
         Ok(())
     }
 
@@ -119,7 +119,7 @@ impl<'a> Landing<'a> {
     }
 
     fn commit_staged(&mut self) -> Result<()> {
-        for (target, staged) in &mut self.staged[self.committed..] {
+        for (FileChange { target, .. }, staged) in &mut self.staged[self.committed..] {
             match staged.commit() {
                 Ok(Committed::Atomically) => {}
                 Ok(Committed::InPlace) => self.landed.in_place.push(target.shown.clone()),
@@ -134,13 +134,21 @@ impl<'a> Landing<'a> {
     fn roll_back(mut self, cause: Error) -> Error {
         self.staged.truncate(self.committed);
         let mut stuck = Vec::new();
-        while let Some((target, mut staged)) = self.staged.pop() {
+        let mut stuck_paths = HashSet::new();
+        while let Some((FileChange { target, origin, .. }, mut staged)) = self.staged.pop() {
+            // A moved file that could not return to its old path has no other copy.
+            if origin.as_ref().is_some_and(|origin| stuck_paths.contains(origin)) {
+                stuck.push(format!("{} (it holds the moved file)", target.shown));
+                stuck_paths.insert(&target.real);
+                continue;
+            }
             // A removed file cannot return while a new folder has its name.
             if self.landed.created_folders.contains(&target.real) {
                 self.remove_created_folders();
             }
             if let Err(error) = staged.roll_back() {
                 stuck.push(format!("{} ({error})", target.shown));
+                stuck_paths.insert(&target.real);
             }
         }
         self.remove_created_folders();

@@ -14,6 +14,7 @@
 //! The record lies in the project, so that it outlives a container. Commands can write there too, so nothing in it is
 //! trusted: each path must pass the policy, and content only ever comes from a spare file of that very path.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,9 @@ struct Entry {
     after: Option<String>,
     /// How many of the folders above the path the change has to create.
     new_folders: usize,
+    /// The path of the entry whose file was moved here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moved_from: Option<PathBuf>,
 }
 
 pub fn is_record_name(name: &OsStr) -> bool {
@@ -81,8 +85,10 @@ impl<'a> Record<'a> {
     /// The change at each index must use [`SpareName::numbered`] with `id` and that index.
     pub fn create(fs: &'a dyn FileSystem, folder: &Path, id: u64, changes: &[&FileChange]) -> io::Result<Self> {
         let is_folder = |path: &Path| fs.metadata(path).is_ok_and(|metadata| metadata.kind == Kind::Folder);
-        let entry = |FileChange { target, before, after, .. }: &FileChange| Entry {
-            path: target.real.strip_prefix(folder).unwrap_or(&target.real).to_owned(),
+        let relative = |real: &Path| real.strip_prefix(folder).unwrap_or(real).to_owned();
+        let entry = |FileChange { target, before, after, origin }: &FileChange| Entry {
+            path: relative(&target.real),
+            moved_from: origin.as_deref().map(relative),
             before: hash_of(before.as_ref()),
             after: hash_of(after.as_ref()),
             new_folders: target.real.ancestors().skip(1).take_while(|path| !is_folder(path)).count(),
@@ -195,7 +201,10 @@ impl Recovery<'_> {
             spare_name: SpareName::numbered(self.id, index),
         };
         let steps = files.into_iter().enumerate().map(step);
-        let steps: Vec<_> = steps.filter(|step| (self.may_change)(&step.real)).collect();
+        let (steps, denied): (Vec<_>, Vec<_>) = steps.partition(|step| (self.may_change)(&step.real));
+        // A moved file stays at its new path until a workspace may put it back at the old one.
+        let waiting = moved_from_any(&steps, denied.iter().map(|step| &*step.entry.path).collect());
+        let steps: Vec<_> = steps.into_iter().filter(|step| !waiting.contains(&step.entry.path)).collect();
 
         let marker = marker_path(self.folder, self.id);
         match self.fs.metadata(&marker) {
@@ -212,8 +221,20 @@ impl Recovery<'_> {
     }
 
     fn take_back(&self, steps: &[Step]) -> Result<()> {
+        // A moved file that cannot return to its old path stays at its new one, or no copy of it would be left.
+        let sources: HashSet<_> = steps.iter().filter_map(|step| step.entry.moved_from.as_deref()).collect();
+        let mut blocked = Vec::new();
+        for step in steps.iter().filter(|step| sources.contains(&*step.entry.path)) {
+            if self.is_gone_for_good(step)? {
+                blocked.push(&*step.entry.path);
+            }
+        }
+        let staying = moved_from_any(steps, blocked);
+        let (staying, steps): (Vec<_>, Vec<_>) = steps.iter().partition(|step| staying.contains(&step.entry.path));
+        staying.iter().try_for_each(|step| self.remove_spare_files(step))?;
+
         // Deleted files come back last, since a new folder may have taken the name of one.
-        let (deletions, writes): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.entry.after.is_none());
+        let (deletions, writes): (Vec<_>, Vec<_>) = steps.into_iter().partition(|step| step.entry.after.is_none());
         writes.iter().try_for_each(|step| self.take_back_file(step))?;
         for Step { real, entry, .. } in &writes {
             let folders = real.ancestors().skip(1).take(entry.new_folders);
@@ -223,6 +244,28 @@ impl Recovery<'_> {
             }
         }
         deletions.iter().try_for_each(|step| self.take_back_file(step))
+    }
+
+    /// Whether the change took a file away from this path, and recovery cannot put it back.
+    fn is_gone_for_good(&self, step: &Step) -> Result<bool> {
+        let Step { real, entry, spare_name } = step;
+        let hash = hash_of(self.content_at(real)?.as_ref());
+        if hash == entry.before {
+            return Ok(false);
+        }
+        let mut has_spare = false;
+        for spare in [spare_name.file(), spare_name.link()].map(|name| real.with_file_name(name)) {
+            has_spare |= self.old_content_at(&spare, entry)?.is_some();
+        }
+        if hash == entry.after {
+            return Ok(!has_spare && !self.has_backup(step));
+        }
+        // Someone has put another file here. With no spare file, they changed the original before it was moved.
+        Ok(has_spare)
+    }
+
+    fn has_backup(&self, step: &Step) -> bool {
+        self.old_content_at(&self.backup_path(step), &step.entry).is_ok_and(|content| content.is_some())
     }
 
     /// A file that does not hold the change's new content was never reached, or someone has changed it since.
@@ -254,9 +297,12 @@ impl Recovery<'_> {
     }
 
     fn old_content_at(&self, real: &Path, entry: &Entry) -> Result<Option<Content>> {
+        Ok(self.content_at(real)?.filter(|content| hash_of(Some(content)) == entry.before))
+    }
+
+    fn content_at(&self, real: &Path) -> Result<Option<Content>> {
         let target = target_at(real);
-        let content = self.load(&target)?.and_then(|transaction| transaction.get(&target).before.clone());
-        Ok(content.filter(|content| hash_of(Some(content)) == entry.before))
+        Ok(self.load(&target)?.and_then(|transaction| transaction.get(&target).before.clone()))
     }
 
     /// `None` if the path holds something that no change can have put there, such as a folder.
@@ -276,9 +322,8 @@ impl Recovery<'_> {
     }
 
     fn remove_spare_files(&self, step: &Step) -> Result<()> {
-        let backup = self.backup_path(step);
-        if self.old_content_at(&backup, &step.entry).is_ok_and(|content| content.is_some()) {
-            let _ = self.fs.remove_file(&backup);
+        if self.has_backup(step) {
+            let _ = self.fs.remove_file(&self.backup_path(step));
         }
         self.remove_siblings(step)
     }
@@ -292,6 +337,20 @@ impl Recovery<'_> {
         }
         Ok(())
     }
+}
+
+/// The paths that got their content from one of `sources`, by one move or by a chain of them.
+fn moved_from_any<'s>(steps: &'s [Step], mut sources: Vec<&'s Path>) -> HashSet<PathBuf> {
+    let move_of = |step: &'s Step| Some((step.entry.moved_from.as_deref()?, &*step.entry.path));
+    let mut moves: HashMap<_, _> = steps.iter().filter_map(move_of).collect();
+    let mut destinations = HashSet::new();
+    while let Some(source) = sources.pop() {
+        if let Some(destination) = moves.remove(source) {
+            destinations.insert(destination.to_owned());
+            sources.push(destination);
+        }
+    }
+    destinations
 }
 
 fn target_at(real: &Path) -> Target {

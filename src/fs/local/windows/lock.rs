@@ -61,7 +61,7 @@ impl OpenFile for LockedFile {
         Ok(self.metadata.clone())
     }
 
-    fn islocked(&self) -> bool {
+    fn is_locked(&self) -> bool {
         self.lock.object.is_some()
     }
 }
