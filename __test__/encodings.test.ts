@@ -56,6 +56,18 @@ describe("a command's output", () => {
     }
   });
 
+  test.each(['utf16le', 'utf16be'])('shows %s with no mark, and marked files between other lines', async (encoding) => {
+    const text = 'Name   State\nUbuntu Grüße, 世界\n';
+    const { run } = shell({ bare: encode(text, encoding), marked: encode(`\uFEFF${text}`, encoding) });
+    expect((await run('cat bare; echo done')).data.stdout).toBe(`${text}done\n`);
+    const { data } = await run('echo one; cat marked; echo é; cat marked; echo three');
+    expect(data.stdout).toBe(`one\n${text}é\n${text}three\n`);
+  });
+
+  test('is not taken for UTF-16 when it lists short names with NULs', async () => {
+    expect((await shell().run(String.raw`printf 'a\0b\0c\0\n'`)).text).toBe('a␀b␀c␀');
+  });
+
   test('keeps a GBK character that is split across reads', async () => {
     const [, prose] = SAMPLES.gbk;
     const { run } = shell({ f: encode(prose, 'gbk') });

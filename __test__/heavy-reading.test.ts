@@ -139,6 +139,26 @@ describe('many large reads at once share one budget, and an abort ends those tha
   });
 });
 
+test('downloads that stall keep no large read waiting', async () => {
+  const { result } = await inHost(
+    { f: 'A line.\n'.repeat(3_900_000) },
+    `const body = Buffer.alloc(19e6, 'A line.\\n');
+    let sent = 0;
+    const server = (await import('node:http')).createServer((_, response) => response.write(body, () => sent++));
+    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+    const controller = new AbortController();
+    (await import('node:events')).setMaxListeners(0, controller.signal);
+    const url = 'http://127.0.0.1:' + server.address().port;
+    const downloads = many(13, 'web_fetch', { url }, { abortSignal: controller.signal });
+    while (sent < 4) await new Promise((resolve) => setTimeout(resolve, 5));
+    const read = await outcome('read', { file_path: 'f', limit: 1 });
+    controller.abort();
+    server.close().closeAllConnections();
+    return [read, ...new Set(await Promise.all(downloads))];`,
+  );
+  expect(result).toEqual(['ok', 'aborted']);
+});
+
 test('a TIFF whose JPEG is far larger than its header says is refused', async () => {
   const f = await picture(64, 64).removeAlpha().tiff({ compression: 'jpeg' }).toBuffer();
   const frame = f.indexOf(Buffer.from([0xff, 0xc0, 0, 17, 8]));

@@ -8,6 +8,8 @@
 //!   large work beside it.
 //! - A thread that holds a reservation may ask for more. If every holder is waiting, the oldest request is served over
 //!   the budget, so the budget is exceeded by one job at most.
+//! - A download lasts as long as its server likes, so work never waits for downloads alone: if no other work runs, the
+//!   oldest is served over the budget. A download itself gets no such favour, which bounds what downloads hold.
 //!
 //! The budget sees only its own queue. While a thread holds a reservation, it must not wait for a lock or a thread that
 //! may itself be waiting for memory: take locks first, and let worker threads make their own reservations.
@@ -65,9 +67,16 @@ pub fn reserve_memory(bytes: usize, cancel: &Cancel) -> Result<Reservation> {
 pub struct Reservation {
     budget: &'static LazyLock<Budget>,
     holder: ThreadId,
+    purpose: Purpose,
     /// The ids and the total of the requests that it has made.
     requests: Vec<u64>,
     bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Work,
+    Download,
 }
 
 impl Default for Reservation {
@@ -78,8 +87,15 @@ impl Default for Reservation {
 }
 
 impl Reservation {
+    /// For bytes that are still arriving from a server. Holds nothing yet.
+    pub fn for_download() -> Self {
+        let mut reservation = Self::default();
+        reservation.purpose = Purpose::Download;
+        reservation
+    }
+
     fn within(budget: &'static LazyLock<Budget>) -> Self {
-        Self { budget, holder: thread::current().id(), requests: Vec::new(), bytes: 0 }
+        Self { budget, holder: thread::current().id(), purpose: Purpose::Work, requests: Vec::new(), bytes: 0 }
     }
 
     /// Blocks until it holds `bytes` in all. Fails with `aborted` as soon as `cancel` fires.
@@ -107,7 +123,7 @@ impl Reservation {
             return None;
         }
         let (sender, mut granted) = oneshot::channel();
-        let id = self.budget.0.lock().request(self.holder, bytes - self.bytes, sender);
+        let id = self.budget.0.lock().request(self.holder, self.purpose, bytes - self.bytes, sender);
         self.requests.push(id);
         self.bytes = bytes;
         if granted.try_recv().is_ok() { None } else { Some(granted) }
@@ -151,13 +167,21 @@ struct Holder {
     grants: HashMap<u64, Grant>,
 }
 
+impl Holder {
+    fn is_working(&self) -> bool {
+        self.waiting == 0 && self.grants.values().any(|grant| grant.purpose == Purpose::Work)
+    }
+}
+
 struct Request {
     holder: ThreadId,
+    purpose: Purpose,
     bytes: usize,
     granted: oneshot::Sender<()>,
 }
 
 struct Grant {
+    purpose: Purpose,
     bytes: usize,
     is_out_of_turn: bool,
 }
@@ -167,14 +191,14 @@ impl Ledger {
         self.capacity / 4
     }
 
-    fn request(&mut self, thread: ThreadId, bytes: usize, granted: oneshot::Sender<()>) -> u64 {
+    fn request(&mut self, thread: ThreadId, purpose: Purpose, bytes: usize, granted: oneshot::Sender<()>) -> u64 {
         self.last_id += 1;
         let id = self.last_id;
         let bytes = bytes.min(self.capacity - self.max_out_of_turn());
         let holder =
             self.holders.entry(thread).or_insert_with(|| Holder { place: id, waiting: 0, grants: HashMap::new() });
         holder.waiting += 1;
-        self.queue.insert((holder.place, id), Request { holder: thread, bytes, granted });
+        self.queue.insert((holder.place, id), Request { holder: thread, purpose, bytes, granted });
         self.serve();
         id
     }
@@ -202,16 +226,20 @@ impl Ledger {
     fn serve(&mut self) {
         IS_SHARED.store(self.holders.len() > 1, Ordering::Relaxed);
         let mut is_out_of_turn = false;
-        let waiting: Vec<_> = self.queue.iter().map(|(key, request)| (*key, request.bytes)).collect();
-        for (key, bytes) in waiting {
+        let waiting: Vec<_> = self.queue.iter().map(|(key, request)| (*key, request.purpose, request.bytes)).collect();
+        let mut is_any_working = self.holders.values().any(Holder::is_working);
+        for (key, purpose, bytes) in waiting {
             let fits = self.used + bytes <= self.capacity;
-            let may_go = if is_out_of_turn {
+            let may_go = if purpose == Purpose::Work && !is_any_working {
+                true
+            } else if is_out_of_turn {
                 fits && self.used_out_of_turn + bytes <= self.max_out_of_turn()
             } else {
                 fits || self.holders.values().all(|holder| holder.waiting > 0)
             };
             if may_go {
-                self.grant(key, Grant { bytes, is_out_of_turn });
+                self.grant(key, Grant { purpose, bytes, is_out_of_turn });
+                is_any_working |= purpose == Purpose::Work;
             } else {
                 is_out_of_turn = true;
             }
@@ -259,6 +287,20 @@ mod tests {
         assert!(medium_granted.try_recv().is_err());
         drop(huge);
         assert!(medium_granted.try_recv().is_ok());
+    }
+
+    #[test]
+    fn work_goes_on_one_job_at_a_time_while_downloads_hold_the_budget() {
+        static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(100 * MB));
+        let [mut stalled, mut late, mut first, mut second] = [(); 4].map(|()| other_thread(&BUDGET));
+        (stalled.purpose, late.purpose) = (Purpose::Download, Purpose::Download);
+        assert!(stalled.request(70 * MB).is_none());
+        let mut late_granted = late.request(70 * MB).unwrap();
+        assert!(first.request(70 * MB).is_none());
+        let mut second_granted = second.request(70 * MB).unwrap();
+        drop(first);
+        assert!(second_granted.try_recv().is_ok());
+        assert!(late_granted.try_recv().is_err());
     }
 
     #[test]

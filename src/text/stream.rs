@@ -7,7 +7,7 @@
 
 use encoding_rs::Encoding;
 
-use super::charset::Charset;
+use super::charset::{Charset, Endian};
 use super::declaration::declared;
 use super::format::{Format, is_clearly_utf8, whole_characters};
 
@@ -34,7 +34,7 @@ pub struct StreamDecoder {
     /// The lines that were not UTF-8.
     evidence: Vec<u8>,
     legacy: Option<Charset>,
-    /// UTF-16 or UTF-32, from a byte order mark on.
+    /// UTF-16 or UTF-32, from a byte order mark on, or UTF-16 that the stream starts in.
     wide: Option<Charset>,
     saw_invalid_utf8: bool,
 }
@@ -42,6 +42,9 @@ pub struct StreamDecoder {
 impl StreamDecoder {
     /// Takes a piece that may be cut anywhere, and gives the text that is ready.
     pub fn feed(&mut self, bytes: &[u8]) -> String {
+        if self.head.is_empty() && Format::marked_form(bytes).is_none() {
+            self.wide = utf16_by_lines(bytes);
+        }
         self.head.extend(bytes.iter().take(WINDOW_BYTES - self.head.len()));
         self.held.extend_from_slice(bytes);
         self.release(Release::FullWindows)
@@ -94,10 +97,12 @@ impl StreamDecoder {
 
     /// Gives how many bytes it has used.
     fn decode_window(&mut self, window: &[u8], release: Release, text: &mut String) -> usize {
-        if let Some((charset, mark)) = Format::marked_form(window).filter(|_| self.head.starts_with(window)) {
+        let starts_file = |_: &_| self.head.starts_with(window) || starts_marked_utf16(window);
+        if let Some((charset, mark)) = Format::marked_form(window).filter(starts_file) {
             self.wide = Some(charset).filter(|charset| *charset != Charset::Utf8);
             return mark;
         }
+        let window = up_to_next_marked_utf16(window);
         if let Some(charset) = self.wide {
             // What the command prints after a file in UTF-16 is narrow again.
             if window.contains(&0) || !window.contains(&b'\n') || !is_clearly_utf8(whole_characters(window)) {
@@ -133,6 +138,38 @@ impl StreamDecoder {
             self.legacy = Some(Charset::detect(&self.evidence, declared)).filter(|charset| *charset != Charset::Utf8);
         }
     }
+}
+
+/// The form of UTF-16 that `bytes` start in, judged by their whole lines. Without a line break, `a\0b\0` is a list.
+fn utf16_by_lines(bytes: &[u8]) -> Option<Charset> {
+    let window = up_to_next_marked_utf16(&bytes[..bytes.len().min(WINDOW_BYTES)]);
+    memchr::memchr(0, window)?;
+    [Endian::Little, Endian::Big].map(Charset::Utf16).into_iter().find(|charset| is_in_lines_of(*charset, window))
+}
+
+fn is_in_lines_of(charset: Charset, window: &[u8]) -> bool {
+    let line_break = charset.unit('\n');
+    let lines = up_to_last_break(window, &line_break);
+    lines.ends_with(&line_break) && Format::unicode_form(lines) == Some((charset, 0))
+}
+
+/// In the middle of a stream, a mark alone could be chance.
+fn starts_marked_utf16(window: &[u8]) -> bool {
+    let Some((charset @ Charset::Utf16(_), mark)) = Format::marked_form(window) else { return false };
+    let text = &window[mark..];
+    is_in_lines_of(charset, &text[..marks_after_breaks(text).next().unwrap_or(text.len())])
+}
+
+/// All of `window`, if no file in UTF-16 starts on one of its later lines.
+fn up_to_next_marked_utf16(window: &[u8]) -> &[u8] {
+    let next = marks_after_breaks(window).find(|at| starts_marked_utf16(&window[*at..]));
+    &window[..next.unwrap_or(window.len())]
+}
+
+/// The offsets of UTF-16's byte order marks that start a line.
+fn marks_after_breaks(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    let is_mark = |at: &usize| matches!(bytes[*at..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+    memchr::memchr2_iter(0xFE, 0xFF, bytes).filter(is_mark).filter(|at| bytes[..*at].ends_with(b"\n"))
 }
 
 /// All of `window`, if it has no line break.
@@ -175,7 +212,6 @@ mod tests {
     use encoding_rs::{GBK, SHIFT_JIS, WINDOWS_1251};
 
     use super::*;
-    use crate::text::charset::Endian;
 
     fn encoded(charset: Charset, text: &str) -> Vec<u8> {
         let mut bytes = Vec::new();

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::access::refused;
 use super::{Access, Cache, Request, Response, Route, shown_url};
-use crate::base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, runtime};
+use crate::base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, reserve_memory, runtime};
 use crate::network::Refusal;
 
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("Haft/", env!("CARGO_PKG_VERSION")));
@@ -39,20 +39,23 @@ impl Web {
         self.pages.clear();
     }
 
-    /// Blocks. `timeout` is in milliseconds, for all of it.
+    /// Blocks. `timeout` is in milliseconds, for all of the exchange.
     pub fn send(&self, request: Request, timeout: u64, limits: &Limits, cancel: &Cancel) -> Result<Response> {
         let next = match request.method.is_safe() {
             true => "Try again later, or use another source",
             false => "The server may have acted on the request: check before repeating it",
         };
         let cause = format!("The request to {} timed out after {timeout} ms", shown_url(&request.url));
-        runtime().block_on(async {
+        let aborted = || Error::new(ErrorCode::Aborted, "The call was aborted", next);
+        let mut response = runtime().block_on(async {
             tokio::select! {
                 response = self.follow(request, limits) => response,
                 () = tokio::time::sleep(Duration::from_millis(timeout)) => Err(Error::new(ErrorCode::Timeout, cause, next)),
-                () = cancel.cancelled() => Err(Error::new(ErrorCode::Aborted, "The call was aborted", next)),
+                () = cancel.cancelled() => Err(aborted()),
             }
-        })
+        })?;
+        response._memory = reserve_memory(response.bytes.len() * BODY_COPIES, cancel).map_err(|_| aborted())?;
+        Ok(response)
     }
 
     async fn follow(&self, mut request: Request, limits: &Limits) -> Result<Response> {
@@ -71,7 +74,7 @@ impl Web {
                 None => {}
             }
             // Made here, so that it belongs to the call's thread.
-            let memory = Reservation::default();
+            let memory = Reservation::for_download();
             // Beside its connection's task, a piece of the body need not wake another thread.
             let hop =
                 AbortOnDropHandle::new(tokio::spawn(hop(builder, url.clone(), limits.max_download_bytes, memory)));
@@ -136,8 +139,8 @@ async fn receive(
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
-        // Only what has arrived counts, so that a slow server holds little of the budget.
-        memory.grow_to_async((bytes.len() + chunk.len()) * BODY_COPIES).await;
+        // Only what has arrived counts, so that a slow server holds little of the budget. It doubles as the buffer does.
+        memory.grow_to_async((bytes.len() + chunk.len()).next_power_of_two().min(limit)).await;
         bytes.extend_from_slice(&chunk);
     }
     let headers = std::mem::take(response.headers_mut());

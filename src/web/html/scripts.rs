@@ -6,7 +6,8 @@ use super::content::{Content, is_main};
 use super::tree::{Id, Tree};
 
 /// The ids of the elements that frameworks draw into.
-const MOUNT_IDS: &[&str] = &["___gatsby", "__next", "__nuxt", "app", "main", "root"];
+const MOUNT_IDS: &[&str] =
+    &["___gatsby", "__next", "__nuxt", "app", "main", "q-app", "react-app", "react-root", "root"];
 /// A page with more text than this, links and surroundings aside, has content of its own.
 const MAX_FRAME_TEXT_BYTES: usize = 500;
 const MAX_PLACEHOLDER_BYTES: u32 = 200;
@@ -14,7 +15,8 @@ const MAX_PLACEHOLDER_BYTES: u32 = 200;
 /// `content` is the page's main content.
 pub fn are_needed(content: &Content<'_>) -> bool {
     let tree = content.tree;
-    let is_read = |id| content.shows(id) && !tree.is(id, local_name!("a"));
+    // A footer counts as content where it holds most of the text, as it does in an empty frame.
+    let is_read = |id| content.shows(id) && !tree.is(id, local_name!("a")) && !tree.is(id, local_name!("footer"));
     let mut text_bytes = 0;
     for text in tree.walk(content.root, is_read).filter_map(|id| tree.text(id)) {
         text_bytes += text.trim_ascii().len();
@@ -55,7 +57,8 @@ fn is_placeholder(content: &Content<'_>, id: Id) -> bool {
 }
 
 fn is_visible(tree: &Tree, id: Id) -> bool {
-    tree.is(id, local_name!("img")) || tree.text(id).is_some_and(|text| !text.trim_ascii().is_empty())
+    let is_medium = tree.name(id).is_some_and(|name| matches!(&**name, "audio" | "img" | "video"));
+    is_medium || tree.text(id).is_some_and(|text| !text.trim_ascii().is_empty())
 }
 
 fn says(tree: &Tree, id: Id, word: &str) -> bool {
