@@ -59,10 +59,11 @@ describe('a PDF', () => {
     const drawn = strokes(340_000) + label('Title');
     const { ok } = project({
       page: handmade([drawn]),
+      areas: handmade(['0.5 g 1 1 2 2 re f\n'.repeat(340_000) + label('Title')]),
       form: handmade(['/X Do'], { extra: stream(deflateSync(drawn), form) }),
       restricted: await pdf(1, (page) => page.text('Title').addContent(strokes(340_000)), { ownerPassword: 'secret' }),
     });
-    for (const file_path of ['page', 'form', 'restricted'])
+    for (const file_path of ['page', 'areas', 'form', 'restricted'])
       expect((await ok('read', { file_path })).text).toBe('[Page 1 of 1]\nTitle');
   });
 

@@ -9,6 +9,8 @@ pub fn remove(content: &[u8]) -> Remainder {
     let mut rest = Remainder { content: Vec::new(), operations: 0 };
     // Where each `q` starts that is still open and has shown nothing yet.
     let mut empty_groups = Vec::new();
+    // Where the last operation that was kept starts, if it sets a fill colour.
+    let mut unused_fill = None;
     let mut start = 0;
     while let Some((operator, end)) = next_operator(content, start) {
         let operation = &content[start..end];
@@ -24,6 +26,7 @@ pub fn remove(content: &[u8]) -> Remainder {
                 if let Some((length, operations)) = empty_groups.pop() {
                     rest.content.truncate(length);
                     rest.operations = operations;
+                    unused_fill = None;
                     continue;
                 }
             }
@@ -31,6 +34,13 @@ pub fn remove(content: &[u8]) -> Remainder {
             b"cm" | b"gs" | b"g" | b"rg" | b"k" | b"cs" | b"sc" | b"scn" => {}
             _ => empty_groups.clear(),
         }
+        // A map sets a colour for each area. With the areas gone, only the last one counts.
+        let is_fill = matches!(operator, b"g" | b"rg" | b"k");
+        if is_fill && let Some(length) = unused_fill {
+            rest.content.truncate(length);
+            rest.operations -= 1;
+        }
+        unused_fill = is_fill.then_some(rest.content.len());
         rest.content.extend_from_slice(operation);
         rest.content.push(b'\n');
         rest.operations += 1;
