@@ -33,12 +33,6 @@ describe('patterns', () => {
     await fails('invalid-input', 'grep', { pattern: 'a', glob: '{'.repeat(50_000) });
     expect(await fails('invalid-input', 'grep', { pattern: 'a', type: 'nonsense' })).toContain('`glob`');
   });
-
-  test('an empty result for $ explains CRLF', async () => {
-    const { ok } = project({ 'a.txt': 'end\r\n' });
-    expect((await ok('grep', { pattern: 'end$' })).text).toContain('\\r?$');
-    expect((await ok('grep', { pattern: 'end\\r?$', output_mode: 'content' })).text).toBe('a.txt:1:end');
-  });
 });
 
 describe('what is searched', () => {
@@ -159,8 +153,8 @@ test("results equal ripgrep's on random trees", async () => {
     [{ pattern: 'alpha' }, []],
     [{ pattern: 'BÉTA', ignore_case: true }, ['-i']],
     [{ pattern: 'a.b', literal: true }, ['-F']],
-    [{ pattern: '^\\s*$' }, []],
-    [{ pattern: '\\bend$|\\p{Han}' }, []],
+    [{ pattern: '^\\s*$' }, ['--crlf']],
+    [{ pattern: '\\bend$|\\p{Han}' }, ['--crlf']],
     [{ pattern: 'alpha\\s+beta', multiline: true }, ['-U', '--multiline-dotall']],
     [{ pattern: 'a', type: 'py' }, ['-t', 'py']],
     [{ pattern: 'a', glob: '!a' }, ['-g', '!a']],

@@ -48,6 +48,74 @@ describe.each(Object.entries(EVERY_WAY))('with %s', (_, open) => {
       expect(await matchesAsRead(ok, { pattern: prose })).toContainEqual({ path, line: 7003, text: prose });
   });
 
+  test('a file with CRLF gives the results of the same file with line feeds', async () => {
+    const lines = `first;\n\nspace \nabc\n${'some ordinary line\n'.repeat(8000)}${'x'.repeat(70_000)}long;\nlast;\n`;
+    const windows = lines.replaceAll('\n', '\r\n');
+    const { ok } = await open({
+      'clean/a': lines,
+      'crlf/a': windows,
+      'mixed/a': lines.replaceAll(';\n', ';\r\n'),
+      'utf16/a': Buffer.from(`\ufeff${windows}`, 'utf16le'),
+    });
+    const inOneLine = [
+      ';$',
+      'last;$',
+      '^$',
+      '\\s+$',
+      '^.{3}$',
+      'abc.|first',
+      ';\\r?$',
+      '^[^\\r\\n]+;$',
+      'long;$|#{9000}',
+    ];
+    const acrossLines = [';\\n\\nspace', 'space..abc$', ';\\r?\\nlast;$', 'last;\\n\\z'];
+    for (const pattern of [...inOneLine, ...acrossLines]) {
+      const results = async (path) => {
+        const input = { pattern, path, multiline: acrossLines.includes(pattern) };
+        const { matches } = (await ok('grep', { ...input, output_mode: 'content' })).data;
+        const { counts } = (await ok('grep', { ...input, output_mode: 'count' })).data;
+        return [...matches, ...counts].map((found) => ({ ...found, path: '' }));
+      };
+      const expected = await results('clean');
+      expect(expected, pattern).not.toEqual([]);
+      for (const path of ['crlf', 'mixed', 'utf16'])
+        expect(await results(path), `${pattern} ${path}`).toEqual(expected);
+    }
+  });
+
+  test('a pattern that asks for a carriage return tells the line endings apart', async () => {
+    const { ok } = await open({ crlf: 'first;\r\n', lf: 'first;\n' });
+    for (const input of [{ pattern: '\\r$' }, { pattern: 'first;\\x0D' }, { pattern: ';\\r\\n', multiline: true }])
+      expect(filesOf(await ok('grep', input))).toEqual(['crlf']);
+    expect(filesOf(await ok('grep', { pattern: '[^\\r]$' }))).toEqual(['lf']);
+  });
+
+  test('composed and decomposed text find each other', async () => {
+    const text = 'un café (crème);\n한국어 ガイド\n';
+    const { ok } = await open({ nfc: text, nfd: text.normalize('NFD'), plain: 'un cafe (creme);\n' });
+    for (const input of [
+      { pattern: 'café' },
+      { pattern: 'café'.normalize('NFD') },
+      { pattern: 'CAFÉ', ignore_case: true },
+      { pattern: 'café (crème)', literal: true },
+      { pattern: '^un (thé|café+) .*è' },
+      { pattern: '한국어 ガイド$' },
+    ])
+      expect(filesOf(await ok('grep', input)), input.pattern).toEqual(['nfc', 'nfd']);
+    expect(filesOf(await ok('grep', { pattern: 'caf\\xE9' }))).toEqual(['nfc']);
+    expect(filesOf(await ok('grep', { pattern: 'cafe\\x{301}' }))).toEqual(['nfd']);
+    const greekQuestionMark = '\u037e';
+    expect(filesOf(await ok('grep', { pattern: greekQuestionMark }))).toEqual([]);
+  });
+
+  test('a glob fits a name in its composed and its decomposed form', async () => {
+    const names = ['a/résumé.md', 'b/résumé.md'.normalize('NFD')];
+    const { ok } = await open(Object.fromEntries([...names, 'resume.md'].map((name) => [name, 'needle'])));
+    for (const pattern of ['**/résumé.md', '[ab]/*é.md'.normalize('NFD')])
+      expect(filesOf(await ok('glob', { pattern }))).toEqual(names);
+    expect(filesOf(await ok('grep', { pattern: 'needle', glob: '!résumé.md' }))).toEqual(['resume.md']);
+  });
+
   test('a declared encoding is taken at its word', async () => {
     const { ok } = await open({
       'a.xml': encode('<?xml version="1.0" encoding="ISO-8859-2"?>\n<a>előtt</a>\n', 'iso88592'),

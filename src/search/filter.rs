@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use ignore::types::{Types, TypesBuilder};
 
 use super::name_hint::NameHint;
+use super::normal_forms::other_form;
 use crate::base::{Error, Result, quoted};
 use crate::fs::{Kind, beneath};
 use crate::text::PathGlob;
@@ -41,7 +42,17 @@ struct Anchored {
 impl Filter {
     /// A pattern with a slash is anchored at `base`; one without matches at any depth. `!` in front excludes. A file
     /// must match one of several globs, and none that excludes.
-    pub fn with_glob(mut self, base: &Path, pattern: &str) -> Result<Self> {
+    pub fn with_glob(self, base: &Path, pattern: &str) -> Result<Self> {
+        let filter = self.with_exact_glob(base, pattern)?;
+        // In a class, a letter and its accent would be two choices.
+        let has_accent_in_class = pattern.split('[').skip(1).any(|rest| !rest.split(']').take(1).all(str::is_ascii));
+        match other_form(pattern) {
+            Some(other) if !has_accent_in_class => filter.with_exact_glob(base, &other),
+            _ => Ok(filter),
+        }
+    }
+
+    fn with_exact_glob(mut self, base: &Path, pattern: &str) -> Result<Self> {
         let (is_negated, positive) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
         let mut anchored = if positive.trim_end_matches('/').contains('/') {
             positive.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")

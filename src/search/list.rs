@@ -8,8 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Scope;
 use super::ignores::Ignores;
-use super::shortage::is_shortage;
-use crate::base::{Error, Result, quoted};
+use crate::base::{Error, Result, is_shortage, quoted};
 use crate::fs::{Kind, Need};
 
 /// Folders of dependencies and caches, which would crowd a project's own files out of a listing.

@@ -15,6 +15,7 @@ mod line_sink;
 mod links;
 pub mod list;
 mod name_hint;
+mod normal_forms;
 mod omissions;
 mod pattern;
 mod pieces;

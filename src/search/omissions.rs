@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Walk;
 use super::links::Link;
-use super::shortage::is_shortage;
-use crate::base::Error;
+use crate::base::{Error, is_shortage};
 
 /// What a walk passed over.
 #[derive(Default)]

@@ -53,6 +53,8 @@ pub struct Pieces<'a> {
     cancel: &'a Cancel,
     /// Whether a NUL ends the reading of a file that is not text. A file that was asked for by name is read anyway.
     pub skips_binary: bool,
+    /// Whether CRLF becomes a line feed. That only shortens lines, so what the index knows of them holds either way.
+    pub converts_crlf: bool,
     /// A larger notebook is read as the JSON that it is.
     pub max_notebook_bytes: usize,
     /// The size that the file had a moment ago. It saves the read that would only find the end.
@@ -67,6 +69,8 @@ pub struct Pieces<'a> {
     /// Whether the file has been found to be text in spite of a NUL.
     is_text: bool,
     is_decoded: bool,
+    /// How many bytes at the end of the piece's buffer are left over from converting CRLF.
+    spare_bytes: usize,
     is_finished: bool,
 }
 
@@ -87,6 +91,7 @@ impl<'a> Pieces<'a> {
             max_bytes,
             cancel,
             skips_binary: true,
+            converts_crlf: false,
             max_notebook_bytes: WHOLE_FILE_BYTES,
             expected_size: None,
             span: 0..0,
@@ -95,16 +100,18 @@ impl<'a> Pieces<'a> {
             decoding: Decoding::Undecided,
             is_text: false,
             is_decoded: false,
+            spare_bytes: 0,
             is_finished: false,
         }
     }
 
     pub fn text(&self) -> &[u8] {
-        if self.is_decoded {
+        let text = if self.is_decoded {
             &self.buffers.decoded
         } else {
             &self.buffers.raw[..(self.span.end - self.span.start) as usize]
-        }
+        };
+        &text[..text.len() - self.spare_bytes]
     }
 
     /// Makes the next piece the one at `offset`, where an earlier reading found one in a verbatim file.
@@ -116,6 +123,17 @@ impl<'a> Pieces<'a> {
 
     /// Moves to the next piece, if there is one.
     pub fn advance(&mut self) -> io::Result<bool> {
+        self.spare_bytes = 0;
+        let has_piece = self.read_piece()?;
+        if has_piece && self.converts_crlf {
+            let length = self.text().len();
+            let buffer = if self.is_decoded { &mut self.buffers.decoded } else { &mut self.buffers.raw };
+            self.spare_bytes = convert_crlf(&mut buffer[..length]);
+        }
+        Ok(has_piece)
+    }
+
+    fn read_piece(&mut self) -> io::Result<bool> {
         let start = self.span.end;
         self.span = start..start;
         self.is_decoded = false;
@@ -323,6 +341,22 @@ impl Drop for Pieces<'_> {
                 *buffer = Vec::new();
             }
         }
+    }
+}
+
+/// Drops the CR of each CRLF by moving the rest of the text up. Gives how many were dropped.
+fn convert_crlf(text: &mut [u8]) -> usize {
+    let Some(first) = memchr::memchr(b'\r', text) else { return 0 };
+    let crlf = memchr::memmem::Finder::new(b"\r\n");
+    let (mut read, mut written) = (first, first);
+    loop {
+        let end = crlf.find(&text[read..]).map_or(text.len(), |at| read + at);
+        text.copy_within(read..end, written);
+        written += end - read;
+        if end == text.len() {
+            return end - written;
+        }
+        read = end + 1;
     }
 }
 

@@ -105,6 +105,7 @@ impl Settings<'_> {
     fn pieces<'b>(&'b self, found: &Found<'b>, file: &'b dyn OpenFile, buffers: &'b mut Buffers) -> Pieces<'b> {
         let mut pieces = Pieces::new(found.real, file, buffers, self.limits.max_search_buffer_bytes, self.cancel);
         pieces.skips_binary = self.skips_binary;
+        pieces.converts_crlf = self.pattern.needs_line_feeds;
         pieces.expected_size = found.known_size();
         // `read` shows a notebook as cells up to this size.
         pieces.max_notebook_bytes = pieces.max_notebook_bytes.max(self.limits.max_edit_bytes);

@@ -4,13 +4,7 @@
 
 use std::io;
 
-/// `ENFILE` and `EMFILE`, or `ERROR_TOO_MANY_OPEN_FILES` and `ERROR_NO_SYSTEM_RESOURCES`.
-const OUT_OF_DESCRIPTORS: [i32; 2] = if cfg!(windows) { [4, 1450] } else { [23, 24] };
-
-pub fn is_shortage(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::OutOfMemory
-        || error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code))
-}
+use crate::base::is_shortage;
 
 /// `None` for any failure but a shortage.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {

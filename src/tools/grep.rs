@@ -365,11 +365,7 @@ impl<'a> Request<'a> {
 
     /// The slips that may explain an empty answer.
     fn why_no_match(&self, outcome: &Outcome, report: &Report) -> Vec<&'static str> {
-        let Pattern { source, is_literal, .. } = self.pattern;
         let mut reasons = Vec::new();
-        if !is_literal && source.ends_with('$') && !source.ends_with("\\r?$") {
-            reasons.push("Where lines end in CRLF, write \\r?$ for $.");
-        }
         if outcome.is_read_as_javascript {
             reasons.push("`pattern` was read as a regex. Escape ( ) [ ] $ . to match them, or set `literal`.");
         }

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::tree::{Facts, FolderId, Listing, Tree};
-use crate::base::Cancel;
+use crate::base::{Cancel, is_shortage};
 use crate::fs::{FileSystem, Kind};
 use crate::search::ignores::{self, Ignores};
-use crate::search::shortage::is_shortage;
 use crate::search::{walk, work_queue};
 
 /// How far into known folders a survey goes. It always enters new ones, and those under changed ignore rules.

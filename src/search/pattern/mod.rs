@@ -4,7 +4,9 @@
 //! pattern, and `cost` refuses one that would be slow to compile. The `matcher` gives the library as much text at a
 //! time as it is sure to finish soon. A longer line goes to `stepwise`, which looks for an abort as it goes.
 
+mod accents;
 mod cost;
+mod line_ends;
 mod matcher;
 mod stepwise;
 mod syntax;
@@ -38,6 +40,8 @@ pub(super) struct Compiled {
     pub hir: Hir,
     /// Whether the pattern was valid only as JavaScript reads it.
     pub is_read_as_javascript: bool,
+    /// Whether CRLF must become a line feed before the text is matched.
+    pub needs_line_feeds: bool,
     is_multiline: bool,
     library: RegexMatcher,
     cost: Cost,
@@ -50,12 +54,15 @@ impl Pattern<'_> {
         if self.source.len() > MAX_PATTERN_BYTES {
             return Err(Error::new(ErrorCode::TooLarge, "`pattern` is over 100 KB", "Search for a part of it"));
         }
-        let (regex, is_read_as_javascript) = if self.is_literal {
-            (regex_syntax::escape(self.source), false)
-        } else {
-            let (regex, ast) = syntax::parse(self.source, cancel)?;
-            (cost::simplified(self, &regex, &ast)?, regex != self.source)
-        };
+        let written = if self.is_literal { regex_syntax::escape(self.source) } else { self.source.to_owned() };
+        let (mut regex, mut ast) = syntax::parse(&written, cancel)?;
+        let is_read_as_javascript = regex != written;
+        if let Some(widened) = accents::in_both_forms(&regex, &ast) {
+            (regex, ast) = syntax::parse(&widened, cancel)?;
+        }
+        let regex = cost::simplified(self, &regex, &ast)?;
+        let asks_for_carriage_return = line_ends::asks_for_carriage_return(&ast);
+        drop(ast);
         // `grep-regex` builds the same tree and keeps it to itself. These settings must stay those of `build`.
         let mut parser = ParserBuilder::new();
         parser.utf8(false).multi_line(true).case_insensitive(self.ignores_case).dot_matches_new_line(self.is_multiline);
@@ -67,9 +74,11 @@ impl Pattern<'_> {
         let _memory = reserve_memory(cost.compile_bytes(), cancel)?;
         cancel.check()?;
         let library = self.build(&regex, cost)?;
+        let needs_line_feeds = !asks_for_carriage_return && (self.is_multiline || line_ends::can_reach_line_end(&hir));
         Ok(Compiled {
             hir,
             is_read_as_javascript,
+            needs_line_feeds,
             is_multiline: self.is_multiline,
             library,
             cost,
