@@ -74,6 +74,8 @@ impl<'a> Transaction<'a> {
         };
         let slots = targets.into_iter().map(|(real, target)| Ok((real.clone(), locker.load(target)?)));
         let slots = slots.collect::<Result<_>>()?;
+        // A wait for a lock gives the reservation back.
+        locker.memory.add_content(0, cancel)?;
         Ok(Self { fs, slots, memory: locker.memory })
     }
 
@@ -169,6 +171,8 @@ impl Locker<'_> {
                 let cause = format!("{} is locked by another process or call", target.shown);
                 return Err(Error::new(ErrorCode::Conflict, cause, "Try again when that has finished"));
             }
+            // Whoever holds the lock may be waiting for this very memory.
+            self.memory.reservation = Reservation::default();
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(5));
         }
@@ -215,5 +219,37 @@ impl Locker<'_> {
             return Err(Error::new(ErrorCode::TooLarge, cause, "Change fewer files at a time"));
         }
         Ok(Content::File { bytes: Arc::new(bytes), mode: Some(metadata.mode) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::reserve_memory;
+    use crate::fs::LocalDisk;
+    use crate::testing::Tree;
+
+    #[test]
+    fn waiting_for_a_lock_holds_no_memory_that_its_holder_needs() {
+        let tree = Tree::new(&[("a", ""), ("b", "")]);
+        // Enough for more than a quarter of the largest budget.
+        std::fs::File::create(tree.path("a")).unwrap().set_len(60_000_000).unwrap();
+        let [a, b] = ["a", "b"].map(|name| Target { real: tree.path(name), shown: name.into() });
+        let limits = Limits { max_edit_bytes: 60_000_000, ..Limits::default() };
+        let cancel = Cancel::default();
+
+        let lock_of_b = LocalDisk.lock_path(&b.real).unwrap();
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| Transaction::begin(&LocalDisk, &[&a, &b], &limits, &cancel).map(drop));
+            while LocalDisk.lock_path(&a.real).is_some() {
+                std::thread::yield_now();
+            }
+            for _ in 0..20 {
+                drop(reserve_memory(usize::MAX / 2, &cancel).unwrap());
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            drop(lock_of_b);
+            waiter.join().unwrap().unwrap();
+        });
     }
 }
