@@ -20,7 +20,7 @@ export function compile(platform, folder, { command = ['build'], env } = {}) {
     .filter(({ reason }) => reason === 'compiler-artifact');
   mkdirSync(folder, { recursive: true });
   for (const [part, name] of Object.entries(binaryNames(platform))) {
-    const [kind, crate] = part === 'addon' ? ['cdylib', 'haft'] : ['bin', basename(name, '.exe')];
+    const [kind, crate] = part === 'addon' ? ['cdylib', 'haft_node'] : ['bin', basename(name, '.exe')];
     const artifact = artifacts.find(({ target }) => target.kind.includes(kind) && target.name === crate);
     const path = join(folder, name);
     // Through a rename, since a running process may have the old file mapped.

@@ -1,34 +1,55 @@
-//! Haft: the tools of a TypeScript agent.
-//!
-//! docs/architecture.md lists the modules in the one direction that imports point, and follows a call through them.
+//! The addon's exports, and the only code that knows napi. Values cross as JSON text; `js/native.ts` has their types.
 
-// Outside Node nothing calls the exports, from which all else is reached.
-#![cfg_attr(test, allow(dead_code))]
-
-mod agents;
-mod base;
-mod cli;
+mod call;
+mod command;
 mod compaction;
-mod edit;
-mod fs;
-mod gate;
-mod lsp;
-mod mcp;
-mod media;
-mod naming;
-mod network;
-mod node;
-mod ranking;
+mod events;
+mod memory;
 mod remote;
-mod search;
-mod shell;
-mod store;
-mod text;
-mod tool;
-mod tools;
-mod validation;
-mod web;
+mod rules;
+mod transport;
 mod workspace;
 
-#[cfg(test)]
-mod testing;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use napi::bindgen_prelude::{Object, ToNapiValue};
+use napi::{Env, Error, Result};
+use napi_derive::napi;
+use serde::de::DeserializeOwned;
+
+use haft::tools::{self, Toolbox};
+use haft_base::start_runtime;
+
+#[napi(catch_unwind)]
+pub fn catalogue() -> String {
+    tools::catalogue().to_string()
+}
+
+#[napi(catch_unwind)]
+pub fn tool_option_names(tool: String) -> Result<Vec<String>> {
+    Toolbox::option_names(&tool).map_err(Error::from_reason)
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| Error::from_reason(error.to_string()))
+}
+
+/// A promise, and the function that resolves it from any thread. Until then it keeps the process alive.
+fn deferred<T: ToNapiValue + Send + 'static>(env: &Env) -> Result<(Object<'_>, impl FnOnce(T) + Send + use<T>)> {
+    let (deferred, promise) = env.create_deferred()?;
+    Ok((promise, move |value: T| deferred.resolve(move |_| Ok(value))))
+}
+
+fn promise(env: &Env, work: impl Future<Output = Option<String>> + Send + 'static) -> Result<Object<'_>> {
+    let (promise, resolve) = deferred(env)?;
+    match start_runtime() {
+        Ok(runtime) => drop(runtime.spawn(async move { resolve(work.await) })),
+        // No call has run yet, so `work` has nothing to wait for.
+        Err(_) => match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(value) => resolve(value),
+            Poll::Pending => resolve(None),
+        },
+    }
+    Ok(promise)
+}

@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Result, counted};
-use crate::text::Document;
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{Call, Order, Workspace};
+use haft_base::text::Document;
+use haft_base::{Error, Result, counted};
 
 pub struct WordCount;
 

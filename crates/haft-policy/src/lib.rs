@@ -1,0 +1,4 @@
+//! Haft's rules for paths, the network and commands.
+
+pub mod gate;
+pub mod network;

@@ -1,0 +1,173 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::wording::{Rows, if_reads_required, one_line};
+use crate::tool::{NoOptions, Output, Tool};
+use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+use haft_base::text::Document;
+use haft_base::{Error, ErrorCode, Result, listed};
+use haft_edit::patch::{self, Chunk, Operation, Repeated};
+use haft_edit::{Action, Summary, Target};
+
+/// The most chunks that a result names as fitting elsewhere too.
+const MAX_REPEAT_NOTES: usize = 5;
+
+pub struct ApplyPatch;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// The whole patch, from `*** Begin Patch` to `*** End Patch`.
+    patch: String,
+}
+
+impl Tool for ApplyPatch {
+    const NAME: &'static str = "apply_patch";
+    const LABEL: &'static str = "Apply patch";
+    const ORDER: Order = Order::Changes;
+    type Input = Input;
+    type Data = Summary;
+    type Options = NoOptions;
+
+    fn description(_: &NoOptions, workspace: &Workspace) -> String {
+        let rule = if_reads_required(workspace, " Read a file before you update, move or delete it.");
+        format!(
+            "Add, update, move and delete files, all or nothing.{rule} The format:\n\n\
+             *** Begin Patch\n*** Update File: src/cart.py\n*** Move to: src/basket.py\n@@ def total(items):\n     \
+             subtotal = sum(items)\n-    return subtotal\n+    return round(subtotal, 2)\n*** Add File: NOTES.md\n\
+             +Totals are rounded.\n*** Delete File: src/old.py\n*** End Patch\n\n\
+             `*** Move to:` is optional. Each chunk starts with `@@`, and optionally a line of the file above it. Its \
+             lines start with a space (context; give about three), `-` or `+`. Give chunks in the file's order."
+        )
+    }
+
+    fn activity(_: &Input) -> String {
+        "Applying a patch".to_owned()
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Summary>> {
+        let operations = patch::parse(&input.patch)?;
+        if operations.len() > call.limits.max_patch_files {
+            let cause = format!("The patch has more than {} files", call.limits.max_patch_files);
+            return Err(Error::new(ErrorCode::TooLarge, cause, "Split it into several"));
+        }
+        let steps = operations.iter().map(|operation| Step::locate(call, operation)).collect::<Result<Vec<_>>>()?;
+        let mut pipeline = Pipeline::begin(call, &steps.iter().flat_map(Step::targets).collect::<Vec<_>>())?;
+        let mut repeats = Vec::new();
+        for step in &steps {
+            step.stage(call, &mut pipeline, &mut repeats)?;
+        }
+        if repeats.len() > MAX_REPEAT_NOTES {
+            repeats.truncate(MAX_REPEAT_NOTES);
+            repeats.push("More chunks fit in several places.".to_owned());
+        }
+        if !repeats.is_empty() {
+            repeats.push("To choose another place, put a line from above it after `@@`.".to_owned());
+        }
+        let Report { summary, notes } = pipeline.finish()?;
+
+        let rows = Rows::new(call).fill(summary.files.iter().map(|file| {
+            let path = one_line(&file.path);
+            match file.action {
+                Action::Add => format!("Added {path}"),
+                Action::Update => format!("Updated {path}"),
+                Action::Move => format!("Moved {} to {path}", one_line(file.from.as_deref().unwrap_or_default())),
+                Action::Delete => format!("Deleted {path}"),
+            }
+        }));
+        let more =
+            (rows.count < summary.files.len()).then(|| format!("And {} more.", summary.files.len() - rows.count));
+        Ok(Output::new(
+            rows.finish("The patch applies, and changes nothing.", more.into_iter().chain(repeats)) + &notes,
+            summary,
+        ))
+    }
+}
+
+fn repeat_note(target: &Target, Repeated { chunk, line, other_lines }: &Repeated) -> String {
+    let lines = listed(other_lines.iter().take(Repeated::MAX_OTHERS));
+    let plural = if other_lines.len() > 1 { "s" } else { "" };
+    let more = if other_lines.len() > Repeated::MAX_OTHERS { " and more" } else { "" };
+    let path = one_line(&target.shown);
+    format!(
+        "Chunk {chunk} of {path} was applied at line {line}. It also fits at line{plural} {lines}{more}, left unchanged."
+    )
+}
+
+/// An operation whose paths have passed the policy.
+enum Step<'a> {
+    Add(Target, &'a str),
+    Delete(Target),
+    Update(Target, &'a [Chunk<'a>]),
+    /// `entry` leaves its folder. Its content is in `source`, which is another file if `entry` is a link.
+    Move {
+        entry: Target,
+        source: Target,
+        destination: Target,
+        chunks: &'a [Chunk<'a>],
+    },
+}
+
+impl<'a> Step<'a> {
+    fn locate(call: &Call<'_>, operation: &'a Operation<'a>) -> Result<Self> {
+        Ok(match operation {
+            Operation::Add { path, content } => Self::Add(call.locate_writable(path)?, content),
+            Operation::Delete { path } => Self::Delete(call.locate_removable(path)?),
+            Operation::Update { path, move_to: None, chunks } => Self::Update(call.locate_writable(path)?, chunks),
+            Operation::Update { path, move_to: Some(new_path), chunks } => {
+                let (entry, mut destination) = (call.locate_removable(path)?, call.locate_writable(new_path)?);
+                let source = if chunks.is_empty() { entry.clone() } else { call.locate_writable(path)? };
+                let file = call.locate_writable(path).unwrap_or(source.clone());
+                if destination == file && new_path != path {
+                    // The point of the move may be to give the file a plain space, quote or dash.
+                    destination = call.locate_writable_as_typed(new_path)?;
+                }
+                if destination == file {
+                    return Ok(Self::Update(destination, chunks));
+                }
+                Self::Move { entry, source, destination, chunks }
+            }
+        })
+    }
+
+    fn targets(&self) -> Vec<&Target> {
+        match self {
+            Self::Add(target, _) | Self::Delete(target) | Self::Update(target, _) => vec![target],
+            Self::Move { entry, source, destination, .. } => vec![entry, source, destination],
+        }
+    }
+
+    /// Adds a sentence to `repeats` for each chunk that fits elsewhere too.
+    fn stage(&self, call: &Call<'_>, pipeline: &mut Pipeline<'_>, repeats: &mut Vec<String>) -> Result<()> {
+        let mut patched = |pipeline: &Pipeline<'_>, target: &Target, chunks| {
+            let bytes = pipeline.existing(target)?;
+            let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
+            let located = patch::locate(&document, &target.shown, chunks, call.cancel)?;
+            if !located.is_exact {
+                pipeline.ensure_read(target)?;
+            }
+            repeats.extend(located.repeated.iter().map(|repeated| repeat_note(target, repeated)));
+            document.apply(&located.splices)
+        };
+        match self {
+            Self::Add(target, content) => pipeline.write(target, content).map(drop),
+            Self::Delete(target) => pipeline.remove(target),
+            Self::Update(target, chunks) => pipeline.update(target, patched(pipeline, target, chunks)?),
+            Self::Move { source, destination, chunks: [], .. } => pipeline.rename(source, destination),
+            Self::Move { entry, source, destination, chunks } => {
+                let bytes = patched(pipeline, source, chunks)?;
+                if entry == source {
+                    pipeline.rename(source, destination)?;
+                } else {
+                    pipeline.write(destination, "")?;
+                    pipeline.remove(entry)?;
+                }
+                pipeline.update(destination, bytes)
+            }
+        }
+    }
+}

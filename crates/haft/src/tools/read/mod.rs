@@ -1,0 +1,244 @@
+//! `read`: finds out what is at a path, and hands it to the part that shows that kind of thing.
+
+mod folder;
+mod media;
+mod text;
+mod verbatim;
+
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ls::FolderEntry;
+use crate::tool::{Output, TextOrNumber, Tool};
+use crate::workspace::{Call, Order, Workspace};
+use haft_base::text::Format;
+use haft_base::{Error, Reservation, Result, reserve_memory};
+use haft_edit::Target;
+use haft_fs::{Kind, OpenFile};
+use haft_media::{MediaMode, Sniffed, image};
+
+/// How much of a file that is too large to edit shows what it is.
+const SAMPLE_BYTES: usize = 65_536;
+
+pub struct Read;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "ReadInput")]
+pub struct Input {
+    /// Absolute, or relative to the working folder.
+    file_path: String,
+    /// First line, from 1. Negative counts from the end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<i64>,
+    /// Number of lines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    limit: Option<usize>,
+    /// First character, inside a very long line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<u64>,
+    /// Pages of a PDF, such as "3" or "10-20".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pages: Option<TextOrNumber>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// What to do with a binary file that is no image or PDF: refuse it (the default), or send it as a file part.
+    #[serde(default)]
+    binary: BinaryMode,
+    /// `false` gives lines of text without their numbers.
+    line_numbers: Option<bool>,
+    /// `false` gives lines of text and nothing else: none for an empty file or past the end, and no word on what follows unless the size cap cut them short. `data.next` still tells.
+    notes: Option<bool>,
+    /// Refuses a larger text file. By default any size is read in pages.
+    max_file_bytes: Option<u64>,
+    /// Gives a text file as it is, in `data.content`: whole lines with their own endings, no numbers, no notes and no cut, a notebook as its JSON, and an image in one piece.
+    #[serde(default)]
+    verbatim: bool,
+    /// For an image that has to be encoded anew. By default a drawing or a screenshot becomes a PNG if that is small.
+    #[serde(default)]
+    image_format: image::Encoding,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum BinaryMode {
+    #[default]
+    Error,
+    Attach,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Data {
+    path: String,
+    #[serde(flatten)]
+    details: Details,
+    /// The input that reads on, if there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Input>")]
+    next: Option<serde_json::Value>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "lowercase", rename_all_fields = "camelCase")]
+enum Details {
+    Text {
+        encoding: &'static str,
+        /// Absent for a file that is too large to edit.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        total_lines: Option<u64>,
+        /// Under `verbatim`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        content: Option<String>,
+    },
+    Folder {
+        entries: Vec<FolderEntry>,
+    },
+    Image {
+        /// Of the file, which may not be that of what is sent.
+        media_type: &'static str,
+        /// Of the file, upright.
+        width: u32,
+        height: u32,
+        /// More than 1 for a very long image. `pages` picks one.
+        tiles: u32,
+    },
+    Pdf {
+        total_pages: u32,
+    },
+    Notebook {
+        cells: usize,
+    },
+    /// Under `binary: 'attach'`.
+    Binary {
+        media_type: &'static str,
+    },
+}
+
+impl Tool for Read {
+    const NAME: &'static str = "read";
+    const LABEL: &'static str = "Read file";
+    const ORDER: Order = Order::Reads;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(options: &Options, workspace: &Workspace) -> String {
+        format!(
+            "Read a text file, {}PDF or notebook, or list a folder. {}, up to {} at a time.{}",
+            if workspace.media_mode() == MediaMode::Native { "image, " } else { "" },
+            match options.line_numbers {
+                Some(false) => "Text comes in lines",
+                _ => "Each line of text comes as its number, a tab and the line",
+            },
+            workspace.limits().read_lines,
+            match options.notes {
+                Some(false) => "",
+                _ => " If there is more, the result ends with the input that continues.",
+            },
+        )
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Reading {}", input.file_path)
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let (target, metadata) = call.locate_readable(&input.file_path)?;
+        let reading = Reading { call, target: &target, input: &input, options };
+        if metadata.kind == Kind::Folder {
+            return reading.folder();
+        }
+        let _memory = reserve_memory(reading.bytes_loaded_at_once(metadata.size), call.cancel)?;
+        let (file, size) = call.open_file(&target, metadata.kind)?;
+        // A file that can be edited is taken in one piece, so that what is shown and what is hashed are the same.
+        let whole = file.read_all(size, call.limits.max_edit_bytes).map_err(|error| reading.failed(&error))?;
+        let sniffed = match &whole {
+            Some(bytes) => Sniffed::of(bytes, Format::detect(bytes)),
+            None => {
+                let sample = file.read_range(0, SAMPLE_BYTES).map_err(|error| reading.failed(&error))?;
+                Sniffed::of(&sample, Format::detect_from_start(&sample))
+            }
+        };
+        if let Some(bytes) = whole.as_ref().filter(|_| !matches!(sniffed, Sniffed::Text(_))) {
+            // It may have been text when it was last read, and would otherwise stay stale for good.
+            call.forget_stale_read(&target.real, bytes);
+        }
+        let source = Source { file, size, whole };
+        match sniffed {
+            Sniffed::Text(format) => reading.text(&source, format),
+            Sniffed::Image => reading.image(&source),
+            // A program might write the text back over the file.
+            Sniffed::Pdf if options.verbatim => reading.binary(&source, Some("application/pdf"), options.binary),
+            Sniffed::Pdf => reading.pdf(&source),
+            Sniffed::Binary(media_type) => reading.binary(&source, media_type, options.binary),
+        }
+    }
+}
+
+struct Source {
+    file: Box<dyn OpenFile>,
+    size: u64,
+    /// The bytes, unless the file is too large to edit.
+    whole: Option<Vec<u8>>,
+}
+
+struct Reading<'a> {
+    call: &'a Call<'a>,
+    target: &'a Target,
+    input: &'a Input,
+    options: &'a Options,
+}
+
+impl Reading<'_> {
+    /// The memory that opening a file of that size takes, and reading it if it can be edited.
+    fn bytes_loaded_at_once(&self, size: u64) -> usize {
+        let limits = self.call.limits;
+        // A back end sends the whole file, in base64.
+        let is_sent = self.call.fs.is_distant() && size <= limits.max_back_end_file_bytes;
+        let sent = if is_sent { size * 3 } else { 0 };
+        let whole = if size <= limits.max_edit_bytes as u64 { size } else { 0 };
+        (sent + whole) as usize
+    }
+
+    /// The bytes of a file of any size, and the memory for them if they were not loaded yet.
+    fn load<'s>(&self, source: &'s Source) -> Result<(Cow<'s, [u8]>, Reservation)> {
+        if let Some(bytes) = &source.whole {
+            return Ok((bytes.into(), Reservation::default()));
+        }
+        let memory = reserve_memory(source.size as usize, self.call.cancel)?;
+        let bytes = source.file.read_range(0, source.size as usize).map_err(|error| self.failed(&error))?;
+        Ok((bytes.into(), memory))
+    }
+
+    fn images(&self) -> image::Preparer<'_> {
+        let Call { workspace, limits, cancel, .. } = self.call;
+        image::Preparer { parser: &workspace.document_parser, limits, cancel, encoding: self.options.image_format }
+    }
+
+    fn output(&self, text: String, details: Details, next: Option<Input>) -> Output<Data> {
+        let next = next.and_then(|next| self.spoken(&next));
+        Output::new(text, Data { path: self.target.shown.clone(), details, next })
+    }
+
+    fn continuation(&self, shown: &str, next: &Input) -> String {
+        self.spoken(next).map_or_else(|| shown.to_owned(), |next| format!("{shown} Continue with {next}"))
+    }
+
+    /// A model that lacks one of the fields cannot go on.
+    fn spoken(&self, next: &Input) -> Option<serde_json::Value> {
+        let voice = self.call.voice;
+        let needed = [("offset", next.offset.is_some()), ("pages", next.pages.is_some())];
+        needed.iter().all(|(field, is_needed)| !is_needed || voice.has_field(field)).then(|| voice.input(next))
+    }
+
+    fn failed(&self, error: &std::io::Error) -> Error {
+        Error::io(error, &self.target.shown)
+    }
+}

@@ -1,0 +1,49 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::task_wording::{Data, Options, changed, open};
+use crate::tool::{Output, Tool};
+use crate::workspace::{Access, Call, Order, Workspace};
+use haft_base::Result;
+
+pub struct TaskCreate;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Input {
+    /// A short title.
+    subject: String,
+    /// What is to be done, and how to tell that it is.
+    description: String,
+    /// Anything else to keep with it.
+    metadata: Option<Map<String, Value>>,
+}
+
+impl Tool for TaskCreate {
+    const NAME: &'static str = "task_create";
+    const LABEL: &'static str = "Create task";
+    const ORDER: Order = Order::Changes;
+    const HAS_PREVIEW: bool = false;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Add a pending task to the shared list. Use the list for work of several steps.".into()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Creating the task {}", input.subject)
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let Input { subject, description, metadata } = &input;
+        let tasks = open(call, options.tasks_file.as_deref(), Access::Write)?;
+        Ok(changed("Created", tasks.create(subject, description, metadata.as_ref())?, &[]))
+    }
+}

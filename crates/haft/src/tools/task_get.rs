@@ -1,0 +1,41 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::task_wording::{Data, Options, in_full, open};
+use crate::tool::{Output, TextOrNumber, Tool};
+use crate::workspace::{Access, Call, Order, Workspace};
+use haft_base::Result;
+
+pub struct TaskGet;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Input {
+    task_id: TextOrNumber,
+}
+
+impl Tool for TaskGet {
+    const NAME: &'static str = "task_get";
+    const LABEL: &'static str = "Get task";
+    const ORDER: Order = Order::Reads;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Show all of one task.".into()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Reading task {}", input.task_id.0)
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let tasks = open(call, options.tasks_file.as_deref(), Access::Read)?;
+        Ok(in_full(call, tasks.get(&input.task_id.0)?, &tasks.file.shown))
+    }
+}

@@ -1,0 +1,84 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::task_wording::{Data, changed, open};
+use crate::tool::{Output, TextOrNumber, Tool};
+use crate::workspace::{Access, Call, Order, Workspace};
+use haft_base::Result;
+use haft_store::tasks::{Status, Update};
+
+pub struct TaskUpdate;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Input {
+    task_id: TextOrNumber,
+    subject: Option<String>,
+    description: Option<String>,
+    status: Option<Status>,
+    /// Who works on it. Empty for nobody.
+    owner: Option<String>,
+    /// What to show while it is in progress, such as "Running the tests".
+    active_form: Option<String>,
+    /// Ids of tasks that must wait for this one.
+    add_blocks: Option<Vec<TextOrNumber>>,
+    /// Ids of tasks that this one must wait for.
+    add_blocked_by: Option<Vec<TextOrNumber>>,
+    /// Keys to set. null removes one.
+    metadata: Option<Map<String, Value>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// Default: `.haft/tasks.json` in the working folder. In a workspace, giving it to one task tool gives it to all.
+    tasks_file: Option<String>,
+    /// Whether a task may wait for, or block, an id that is not in the list, such as a ticket's. Default: `false`.
+    #[serde(default)]
+    allow_unknown_ids: bool,
+}
+
+impl Tool for TaskUpdate {
+    const NAME: &'static str = "task_update";
+    const LABEL: &'static str = "Update task";
+    const ORDER: Order = Order::Changes;
+    const HAS_PREVIEW: bool = false;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Change the given fields of a task. Set it in_progress when you start, and completed only when it is all done."
+            .into()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Updating task {}", input.task_id.0)
+    }
+
+    fn is_default(_: &Workspace) -> bool {
+        false
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let Input { task_id, subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata } =
+            input;
+        let [add_blocks, add_blocked_by] =
+            [add_blocks, add_blocked_by].map(|ids| ids.into_iter().flatten().map(|id| id.0).collect());
+        let update = Update {
+            subject,
+            description,
+            status,
+            owner,
+            active_form,
+            add_blocks,
+            add_blocked_by,
+            keeps_unknown_ids: options.allow_unknown_ids,
+            metadata,
+        };
+        let tasks = open(call, options.tasks_file.as_deref(), Access::Write)?;
+        let (task, waits_for) = tasks.update(&task_id.0, &update)?;
+        Ok(changed("Updated", task, &waits_for))
+    }
+}

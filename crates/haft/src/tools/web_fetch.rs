@@ -1,0 +1,277 @@
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::sync::Arc;
+
+use reqwest::Method;
+use reqwest::header::{self, HeaderMap, HeaderValue};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use url::Url;
+
+use super::wording::THIRD_PARTY;
+use crate::tool::{Output, Tool};
+use crate::workspace::{Call, Order, Workspace};
+use haft_base::text::clip;
+use haft_base::{Error, ErrorCode, Result, byte_size};
+use haft_media::MediaMode;
+use haft_media::image::{Encoding, Part, Prepared, Preparer};
+use haft_policy::network::Network;
+use haft_web::html::Extent;
+use haft_web::{Content, Page, Request, parse_url, shown_url};
+
+const NEEDS_SCRIPTS: &str =
+    "The page needs scripts to show its content, and none run here. `format` \"raw\" may show their data.";
+
+pub struct WebFetch;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "WebFetchFormat")]
+enum Format {
+    #[default]
+    Markdown,
+    Full,
+    Raw,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "WebFetchInput")]
+pub struct Input {
+    url: String,
+    /// markdown: the main content (default). full: the whole page. raw: unconverted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<Format>,
+    /// From the previous result, to read on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Options {
+    /// For the whole download, in milliseconds. Default: `limits.webTimeout`.
+    timeout: Option<NonZeroU64>,
+    /// Characters of content in one result, which `limits.maxTextBytes` bounds too.
+    max_content_length: Option<NonZeroUsize>,
+    /// Default: `Haft/` and the version.
+    #[serde(default, deserialize_with = "header_value")]
+    #[schemars(with = "Option<String>", skip_serializing_if = "Option::is_none")]
+    user_agent: Option<HeaderValue>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Data {
+    /// After redirects.
+    url: String,
+    /// Each URL that it was redirected to, in order.
+    redirects: Vec<String>,
+    status: u16,
+    content_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+    /// The part of the page that `text` shows.
+    content: String,
+    /// Whether `content` is Markdown that was made from HTML.
+    markdown: bool,
+    /// Present if the page is only a frame that its scripts would fill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    needs_scripts: Option<bool>,
+    /// Whether there is more.
+    truncated: bool,
+    /// The input that reads on, if there is more and no signature hides `offset`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Input>")]
+    next: Option<serde_json::Value>,
+}
+
+impl Tool for WebFetch {
+    const NAME: &'static str = "web_fetch";
+    const LABEL: &'static str = "Fetch page";
+    // A page may come from a server that shows the files.
+    const ORDER: Order = Order::Follows;
+    type Input = Input;
+    type Data = Data;
+    type Options = Options;
+
+    fn description(_: &Options, _: &Workspace) -> String {
+        "Fetch an http(s) URL: a page as Markdown, or JSON, text, a PDF or an image. No scripts run.".to_owned()
+    }
+
+    fn activity(input: &Input) -> String {
+        format!("Fetching {}", input.url)
+    }
+
+    fn is_read_only(_: &Input) -> bool {
+        true
+    }
+
+    fn is_default(workspace: &Workspace) -> bool {
+        workspace.web.access.network != Network::Off
+    }
+
+    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let (mut url, format) = (parse_url(&input.url)?, input.format.unwrap_or_default());
+        url.set_fragment(None);
+        let (cache, key) = (&call.workspace.web.pages, format!("{} {format:?} {url}", call.folder_id()));
+        // A fetch from the start is always fresh.
+        let offset = input.offset.unwrap_or_default();
+        let kept = if offset > 0 { cache.get(&key, call.limits) } else { None };
+        let is_new = kept.is_none();
+        let page = kept.map_or_else(|| download(call, options, url, format).map(Arc::new), Ok)?;
+        let reading = Reading { call, options, input: &input, page: &page, is_downloaded_again: is_new && offset > 0 };
+        let output = match &page.content {
+            Content::Text(text) => reading.text(text, Some(text.len()), offset)?,
+            Content::Pdf(pdf) => {
+                let needed = offset.saturating_add(call.limits.max_text_bytes);
+                let parser = &call.workspace.document_parser;
+                let so_far = pdf.text(needed, &shown_url(&page.url), parser, call.limits, call.cancel)?;
+                reading.text(&so_far.text, so_far.is_whole().then_some(so_far.text.len()), offset)?
+            }
+            Content::Image(bytes) => reading.image(bytes, offset)?,
+            Content::Binary { kind, size } => return Err(reading.binary(kind, *size)),
+        };
+        if is_new {
+            cache.put(key, page, call.limits);
+        }
+        Ok(output)
+    }
+}
+
+fn download(call: &Call<'_>, options: &Options, url: Url, format: Format) -> Result<Page> {
+    let (accept, extent) = match format {
+        Format::Markdown => ("text/markdown, text/html;q=0.9, */*;q=0.8", Some(Extent::Main)),
+        Format::Full => ("text/html, */*;q=0.8", Some(Extent::Whole)),
+        Format::Raw => ("*/*", None),
+    };
+    let mut headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
+    headers.extend(options.user_agent.clone().map(|agent| (header::USER_AGENT, agent)));
+    let timeout = options.timeout.map_or(call.limits.web_timeout, NonZeroU64::get);
+    let request = Request { method: Method::GET, url, headers, body: None };
+    Page::new(call.workspace.web.send(request, timeout, call.limits, call.cancel)?, extent, call.cancel)
+}
+
+struct Reading<'a> {
+    call: &'a Call<'a>,
+    options: &'a Options,
+    input: &'a Input,
+    page: &'a Page,
+    is_downloaded_again: bool,
+}
+
+impl Reading<'_> {
+    /// `total` is `None` while `text` is only the start of the content.
+    fn text(&self, text: &str, total: Option<usize>, offset: usize) -> Result<Output<Data>> {
+        if offset >= text.len().max(1) {
+            let cause = format!("`offset` {offset} is past the end: the content has {} bytes", text.len());
+            return Err(Error::invalid_input(cause, "Use the `offset` of the previous result, or none"));
+        }
+        if text.is_empty() {
+            return Ok(self.output(self.head("There is no text."), "", None));
+        }
+        let start = text.floor_char_boundary(offset);
+        let title = self.page.title.as_deref().filter(|_| start == 0);
+        let title = title.map(|title| format!("Title: {}\n\n", clip(title, 100))).unwrap_or_default();
+        let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
+        let head = |end: usize| {
+            let shown = format!("Bytes {start} to {end}{of_total}.{}", self.continuation(end));
+            format!("{}\n{THIRD_PARTY}\n{title}", self.head(if end == text.len() { "" } else { &shown }))
+        };
+        let room = self.call.limits.max_text_bytes.saturating_sub(head(usize::MAX).len());
+        let piece = first_piece(&text[start..], room, self.options.max_content_length);
+        let end = start + piece.len();
+        Ok(self.output(head(end), piece, (end < text.len()).then_some(end)))
+    }
+
+    /// `offset` counts the tiles of a tall image.
+    fn image(&self, bytes: &[u8], offset: usize) -> Result<Output<Data>> {
+        let (name, tile) = (shown_url(&self.page.url), u32::try_from(offset + 1).unwrap_or(u32::MAX));
+        let Call { workspace, limits, cancel, .. } = self.call;
+        let images = Preparer { parser: &workspace.document_parser, limits, cancel, encoding: Encoding::Auto };
+        let prepared = images.prepare(bytes, &name, Part::Tile(tile)).map_err(|error| match error.code {
+            ErrorCode::InvalidInput => {
+                Error { next: "Use the `offset` of the previous result, or none".into(), ..error }
+            }
+            _ => error,
+        });
+        let Prepared { media, original: (_, (width, height)), sent, tiles } = prepared?;
+        if self.call.workspace.media_mode() == MediaMode::Describe {
+            let note =
+                format!("An image of {width}×{height}. Images cannot be shown here; ask the user what it shows.");
+            return Ok(self.output(self.head(&note), "", None));
+        }
+        let next = (tile < tiles).then_some(offset + 1);
+        let part = if tiles > 1 { format!("tile {tile} of {tiles} ") } else { String::new() };
+        let more = next.map(|next| self.continuation(next)).unwrap_or_default();
+        let note = format!("An image of {width}×{height}, {part}shown at {}×{}.{more}", sent.0, sent.1);
+        Ok(Output { media: vec![media], ..self.output(format!("{}\n{THIRD_PARTY}", self.head(&note)), "", next) })
+    }
+
+    fn binary(&self, kind: &str, size: usize) -> Error {
+        let Page { url, status, .. } = self.page;
+        let size = byte_size(size as u64);
+        let cause = format!("{} ({status}) is binary: {kind}, {size}", shown_url(url));
+        Error::new(ErrorCode::Binary, cause, "Download it with a command, and use a program that knows its format")
+    }
+
+    /// All of our own words come before the page's, so that a page cannot imitate them.
+    fn head(&self, note: &str) -> String {
+        let Page { url, status, media_type, .. } = self.page;
+        let reason = status.canonical_reason().unwrap_or_default();
+        let (url, media_type) = (shown_url(url), if media_type.is_empty() { "no type" } else { media_type });
+        let url = clip(&url, self.call.limits.max_text_bytes / 8);
+        let mut head = format!("{} {reason} from {url} ({})", status.as_str(), clip(media_type, 50));
+        let again = if self.is_downloaded_again { "Downloaded anew, so offsets may have moved." } else { "" };
+        let scripts = self.call.voice.say(if self.page.needs_scripts { NEEDS_SCRIPTS } else { "" });
+        head.extend([again, note, &scripts].iter().filter(|note| !note.is_empty()).map(|note| format!("\n[{note}]")));
+        head
+    }
+
+    /// With a space in front.
+    fn continuation(&self, offset: usize) -> String {
+        match self.next(offset) {
+            None => " The rest is left out.".into(),
+            Some(next) if self.input.url.len() < self.call.limits.max_text_bytes / 16 => {
+                format!(" Continue with {next}")
+            }
+            Some(_) => self.call.voice.say(&format!(" Continue with `offset` {offset}")).into(),
+        }
+    }
+
+    fn next(&self, offset: usize) -> Option<serde_json::Value> {
+        let voice = self.call.voice;
+        voice.has_field("offset").then(|| voice.input(&Input { offset: Some(offset), ..self.input.clone() }))
+    }
+
+    fn output(&self, head: String, content: &str, next: Option<usize>) -> Output<Data> {
+        let Page { url, status, content_type, title, .. } = self.page;
+        let data = Data {
+            url: url.to_string(),
+            redirects: self.page.redirects.iter().map(Url::to_string).collect(),
+            status: status.as_u16(),
+            content_type: content_type.clone(),
+            title: title.clone(),
+            content: content.to_owned(),
+            markdown: self.page.is_converted,
+            needs_scripts: self.page.needs_scripts.then_some(true),
+            truncated: next.is_some(),
+            next: next.and_then(|offset| self.next(offset)),
+        };
+        Output::new(head + content, data)
+    }
+}
+
+/// The longest start of `text` that fits, ended at a line break if one is near. It is never empty.
+fn first_piece(text: &str, max_bytes: usize, max_chars: Option<NonZeroUsize>) -> &str {
+    let mut piece = clip(text, max_bytes.max(char::MAX.len_utf8()));
+    if let Some((end, _)) = max_chars.and_then(|count| piece.char_indices().nth(count.get())) {
+        piece = &piece[..end];
+    }
+    let line_end = piece.rfind('\n').filter(|at| piece.len() < text.len() && *at > piece.len() / 4 * 3);
+    line_end.map_or(piece, |at| &piece[..=at])
+}
+
+fn header_value<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<HeaderValue>, D::Error> {
+    let wrong = |_| serde::de::Error::custom("a header cannot hold a line break or another control character");
+    HeaderValue::try_from(String::deserialize(from)?).map(Some).map_err(wrong)
+}
