@@ -1,262 +1,284 @@
-//! The sub-agents of one `agent` tool in one folder: their number, their time and their results.
+//! Keeps track of sub-agents: how many run, for how long, and what they answered.
 //!
-//! The program runs each one, as a question that stays open for as long as the run lasts. Withdrawing it stops the run.
+//! The host runs each sub-agent, since only it has the model. A run is one request to the host, which stays open until
+//! the run ends. Withdrawing the request stops the run.
+
+mod task;
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use tokio::sync::watch;
+use tracing::debug;
 
-use haft_base::text::clip;
-use haft_base::{
-    Answer, Application, Cancel, Error, ErrorCode, Result, counted, forget_oldest, listed, quoted, runtime,
-};
+pub use task::{SubAgentStatus, SubAgentTask, SubAgentUsage};
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-pub enum State {
-    Running,
-    Completed,
-    Failed,
-    Stopped,
-    TimedOut,
-}
+pub use self::SubAgentLimits as Bounds; // ALIAS
+pub use self::SubAgentRegistries as Rosters; // ALIAS
+pub use self::SubAgentRegistry as Roster; // ALIAS
+pub use self::SubAgentRegistryKey as RosterKey; // ALIAS
+pub use self::SubAgentSpec as Brief; // ALIAS
+pub use self::SubAgentStatus as State; // ALIAS
+pub use self::SubAgentTask as Task; // ALIAS
 
-#[derive(Clone, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(rename = "AgentTask")]
-pub struct Task {
-    pub id: String,
-    /// Its kind.
-    pub agent: String,
-    pub description: String,
-    pub status: State,
-    pub elapsed_ms: u64,
-    /// Its last words, up to `maxResultChars`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<String>,
-    /// Whether `result` was cut.
-    pub truncated: bool,
-    /// Why it failed, or ended before it was done.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub usage: Option<Usage>,
-}
+use self::task::Ending;
+use haft_base::{Application, Cancel, Error, ErrorCode, Result, counted, forget_oldest, listed, quoted, runtime};
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(rename = "AgentUsage")]
-pub struct Usage {
-    pub steps: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-}
-
-/// What the program says of a run that has ended.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Report {
-    text: String,
-    usage: Usage,
-    is_out_of_steps: bool,
-}
-
-pub struct Brief<'a> {
+/// What a new sub-agent is to do.
+pub struct SubAgentSpec<'a> {
+    /// The kind of agent, among those that the program configured.
     pub agent: &'a str,
+    /// The task, as the sub-agent reads it.
     pub prompt: &'a str,
+    /// A few words that name the task in lists.
     pub description: String,
+    /// After this time the run is stopped.
     pub timeout: Duration,
 }
 
-pub struct Bounds {
+/// The limits of one registry.
+pub struct SubAgentLimits {
+    /// The most sub-agents that run at once.
     pub running: usize,
+    /// The most ended sub-agents that are remembered.
     pub ended: usize,
+    /// The most characters that are kept of an answer.
     pub result_chars: usize,
 }
 
-struct Entry {
-    task: Task,
+/// The argument of the host's `run` function.
+#[derive(Serialize)]
+struct RunRequest<'a> {
+    id: &'a str,
+    agent: &'a str,
+    prompt: &'a str,
+}
+
+struct SubAgent {
+    task: SubAgentTask,
     started: Instant,
     stop: Cancel,
-    /// Whether a wait has given its result.
+    /// Whether a wait has returned its result.
     is_reported: bool,
 }
 
-impl Entry {
+impl SubAgent {
     fn is_running(&self) -> bool {
-        self.task.status == State::Running
+        self.task.status == SubAgentStatus::Running
     }
 
-    fn view(&self) -> Task {
-        let elapsed_ms =
-            if self.is_running() { self.started.elapsed().as_millis() as u64 } else { self.task.elapsed_ms };
-        Task { elapsed_ms, ..self.task.clone() }
-    }
-}
-
-/// Tells one `agent` tool from another, for as long as the tool exists.
-#[derive(Default)]
-pub struct RosterKey(Arc<()>);
-
-/// One folder's sub-agents, by the tool that started them.
-#[derive(Default)]
-pub struct Rosters(Mutex<Vec<(Weak<()>, Roster)>>);
-
-impl Rosters {
-    pub fn of(&self, tool: &RosterKey) -> Roster {
-        let mut rosters = self.0.lock();
-        rosters.retain(|(owner, roster)| owner.strong_count() > 0 || roster.has_running());
-        let key = Arc::downgrade(&tool.0);
-        if let Some((_, roster)) = rosters.iter().find(|(owner, _)| owner.ptr_eq(&key)) {
-            return roster.clone();
+    /// A copy of the task, with its elapsed time up to date.
+    fn snapshot(&self) -> SubAgentTask {
+        let mut task = self.task.clone();
+        if self.is_running() {
+            task.elapsed_ms = self.started.elapsed().as_millis() as u64;
         }
-        let roster = Roster::default();
-        rosters.push((key, roster.clone()));
-        roster
-    }
-
-    pub fn has_running(&self) -> bool {
-        self.0.lock().iter().any(|(_, roster)| roster.has_running())
+        task
     }
 }
 
-/// The oldest first.
-#[derive(Clone, Default)]
-pub struct Roster(Arc<watch::Sender<Vec<Entry>>>);
+/// Identifies one `agent` tool, for as long as that tool exists.
+#[derive(Default)]
+pub struct SubAgentRegistryKey(Arc<()>);
 
-impl Roster {
-    /// The run ends with `parent`.
-    pub fn start(&self, brief: Brief<'_>, bounds: &Bounds, application: &Application, parent: &Cancel) -> Result<Task> {
-        let Brief { agent, prompt, description, timeout } = brief;
-        let task = Task {
-            id: new_id(),
-            agent: agent.into(),
-            description,
-            status: State::Running,
-            elapsed_ms: 0,
-            result: None,
-            truncated: false,
-            error: None,
-            usage: None,
-        };
+/// One folder's registries: one for each `agent` tool that was called there.
+#[derive(Default)]
+pub struct SubAgentRegistries(Mutex<Vec<(Weak<()>, SubAgentRegistry)>>);
+
+impl SubAgentRegistries {
+    /// The registry of `tool`, made on first use. Idle registries of tools that no longer exist are dropped.
+    pub fn for_tool(&self, tool: &SubAgentRegistryKey) -> SubAgentRegistry {
+        let mut registries = self.0.lock();
+        registries.retain(|(owner, registry)| owner.strong_count() > 0 || registry.has_running());
+        let key = Arc::downgrade(&tool.0);
+        if let Some((_, registry)) = registries.iter().find(|(owner, _)| owner.ptr_eq(&key)) {
+            return registry.clone();
+        }
+        let registry = SubAgentRegistry::default();
+        registries.push((key, registry.clone()));
+        registry
+    }
+
+    #[doc(hidden)]
+    #[rustfmt::skip]
+    pub fn of(&self, tool: &SubAgentRegistryKey) -> SubAgentRegistry { self.for_tool(tool) } // ALIAS
+
+    /// Whether any sub-agent runs in the folder.
+    pub fn has_running(&self) -> bool {
+        self.0.lock().iter().any(|(_, registry)| registry.has_running())
+    }
+}
+
+/// The sub-agents of one `agent` tool in one folder, the oldest first. Clones share the list.
+#[derive(Clone, Default)]
+pub struct SubAgentRegistry(Arc<watch::Sender<Vec<SubAgent>>>);
+
+impl SubAgentRegistry {
+    /// Has the host start a sub-agent, and returns at once. The run is stopped when `parent` fires. Fails if too many
+    /// are running.
+    pub fn start(
+        &self,
+        spec: SubAgentSpec<'_>,
+        limits: &SubAgentLimits,
+        host: &Application,
+        parent: &Cancel,
+    ) -> Result<SubAgentTask> {
+        let SubAgentSpec { agent, prompt, description, timeout } = spec;
+        let task = SubAgentTask::new(agent, description);
         let stop = parent.child();
-        if !self.0.send_if_modified(|entries| admit(entries, &task, &stop, bounds)) {
-            let cause = format!("The limit of {} is reached", counted(bounds.running, "concurrent sub-agent"));
+        if !self.try_add(&task, &stop, limits) {
+            let cause = format!("The limit of {} is reached", counted(limits.running, "concurrent sub-agent"));
             return Err(Error::new(ErrorCode::TooLarge, cause, "Wait for one, or stop one"));
         }
-        let run = application.ask("run", json!([{ "id": task.id, "agent": agent, "prompt": prompt }]));
-        let (roster, id, result_chars) = (self.clone(), task.id.clone(), bounds.result_chars);
+        debug!(id = task.id, "sub-agent started");
+        let run = host.ask("run", json!([RunRequest { id: &task.id, agent, prompt }]));
+        let registry = self.clone();
+        let id = task.id.clone();
+        let max_result_chars = limits.result_chars;
         runtime().spawn(async move {
             let ending = tokio::select! {
                 biased;
-                () = stop.cancelled() => Err(State::Stopped),
-                answer = tokio::time::timeout(timeout, run) => answer.map_err(|_| State::TimedOut),
+                () = stop.cancelled() => Ending::Stopped,
+                reply = tokio::time::timeout(timeout, run) => reply.map_or(Ending::TimedOut(timeout), Ending::Replied),
             };
-            roster.0.send_modify(|entries| {
-                for entry in entries.iter_mut().filter(|entry| entry.task.id == id) {
-                    entry.task = entry.view();
-                    settle(&mut entry.task, &ending, timeout, result_chars);
-                }
-            });
+            registry.record_ending(&id, ending, max_result_chars);
         });
         Ok(task)
     }
 
-    fn has_running(&self) -> bool {
-        self.0.borrow().iter().any(Entry::is_running)
+    /// All the tasks that are remembered.
+    pub fn list(&self) -> Vec<SubAgentTask> {
+        self.0.borrow().iter().map(SubAgent::snapshot).collect()
     }
 
-    pub fn list(&self) -> Vec<Task> {
-        self.0.borrow().iter().map(Entry::view).collect()
+    /// One task. If there is none with this id, the error lists the ids that there are.
+    pub fn get(&self, id: &str) -> Result<SubAgentTask> {
+        self.with_agent(id, SubAgent::snapshot)
     }
 
-    pub fn get(&self, id: &str) -> Result<Task> {
-        self.with(id, Entry::view)
-    }
-
-    /// Those that run, or whose end no wait has told of. If there are none, all.
+    /// The ids of the tasks whose result no wait has returned yet. If there are none, the ids of all tasks.
     pub fn outstanding(&self) -> Vec<String> {
-        let entries = self.0.borrow();
-        let has_news = entries.iter().any(|entry| !entry.is_reported);
-        entries.iter().filter(|entry| !has_news || !entry.is_reported).map(|entry| entry.task.id.clone()).collect()
+        let agents = self.0.borrow();
+        let are_all_reported = agents.iter().all(|agent| agent.is_reported);
+        agents
+            .iter()
+            .filter(|agent| are_all_reported || !agent.is_reported)
+            .map(|agent| agent.task.id.clone())
+            .collect()
     }
 
-    pub fn stop(&self, id: &str, cancel: &Cancel) -> Result<Task> {
-        self.with(id, |entry| entry.stop.cancel())?;
+    /// Stops a sub-agent, and blocks until it has ended.
+    pub fn stop(&self, id: &str, cancel: &Cancel) -> Result<SubAgentTask> {
+        self.with_agent(id, |agent| agent.stop.cancel())?;
         Ok(self.wait(&[id.into()], 1, Duration::MAX, cancel)?.remove(0))
     }
 
-    /// Waits until `count` of the tasks have ended, or the time is up.
-    pub fn wait(&self, ids: &[String], count: usize, time: Duration, cancel: &Cancel) -> Result<Vec<Task>> {
-        let known = ids.iter().map(|id| self.get(id)).collect::<Result<Vec<_>>>()?;
-        let running = |entries: &Vec<Entry>| {
-            entries.iter().filter(|entry| entry.is_running() && ids.contains(&entry.task.id)).count()
+    /// Blocks until `count` of the tasks have ended, or `timeout` has passed. Gives all of them, ended or not.
+    pub fn wait(&self, ids: &[String], count: usize, timeout: Duration, cancel: &Cancel) -> Result<Vec<SubAgentTask>> {
+        let mut tasks = ids.iter().map(|id| self.get(id)).collect::<Result<Vec<_>>>()?;
+        let have_enough_ended = |agents: &Vec<SubAgent>| {
+            let running = agents.iter().filter(|agent| agent.is_running() && ids.contains(&agent.task.id)).count();
+            ids.len() - running >= count
         };
         let mut changes = self.0.subscribe();
-        cancel.wait_for(time, changes.wait_for(|entries| ids.len() - running(entries) >= count));
+        cancel.wait_for(timeout, changes.wait_for(have_enough_ended));
         cancel.check()?;
-        let mut tasks = known;
-        self.0.send_modify(|entries| {
+        self.0.send_modify(|agents| {
             for task in &mut tasks {
-                if let Some(entry) = entries.iter_mut().find(|entry| entry.task.id == task.id) {
-                    (*task, entry.is_reported) = (entry.view(), !entry.is_running());
+                if let Some(agent) = agents.iter_mut().find(|agent| agent.task.id == task.id) {
+                    *task = agent.snapshot();
+                    agent.is_reported = !agent.is_running();
                 }
             }
         });
         Ok(tasks)
     }
 
-    fn with<T>(&self, id: &str, look: impl FnOnce(&Entry) -> T) -> Result<T> {
-        let entries = self.0.borrow();
-        entries.iter().find(|entry| entry.task.id == id).map(look).ok_or_else(|| {
-            let next = match entries.is_empty() {
-                true => "Start one first".to_owned(),
-                false => format!("Use one of {}", listed(entries.iter().rev().map(|entry| &entry.task.id))),
-            };
-            Error::new(ErrorCode::NotFound, format!("The sub-agent task {} was not found", quoted(id)), next)
+    fn has_running(&self) -> bool {
+        self.0.borrow().iter().any(SubAgent::is_running)
+    }
+
+    /// Adds a running task, and gives `false` if there is no room for it.
+    fn try_add(&self, task: &SubAgentTask, stop: &Cancel, limits: &SubAgentLimits) -> bool {
+        self.0.send_if_modified(|agents| {
+            if agents.iter().filter(|agent| agent.is_running()).count() >= limits.running {
+                return false;
+            }
+            forget_oldest(agents, limits.ended, |agent| !agent.is_running());
+            agents.push(SubAgent {
+                task: task.clone(),
+                started: Instant::now(),
+                stop: stop.clone(),
+                is_reported: false,
+            });
+            true
         })
     }
-}
 
-/// Whether there was room.
-fn admit(entries: &mut Vec<Entry>, task: &Task, stop: &Cancel, bounds: &Bounds) -> bool {
-    if entries.iter().filter(|entry| entry.is_running()).count() >= bounds.running {
-        return false;
+    fn record_ending(&self, id: &str, ending: Ending, max_result_chars: usize) {
+        self.0.send_modify(|agents| {
+            if let Some(agent) = agents.iter_mut().find(|agent| agent.task.id == id) {
+                agent.task = agent.snapshot();
+                agent.task.record_ending(ending, max_result_chars);
+                debug!(id, status = ?agent.task.status, elapsed_ms = agent.task.elapsed_ms, "sub-agent ended");
+            }
+        });
     }
-    forget_oldest(entries, bounds.ended, |entry| !entry.is_running());
-    entries.push(Entry { task: task.clone(), started: Instant::now(), stop: stop.clone(), is_reported: false });
-    true
-}
 
-fn settle(task: &mut Task, ending: &std::result::Result<Answer, State>, timeout: Duration, result_chars: usize) {
-    let report = |answer: &Answer| match answer {
-        Ok(report) => Report::deserialize(report).map_err(|error| error.to_string()),
-        Err(failure) => Err(clip(&failure.message, 2_000).to_owned()),
-    };
-    (task.status, task.error) = match ending.as_ref().map(report) {
-        Err(State::TimedOut) => (State::TimedOut, Some(format!("It timed out after {} ms.", timeout.as_millis()))),
-        Err(state) => (*state, None),
-        Ok(Err(message)) => (State::Failed, Some(message)),
-        Ok(Ok(Report { mut text, usage, is_out_of_steps })) => {
-            let end = text.char_indices().nth(result_chars).map(|(at, _)| at);
-            text.truncate(end.unwrap_or(text.len()));
-            text.shrink_to_fit();
-            let unfinished =
-                format!("It was stopped after {}, before it had answered.", counted(usage.steps as usize, "step"));
-            (task.result, task.truncated, task.usage) = (Some(text), end.is_some(), Some(usage));
-            (State::Completed, is_out_of_steps.then_some(unfinished))
+    fn with_agent<T>(&self, id: &str, action: impl FnOnce(&SubAgent) -> T) -> Result<T> {
+        let agents = self.0.borrow();
+        if let Some(agent) = agents.iter().find(|agent| agent.task.id == id) {
+            return Ok(action(agent));
         }
-    };
+        let next = if agents.is_empty() {
+            "Start one first".to_owned()
+        } else {
+            format!("Use one of {}", listed(agents.iter().rev().map(|agent| &agent.task.id)))
+        };
+        Err(Error::new(ErrorCode::NotFound, format!("The sub-agent task {} was not found", quoted(id)), next))
+    }
 }
 
-/// With a version 4 UUID.
-fn new_id() -> String {
-    let hex = format!("{:032x}", fastrand::u128(..));
-    format!("agent_{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMITS: SubAgentLimits = SubAgentLimits { running: 1, ended: 10, result_chars: 3 };
+
+    fn start(registry: &SubAgentRegistry, host: &Application) -> Result<SubAgentTask> {
+        let spec =
+            SubAgentSpec { agent: "general", prompt: "Count", description: "Count".into(), timeout: Duration::MAX };
+        registry.start(spec, &LIMITS, host, &Cancel::default())
+    }
+
+    #[test]
+    fn a_long_answer_is_cut_by_characters() {
+        let registry = SubAgentRegistry::default();
+        let (host, requests) = Application::connect();
+        let id = start(&registry, &host).unwrap().id;
+        let usage = json!({ "steps": 2, "inputTokens": 10, "outputTokens": 5 });
+        requests.answer(1, Ok(json!({ "text": "äöüß", "usage": usage, "isOutOfSteps": false })));
+        let mut task =
+            registry.wait(std::slice::from_ref(&id), 1, Duration::MAX, &Cancel::default()).unwrap().remove(0);
+        task.elapsed_ms = 0;
+        let expected = json!({
+            "id": id, "agent": "general", "description": "Count", "status": "completed", "elapsedMs": 0,
+            "result": "äöü", "truncated": true, "usage": usage,
+        });
+        assert_eq!(json!(task), expected);
+    }
+
+    #[test]
+    fn stopping_a_sub_agent_makes_room_for_the_next() {
+        let registry = SubAgentRegistry::default();
+        let (host, _requests) = Application::connect();
+        let first = start(&registry, &host).unwrap();
+        assert_eq!(start(&registry, &host).err().map(|error| error.code), Some(ErrorCode::TooLarge));
+        assert_eq!(registry.stop(&first.id, &Cancel::default()).unwrap().status, SubAgentStatus::Stopped);
+        let second = start(&registry, &host).unwrap();
+        assert_eq!(registry.outstanding(), [second.id]);
+    }
 }
