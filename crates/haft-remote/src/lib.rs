@@ -19,3 +19,15 @@ mod wire;
 pub use far::{is_greeting, serve};
 pub use near::{FarTool, Remote};
 pub use plan::Plan;
+
+/// Reads `bytes` as each end of a connection would, and drops what it finds. No input may make it panic.
+#[doc(hidden)]
+pub fn parse_for_fuzzing(bytes: &[u8]) {
+    let mut reader = wire::Reader::new(Box::new(std::io::Cursor::new(bytes.to_vec())));
+    while let Ok(Some(line)) = reader.line(1 << 16) {
+        is_greeting(&line);
+        let Ok(line) = String::from_utf8(line) else { continue };
+        wire::parse::<messages::ToFar>(line.clone());
+        wire::parse::<messages::ToNear>(line);
+    }
+}

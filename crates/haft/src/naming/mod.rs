@@ -1,7 +1,7 @@
 //! The names by which a model knows the tools and their fields.
 //!
-//! A [`Signature`] reshapes one tool's schema and input. Tools and engines write every sentence with Haft's own names
-//! in backticks, and a [`Voice`] rewords it for the model at hand.
+//! A [`Signature`] renames one tool and reshapes its schema and input. Tools and engines write every sentence with
+//! Haft's own names in backticks, and a [`MessageRewriter`] puts the model's names in their place.
 
 mod prose;
 mod signature;
@@ -14,72 +14,90 @@ use serde_json::Value;
 
 pub use signature::Signature;
 
+pub use self::MessageRewriter as Voice; // ALIAS
+pub use self::ToolSignatures as Vocabulary; // ALIAS
+
 use haft_base::Error;
 
-/// A tool, with its signature, or `None` if the model does not have it.
-type Term = (&'static str, Option<Arc<Signature>>);
-
+/// Which tools a workspace gives the model, and under which signatures.
 #[derive(Clone, Default)]
-pub struct Vocabulary {
-    terms: Vec<Term>,
-    /// Whether any tool is missing or has a signature.
+pub struct ToolSignatures {
+    /// Haft's own name of each tool, with its signature, or with `None` if the model does not have the tool.
+    tools: Vec<(&'static str, Option<Arc<Signature>>)>,
+    /// Whether any tool is missing or has a signature. If not, no message needs rewriting.
     is_altered: bool,
 }
 
-impl Vocabulary {
-    /// `terms` has every tool.
-    pub fn new(terms: Vec<Term>) -> Self {
-        Self {
-            is_altered: !terms.iter().all(|(_, signature)| signature.as_deref().is_some_and(Signature::is_plain)),
-            terms,
-        }
+impl ToolSignatures {
+    /// `tools` must list every tool of the registry. A tool that the model does not have comes with `None`.
+    pub fn new(tools: Vec<(&'static str, Option<Arc<Signature>>)>) -> Self {
+        let is_altered = tools.iter().any(|(_, signature)| !signature.as_deref().is_some_and(Signature::is_default));
+        Self { tools, is_altered }
     }
 }
 
-/// How one tool speaks of itself and of the others.
+/// Rewrites the messages of one tool into the names that the model knows.
 #[derive(Clone, Copy)]
-pub struct Voice<'a> {
+pub struct MessageRewriter<'a> {
+    /// Haft's own name for the tool whose messages these are.
     pub tool: &'static str,
+    /// That tool's signature.
     pub signature: &'a Signature,
-    pub vocabulary: &'a Vocabulary,
+    /// The signatures of all the workspace's tools, which a message may mention.
+    pub vocabulary: &'a ToolSignatures,
 }
 
-impl<'a> Voice<'a> {
-    pub fn name(&self) -> &'a str {
+impl<'a> MessageRewriter<'a> {
+    /// The model's name for the tool.
+    pub fn tool_name(&self) -> &'a str {
         self.signature.name().unwrap_or(self.tool)
     }
 
-    /// Sentences of ours, in the model's names and without the advice that it cannot follow. Never give it a file's text.
-    pub fn say<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        if self.is_plain() { text.into() } else { prose::reword(self, text).into() }
+    /// Puts the model's names into sentences of Haft's, and drops advice about tools and fields that the model lacks.
+    /// Never pass it the text of a file.
+    pub fn rewrite<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if self.changes_nothing() { text.into() } else { prose::rewrite(self, text).into() }
     }
 
-    /// The same, in brackets on a new line. It is empty if no sentence is left.
+    /// Rewrites `text`, and puts it in brackets on a new line. The note is empty if no sentence is left.
     pub fn note(&self, text: &str) -> String {
-        let said = self.say(text);
-        if said.is_empty() { String::new() } else { format!("\n[{said}]") }
+        let rewritten = self.rewrite(text);
+        if rewritten.is_empty() { String::new() } else { format!("\n[{rewritten}]") }
     }
 
-    pub fn error(&self, error: Error) -> Error {
-        if self.is_plain() {
+    /// Rewrites an error. Its cause is only renamed. If all of its advice is dropped, it gets a general next step.
+    pub fn rewrite_error(&self, mut error: Error) -> Error {
+        if self.changes_nothing() {
             return error;
         }
-        let next = Some(self.say(&error.next).into_owned()).filter(|next| !next.is_empty());
-        let next = next.unwrap_or_else(|| "Try another way, or tell the user".into());
-        Error { cause: prose::rename(self, &error.cause), next, ..error }
+        error.cause = prose::rename(self, &error.cause);
+        error.next = prose::rewrite(self, &error.next);
+        if error.next.is_empty() {
+            error.next = "Try another way, or tell the user".into();
+        }
+        error
     }
 
     /// An input of this tool, as the model would send it.
-    pub fn input(&self, input: &impl Serialize) -> Value {
-        self.signature.spoken(serde_json::json!(input))
+    pub fn model_input(&self, input: &impl Serialize) -> Value {
+        self.signature.to_model_input(serde_json::json!(input))
     }
 
-    /// Whether the model has the field.
+    /// Whether the model has the field that Haft calls `field`.
     pub fn has_field(&self, field: &str) -> bool {
-        self.signature.field(field).is_some()
+        self.signature.field_name(field).is_some()
     }
 
-    fn is_plain(&self) -> bool {
-        !self.vocabulary.is_altered && self.signature.is_plain()
+    fn changes_nothing(&self) -> bool {
+        !self.vocabulary.is_altered && self.signature.is_default()
     }
+}
+
+#[doc(hidden)]
+#[rustfmt::skip]
+impl<'a> MessageRewriter<'a> { // ALIAS
+    pub fn name(&self) -> &'a str { self.tool_name() } // ALIAS
+    pub fn say<'t>(&self, text: &'t str) -> Cow<'t, str> { self.rewrite(text) } // ALIAS
+    pub fn error(&self, error: Error) -> Error { self.rewrite_error(error) } // ALIAS
+    pub fn input(&self, input: &impl Serialize) -> Value { self.model_input(input) } // ALIAS
 }

@@ -1,132 +1,174 @@
-//! Rewords sentences for a model whose tools have other names, or are fewer.
+//! Rewrites sentences for a model whose tools have other names, or that has fewer tools.
 //!
-//! A word in backticks is a tool or a field. A field belongs to the tool that its clause names, or else to the
-//! speaker. A clause that names something which the model lacks is dropped. Text in double quotes is the caller's.
+//! A word in backticks names a tool or a field. A field belongs to the tool that its clause names, or else to the tool
+//! whose message it is. A clause that names something which the model lacks is dropped. Text in double quotes came
+//! from the caller, and is never changed.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Signature, Voice};
+use super::{MessageRewriter, Signature};
 use haft_base::regex;
 
+/// The patterns below start with this alternative, so that they step over quoted text with no group set.
 const QUOTED: &str = r#""(?:[^"\\]|\\.)*""#;
+/// A name in backticks (group 2) with its article (group 1), or a number of milliseconds (group 3).
 static NAME: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(\ba )?`([\w.\[\]]+)`|\b(\d+) ms\b")));
+/// Advice to read on (group 1) from a line (group 2).
 static READ_ON: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(`read` [a-z ]*with `offset` )(\d+)")));
-static PAIR: LazyLock<Regex> = LazyLock::new(|| regex(r"`(\w+)` (?:or|and) `(\w+)`"));
+static NAME_PAIR: LazyLock<Regex> = LazyLock::new(|| regex(r"`(\w+)` (?:or|and) `(\w+)`"));
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(\.(?: |$)|\n)")));
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{QUOTED}|(, or |, and |; )")));
 
-pub fn reword(voice: &Voice<'_>, text: &str) -> String {
-    let mut reworded = String::new();
-    for (sentence, end) in pieces(&SENTENCE_END, text) {
-        let kept = reword_sentence(voice, sentence);
+/// Renames tools and fields, and drops the clauses that name one which the model lacks.
+pub(super) fn rewrite(rewriter: &MessageRewriter<'_>, text: &str) -> String {
+    let mut rewritten = String::new();
+    for (sentence, end) in split_keeping_ends(&SENTENCE_END, text) {
+        let kept = rewrite_sentence(rewriter, sentence);
         if !kept.is_empty() || sentence.is_empty() || end == "\n" {
-            reworded.extend([&kept, end]);
+            rewritten.push_str(&kept);
+            rewritten.push_str(end);
         }
     }
     if !text.ends_with(' ') {
-        reworded.truncate(reworded.trim_end_matches(' ').len());
+        rewritten.truncate(rewritten.trim_end_matches(' ').len());
     }
-    reworded
+    rewritten
 }
 
-/// Renames, and drops nothing.
-pub fn rename(voice: &Voice<'_>, text: &str) -> String {
-    renamed(voice, text).0
+/// Renames tools and fields, and drops nothing.
+pub(super) fn rename(rewriter: &MessageRewriter<'_>, text: &str) -> String {
+    rename_clause(rewriter, text).text
 }
 
-fn reword_sentence(voice: &Voice<'_>, sentence: &str) -> String {
-    let (mut kept, mut joint) = (String::new(), "");
-    for (index, (clause, next_joint)) in pieces(&CLAUSE_END, sentence).into_iter().enumerate() {
-        let clause = without_missing_choices(voice, clause);
-        if let (mut clause, true) = renamed(voice, &with_own_offset(voice, &clause)) {
+fn rewrite_sentence(rewriter: &MessageRewriter<'_>, sentence: &str) -> String {
+    let mut kept = String::new();
+    let mut separator = "";
+    for (index, (clause, next_separator)) in split_keeping_ends(&CLAUSE_END, sentence).into_iter().enumerate() {
+        let clause = without_missing_choices(rewriter, clause);
+        let mut clause = rename_clause(rewriter, &with_model_offset(rewriter, &clause));
+        if clause.model_has_all_names {
             if !kept.is_empty() {
-                kept.push_str(joint);
-            } else if let Some(first) = clause.get_mut(..1).filter(|_| index > 0) {
-                first.make_ascii_uppercase();
+                kept.push_str(separator);
+            } else if index > 0
+                && let Some(first_letter) = clause.text.get_mut(..1)
+            {
+                // The clauses before this one were dropped, so it now starts the sentence.
+                first_letter.make_ascii_uppercase();
             }
-            kept.push_str(&clause);
+            kept.push_str(&clause.text);
         }
-        joint = next_joint;
+        separator = next_separator;
     }
     kept
 }
 
-/// "`ls` or `glob`" becomes "`glob`" for a model that has no `ls`, or one tool for both.
-fn without_missing_choices(voice: &Voice<'_>, clause: &str) -> String {
+/// "`ls` or `glob`" becomes "`glob`" for a model that has no `ls`, or that has one tool for both.
+fn without_missing_choices(rewriter: &MessageRewriter<'_>, clause: &str) -> String {
     let choose = |pair: &Captures<'_>| {
-        let spoken = |word| spoken_word(voice, clause, word);
-        match (spoken(&pair[1]), spoken(&pair[2])) {
-            (None, _) => format!("`{}`", &pair[2]),
-            (first, second) if second.is_none() || first == second => format!("`{}`", &pair[1]),
-            _ => pair[0].to_owned(),
+        let first = model_name(rewriter, clause, &pair[1]);
+        let second = model_name(rewriter, clause, &pair[2]);
+        if first.is_none() {
+            format!("`{}`", &pair[2])
+        } else if second.is_none() || first == second {
+            format!("`{}`", &pair[1])
+        } else {
+            pair[0].to_owned()
         }
     };
-    PAIR.replace_all(clause, choose).into_owned()
+    NAME_PAIR.replace_all(clause, choose).into_owned()
 }
 
-/// "Call `read` with `offset` 5" names a line, which a signature may count from 0 or want in a pair.
-fn with_own_offset(voice: &Voice<'_>, clause: &str) -> String {
-    let recount = |found: &Captures<'_>| {
-        let offset = signature_of(voice, "read")??.offset_for(found.get(2)?.as_str().parse().ok()?);
-        Some(format!("{}{offset}", &found[1]))
+/// "Call `read` with `offset` 5" names a line. A signature may count lines from 0, or want a pair of them.
+fn with_model_offset(rewriter: &MessageRewriter<'_>, clause: &str) -> String {
+    let convert = |found: &Captures<'_>| {
+        let ToolLookup::Available(signature) = look_up_tool(rewriter, "read")? else { return None };
+        let line = found.get(2)?.as_str().parse().ok()?;
+        Some(format!("{}{}", &found[1], signature.offset_for(line)))
     };
     READ_ON
-        .replace_all(clause, |found: &Captures<'_>| recount(found).unwrap_or_else(|| found[0].to_owned()))
+        .replace_all(clause, |found: &Captures<'_>| convert(found).unwrap_or_else(|| found[0].to_owned()))
         .into_owned()
 }
 
-/// The clause in the model's names, and whether it has them all.
-fn renamed(voice: &Voice<'_>, clause: &str) -> (String, bool) {
-    let mut has_all = true;
+struct RenamedClause {
+    /// A name that the model lacks is left as it was.
+    text: String,
+    model_has_all_names: bool,
+}
+
+fn rename_clause(rewriter: &MessageRewriter<'_>, clause: &str) -> RenamedClause {
+    let mut model_has_all_names = true;
     let text = NAME.replace_all(clause, |found: &Captures<'_>| {
-        if let Some(millis) = found.get(3).filter(|_| voice.signature.counts_seconds()) {
+        if let Some(millis) = found.get(3)
+            && rewriter.signature.counts_seconds()
+        {
             return format!("{} s", millis.as_str().parse::<f64>().unwrap_or_default() / 1e3);
         }
         let Some(word) = found.get(2).map(|word| word.as_str()) else { return found[0].to_owned() };
-        // After an article, even `glob` is a field.
         let article = found.get(1).map_or("", |article| article.as_str());
-        let spoken = match article {
-            "" if !word.contains(['.', '[']) => spoken_word(voice, clause, word).map(str::to_owned),
-            _ => spoken_path(voice.signature, word),
+        // After an article a word is always a field: "a `glob`" is not the tool `glob`.
+        let is_own_field = !article.is_empty() || word.contains(['.', '[']);
+        let renamed = if is_own_field {
+            model_field_path(rewriter.signature, word)
+        } else {
+            model_name(rewriter, clause, word).map(str::to_owned)
         };
-        has_all &= spoken.is_some();
-        format!("{article}`{}`", spoken.as_deref().unwrap_or(word))
+        model_has_all_names &= renamed.is_some();
+        format!("{article}`{}`", renamed.as_deref().unwrap_or(word))
     });
-    (text.into_owned(), has_all)
+    RenamedClause { text: text.into_owned(), model_has_all_names }
 }
 
-fn spoken_word<'a>(voice: &Voice<'a>, clause: &str, word: &'a str) -> Option<&'a str> {
-    if let Some(signature) = signature_of(voice, word) {
-        return Some(signature?.name().unwrap_or(word));
+/// The model's name for `word`, which is a tool or a field in `clause`. `None` if the model lacks it.
+fn model_name<'a>(rewriter: &MessageRewriter<'a>, clause: &str, word: &'a str) -> Option<&'a str> {
+    match look_up_tool(rewriter, word) {
+        Some(ToolLookup::Available(signature)) => return Some(signature.name().unwrap_or(word)),
+        Some(ToolLookup::Missing) => return None,
+        None => {}
     }
-    let mut named = NAME.captures_iter(clause).filter(|found| found.get(1).is_none());
-    let owner = named.find_map(|found| signature_of(voice, found.get(2)?.as_str()));
-    owner.unwrap_or(Some(voice.signature))?.field(word)
+    let mut names_without_article = NAME.captures_iter(clause).filter(|found| found.get(1).is_none());
+    match names_without_article.find_map(|found| look_up_tool(rewriter, found.get(2)?.as_str())) {
+        Some(ToolLookup::Available(owner)) => owner.field_name(word),
+        Some(ToolLookup::Missing) => None,
+        None => rewriter.signature.field_name(word),
+    }
 }
 
-/// Such as `edits[0].old_string`.
-fn spoken_path(signature: &Signature, path: &str) -> Option<String> {
-    let spoken = |step: &str| {
+/// Renames each step of a path such as `edits[0].old_string`. `None` if a step is hidden from the model.
+fn model_field_path(signature: &Signature, path: &str) -> Option<String> {
+    let mut steps = Vec::new();
+    for step in path.split('.') {
         let (field, index) = step.split_at(step.find('[').unwrap_or(step.len()));
-        Some(format!("{}{index}", signature.field(field)?))
-    };
-    Some(path.split('.').map(spoken).collect::<Option<Vec<_>>>()?.join("."))
-}
-
-/// `None` if the word is no tool, and `Some(None)` if the model lacks it.
-fn signature_of<'a>(voice: &Voice<'a>, word: &str) -> Option<Option<&'a Signature>> {
-    if word == voice.tool {
-        return Some(Some(voice.signature));
+        steps.push(format!("{}{index}", signature.field_name(field)?));
     }
-    let (_, in_workspace) = voice.vocabulary.terms.iter().find(|(tool, _)| *tool == word)?;
-    Some(voice.signature.alongside.as_ref().map_or(in_workspace.as_deref(), |others| others.get(word)))
+    Some(steps.join("."))
 }
 
-/// The stretches between the matches of the pattern's group, each with the match that ends it.
-fn pieces<'t>(ends: &Regex, text: &'t str) -> Vec<(&'t str, &'t str)> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
+/// Whether the model has one of Haft's tools.
+enum ToolLookup<'a> {
+    Available(&'a Signature),
+    Missing,
+}
+
+/// `None` if `word` is the name of no tool.
+fn look_up_tool<'a>(rewriter: &MessageRewriter<'a>, word: &str) -> Option<ToolLookup<'a>> {
+    if word == rewriter.tool {
+        return Some(ToolLookup::Available(rewriter.signature));
+    }
+    let (_, in_workspace) = rewriter.vocabulary.tools.iter().find(|(tool, _)| *tool == word)?;
+    let signature = match &rewriter.signature.alongside {
+        Some(other_tools) => other_tools.get(word),
+        None => in_workspace.as_deref(),
+    };
+    Some(signature.map_or(ToolLookup::Missing, ToolLookup::Available))
+}
+
+/// Splits `text` wherever the first group of `ends` matches. Each piece comes with the match that ends it.
+fn split_keeping_ends<'t>(ends: &Regex, text: &'t str) -> Vec<(&'t str, &'t str)> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
     for end in ends.captures_iter(text).filter_map(|found| found.get(1)) {
         pieces.push((&text[start..end.start()], end.as_str()));
         start = end.end();
@@ -141,37 +183,37 @@ mod tests {
 
     use serde_json::{Value, json};
 
-    use crate::naming::{Signature, Vocabulary, Voice};
+    use crate::naming::{MessageRewriter, Signature, ToolSignatures};
 
-    fn said_by_grep(text: &str) -> String {
+    fn rewritten_for_grep(text: &str) -> String {
         let signature = |value: Value| serde_json::from_value::<Signature>(value).unwrap();
-        let vocabulary = Vocabulary::new(vec![
+        let vocabulary = ToolSignatures::new(vec![
             ("read", Some(Arc::new(signature(json!({ "name": "view", "range": "lines" }))))),
             ("glob", Some(Arc::new(signature(json!({ "name": "search" }))))),
             ("ls", None),
         ]);
         let own = signature(json!({ "name": "search", "names": { "offset": "skip", "glob": "only", "type": false } }));
-        Voice { tool: "grep", signature: &own, vocabulary: &vocabulary }.say(text).into_owned()
+        MessageRewriter { tool: "grep", signature: &own, vocabulary: &vocabulary }.rewrite(text).into_owned()
     }
 
     #[test]
     fn a_field_belongs_to_the_tool_that_its_clause_names() {
         assert_eq!(
-            said_by_grep("Call `read` with `offset` 5, or lower `offset`. Give a `glob`, or use `glob`."),
+            rewritten_for_grep("Call `read` with `offset` 5, or lower `offset`. Give a `glob`, or use `glob`."),
             "Call `view` with `start_line` 5, or lower `skip`. Give a `only`, or use `search`."
         );
     }
 
     #[test]
     fn advice_that_the_model_cannot_follow_is_dropped() {
-        assert_eq!(said_by_grep("Find it with `glob` or `ls`"), "Find it with `search`");
-        assert_eq!(said_by_grep("Use `grep` or `glob`"), "Use `search`");
-        assert_eq!(said_by_grep("Set `type`, or narrow it. See `ls`."), "Narrow it.");
-        assert_eq!(said_by_grep("Name a file; `ls` shows them"), "Name a file");
+        assert_eq!(rewritten_for_grep("Find it with `glob` or `ls`"), "Find it with `search`");
+        assert_eq!(rewritten_for_grep("Use `grep` or `glob`"), "Use `search`");
+        assert_eq!(rewritten_for_grep("Set `type`, or narrow it. See `ls`."), "Narrow it.");
+        assert_eq!(rewritten_for_grep("Name a file; `ls` shows them"), "Name a file");
     }
 
     #[test]
     fn quoted_text_is_left_alone() {
-        assert_eq!(said_by_grep(r#"No "`ls`. \" `read`" in `read`"#), r#"No "`ls`. \" `read`" in `view`"#);
+        assert_eq!(rewritten_for_grep(r#"No "`ls`. \" `read`" in `read`"#), r#"No "`ls`. \" `read`" in `view`"#);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::result::{render_error, render_output};
-use super::{Face, RawInput, Tool};
+use super::{Face, RawInput, ScriptCommands, Tool};
 use crate::workspace::{Call, Order, Workspace};
 use haft_base::{Error, Limits, Result};
 use haft_policy::gate::Intent;
@@ -40,7 +40,7 @@ impl<T: Tool> WithOptions<T> {
     }
 
     fn typed(&self, repaired: Value) -> Result<T::Input> {
-        serde_path_to_error::deserialize(self.face.signature.own(repaired)?).map_err(|error| {
+        serde_path_to_error::deserialize(self.face.signature.to_own_input(repaired)?).map_err(|error| {
             Error::invalid_input(format!("`{}` is wrong: {}", error.path(), error.inner()), "Correct it and call again")
         })
     }
@@ -121,7 +121,11 @@ impl<T: Tool> Configured for WithOptions<T> {
             tool_name: self.face.name().into(),
             input: repaired,
             read_only: T::is_read_only(&input),
-            commands: T::commands(&self.options, &input),
+            commands: match T::script_commands(&self.options, &input) {
+                ScriptCommands::NoScript => None,
+                ScriptCommands::Unknown => Some(None),
+                ScriptCommands::Known(commands) => Some(Some(commands)),
+            },
         })
     }
 

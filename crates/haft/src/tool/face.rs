@@ -38,7 +38,8 @@ impl Face {
             None => (Signature::default(), OnceLock::new()),
             Some(Value::Object(given)) => {
                 let signature: Signature = parse_options(&format!("{key}.signature."), given)?;
-                let schema = signature.schema(tool, own_schema()).map_err(|why| format!("`{key}.signature.{why}"))?;
+                let schema =
+                    signature.reshape_schema(tool, own_schema()).map_err(|why| format!("`{key}.signature.{why}"))?;
                 (signature, schema.into())
             }
             Some(_) => return Err(format!("`{key}.signature` must be an object")),
@@ -61,14 +62,14 @@ impl Face {
 
     pub fn input_schema(&self, workspace: &Workspace) -> Value {
         let mut schema = self.schema().clone();
-        self.signature.reword_descriptions(&mut schema, &|text| self.voice(workspace).say(text).into_owned());
+        self.signature.rewrite_descriptions(&mut schema, &|text| self.voice(workspace).say(text).into_owned());
         schema
     }
 
     /// The input with its plain mistakes mended, still in the model's names, as are the errors.
     pub fn repair(&self, input: &RawInput) -> Result<Value> {
         let aliases: Vec<_> = self.aliases.iter().filter_map(|alias| self.signature.alias(*alias)).collect();
-        repair(self.signature.wrapped(input.parse()?), self.schema(), &aliases)
+        repair(self.signature.wrap_freeform(input.parse()?), self.schema(), &aliases)
     }
 
     fn schema(&self) -> &Value {

@@ -7,6 +7,7 @@ mod configured;
 mod entry;
 mod face;
 mod input;
+mod properties;
 mod repair;
 mod result;
 mod run;
@@ -17,9 +18,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use configured::Configured;
-pub use entry::Entry;
+pub use entry::{Entry, Entry as RegistryEntry};
 pub use face::Face;
 pub use input::{RawInput, Utf16};
+pub use properties::{Effect, ScriptCommands, SharedOption, ToolProperties};
 pub use repair::TextOrNumber;
 pub use result::{Output, render_error};
 pub use run::{Request, Running, ensure_size, intent, start};
@@ -28,58 +30,110 @@ pub use schema::full_schema;
 use crate::workspace::{Call, Order, Workspace};
 use haft_base::{Limits, Result};
 
+/// A tool that a model can call: its input, its options, its work, and what the front ends need to know about it.
+///
+/// The type itself holds nothing. State that lasts between calls lives in the [`Workspace`].
 pub trait Tool: 'static {
-    /// What the model calls it. The option key, the factory and the subpath are spelled from this.
+    /// The name that the model calls. The option key, the factory and the subpath are spelled from it.
     const NAME: &'static str;
-    /// For a user interface.
+    /// A title for a user interface.
     const LABEL: &'static str;
-    /// With `Reads` and a preview, a call that is not read-only takes its turn as a change.
+    /// How its calls queue among other calls. If this is `Reads` and the tool has a preview, a call that is not
+    /// read-only queues as a change.
     const ORDER: Order;
     /// Whether it reports progress.
     const STREAMS: bool = false;
-    /// Whether all that it changes goes through the pipeline, which can then stop short of the disk.
+    /// Whether a call can be previewed. Every change of the tool must then go through the pipeline, which stops
+    /// before it writes.
     const HAS_PREVIEW: bool = matches!(Self::ORDER, Order::Changes);
+    /// The most that any of its calls can do. [`Self::is_read_only`] answers for one call.
+    const EFFECT: Effect =
+        if matches!(Self::ORDER, Order::Reads) && !Self::HAS_PREVIEW { Effect::ReadOnly } else { Effect::Destructive };
     /// Other spellings of input fields, each with the field that it stands for. `None` is accepted and ignored.
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[];
     /// An option and a value of it that may stand alone for all of the tool's options, as in `lsp: 'auto'`.
     const SHORTHAND: Option<(&'static str, &'static str)> = None;
+    /// The options on which it must agree with other tools.
+    const SHARED_OPTIONS: &'static [SharedOption] = &[];
 
-    /// The docs of its fields are read by the model on every request: keep them short.
+    /// Whether it needs a function of the host program. The `haft` command has none, so it refuses to run such a
+    /// tool or to show it over MCP.
+    const NEEDS_HOST_FUNCTION: bool = false;
+    /// Whether a remote workspace runs it on the caller's machine. Such a tool must use no file.
+    const RUNS_ON_CLIENT: bool = matches!(Self::ORDER, Order::Free);
+    /// Whether the server of a remote workspace runs it even when the flags leave it out. It must change nothing.
+    const IS_ALWAYS_SERVED: bool = false;
+    /// The options that the client of a remote workspace may set. They may shape how the tool matches and what it
+    /// shows, but must never widen the policy. A change here is a change of the remote protocol.
+    const CLIENT_OPTIONS: &'static [&'static str] = &[];
+    /// The options that [`Self::script_commands`] reads. The server of a remote workspace sends their values to its
+    /// client, so they must hold no secret.
+    const INTENT_OPTIONS: &'static [&'static str] = &[];
+
+    /// What the model sends. It reads the docs of the fields on every request, so keep them short.
     type Input: DeserializeOwned + JsonSchema;
-    type Data: Serialize + JsonSchema;
-    /// Its own options. It must deny unknown fields.
+    /// What a successful call gives the program.
+    type Data: Serialize + JsonSchema + Send;
+    /// The tool's own options. The type must deny unknown fields.
     type Options: DeserializeOwned + JsonSchema + Send + Sync;
 
+    /// What the model reads about the tool. Put the names of tools and fields in backticks, so they can be renamed.
     fn description(options: &Self::Options, workspace: &Workspace) -> String;
 
     /// A few words on what the call is doing, for a user interface.
     fn activity(input: &Self::Input) -> String;
 
-    /// Runs on a pool thread, and may block. Long work must watch `call.cancel`.
+    /// Does the work. It runs on a pool thread and may block. Long work must watch `call.cancel`.
     fn run(call: &Call<'_>, options: &Self::Options, input: Self::Input) -> Result<Output<Self::Data>>;
 
+    /// Whether this call changes nothing.
     fn is_read_only(_input: &Self::Input) -> bool {
-        Self::ORDER == Order::Reads
+        Self::EFFECT == Effect::ReadOnly
     }
 
-    /// For a tool that runs a script: its simple commands, or `Some(None)` if they cannot be known.
-    fn commands(_options: &Self::Options, _input: &Self::Input) -> Option<Option<Vec<String>>> {
+    /// The commands that this call would run, for the gate.
+    fn script_commands(options: &Self::Options, input: &Self::Input) -> ScriptCommands {
+        match Self::commands(options, input) {
+            None => ScriptCommands::NoScript,
+            Some(commands) => commands.map_or(ScriptCommands::Unknown, ScriptCommands::Known),
+        }
+    }
+
+    #[doc(hidden)]
+    #[rustfmt::skip]
+    fn commands(_options: &Self::Options, _input: &Self::Input) -> Option<Option<Vec<String>>> { // ALIAS
         None
     }
 
-    /// Holds the tool's options against the workspace's. Fails with a message that names the wrong option.
+    /// Whether a call in this workspace can reach other machines.
+    fn reaches_network(_workspace: &Workspace) -> bool {
+        false
+    }
+
+    /// Whether the work failed although the call succeeded, as when a command exits with 1 or a server answers 404.
+    fn has_work_failed(_data: &Self::Data) -> bool {
+        false
+    }
+
+    /// The id of a job that the call has left running.
+    fn running_job(_data: &Self::Data) -> Option<&str> {
+        None
+    }
+
+    /// Checks the tool's options against the workspace's. Fails with a message that names the wrong option.
     fn check(_options: &Self::Options, _workspace: &Workspace) -> std::result::Result<(), String> {
         Ok(())
     }
 
-    /// Hands a new workspace those of the tool's options that bear on other tools.
+    /// Copies into a new workspace those of the tool's options that other tools depend on.
     fn equip(_options: &Self::Options, _workspace: &mut Workspace) {}
 
-    /// Whether `tools()` includes it unasked.
+    /// Whether the tool is in the default set.
     fn is_default(_workspace: &Workspace) -> bool {
         true
     }
 
+    /// The most bytes that the `text` of one of its results may have.
     fn max_text_bytes(limits: &Limits) -> usize {
         limits.max_text_bytes
     }
