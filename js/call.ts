@@ -23,6 +23,7 @@ export interface Request {
 
 export interface Refusal {
   code: ErrorCode;
+  reason?: string;
   cause: string;
   next: string;
 }
@@ -70,6 +71,7 @@ export function toolRun<Data>(started: Started<Data> | Promise<Started<Data>>): 
 }
 
 /** A call that failed before it reached the addon. */
-export function failedRun<Data>(tool: string, code: ErrorCode, sentences: string): ToolRun<Data> {
-  return toolRun({ result: Promise.resolve({ status: 'error', code, text: `Error [${tool}:${code}]: ${sentences}` }) });
+export function failedRun<Data>(tool: string, code: ErrorCode, sentences: string, reason?: string): ToolRun<Data> {
+  const text = `Error [${tool}:${code}]: ${sentences}`;
+  return toolRun({ result: Promise.resolve({ status: 'error', code, text, ...(reason !== undefined && { reason }) }) });
 }

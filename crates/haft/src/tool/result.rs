@@ -25,7 +25,12 @@ impl<Data> Output<Data> {
 #[serde(tag = "status", rename_all = "lowercase")]
 enum Wire<Data> {
     Ok(Output<Data>),
-    Error { text: String, code: ErrorCode },
+    Error {
+        text: String,
+        code: ErrorCode,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<std::borrow::Cow<'static, str>>,
+    },
 }
 
 pub fn render_output<Data: Serialize>(output: Output<Data>, cap: usize) -> String {
@@ -33,7 +38,7 @@ pub fn render_output<Data: Serialize>(output: Output<Data>, cap: usize) -> Strin
 }
 
 pub fn render_error(tool: &str, error: &Error, cap: usize) -> String {
-    let Error { code, cause, next, detail } = error;
+    let Error { code, reason, cause, next, detail } = error;
     // However long the cause, the next step must still fit.
     let shortened = clip(cause, cap / 2);
     let mut text =
@@ -41,7 +46,7 @@ pub fn render_error(tool: &str, error: &Error, cap: usize) -> String {
     if !detail.is_empty() {
         text = format!("{text}\n{detail}");
     }
-    to_json(&Wire::<()>::Error { text: within(text, cap), code: *code })
+    to_json(&Wire::<()>::Error { text: within(text, cap), code: *code, reason: reason.clone() })
 }
 
 /// Tools keep to the cap themselves and say how to go on. This is for whatever gets past them.
