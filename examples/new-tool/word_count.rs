@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::Document;
 use haft_base::{Error, Result, counted};
 
@@ -23,7 +23,7 @@ pub struct Data {
 impl Tool for WordCount {
     const NAME: &'static str = "word_count";
     const LABEL: &'static str = "Count words";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -40,10 +40,10 @@ impl Tool for WordCount {
         false
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
-        let (target, metadata) = call.locate_readable(&input.file_path)?;
-        let (file, size) = call.open_file(&target, metadata.kind)?;
-        let limit = call.limits.max_edit_bytes;
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+        let (target, metadata) = context.paths().locate_readable(&input.file_path)?;
+        let (file, size) = context.paths().open_file(&target, metadata.kind)?;
+        let limit = context.limits.max_edit_bytes;
         let bytes = file.read_all(size, limit).map_err(|error| Error::io(&error, &target.shown))?;
         let bytes = bytes.ok_or_else(|| target.too_large_to_change(limit))?;
         let words = Document::decode(&bytes).ok_or_else(|| target.binary())?.text().split_whitespace().count();

@@ -2,3 +2,4 @@
 
 pub mod gate;
 pub mod network;
+pub mod paths;

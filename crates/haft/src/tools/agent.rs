@@ -1,3 +1,5 @@
+//! `agent`: starts sub-agents, waits for them and reads their results.
+
 use std::collections::{BTreeMap, HashSet};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::Duration;
@@ -9,14 +11,22 @@ use super::command_wording::elapsed;
 use super::wording::Rows;
 use crate::agents::{Bounds, Brief, Roster, RosterKey, State, Task};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::{clip, window};
 use haft_base::{Callback, Error, ErrorCode, Result, listed, quoted};
 
-/// The kind that there is when the program names none.
-const GENERAL: &str = "general";
-/// The most that a model may ask for, unless the program's own default is longer.
-const MAX_TIME: u64 = 3_600_000;
+/// The kind of sub-agent that exists even if the program defines none.
+const GENERAL_KIND: &str = "general";
+/// The longest timeout that a model may ask for, unless the program's own default is longer.
+const MAX_TIMEOUT_MS: u64 = 3_600_000;
+const DEFAULT_RUN_TIMEOUT_MS: u64 = 300_000;
+const DEFAULT_WAIT_TIMEOUT_MS: u64 = 30_000;
+const DEFAULT_MAX_CONCURRENT: usize = 4;
+const DEFAULT_MAX_RESULT_CHARS: usize = 30_000;
+/// The room that is left in a result for one note, and for the status line of a sub-agent that still runs.
+const NOTE_BYTES: usize = 100;
+const STATUS_LINE_BYTES: usize = 300;
+const NO_SUB_AGENTS: &str = "No sub-agent has been started.";
 
 pub struct Agent;
 
@@ -35,7 +45,7 @@ pub struct Input {
     /// For wait. Default: those that you have not yet heard the end of.
     task_ids: Option<Vec<String>>,
     /// For wait: until all have ended (the default), or any.
-    mode: Option<Mode>,
+    mode: Option<WaitMode>,
     /// For status, result and stop.
     task_id: Option<String>,
     /// For result: the characters to skip.
@@ -57,7 +67,7 @@ enum Action {
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
-enum Mode {
+enum WaitMode {
     All,
     Any,
 }
@@ -68,7 +78,7 @@ enum Mode {
 pub struct Options {
     /// The kinds of sub-agent, by name. Each may override `model`, `tools`, `maxTurns`, `stopWhen` and `settings`.
     #[serde(default)]
-    agents: BTreeMap<String, Kind>,
+    agents: BTreeMap<String, AgentKind>,
     /// The kind that a call gets when it names none.
     default_agent: Option<String>,
     /// Sub-agents that run at once. Default: 4.
@@ -80,25 +90,25 @@ pub struct Options {
     /// What is kept of a result. Default: 30,000.
     max_result_chars: Option<NonZeroUsize>,
     #[serde(flatten)]
-    run: Run,
+    run: RunOptions,
     #[serde(skip)]
-    roster_key: RosterKey,
+    registry_key: RosterKey,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-#[schemars(rename = "AgentKind")]
-struct Kind {
+struct AgentKind {
     /// Tells the parent when to use it.
     description: Option<String>,
     #[serde(rename = "systemPrompt")]
     _system_prompt: Option<String>,
     #[serde(flatten)]
-    run: Run,
+    run: RunOptions,
 }
 
+// The fields that start with `_` are used by JavaScript. They are here to be checked and to appear in the typings.
 #[derive(Deserialize, JsonSchema)]
-struct Run {
+struct RunOptions {
     #[schemars(extend("tsType" = "AgentModel"))]
     model: Option<Callback>,
     /// Default: the workspace's default set. An `agent` tool among them is left out.
@@ -140,21 +150,21 @@ impl Data {
 impl Tool for Agent {
     const NAME: &'static str = "agent";
     const LABEL: &'static str = "Sub-agent";
-    const ORDER: Order = Order::Free;
+    const ORDER: CallOrder = CallOrder::Free;
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[("pollIntervalMs", None)];
     type Input = Input;
     type Data = Data;
     type Options = Options;
 
     fn description(options: &Options, _: &Workspace) -> String {
-        let kind = |(name, kind): (&String, &Kind)| {
+        let kind = |(name, kind): (&String, &AgentKind)| {
             format!("\n- {name}: {}", kind.description.as_deref().unwrap_or("no description"))
         };
         let kinds: String = options.agents.iter().map(kind).collect();
         format!(
             "Hand work to sub-agents, up to {} at once. Start each with a complete `prompt`, then wait for their \
              results. What a sub-agent reads stays with it: read a file yourself before you change it.{}{kinds}",
-            options.bounds(0).running,
+            options.limits(0).running,
             if kinds.is_empty() { "" } else { " The kinds:" },
         )
     }
@@ -177,118 +187,128 @@ impl Tool for Agent {
         !matches!(input.action, Action::Start | Action::Stop)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let roster = &call.sub_agents().of(&options.roster_key);
-        let id = || {
-            input
-                .task_id
-                .as_deref()
-                .ok_or_else(|| Error::invalid_input("`taskId` is missing", "Find it with the list action"))
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let registry = &context.sub_agents().of(&options.registry_key);
+        let task_id = || {
+            let missing = || Error::invalid_input("`taskId` is missing", "Find it with the list action");
+            input.task_id.as_deref().ok_or_else(missing)
         };
-        let one = |text: String, task: Task| Output::new(text, Data::one(task));
+        let status_of = |task: Task| Output::new(status_line(&task), Data::one(task));
         Ok(match input.action {
-            Action::Start => start(call, options, roster, &input)?,
-            Action::Wait => wait(call, options, roster, input)?,
-            Action::Status => roster.get(id()?).map(|task| one(heading(&task), task))?,
-            Action::Stop => roster.stop(id()?, call.cancel).map(|task| one(heading(&task), task))?,
+            Action::Start => start(context, options, registry, &input)?,
+            Action::Wait => wait(context, options, registry, input)?,
+            Action::Status => status_of(registry.get(task_id()?)?),
+            Action::Stop => status_of(registry.stop(task_id()?, context.cancel)?),
             Action::Result => {
-                let task = roster.get(id()?)?;
-                one(report(call, &task, input.offset.unwrap_or_default(), call.limits.max_text_bytes), task)
+                let task = registry.get(task_id()?)?;
+                let text = result_page(context, &task, input.offset.unwrap_or_default(), context.limits.max_text_bytes);
+                Output::new(text, Data::one(task))
             }
             Action::List => {
-                let tasks = roster.list();
-                let rows = Rows::new(call).fill(tasks.iter().rev().map(heading));
+                let tasks = registry.list();
+                let rows = Rows::new(context).fill(tasks.iter().rev().map(status_line));
                 let more = (rows.count < tasks.len()).then(|| format!("And {} older ones.", tasks.len() - rows.count));
-                Output::new(rows.finish(NONE, more), Data { task: None, tasks: Some(tasks), timed_out: false })
+                Output::new(rows.finish(NO_SUB_AGENTS, more), Data { task: None, tasks: Some(tasks), timed_out: false })
             }
         })
     }
 }
 
-const NONE: &str = "No sub-agent has been started.";
-
 impl Options {
-    fn bounds(&self, ended: usize) -> Bounds {
-        let or = |given: Option<NonZeroUsize>, default| given.map_or(default, NonZeroUsize::get);
-        Bounds { running: or(self.max_concurrent, 4), ended, result_chars: or(self.max_result_chars, 30_000) }
+    fn limits(&self, max_ended: usize) -> Bounds {
+        Bounds {
+            running: self.max_concurrent.map_or(DEFAULT_MAX_CONCURRENT, NonZeroUsize::get),
+            ended: max_ended,
+            result_chars: self.max_result_chars.map_or(DEFAULT_MAX_RESULT_CHARS, NonZeroUsize::get),
+        }
     }
 
-    /// The name of the kind to start.
-    fn kind<'a>(&'a self, named: Option<&'a str>) -> Result<&'a str> {
-        let only = self.agents.keys().next().filter(|_| self.agents.len() == 1 || self.run.model.is_none());
-        let name = named.filter(|name| !name.is_empty()).or(self.default_agent.as_deref()).or(only.map(String::as_str));
-        let (name, kind) = (name.unwrap_or(GENERAL), name.and_then(|name| self.agents.get(name)));
-        if kind.is_none() && name != GENERAL {
+    /// The name of the kind to start: the one that the model asked for, or else the default.
+    fn choose_kind<'a>(&'a self, requested: Option<&'a str>) -> Result<&'a str> {
+        // The general kind runs on the top-level `model`. Without one, the first defined kind is the default.
+        let prefers_first_kind = self.agents.len() == 1 || self.run.model.is_none();
+        let first_kind = if prefers_first_kind { self.agents.keys().next().map(String::as_str) } else { None };
+        let name = requested.filter(|name| !name.is_empty()).or(self.default_agent.as_deref()).or(first_kind);
+        let kind = name.and_then(|name| self.agents.get(name));
+        let name = name.unwrap_or(GENERAL_KIND);
+        if kind.is_none() && name != GENERAL_KIND {
             let names = listed(self.agents.keys().map(|name| quoted(name)));
             let next = if names.is_empty() { "Leave `agent` out".into() } else { format!("Use one of {names}") };
             return Err(Error::invalid_input(format!("The sub-agent kind {} is unknown", quoted(name)), next));
         }
         if self.run.model.is_none() && kind.is_none_or(|kind| kind.run.model.is_none()) {
             let cause = "The application has not configured this tool: it gives no model";
-            return Err(Error::new(ErrorCode::Unavailable, cause, "Do the work yourself, and tell the user"));
+            let next = "Do the work yourself, and tell the user";
+            return Err(Error::new(ErrorCode::Unavailable, cause, next).with_reason("not-configured"));
         }
         Ok(name)
     }
 }
 
-fn time(asked: Option<u64>, default: u64) -> Duration {
-    Duration::from_millis(asked.map_or(default, |asked| asked.min(default.max(MAX_TIME))))
+/// The timeout that the model asked for, within the limit, or else the default. Both are in milliseconds.
+fn clamp_timeout(asked: Option<u64>, default: u64) -> Duration {
+    Duration::from_millis(asked.map_or(default, |asked| asked.min(default.max(MAX_TIMEOUT_MS))))
 }
 
 /// Empty unless the model asked for more time than it was given.
-fn lowered_note(call: &Call<'_>, asked: Option<u64>, given: Duration) -> String {
+fn lowered_note(context: &ToolContext<'_>, asked: Option<u64>, given: Duration) -> String {
     if asked.is_none_or(|asked| Duration::from_millis(asked) <= given) {
         return String::new();
     }
-    call.voice.note(&format!("`timeoutMs` was lowered to the maximum of {} ms.", given.as_millis()))
+    context.messages.note(&format!("`timeoutMs` was lowered to the maximum of {} ms.", given.as_millis()))
 }
 
-fn start(call: &Call<'_>, options: &Options, roster: &Roster, input: &Input) -> Result<Output<Data>> {
-    if call.is_from_sub_agent() {
-        return Err(Error::new(ErrorCode::Denied, "A sub-agent cannot start others", "Do the work yourself"));
+fn start(context: &ToolContext<'_>, options: &Options, registry: &Roster, input: &Input) -> Result<Output<Data>> {
+    if context.is_from_sub_agent() {
+        let error = Error::new(ErrorCode::Denied, "A sub-agent cannot start others", "Do the work yourself");
+        return Err(error.with_reason("nested-sub-agent"));
     }
     let prompt = input.prompt.as_deref().filter(|prompt| !prompt.trim().is_empty());
     let prompt =
         prompt.ok_or_else(|| Error::invalid_input("`prompt` is missing", "Give the sub-agent its whole task"))?;
     let description = input.description.as_deref().unwrap_or(prompt).trim().lines().next().unwrap_or_default();
-    let brief = Brief {
-        agent: options.kind(input.agent.as_deref())?,
+    let spec = Brief {
+        agent: options.choose_kind(input.agent.as_deref())?,
         prompt,
         description: window(description, 0, 100).into(),
-        timeout: time(
+        timeout: clamp_timeout(
             input.timeout_ms.filter(|time| *time > 0),
-            options.default_timeout_ms.map_or(300_000, NonZeroU64::get),
+            options.default_timeout_ms.map_or(DEFAULT_RUN_TIMEOUT_MS, NonZeroU64::get),
         ),
     };
-    let note = lowered_note(call, input.timeout_ms, brief.timeout);
-    let task = roster.start(brief, &options.bounds(call.limits.max_ended_agents), call.application, call.cancel)?;
+    let note = lowered_note(context, input.timeout_ms, spec.timeout);
+    let task = registry.start(spec, &options.limits(context.limits.max_ended_agents), context.host, context.cancel)?;
     Ok(Output::new(format!("Started {}. Start any others, then wait.{note}", task.id), Data::one(task)))
 }
 
-fn wait(call: &Call<'_>, options: &Options, roster: &Roster, input: Input) -> Result<Output<Data>> {
+fn wait(context: &ToolContext<'_>, options: &Options, registry: &Roster, input: Input) -> Result<Output<Data>> {
     let mut ids: Vec<_> = input.task_ids.into_iter().flatten().chain(input.task_id).collect();
     let mut seen = HashSet::new();
     ids.retain(|id| seen.insert(id.clone()));
-    let ids = if ids.is_empty() { roster.outstanding() } else { ids };
-    let wanted = if input.mode == Some(Mode::Any) { ids.len().min(1) } else { ids.len() };
-    let time = time(input.timeout_ms, options.default_wait_timeout_ms.unwrap_or(30_000));
-    let tasks = roster.wait(&ids, wanted, time, call.cancel)?;
+    if ids.is_empty() {
+        ids = registry.outstanding();
+    }
+    let wanted = if input.mode == Some(WaitMode::Any) { ids.len().min(1) } else { ids.len() };
+    let timeout = clamp_timeout(input.timeout_ms, options.default_wait_timeout_ms.unwrap_or(DEFAULT_WAIT_TIMEOUT_MS));
+    let tasks = registry.wait(&ids, wanted, timeout, context.cancel)?;
 
+    // The sub-agents that have ended share the room that the notes and the others' status lines leave.
     let ended = tasks.iter().filter(|task| task.status != State::Running).count();
-    let note = lowered_note(call, input.timeout_ms, time);
-    let share = call.limits.max_text_bytes.saturating_sub(100 + note.len()) / ended.max(1);
-    let room = share.saturating_sub((tasks.len() - ended) * 300 / ended.max(1) + 2);
+    let note = lowered_note(context, input.timeout_ms, timeout);
+    let share = context.limits.max_text_bytes.saturating_sub(NOTE_BYTES + note.len()) / ended.max(1);
+    let share_of_status_lines = (tasks.len() - ended) * STATUS_LINE_BYTES / ended.max(1);
+    let room = share.saturating_sub(share_of_status_lines + "\n\n".len());
     let mut text = match tasks.len() {
-        0 => NONE.to_owned(),
+        0 => NO_SUB_AGENTS.to_owned(),
         all if ended < all => format!("{ended} of {all} have ended. Wait again for the rest, or stop them."),
         all => format!("{ended} of {all} have ended."),
     };
     text.push_str(&note);
-    text.extend(tasks.iter().map(|task| format!("\n\n{}", report(call, task, 0, room))));
+    text.extend(tasks.iter().map(|task| format!("\n\n{}", result_page(context, task, 0, room))));
     Ok(Output::new(text, Data { task: None, timed_out: ended < wanted, tasks: Some(tasks) }))
 }
 
-fn heading(task: &Task) -> String {
+fn status_line(task: &Task) -> String {
     let Task { id, agent, description, status, .. } = task;
     let state = match status {
         State::Running => "running for",
@@ -306,17 +326,18 @@ fn heading(task: &Task) -> String {
     )
 }
 
-/// The heading and the result from the character `offset` on, within `room` bytes.
-fn report(call: &Call<'_>, task: &Task, offset: usize, room: usize) -> String {
-    let (heading, result) = (heading(task), task.result.as_deref().unwrap_or_default());
+/// The status line and the result from the character `offset` on, within `room` bytes.
+fn result_page(context: &ToolContext<'_>, task: &Task, offset: usize, room: usize) -> String {
+    let status = status_line(task);
+    let result = task.result.as_deref().unwrap_or_default();
     let rest = result.char_indices().nth(offset).map_or("", |(at, _)| &result[at..]);
-    let shown = clip(rest, room.saturating_sub(heading.len() + 100));
-    let note = match (shown.len() < rest.len(), task.truncated) {
-        (true, _) => {
-            format!("There is more. Continue with the result action and `offset` {}.", offset + shown.chars().count())
-        }
-        (false, true) => "The rest was over the limit, and is lost.".into(),
-        (false, false) => return format!("{heading}\n{shown}").trim_end().into(),
+    let shown = clip(rest, room.saturating_sub(status.len() + NOTE_BYTES));
+    let note = if shown.len() < rest.len() {
+        format!("There is more. Continue with the result action and `offset` {}.", offset + shown.chars().count())
+    } else if task.truncated {
+        "The rest was over the limit, and is lost.".into()
+    } else {
+        return format!("{status}\n{shown}").trim_end().into();
     };
-    format!("{heading}\n{shown}{}", call.voice.note(&note))
+    format!("{status}\n{shown}{}", context.messages.note(&note))
 }

@@ -1,15 +1,17 @@
+//! `apply_patch`: adds, updates, moves and deletes several files in one change.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::wording::{Rows, if_reads_required, one_line};
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
 use haft_base::text::Document;
 use haft_base::{Error, ErrorCode, Result, listed};
 use haft_edit::patch::{self, Chunk, Operation, Repeated};
 use haft_edit::{Action, Summary, Target};
 
-/// The most chunks that a result names as fitting elsewhere too.
+/// A result names at most this many chunks that also match at another line.
 const MAX_REPEAT_NOTES: usize = 5;
 
 pub struct ApplyPatch;
@@ -24,7 +26,7 @@ pub struct Input {
 impl Tool for ApplyPatch {
     const NAME: &'static str = "apply_patch";
     const LABEL: &'static str = "Apply patch";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
     type Data = Summary;
     type Options = NoOptions;
@@ -49,28 +51,32 @@ impl Tool for ApplyPatch {
         false
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Summary>> {
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Summary>> {
         let operations = patch::parse(&input.patch)?;
-        if operations.len() > call.limits.max_patch_files {
-            let cause = format!("The patch has more than {} files", call.limits.max_patch_files);
+        if operations.len() > context.limits.max_patch_files {
+            let cause = format!("The patch has more than {} files", context.limits.max_patch_files);
             return Err(Error::new(ErrorCode::TooLarge, cause, "Split it into several"));
         }
-        let steps = operations.iter().map(|operation| Step::locate(call, operation)).collect::<Result<Vec<_>>>()?;
-        let mut pipeline = Pipeline::begin(call, &steps.iter().flat_map(Step::targets).collect::<Vec<_>>())?;
-        let mut repeats = Vec::new();
+        let steps = operations
+            .iter()
+            .map(|operation| LocatedOperation::locate(context, operation))
+            .collect::<Result<Vec<_>>>()?;
+        let mut pipeline =
+            ChangePipeline::begin(context, &steps.iter().flat_map(LocatedOperation::targets).collect::<Vec<_>>())?;
+        let mut repeat_notes = Vec::new();
         for step in &steps {
-            step.stage(call, &mut pipeline, &mut repeats)?;
+            step.stage(context, &mut pipeline, &mut repeat_notes)?;
         }
-        if repeats.len() > MAX_REPEAT_NOTES {
-            repeats.truncate(MAX_REPEAT_NOTES);
-            repeats.push("More chunks fit in several places.".to_owned());
+        if repeat_notes.len() > MAX_REPEAT_NOTES {
+            repeat_notes.truncate(MAX_REPEAT_NOTES);
+            repeat_notes.push("More chunks fit in several places.".to_owned());
         }
-        if !repeats.is_empty() {
-            repeats.push("To choose another place, put a line from above it after `@@`.".to_owned());
+        if !repeat_notes.is_empty() {
+            repeat_notes.push("To choose another place, put a line from above it after `@@`.".to_owned());
         }
-        let Report { summary, notes } = pipeline.finish()?;
+        let ChangeReport { summary, notes } = pipeline.finish()?;
 
-        let rows = Rows::new(call).fill(summary.files.iter().map(|file| {
+        let rows = Rows::new(context).fill(summary.files.iter().map(|file| {
             let path = one_line(&file.path);
             match file.action {
                 Action::Add => format!("Added {path}"),
@@ -81,10 +87,8 @@ impl Tool for ApplyPatch {
         }));
         let more =
             (rows.count < summary.files.len()).then(|| format!("And {} more.", summary.files.len() - rows.count));
-        Ok(Output::new(
-            rows.finish("The patch applies, and changes nothing.", more.into_iter().chain(repeats)) + &notes,
-            summary,
-        ))
+        let text = rows.finish("The patch applies, and changes nothing.", more.into_iter().chain(repeat_notes));
+        Ok(Output::new(text + &notes, summary))
     }
 }
 
@@ -99,11 +103,11 @@ fn repeat_note(target: &Target, Repeated { chunk, line, other_lines }: &Repeated
 }
 
 /// An operation whose paths have passed the policy.
-enum Step<'a> {
+enum LocatedOperation<'a> {
     Add(Target, &'a str),
     Delete(Target),
     Update(Target, &'a [Chunk<'a>]),
-    /// `entry` leaves its folder. Its content is in `source`, which is another file if `entry` is a link.
+    /// `entry` is removed from its folder. The content comes from `source`, which is another file if `entry` is a link.
     Move {
         entry: Target,
         source: Target,
@@ -112,19 +116,22 @@ enum Step<'a> {
     },
 }
 
-impl<'a> Step<'a> {
-    fn locate(call: &Call<'_>, operation: &'a Operation<'a>) -> Result<Self> {
+impl<'a> LocatedOperation<'a> {
+    fn locate(context: &ToolContext<'_>, operation: &'a Operation<'a>) -> Result<Self> {
+        let paths = context.paths();
         Ok(match operation {
-            Operation::Add { path, content } => Self::Add(call.locate_writable(path)?, content),
-            Operation::Delete { path } => Self::Delete(call.locate_removable(path)?),
-            Operation::Update { path, move_to: None, chunks } => Self::Update(call.locate_writable(path)?, chunks),
+            Operation::Add { path, content } => Self::Add(paths.locate_writable(path)?, content),
+            Operation::Delete { path } => Self::Delete(paths.locate_removable(path)?),
+            Operation::Update { path, move_to: None, chunks } => Self::Update(paths.locate_writable(path)?, chunks),
             Operation::Update { path, move_to: Some(new_path), chunks } => {
-                let (entry, mut destination) = (call.locate_removable(path)?, call.locate_writable(new_path)?);
-                let source = if chunks.is_empty() { entry.clone() } else { call.locate_writable(path)? };
-                let file = call.locate_writable(path).unwrap_or(source.clone());
+                let entry = paths.locate_removable(path)?;
+                let mut destination = paths.locate_writable(new_path)?;
+                let source = if chunks.is_empty() { entry.clone() } else { paths.locate_writable(path)? };
+                // A link may be moved even if the file that it leads to may not be changed.
+                let file = paths.locate_writable(path).unwrap_or(source.clone());
                 if destination == file && new_path != path {
-                    // The point of the move may be to give the file a plain space, quote or dash.
-                    destination = call.locate_writable_as_typed(new_path)?;
+                    // The move may be meant to replace a special space, quote or dash in the name by a plain one.
+                    destination = paths.locate_writable_as_typed(new_path)?;
                 }
                 if destination == file {
                     return Ok(Self::Update(destination, chunks));
@@ -141,20 +148,28 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Adds a sentence to `repeats` for each chunk that fits elsewhere too.
-    fn stage(&self, call: &Call<'_>, pipeline: &mut Pipeline<'_>, repeats: &mut Vec<String>) -> Result<()> {
-        let mut patched = |pipeline: &Pipeline<'_>, target: &Target, chunks| {
-            let bytes = pipeline.existing(target)?;
+    /// Stages the operation, and adds a sentence to `repeat_notes` for each chunk that also matches at another line.
+    fn stage(
+        &self,
+        context: &ToolContext<'_>,
+        pipeline: &mut ChangePipeline<'_>,
+        repeat_notes: &mut Vec<String>,
+    ) -> Result<()> {
+        let mut patched = |pipeline: &ChangePipeline<'_>, target: &Target, chunks| {
+            let bytes = pipeline.bytes_to_edit(target)?;
             let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
-            let located = patch::locate(&document, &target.shown, chunks, call.cancel)?;
+            let located = patch::locate(&document, &target.shown, chunks, context.cancel)?;
             if !located.is_exact {
                 pipeline.ensure_read(target)?;
             }
-            repeats.extend(located.repeated.iter().map(|repeated| repeat_note(target, repeated)));
+            repeat_notes.extend(located.repeated.iter().map(|repeated| repeat_note(target, repeated)));
             document.apply(&located.splices)
         };
         match self {
-            Self::Add(target, content) => pipeline.write(target, content).map(drop),
+            Self::Add(target, content) => {
+                pipeline.write(target, content)?;
+                Ok(())
+            }
             Self::Delete(target) => pipeline.remove(target),
             Self::Update(target, chunks) => pipeline.update(target, patched(pipeline, target, chunks)?),
             Self::Move { source, destination, chunks: [], .. } => pipeline.rename(source, destination),

@@ -1,9 +1,11 @@
+//! `ask_user`: puts a question to the user through the program's `onQuestion`.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Callback, Error, Result};
 
 pub struct AskUser;
@@ -32,7 +34,7 @@ pub struct Data {
 impl Tool for AskUser {
     const NAME: &'static str = "ask_user";
     const LABEL: &'static str = "Ask the user";
-    const ORDER: Order = Order::Free;
+    const ORDER: CallOrder = CallOrder::Free;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -53,12 +55,12 @@ impl Tool for AskUser {
         true
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         if input.question.trim().is_empty() {
             return Err(Error::invalid_input("`question` is empty", "Say what you need to know"));
         }
-        let answer =
-            call.call_back(("onQuestion", &options.on_question), json!([input.question, input.options]), None)?;
+        let args = json!([input.question, input.options]);
+        let answer = context.callbacks().call("onQuestion", options.on_question.as_ref(), args, None)?;
         let text = if answer.trim().is_empty() { "[The user gave no answer.]" } else { &answer };
         Ok(Output::new(text.into(), Data { answer }))
     }

@@ -1,24 +1,26 @@
+//! `bash`: runs a shell command, in the foreground or as a job.
+
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::command_wording::{self, Look, elapsed, lowered_note, outcome, unit_note, wait_time};
+use super::command_wording::{self, NewOutput, elapsed, outcome, timeout_lowered_note, timeout_unit_note, wait_time};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Limits, Result, runtime};
 use haft_policy::gate::simple_commands;
 use haft_policy::network::Network;
-use haft_shell::{Ending, Execution, Launched, State, Stream};
+use haft_shell::{Ending, Execution, Launched, State, Status, Stream};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const PROGRESS_BYTES: usize = 2_000;
-/// Time for what the shell leaves behind to finish, as the reader in `>(tee log)` does, before it counts as a job.
-const LINGER: Duration = Duration::from_millis(100);
-/// A terminal that has been silent for this long is taken to wait for input: sooner if it shows a prompt.
-const QUIET_AT_PROMPT: Duration = Duration::from_millis(500);
-const QUIET: Duration = Duration::from_secs(5);
-/// Room for the sentences of an error.
+/// After the shell exits, its children get this long to end before they count as a job. `>(tee log)` needs it.
+const EXIT_GRACE: Duration = Duration::from_millis(100);
+/// A terminal that has been silent for this long is taken to wait for input. The time is shorter if it shows a prompt.
+const IDLE_TIME_AT_PROMPT: Duration = Duration::from_millis(500);
+const IDLE_TIME: Duration = Duration::from_secs(5);
+/// The room that a command's output leaves for the sentences of an error.
 const ERROR_BYTES: usize = 200;
 
 pub struct Bash;
@@ -72,15 +74,16 @@ pub struct Data {
 impl Tool for Bash {
     const NAME: &'static str = "bash";
     const LABEL: &'static str = "Run command";
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     const STREAMS: bool = true;
     type Input = Input;
     type Data = Data;
     type Options = Options;
 
     fn description(options: &Options, workspace: &Workspace) -> String {
-        let (settings, limits) = (&workspace.commands.settings, workspace.limits());
-        if !workspace.is_here() {
+        let settings = &workspace.commands.settings;
+        let limits = workspace.limits();
+        if !workspace.is_local() {
             let runner = workspace.commands.runner.as_ref();
             return format!(
                 "Run a shell command in the working folder{}. Each call is a new shell with no input and no terminal. It \
@@ -120,138 +123,153 @@ impl Tool for Bash {
         command_wording::max_text_bytes(limits)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         if input.command.trim().is_empty() || input.command.contains('\0') {
             return Err(Error::invalid_input("`command` is empty or holds a NUL", "Give a shell command"));
         }
         let is_background = input.run_in_background == Some(true);
-        let feed = match input.tty {
+        let stdin = match input.tty {
             Some(true) => haft_shell::Input::Terminal,
             _ if is_background => haft_shell::Input::Pipe,
             _ => haft_shell::Input::Closed,
         };
-        let is_announced = is_background && call.job_listener().is_some();
-        let invocation = haft_shell::Invocation { text: &input.command, input: feed, is_announced };
-        let start = || call.start_command(options.shell.as_deref(), invocation);
+        let is_announced = is_background && context.commands().job_listener().is_some();
+        let invocation = haft_shell::Invocation { text: &input.command, input: stdin, is_announced };
+        let start = || context.commands().start(options.shell.as_deref(), invocation);
         if is_background {
-            return in_background(call, start, input.timeout);
+            return start_job(context, start, input.timeout);
         }
-        let known_files = call.files_before_command(&input.command);
-        let result = in_foreground(call, start()?, input.timeout);
-        call.record_command_changes(known_files);
+        let known_files = context.reads().files_before_command(&input.command);
+        let result = run_in_foreground(context, start()?, input.timeout);
+        context.reads().record_command_changes(known_files);
         result
     }
 }
 
-fn in_background(
-    call: &Call<'_>,
+/// Starts the command as a job. It is started only if there is room for one more.
+fn start_job(
+    context: &ToolContext<'_>,
     start: impl FnOnce() -> Result<Launched>,
     timeout: Option<u64>,
 ) -> Result<Output<Data>> {
-    let jobs = call.jobs()?;
-    let job = jobs.vacancy(call.limits.max_jobs)?.fill(start()?, call.job_listener());
+    let jobs = context.commands().jobs()?;
+    let job = jobs.vacancy(context.limits.max_jobs)?.fill(start()?, context.commands().job_listener());
     if let Some(timeout) = timeout {
         job.started.execution.stop_after(Duration::from_millis(timeout));
     }
     let input = if job.started.is_here() { ", send it input" } else { "" };
     let text = format!("Started as {}. Use `job` to read its output, wait for it{input} or stop it.", job.id);
-    Ok(Output::new(call.voice.say(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
+    Ok(Output::new(context.messages.say(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
-fn in_foreground(call: &Call<'_>, started: Launched, asked_timeout: Option<u64>) -> Result<Output<Data>> {
-    let timeout = wait_time(call.limits, asked_timeout);
+fn run_in_foreground(context: &ToolContext<'_>, started: Launched, asked_timeout: Option<u64>) -> Result<Output<Data>> {
+    let timeout = wait_time(context.limits, asked_timeout);
     let execution = started.execution.clone();
-    if let Some(ending) = attend(call, &execution, timeout) {
+    if let Some(ending) = wait_for_command(context, &execution, timeout) {
         runtime().block_on(execution.stop(ending));
     }
     let status = execution.status();
     if status.ending == Some(Ending::Stopped) {
         let error =
             Error::new(ErrorCode::Aborted, "The command was aborted", "Check what it had done before repeating it");
-        return Err(error.with_detail(Look::take(call, &started, Vec::new(), ERROR_BYTES).text));
+        return Err(error.with_detail(NewOutput::take(context, &started, Vec::new(), ERROR_BYTES).text));
     }
     if let Some(error) = started.failure().filter(|_| status.ending.is_none()) {
-        return Err(error.with_detail(Look::take(call, &started, Vec::new(), 0).output));
+        return Err(error.with_detail(NewOutput::take(context, &started, Vec::new(), 0).output));
     }
 
-    let mut notes = Vec::from_iter(lowered_note(call.limits, asked_timeout));
+    let mut notes = Vec::from_iter(timeout_lowered_note(context.limits, asked_timeout));
     let timed_out = matches!(status.ending, Some(Ending::TimedOut(_)));
     if timed_out {
-        let next = if timeout < Duration::from_millis(call.limits.max_command_timeout) {
+        let next = if timeout < Duration::from_millis(context.limits.max_command_timeout) {
             "Raise `timeout`, or set `run_in_background`"
         } else {
             "Split the work, or set `run_in_background`"
         };
         notes.push(format!("The command {}. {next}.", outcome(&status)));
-        notes.extend(asked_timeout.and_then(|asked| unit_note(call, Duration::from_millis(asked))));
+        notes.extend(asked_timeout.and_then(|asked| timeout_unit_note(context, Duration::from_millis(asked))));
     } else if status.exit_code() != Some(0) && (status.is_done || status.exit.is_some()) {
         notes.push(format!("The command {}.", outcome(&status)));
     }
-    let mut job = None;
-    if !status.is_done && !timed_out {
-        match call.jobs()?.vacancy(call.limits.max_jobs) {
-            Ok(vacancy) => {
-                let id = &job.insert(vacancy.fill(started.clone(), call.job_listener())).id;
-                notes.push(match status.exit {
-                    Some(_) => format!("What it started still runs, as {id}. Use `job` to read its output or stop it."),
-                    None => format!(
-                        "It is waiting, as {id}, after {}. Use `job` to send it input, wait for it or stop it.",
-                        elapsed(execution.duration())
-                    ),
-                });
-            }
-            Err(full) => {
-                runtime().block_on(execution.stop(Ending::Stopped));
-                notes.push(format!("What still ran was stopped. {full}"));
-            }
-        }
-    }
+    let is_still_running = !status.is_done && !timed_out;
+    let job_id = if is_still_running { keep_as_job(context, &started, &status, &mut notes)? } else { None };
 
-    let look = Look::take(call, &started, notes, 0);
-    let [stdout, stderr] = [Stream::Stdout, Stream::Stderr].map(|stream| {
+    let output = NewOutput::take(context, &started, notes, 0);
+    let take_stream = |stream| {
         let text = execution.state().output.take_stream(stream);
         text.render(text.budget())
-    });
+    };
     let data = Data {
         exit_code: status.exit_code(),
         signal: status.signal(),
-        stdout,
-        stderr,
+        stdout: take_stream(Stream::Stdout),
+        stderr: take_stream(Stream::Stderr),
         timed_out,
         timeout_ms: timed_out.then_some(timeout.as_millis() as u64),
-        truncated: look.is_truncated,
-        job_id: job.map(|job| job.id.clone()),
-        output_file: look.file,
+        truncated: output.is_truncated,
+        job_id,
+        output_file: output.file,
     };
-    Ok(Output::new(look.text, data))
+    Ok(Output::new(output.text, data))
 }
 
-/// Reports progress until the shell exits or waits at a terminal, or else gives the reason to stop it.
-fn attend(call: &Call<'_>, execution: &Execution, timeout: Duration) -> Option<Ending> {
+/// Turns what a foreground command left running into a job, and returns its id. If there are too many, it is stopped.
+fn keep_as_job(
+    context: &ToolContext<'_>,
+    started: &Launched,
+    status: &Status,
+    notes: &mut Vec<String>,
+) -> Result<Option<String>> {
+    let commands = context.commands();
+    let jobs = commands.jobs()?;
+    let job = match jobs.vacancy(context.limits.max_jobs) {
+        Ok(permit) => permit.fill(started.clone(), commands.job_listener()),
+        Err(too_many_jobs) => {
+            runtime().block_on(started.execution.stop(Ending::Stopped));
+            notes.push(format!("What still ran was stopped. {too_many_jobs}"));
+            return Ok(None);
+        }
+    };
+    let id = &job.id;
+    notes.push(match status.exit {
+        Some(_) => format!("What it started still runs, as {id}. Use `job` to read its output or stop it."),
+        None => format!(
+            "It is waiting, as {id}, after {}. Use `job` to send it input, wait for it or stop it.",
+            elapsed(started.execution.duration())
+        ),
+    });
+    Ok(Some(id.clone()))
+}
+
+/// Reports progress until the shell exits or waits for input at its terminal.
+///
+/// If the call is aborted or times out first, it returns the reason for which the command must be stopped.
+fn wait_for_command(context: &ToolContext<'_>, execution: &Execution, timeout: Duration) -> Option<Ending> {
     let deadline = execution.started_at() + timeout;
     let has_terminal = execution.input() == haft_shell::Input::Terminal;
     let has_exited = |state: &State| state.status.exit.is_some() || state.status.is_done;
-    let mut reported = execution.started_at();
+    let mut last_reported = execution.started_at();
     loop {
-        let left = deadline.saturating_duration_since(Instant::now());
-        if execution.wait(left.min(PROGRESS_INTERVAL), call.cancel, has_exited) {
-            execution.wait(LINGER, call.cancel, |state| state.status.is_done);
-            return (call.cancel.is_cancelled() && !execution.status().is_done).then_some(Ending::Stopped);
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        if execution.wait(time_left.min(PROGRESS_INTERVAL), context.cancel, has_exited) {
+            execution.wait(EXIT_GRACE, context.cancel, |state| state.status.is_done);
+            return (context.cancel.is_cancelled() && !execution.status().is_done).then_some(Ending::Stopped);
         }
-        if call.cancel.is_cancelled() {
+        if context.cancel.is_cancelled() {
             return Some(Ending::Stopped);
         }
-        if left <= PROGRESS_INTERVAL {
+        if time_left <= PROGRESS_INTERVAL {
             return Some(Ending::TimedOut(timeout));
         }
         let state = execution.state();
         let latest = state.output.latest(PROGRESS_BYTES);
-        if state.last_active > reported && !latest.is_empty() {
-            reported = state.last_active;
-            call.progress(latest.to_string());
+        if state.last_active > last_reported && !latest.is_empty() {
+            last_reported = state.last_active;
+            context.progress(latest.to_string());
         }
         let shows_prompt = !latest.is_empty() && !latest.ends_with('\n');
-        if has_terminal && state.last_active.elapsed() >= if shows_prompt { QUIET_AT_PROMPT } else { QUIET } {
+        let idle_time = if shows_prompt { IDLE_TIME_AT_PROMPT } else { IDLE_TIME };
+        if has_terminal && state.last_active.elapsed() >= idle_time {
             return None;
         }
     }

@@ -1,10 +1,12 @@
+//! `describe_env`: tells the model the rules that it works under. `capabilities()` gives the same data to the program.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::command_wording::max_text_bytes;
 use super::wording::Rows;
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Limits, Result, byte_size};
 use haft_fs::spelling::shown;
 use haft_policy::network::Network;
@@ -73,7 +75,7 @@ enum Access {
 impl Tool for DescribeEnv {
     const NAME: &'static str = "describe_env";
     const LABEL: &'static str = "Describe environment";
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -95,40 +97,45 @@ impl Tool for DescribeEnv {
         false
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, _: Input) -> Result<Output<Data>> {
-        let settings = &call.workspace.commands.settings;
-        let (sandbox, plan) = call.warm();
-        call.cancel.check()?;
-        let rules = call.launch(None).rules;
-        let inherited = settings.inherited.iter().filter(|_| call.workspace.is_here());
+    fn run(context: &ToolContext<'_>, _: &NoOptions, _: Input) -> Result<Output<Data>> {
+        let settings = &context.workspace.commands.settings;
+        let (sandbox, plan) = context.commands().warm();
+        context.cancel.check()?;
+        let rules = context.commands().path_rules();
+        let inherited = settings.inherited.iter().filter(|_| context.workspace.is_local());
         let mut env: Vec<_> = inherited.chain(settings.assigned.iter()).map(|(name, _)| name.to_owned()).collect();
         env.sort();
         env.dedup();
-        let guarded = plan.iter().filter(|_| sandbox.denies_inside_allowed);
-        let protected = guarded.flat_map(|plan| plan.kept_from_writing());
+        let enforced_plan = plan.iter().filter(|_| sandbox.denies_inside_allowed);
+        let protected = enforced_plan.flat_map(|plan| plan.kept_from_writing());
         let data = Data {
-            cwd: shown(call.cwd()),
-            allow_read: strings(rules.allow_read),
-            allow_write: strings(rules.allow_write),
-            deny_read: strings(rules.deny_read),
-            deny_write: strings(rules.deny_write),
+            cwd: shown(context.cwd()),
+            allow_read: to_strings(rules.allow_read),
+            allow_write: to_strings(rules.allow_write),
+            deny_read: to_strings(rules.deny_read),
+            deny_write: to_strings(rules.deny_write),
             network: NetworkPolicy::of(&settings.network, &sandbox),
-            tmp_dir: call.runner().ok().filter(|_| sandbox.available).map(|r| shown(&r.folders().scratch)),
+            tmp_dir: context
+                .commands()
+                .runner()
+                .ok()
+                .filter(|_| sandbox.available)
+                .map(|runner| shown(&runner.folders().scratch)),
             env,
-            grants: plan.as_deref().map(grants).unwrap_or_default(),
+            grants: plan.as_deref().map(built_in_grants).unwrap_or_default(),
             protected: protected.map(|path| path.display().to_string()).collect(),
             sandbox,
-            runner: call.workspace.commands.runner.as_ref().map(|runner| runner.name.clone()),
-            limits: call.limits.clone(),
+            runner: context.workspace.commands.runner.as_ref().map(|runner| runner.name.clone()),
+            limits: context.limits.clone(),
         };
-        let lines = lines(&data, &settings.network);
-        let rows = Rows::new(call).fill(&lines);
+        let lines = describe(&data, &settings.network);
+        let rows = Rows::new(context).fill(&lines);
         let more = (rows.count < lines.len()).then(|| "The rest was left out at the size limit.".to_owned());
         Ok(Output::new(rows.finish("", more), data))
     }
 }
 
-fn strings(items: &[impl ToString]) -> Vec<String> {
+fn to_strings(items: &[impl ToString]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
 }
 
@@ -143,50 +150,58 @@ impl NetworkPolicy {
         let Some(rules) = network.web_rules() else { return Self { command_hosts, ..Self::default() } };
         Self {
             enabled: true,
-            allowed_domains: rules.allowed_domains.as_deref().map(strings),
-            denied_domains: strings(&rules.denied_domains),
+            allowed_domains: rules.allowed_domains.as_deref().map(to_strings),
+            denied_domains: to_strings(&rules.denied_domains),
             allow_private_network: rules.allow_private_network,
-            allowed_urls: rules.allowed_urls.as_deref().map(strings).unwrap_or_default(),
+            allowed_urls: rules.allowed_urls.as_deref().map(to_strings).unwrap_or_default(),
             command_hosts,
         }
     }
 }
 
-fn grants(plan: &Plan) -> Vec<CommandGrant> {
+/// What the sandbox allows besides the path options, such as the system folders.
+fn built_in_grants(plan: &Plan) -> Vec<CommandGrant> {
     // A system folder may be granted entry by entry, around its secrets. It is named once.
     let system = || plan.grants.iter().filter(|grant| grant.purpose == Purpose::System);
     let is_entry = |grant: &Grant| system().any(|outer| Some(outer.place.path.as_path()) == grant.place.path.parent());
     let built_in = plan.grants.iter().filter(|grant| grant.purpose != Purpose::Policy && !is_entry(grant));
     let describe = |grant: &Grant| {
-        let access = match (grant.writes(), grant.reads() || grant.purpose == Purpose::System) {
-            (true, _) => Access::Write,
-            (false, true) => Access::Read,
-            (false, false) => Access::List,
+        let access = if grant.writes() {
+            Access::Write
+        } else if grant.reads() || grant.purpose == Purpose::System {
+            Access::Read
+        } else {
+            Access::List
         };
         CommandGrant { path: grant.place.path.display().to_string(), access, purpose: grant.purpose }
     };
     built_in.map(describe).collect()
 }
 
-fn lines(data: &Data, network: &Network) -> Vec<String> {
+/// The lines that the model is shown.
+fn describe(data: &Data, network: &Network) -> Vec<String> {
     let Data { sandbox, limits, network: policy, .. } = data;
-    let all = |items: &[String]| if items.is_empty() { "nothing".to_owned() } else { items.join(", ") };
-    let granted =
-        |access| all(&data.grants.iter().filter(|g| g.access == access).map(|g| g.path.clone()).collect::<Vec<_>>());
+    let join = |items: &[String]| if items.is_empty() { "nothing".to_owned() } else { items.join(", ") };
+    let granted = |access| {
+        let grants = data.grants.iter().filter(|grant| grant.access == access);
+        join(&grants.map(|grant| grant.path.clone()).collect::<Vec<_>>())
+    };
     let hosts = |allowed: Option<&[String]>| {
         format!(
             "HTTP and HTTPS to {}; except: {}; private addresses: {}",
-            allowed.map_or("any domain".to_owned(), all),
-            all(&policy.denied_domains),
+            allowed.map_or("any domain".to_owned(), join),
+            join(&policy.denied_domains),
             if policy.allow_private_network { "allowed" } else { "refused" },
         )
     };
     let mut lines = vec![
         format!("Working folder: {}", data.cwd),
-        format!("May read: {}; except: {}", all(&data.allow_read), all(&data.deny_read)),
-        format!("May write: {}; except: {}", all(&data.allow_write), all(&data.deny_write)),
+        format!("May read: {}; except: {}", join(&data.allow_read), join(&data.deny_read)),
+        format!("May write: {}; except: {}", join(&data.allow_write), join(&data.deny_write)),
     ];
-    lines.extend(data.tmp_dir.iter().map(|folder| format!("Temporary folder, for every tool ($TMPDIR): {folder}")));
+    if let Some(folder) = &data.tmp_dir {
+        lines.push(format!("Temporary folder, for every tool ($TMPDIR): {folder}"));
+    }
     match (&sandbox.problem, sandbox.tier) {
         (Some(problem), _) => lines.push(problem.clone()),
         (None, None) => {}
@@ -200,18 +215,20 @@ fn lines(data: &Data, network: &Network) -> Vec<String> {
             },
             format!("Commands may also read: {}", granted(Access::Read)),
             format!("Commands may also write: {}", granted(Access::Write)),
-            format!("Write-protected: {}", all(&data.protected)),
+            format!("Write-protected: {}", join(&data.protected)),
         ]),
     }
     if policy.enabled {
         lines.push(format!("Network for the web tools: {}", hosts(policy.allowed_domains.as_deref())));
     }
     if network.filter().is_some_and(|rules| rules.allowed_urls.is_some()) {
-        lines.push(format!("The web tools may request: {}", all(&policy.allowed_urls)));
+        lines.push(format!("The web tools may request: {}", join(&policy.allowed_urls)));
     }
-    lines.extend(data.runner.iter().map(|name| format!("Commands are run by: {name}")));
+    if let Some(name) = &data.runner {
+        lines.push(format!("Commands are run by: {name}"));
+    }
     lines.extend(sandbox.unmet.iter().map(|unmet| unmet.text.to_owned()));
-    lines.push(format!("Variables: {}", all(&data.env)));
+    lines.push(format!("Variables: {}", join(&data.env)));
     lines.push(format!(
         "Limits: a command runs for {} ms by default and {} ms at most, and shows {} lines or {}; {} jobs at once; {} in \
          other results; files up to {} can be changed",

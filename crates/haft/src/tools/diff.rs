@@ -1,3 +1,5 @@
+//! `diff`: compares two files or texts.
+
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wording::Rows;
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::{Document, count_newlines};
 use haft_base::{Error, ErrorCode, Result, byte_size, reserve_memory};
 use haft_edit::COPIES_OF_CONTENT;
@@ -33,6 +35,7 @@ pub struct Data {
     diff: String,
 }
 
+/// Where one side of the comparison comes from.
 enum Source {
     File(String),
     Text(String),
@@ -41,7 +44,7 @@ enum Source {
 impl Tool for Diff {
     const NAME: &'static str = "diff";
     const LABEL: &'static str = "Compare";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -58,10 +61,11 @@ impl Tool for Diff {
         false
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
         let (old, new) = sides(input)?;
-        let ((old_name, old), (new_name, new)) = (load(call, old)?, load(call, new)?);
-        let _memory = reserve_memory((old.bytes().len() + new.bytes().len()) * COPIES_OF_CONTENT, call.cancel)?;
+        let (old_name, old) = load(context, old)?;
+        let (new_name, new) = load(context, new)?;
+        let _memory = reserve_memory((old.bytes().len() + new.bytes().len()) * COPIES_OF_CONTENT, context.cancel)?;
         // Both sides have one name, that of the file to which the diff applies.
         let name = old_name.as_deref().or(new_name.as_deref()).unwrap_or("text");
         let mut diff = String::new();
@@ -72,26 +76,37 @@ impl Tool for Diff {
         let rows = match diff.splitn(3, '\n').nth(2).filter(|_| diff.starts_with("---")) {
             Some(hunks) => {
                 let titles = [title("---", &old_name), title("+++", &new_name)];
-                Rows::new(call).fill(titles).fill(hunks.lines().map(|line| line.replace('\u{FEFF}', "")))
+                Rows::new(context).fill(titles).fill(hunks.lines().map(|line| line.replace('\u{FEFF}', "")))
             }
             None if diff.starts_with("Files") => {
-                Rows::new(call).fill(["The two sides differ in too many lines to show."])
+                Rows::new(context).fill(["The two sides differ in too many lines to show."])
             }
-            None => Rows::new(call).fill((!diff.is_empty()).then_some("The two sides differ in their bytes.")),
+            None if diff.is_empty() => Rows::new(context),
+            None => Rows::new(context).fill(["The two sides differ in their bytes."]),
         };
-        let left = count_newlines(diff.as_bytes()) - rows.count;
-        let more = (left > 0).then(|| format!("{left} more lines are left out. Compare smaller parts."));
-        let same_text = Document::decode(old.bytes())
-            .zip(Document::decode(new.bytes()))
-            .is_some_and(|(old, new)| old.text() == new.text());
-        let invisible = (same_text && !diff.is_empty())
-            .then(|| "Only the line endings, the BOM or the encoding differ.".to_owned());
-        Ok(Output::new(rows.finish("No differences.", more.into_iter().chain(invisible)), Data { diff }))
+        let mut notes = Vec::new();
+        let left_out = count_newlines(diff.as_bytes()) - rows.count;
+        if left_out > 0 {
+            notes.push(format!("{left_out} more lines are left out. Compare smaller parts."));
+        }
+        if !diff.is_empty() && has_same_text(&old, &new) {
+            notes.push("Only the line endings, the BOM or the encoding differ.".to_owned());
+        }
+        Ok(Output::new(rows.finish("No differences.", notes), Data { diff }))
     }
 }
 
+fn has_same_text(old: &Content, new: &Content) -> bool {
+    match (Document::decode(old.bytes()), Document::decode(new.bytes())) {
+        (Some(old), Some(new)) => old.text() == new.text(),
+        _ => false,
+    }
+}
+
+/// The old side and the new side.
 fn sides(input: Input) -> Result<(Source, Source)> {
-    let [file, other] = [input.file_path, input.other_file_path].map(|path| path.filter(|path| !path.is_empty()));
+    let file = input.file_path.filter(|path| !path.is_empty());
+    let other = input.other_file_path.filter(|path| !path.is_empty());
     match (file, other, input.old_content, input.new_content) {
         (Some(old), Some(new), None, None) => Ok((Source::File(old), Source::File(new))),
         (Some(old), None, None, Some(new)) | (None, Some(old), None, Some(new)) => {
@@ -108,13 +123,14 @@ fn sides(input: Input) -> Result<(Source, Source)> {
     }
 }
 
-fn load(call: &Call<'_>, source: Source) -> Result<(Option<String>, Content)> {
-    let limit = call.limits.max_edit_bytes;
+/// The name of a side, if it is a file, and its content.
+fn load(context: &ToolContext<'_>, source: Source) -> Result<(Option<String>, Content)> {
+    let limit = context.limits.max_edit_bytes;
     let (name, bytes) = match source {
         Source::Text(text) => (None, Some(text.into_bytes()).filter(|bytes| bytes.len() <= limit)),
         Source::File(path) => {
-            let (target, metadata) = call.locate_readable(&path)?;
-            let (file, size) = call.open_file(&target, metadata.kind)?;
+            let (target, metadata) = context.paths().locate_readable(&path)?;
+            let (file, size) = context.paths().open_file(&target, metadata.kind)?;
             let bytes = file.read_all(size, limit).map_err(|error| Error::io(&error, &target.shown))?;
             (Some(target.diff_name().to_owned()), bytes)
         }

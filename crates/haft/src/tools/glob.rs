@@ -1,10 +1,12 @@
+//! `glob`: finds files by name.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::search_results::{ensure_fits, glob_advice, json_size, notes, page_size, unreadable_paths};
+use super::search_results::{ensure_fits, glob_advice, json_size, page_size, report_notes, unreadable_paths};
 use super::wording::{Rows, one_line};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Selection, Workspace};
+use crate::workspace::{CallOrder, FileSelection, ToolContext, Workspace};
 use haft_base::{Error, Result, counted, listed};
 use haft_search::Report;
 use haft_search::glob::{Newest, newest};
@@ -55,7 +57,7 @@ pub struct Options {
 impl Tool for Glob {
     const NAME: &'static str = "glob";
     const LABEL: &'static str = "Find files";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -77,47 +79,47 @@ impl Tool for Glob {
         format!("Finding {}", input.pattern)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         if input.pattern.is_empty() {
             return Err(Error::invalid_input("`pattern` is empty", "Use `*` for all files"));
         }
-        let selection = Selection {
+        let selection = FileSelection {
             path: input.path.as_deref(),
             glob: Some(&input.pattern),
             includes_ignored: input.include_ignored.unwrap_or(options.include_ignored),
             skipped_folders: &options.skip_folders,
             skips_hidden: options.skip_hidden,
             follows_links: true,
-            ..Selection::default()
+            ..FileSelection::default()
         };
-        let limit = page_size(input.head_limit.unwrap_or(call.limits.glob_results), call.limits);
-        let ((files, total), report) = call.search_as_meant(&selection, |walk| {
+        let limit = page_size(input.head_limit.unwrap_or(context.limits.glob_results), context.limits);
+        let ((files, total), report) = context.searcher().search_with_glob_fallback(&selection, |walk| {
             let Newest { files, total, omissions } = newest(walk, limit)?;
             Ok(((files, total), walk.report(omissions, total)))
         })?;
-        let files: Vec<_> = files.iter().map(|path| call.show(path)).collect();
-        ensure_fits(files.iter().map(|path| json_size(path)), "file", call.limits)?;
+        let files: Vec<_> = files.iter().map(|path| context.paths().show(path)).collect();
+        ensure_fits(files.iter().map(|path| json_size(path)), "file", context.limits)?;
 
-        let rows = Rows::new(call).fill(files.iter().map(|path| one_line(path)));
+        let rows = Rows::new(context).fill(files.iter().map(|path| one_line(path)));
         let more = (rows.count < total).then(|| {
             let or_raise = if rows.count == files.len() { ", or raise `head_limit`" } else { "" };
             format!("The newest {} of {total} files. Narrow `pattern` or `path`{or_raise}.", rows.count)
         });
-        let hint = only_folders(call, &report);
+        let hint = only_folders_hint(context, &report);
         let advice = glob_advice(&input.pattern).filter(|_| total == 0 && hint.is_none()).map(str::to_owned);
         let no_match = "No file names match. Try a wider `pattern`, or use `grep` for text inside files.";
-        let notes = more.into_iter().chain(advice).chain(notes(call, &report, total));
+        let notes = more.into_iter().chain(advice).chain(report_notes(context, &report, total));
         let text = rows.finish(hint.as_deref().unwrap_or(no_match), notes);
-        let hint = hint.map(|hint| call.voice.say(&hint).into_owned());
+        let hint = hint.map(|hint| context.messages.say(&hint).into_owned());
         Ok(Output::new(
             text,
-            Data { truncated: files.len() < total, files, unreadable: unreadable_paths(call, &report), hint },
+            Data { truncated: files.len() < total, files, unreadable: unreadable_paths(context, &report), hint },
         ))
     }
 }
 
 /// The answer for a pattern that fits folders and no file.
-fn only_folders(call: &Call<'_>, report: &Report) -> Option<String> {
+fn only_folders_hint(context: &ToolContext<'_>, report: &Report) -> Option<String> {
     let folders = &report.omissions.fitting_folders;
     if folders.is_empty() {
         return None;
@@ -125,6 +127,6 @@ fn only_folders(call: &Call<'_>, report: &Report) -> Option<String> {
     Some(format!(
         "`pattern` fits no file, only {}: {}. End it with /** for the files inside, or use `ls`.",
         counted(folders.len(), "folder"),
-        listed(folders.iter().map(|folder| one_line(&call.show(folder)) + "/")),
+        listed(folders.iter().map(|folder| one_line(&context.paths().show(folder)) + "/")),
     ))
 }

@@ -1,3 +1,5 @@
+//! `grep`: searches the content of files.
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -5,10 +7,10 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::search_results::{ensure_fits, glob_advice, json_size, notes, page_size, unreadable_paths};
+use super::search_results::{ensure_fits, glob_advice, json_size, page_size, report_notes, unreadable_paths};
 use super::wording::{Rows, one_line};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Selection, Workspace};
+use crate::workspace::{CallOrder, FileSelection, ToolContext, Workspace};
 use haft_base::{Result, counted, quoted};
 use haft_fs::Kind;
 use haft_search::grep::{self, Context, Line, Pattern, Quota};
@@ -48,7 +50,7 @@ pub struct Input {
     after: Option<usize>,
     /// Most results to give; 0 for all.
     head_limit: Option<usize>,
-    /// Results to skip.
+    /// SearchResults to skip.
     offset: Option<usize>,
     /// Also search what .gitignore excludes.
     include_ignored: Option<bool>,
@@ -125,7 +127,7 @@ pub struct Options {
 impl Tool for Grep {
     const NAME: &'static str = "grep";
     const LABEL: &'static str = "Search";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[
         ("-i", Some("ignore_case")),
         ("-A", Some("after")),
@@ -151,8 +153,8 @@ impl Tool for Grep {
         format!("Searching for {}", input.pattern)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let selection = Selection {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let selection = FileSelection {
             path: input.path.as_deref(),
             glob: input.glob.as_deref(),
             file_type: input.r#type.as_deref(),
@@ -160,8 +162,8 @@ impl Tool for Grep {
             skipped_folders: &options.skip_folders,
             skips_hidden: options.skip_hidden,
             follows_links: true,
-            lists_globs: options.glob_list,
-            enters_fitting_folders: true,
+            is_glob_list: options.glob_list,
+            enters_matching_folders: true,
         };
         let pattern = Pattern {
             source: &input.pattern,
@@ -169,74 +171,77 @@ impl Tool for Grep {
             is_literal: input.literal.unwrap_or(options.literal),
             is_multiline: input.multiline.unwrap_or_default(),
         };
-        let side = |lines: Option<usize>| lines.or(input.context).unwrap_or_default();
-        let request = Request {
-            call,
+        let lines_beside = |lines: Option<usize>| lines.or(input.context).unwrap_or_default();
+        let request = GrepRequest {
+            context,
             selection: &selection,
             pattern,
             mode: input.output_mode.or(options.output_mode),
-            context: Context { before: side(input.before), after: side(input.after) },
+            context_lines: Context { before: lines_beside(input.before), after: lines_beside(input.after) },
             offset: input.offset.unwrap_or_default(),
-            limit: page_size(input.head_limit.unwrap_or(call.limits.grep_results), call.limits),
+            limit: page_size(input.head_limit.unwrap_or(context.limits.grep_results), context.limits),
         };
-        let (outcome, report) = call.search_as_meant(&selection, |walk| request.search(walk))?;
+        let (outcome, report) =
+            context.searcher().search_with_glob_fallback(&selection, |walk| request.search(walk))?;
         let page = match &outcome.results {
-            Results::Files(files) => request.files(files)?,
-            Results::Counts(counts) => request.counts(counts)?,
-            Results::Lines(files) => request.lines(files)?,
+            SearchResults::Files(files) => request.files_page(files)?,
+            SearchResults::Counts(counts) => request.counts_page(counts)?,
+            SearchResults::Lines(files) => request.lines_page(files)?,
         };
         Ok(request.output(page, &outcome, &report))
     }
 }
 
 /// A search, and the part of its results that is wanted.
-struct Request<'a> {
-    call: &'a Call<'a>,
-    selection: &'a Selection<'a>,
+struct GrepRequest<'a> {
+    context: &'a ToolContext<'a>,
+    selection: &'a FileSelection<'a>,
     pattern: Pattern<'a>,
     mode: Option<OutputMode>,
-    context: Context,
+    context_lines: Context,
     offset: usize,
     limit: usize,
 }
 
-struct Outcome {
-    results: Results,
+struct SearchOutcome {
+    results: SearchResults,
+    /// Whether the pattern is no valid ripgrep regex, and was read in JavaScript's syntax.
     is_read_as_javascript: bool,
 }
 
-enum Results {
+enum SearchResults {
     Files(Vec<PathBuf>),
     Counts(Vec<(PathBuf, usize)>),
     Lines(BTreeMap<OsString, Vec<Line>>),
 }
 
 /// The wanted results, for the model and for the program.
-struct Page<'a> {
+struct ResultPage<'a> {
     rows: Rows<'a>,
     data: Data,
-    /// How many results the search found, those before `offset` too, and the words for that.
+    /// How many results the search found, including those before `offset`.
     found: usize,
+    /// That number in words.
     total: String,
 }
 
-impl<'a> Request<'a> {
-    fn search(&self, walk: &Walk<'_>) -> Result<(Outcome, Report)> {
-        let limits = self.call.limits;
+impl<'a> GrepRequest<'a> {
+    fn search(&self, walk: &Walk<'_>) -> Result<(SearchOutcome, Report)> {
+        let limits = self.context.limits;
         let search = grep::Grep::new(walk, &self.pattern, limits)?;
-        // The name of a file that the model has just given would tell it next to nothing.
-        let wants_lines = !self.context.is_none() || walk.scope.root_kind == Kind::File;
+        // If `path` is one file, its name alone would tell the model next to nothing.
+        let wants_lines = !self.context_lines.is_none() || walk.scope.root_kind == Kind::File;
         let implied = if wants_lines { OutputMode::Content } else { OutputMode::FilesWithMatches };
         // One more than is shown tells whether there are more.
         let wanted = self.end().saturating_add(1);
         let (files, results, omissions) = match self.mode.unwrap_or(implied) {
             OutputMode::FilesWithMatches => {
                 let (files, omissions) = search.files(wanted)?;
-                (files.len(), Results::Files(files), omissions)
+                (files.len(), SearchResults::Files(files), omissions)
             }
             OutputMode::Count => {
                 let (counts, omissions) = search.counts(wanted)?;
-                (counts.len(), Results::Counts(counts), omissions)
+                (counts.len(), SearchResults::Counts(counts), omissions)
             }
             OutputMode::Content => {
                 let mut bytes = limits.max_search_result_bytes;
@@ -244,85 +249,105 @@ impl<'a> Request<'a> {
                     // A line takes less than twice its JSON in memory, so more than this could not be returned.
                     bytes = bytes.min(limits.max_search_data_bytes.saturating_mul(2));
                 }
-                let (files, omissions) = search.lines(self.context, Quota { matches: wanted, bytes })?;
-                (files.len(), Results::Lines(files), omissions)
+                let (files, omissions) = search.lines(self.context_lines, Quota { matches: wanted, bytes })?;
+                (files.len(), SearchResults::Lines(files), omissions)
             }
         };
-        Ok((Outcome { results, is_read_as_javascript: search.is_read_as_javascript() }, walk.report(omissions, files)))
+        Ok((
+            SearchOutcome { results, is_read_as_javascript: search.is_read_as_javascript() },
+            walk.report(omissions, files),
+        ))
     }
 
-    fn files(&self, found: &[PathBuf]) -> Result<Page<'a>> {
-        let files: Vec<_> = found.iter().skip(self.offset).take(self.limit).map(|path| self.call.show(path)).collect();
-        ensure_fits(files.iter().map(|path| json_size(path)), "file", self.call.limits)?;
-        let rows = Rows::new(self.call).fill(files.iter().map(|path| one_line(path)));
+    fn files_page(&self, found: &[PathBuf]) -> Result<ResultPage<'a>> {
+        let files: Vec<_> =
+            found.iter().skip(self.offset).take(self.limit).map(|path| self.context.paths().show(path)).collect();
+        ensure_fits(files.iter().map(|path| json_size(path)), "file", self.context.limits)?;
+        let rows = Rows::new(self.context).fill(files.iter().map(|path| one_line(path)));
         let data = Data { files: Some(files), ..Data::default() };
-        Ok(Page { rows, data, found: found.len(), total: self.total(found.len(), "file") })
+        Ok(ResultPage { rows, data, found: found.len(), total: self.describe_total(found.len(), "file") })
     }
 
-    fn counts(&self, found: &[(PathBuf, usize)]) -> Result<Page<'a>> {
+    fn counts_page(&self, found: &[(PathBuf, usize)]) -> Result<ResultPage<'a>> {
         let counts = found.iter().skip(self.offset).take(self.limit);
         let counts: Vec<_> =
-            counts.map(|(path, count)| MatchCount { path: self.call.show(path), count: *count }).collect();
-        ensure_fits(counts.iter().map(|file| json_size(&file.path) + ITEM_OVERHEAD_BYTES), "file", self.call.limits)?;
+            counts.map(|(path, count)| MatchCount { path: self.context.paths().show(path), count: *count }).collect();
+        ensure_fits(
+            counts.iter().map(|file| json_size(&file.path) + ITEM_OVERHEAD_BYTES),
+            "file",
+            self.context.limits,
+        )?;
         let rows =
-            Rows::new(self.call).fill(counts.iter().map(|file| format!("{}:{}", one_line(&file.path), file.count)));
+            Rows::new(self.context).fill(counts.iter().map(|file| format!("{}:{}", one_line(&file.path), file.count)));
         let matches = counted(found.iter().map(|(_, count)| count).sum(), "match");
-        let files = self.total(found.len(), "file");
+        let files = self.describe_total(found.len(), "file");
         let total = if found.len() > self.end() { files } else { format!("{files} with {matches}") };
-        Ok(Page { rows, data: Data { counts: Some(counts), ..Data::default() }, found: found.len(), total })
+        Ok(ResultPage { rows, data: Data { counts: Some(counts), ..Data::default() }, found: found.len(), total })
     }
 
-    fn lines(&self, files: &BTreeMap<OsString, Vec<Line>>) -> Result<Page<'a>> {
-        let Self { call, context, .. } = *self;
+    fn lines_page(&self, files: &BTreeMap<OsString, Vec<Line>>) -> Result<ResultPage<'a>> {
+        let Self { context, context_lines, .. } = *self;
         let files: Vec<_> =
-            files.iter().map(|(path, lines)| (Path::new(path), call.show(Path::new(path)), lines)).collect();
+            files.iter().map(|(path, lines)| (Path::new(path), context.paths().show(Path::new(path)), lines)).collect();
         let all = files.iter().flat_map(|(path, shown, lines)| {
-            grep::excerpts(lines, context).map(move |lines| Excerpt { path, shown, lines })
+            grep::excerpts(lines, context_lines).map(move |lines| Excerpt { path, shown, lines })
         });
         let found = all.clone().count();
         let excerpts: Vec<_> = all.skip(self.offset).take(self.limit).collect();
         let lines = || excerpts.iter().flat_map(|excerpt| excerpt.lines.iter().map(|line| (excerpt.shown, line)));
         let sizes = lines().map(|(path, line)| json_size(path) + json_size(&line.text) + ITEM_OVERHEAD_BYTES);
-        ensure_fits(sizes, "line", call.limits)?;
+        ensure_fits(sizes, "line", context.limits)?;
 
-        let mut previous = None;
-        let rows = Rows::new(call).fill(excerpts.iter().map(|&Excerpt { shown, lines, .. }| {
-            let is_apart =
-                previous.is_some_and(|previous| previous != (shown, lines[0].number - 1)) && !context.is_none();
-            previous = Some((shown, lines[lines.len() - 1].number));
+        // The path and the number of the last line of the previous excerpt.
+        let mut previous_end = None;
+        let rows = Rows::new(context).fill(excerpts.iter().map(|&Excerpt { shown, lines, .. }| {
+            let follows_gap = previous_end.is_some_and(|end| end != (shown, lines[0].number - 1));
+            previous_end = Some((shown, lines[lines.len() - 1].number));
+            let mut printed = Vec::new();
+            if follows_gap && !context_lines.is_none() {
+                printed.push("--".to_owned());
+            }
             let path = one_line(shown);
-            let row = |line: &Line| {
-                format!("{path}{0}{1}{0}{2}", if line.is_match { ':' } else { '-' }, line.number, line.text)
-            };
-            is_apart.then(|| "--".to_owned()).into_iter().chain(lines.iter().map(row)).collect::<Vec<_>>().join("\n")
+            for line in lines {
+                let separator = if line.is_match { ':' } else { '-' };
+                printed.push(format!("{path}{separator}{}{separator}{}", line.number, line.text));
+            }
+            printed.join("\n")
         }));
-        call.record_shown_lines(excerpts[..rows.count].iter().map(|excerpt| excerpt.path));
+        context.reads().record_shown_lines(excerpts[..rows.count].iter().map(|excerpt| excerpt.path));
 
-        let (mut matches, mut around) = (Vec::new(), Vec::new());
+        let mut matches = Vec::new();
+        let mut around = Vec::new();
         for (path, line) in lines() {
             let found = FoundLine { path: path.to_owned(), line: line.number, text: line.text.clone() };
-            if line.is_match { &mut matches } else { &mut around }.push(found);
+            if line.is_match {
+                matches.push(found);
+            } else {
+                around.push(found);
+            }
         }
         let mut data = Data { matches: Some(matches), ..Data::default() };
-        if !context.is_none() {
+        if !context_lines.is_none() {
             data.context = Some(around);
         } else if self.mode.is_none() {
             // A program that gave no mode finds `files`, whether or not its `path` turned out to be one file.
             data.files = Some(files.into_iter().map(|(_, shown, _)| shown).collect());
         }
-        Ok(Page { rows, data, found, total: self.total(found, "match") })
+        Ok(ResultPage { rows, data, found, total: self.describe_total(found, "match") })
     }
 
+    /// The index just past the last wanted result.
     fn end(&self) -> usize {
         self.offset.saturating_add(self.limit)
     }
 
-    fn total(&self, found: usize, noun: &str) -> String {
+    /// Words for the number of results, such as `3 files`, or `over 100 files` if the search stopped early.
+    fn describe_total(&self, found: usize, noun: &str) -> String {
         if found > self.end() { format!("over {}", counted(self.end(), noun)) } else { counted(found, noun) }
     }
 
-    fn output(&self, page: Page<'_>, outcome: &Outcome, report: &Report) -> Output<Data> {
-        let Page { rows, data, found, total } = page;
+    fn output(&self, page: ResultPage<'_>, outcome: &SearchOutcome, report: &Report) -> Output<Data> {
+        let ResultPage { rows, data, found, total } = page;
         let mut own_notes = Vec::new();
         if rows.is_clipped {
             own_notes.push("The first result was cut short. Ask for less context, or use `read`.".to_owned());
@@ -343,11 +368,11 @@ impl<'a> Request<'a> {
             None if found == 0 => "No matches. Try a wider `pattern` or `path`.".to_owned(),
             None => format!("Nothing is left after `offset` {}: the search found {total}.", self.offset),
         };
-        let text = rows.finish(&if_empty, own_notes.into_iter().chain(notes(self.call, report, found)));
-        let hint = hint.map(|hint| self.call.voice.say(&hint).into_owned());
+        let text = rows.finish(&if_empty, own_notes.into_iter().chain(report_notes(self.context, report, found)));
+        let hint = hint.map(|hint| self.context.messages.say(&hint).into_owned());
         Output::new(
             text,
-            Data { truncated: self.end() < found, unreadable: unreadable_paths(self.call, report), hint, ..data },
+            Data { truncated: self.end() < found, unreadable: unreadable_paths(self.context, report), hint, ..data },
         )
     }
 
@@ -363,8 +388,8 @@ impl<'a> Request<'a> {
         format!("Nothing was searched: no file fits {filters}. {advice}")
     }
 
-    /// The slips that may explain an empty answer.
-    fn why_no_match(&self, outcome: &Outcome, report: &Report) -> Vec<&'static str> {
+    /// The mistakes that may explain an empty answer.
+    fn why_no_match(&self, outcome: &SearchOutcome, report: &Report) -> Vec<&'static str> {
         let mut reasons = Vec::new();
         if outcome.is_read_as_javascript {
             reasons.push("`pattern` was read as a regex. Escape ( ) [ ] $ . to match them, or set `literal`.");

@@ -1,3 +1,5 @@
+//! `http_request`: sends one HTTP request, and shows the response unconverted.
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -8,10 +10,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::command_wording::unit_note;
-use super::wording::THIRD_PARTY;
+use super::command_wording::timeout_unit_note;
+use super::wording::THIRD_PARTY_NOTICE;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::clip;
 use haft_base::{Error, ErrorCode, Result, byte_size};
 use haft_policy::network::{Host, HostPattern, Rules};
@@ -89,7 +91,7 @@ pub struct Data {
 impl Tool for HttpRequest {
     const NAME: &'static str = "http_request";
     const LABEL: &'static str = "HTTP request";
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -99,11 +101,11 @@ impl Tool for HttpRequest {
     }
 
     fn activity(input: &Input) -> String {
-        format!("{} {}", input.method.standard(), input.url)
+        format!("{} {}", input.method.to_reqwest(), input.url)
     }
 
     fn is_read_only(input: &Input) -> bool {
-        input.method.standard().is_safe()
+        input.method.to_reqwest().is_safe()
     }
 
     fn is_default(_: &Workspace) -> bool {
@@ -126,21 +128,21 @@ impl Tool for HttpRequest {
         ))
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let url = parse_url(&input.url)?;
         let mut headers = options.default_headers_for(&url);
-        let own = header_map(&input.headers.unwrap_or_default());
-        headers.extend(own.map_err(|why| Error::invalid_input(why, "Correct `headers`"))?);
+        let given_headers = header_map(&input.headers.unwrap_or_default());
+        headers.extend(given_headers.map_err(|why| Error::invalid_input(why, "Correct `headers`"))?);
         let body = input.body.filter(|body| !body.is_empty()).map(Into::into);
-        let request = Request { method: input.method.standard(), url, headers, body };
-        let max_timeout = call.limits.max_web_timeout;
+        let request = Request { method: input.method.to_reqwest(), url, headers, body };
+        let max_timeout = context.limits.max_web_timeout;
         let asked_timeout = input.timeout.map(NonZeroU64::get);
-        let timeout = input.timeout.or(options.timeout).map_or(call.limits.web_timeout, NonZeroU64::get);
-        let sent = call.workspace.web.send(request, timeout.min(max_timeout), call.limits, call.cancel);
-        let response = sent.map_err(|error| with_unit_note(call, error, asked_timeout))?;
+        let timeout = input.timeout.or(options.timeout).map_or(context.limits.web_timeout, NonZeroU64::get);
+        let sent = context.workspace.web.send(request, timeout.min(max_timeout), context.limits, context.cancel);
+        let response = sent.map_err(|error| with_unit_note(context, error, asked_timeout))?;
         let mut note = String::new();
         if asked_timeout.is_some_and(|asked| asked > max_timeout) {
-            note = call.voice.note(&format!("`timeout` was lowered to the maximum of {max_timeout} ms."));
+            note = context.messages.note(&format!("`timeout` was lowered to the maximum of {max_timeout} ms."));
         }
 
         let (body, binary) = match response.body() {
@@ -151,44 +153,44 @@ impl Tool for HttpRequest {
             url: response.url.to_string(),
             status: response.status.as_u16(),
             status_text: response.status.canonical_reason().unwrap_or_default(),
-            headers: joined(&response.headers),
+            headers: joined_headers(&response.headers),
             body,
             binary,
         };
-        Ok(Output::new(word(call, &data, &shown_url(&response.url), &note), data))
+        Ok(Output::new(describe_response(context, &data, &shown_url(&response.url), &note), data))
     }
 }
 
-fn with_unit_note(call: &Call<'_>, error: Error, asked_timeout: Option<u64>) -> Error {
-    match asked_timeout.and_then(|asked| unit_note(call, Duration::from_millis(asked))) {
+fn with_unit_note(context: &ToolContext<'_>, error: Error, asked_timeout: Option<u64>) -> Error {
+    match asked_timeout.and_then(|asked| timeout_unit_note(context, Duration::from_millis(asked))) {
         Some(note) if error.code == ErrorCode::Timeout => Error { next: format!("{note} {}", error.next), ..error },
         _ => error,
     }
 }
 
-/// `note` is empty, or starts with a line break.
-fn word(call: &Call<'_>, data: &Data, url: &str, note: &str) -> String {
-    let cap = call.limits.max_text_bytes;
+/// The text of the result. `note` is empty, or starts with a line break.
+fn describe_response(context: &ToolContext<'_>, data: &Data, url: &str, note: &str) -> String {
+    let cap = context.limits.max_text_bytes;
     let status = format!("{} {} from {url}{note}\n", data.status, data.status_text);
     let headers: String =
         data.headers.iter().map(|(name, value)| format!("{name}: {}\n", clip(value, 1_000))).collect();
-    let answer = format!("{THIRD_PARTY}\n{headers}\n{}", clip(&data.body, cap));
+    let answer = format!("{THIRD_PARTY_NOTICE}\n{headers}\n{}", clip(&data.body, cap));
     if status.len() + answer.len() <= cap {
         return status + answer.trim_end_matches('\n');
     }
     let size = byte_size(data.body.len() as u64);
-    let next = call.voice.say("Ask for less, or page through a GET with `web_fetch`");
+    let next = context.messages.say("Ask for less, or page through a GET with `web_fetch`");
     let note = format!("[The body of {size} is cut off. {next}.]\n");
     [&status, &note, clip(&answer, cap.saturating_sub(status.len() + note.len()))].concat()
 }
 
-fn joined(headers: &HeaderMap) -> BTreeMap<String, String> {
+fn joined_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
     let values = |name| headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
     headers.keys().map(|name| (name.to_string(), values(name).collect::<Vec<_>>().join(", "))).collect()
 }
 
 impl Method {
-    fn standard(self) -> reqwest::Method {
+    fn to_reqwest(self) -> reqwest::Method {
         match self {
             Self::Get => reqwest::Method::GET,
             Self::Post => reqwest::Method::POST,
@@ -200,7 +202,7 @@ impl Method {
     }
 }
 
-/// A number or a boolean plainly stands for its text.
+/// Reads headers. A number or a boolean is taken as its text, and a `null` header is left out.
 fn header_texts<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<BTreeMap<String, String>>, D::Error> {
     let text = |(name, value)| match value {
         Value::Null => None,

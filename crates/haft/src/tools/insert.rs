@@ -1,9 +1,11 @@
+//! `insert`: inserts lines after a numbered line.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::if_reads_required;
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
 use haft_base::text::{Document, Splice, spliced};
 use haft_base::{Error, ErrorCode, Result, counted};
 use haft_edit::diff::LineDiff;
@@ -31,7 +33,7 @@ pub struct Data {
 impl Tool for Insert {
     const NAME: &'static str = "insert";
     const LABEL: &'static str = "Insert lines";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -51,38 +53,40 @@ impl Tool for Insert {
         false
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
-        let target = call.locate_writable(&input.file_path)?;
-        let mut pipeline = Pipeline::begin(call, &[&target])?;
-        let bytes = pipeline.existing(&target)?;
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+        let target = context.paths().locate_writable(&input.file_path)?;
+        let mut pipeline = ChangePipeline::begin(context, &[&target])?;
+        let bytes = pipeline.bytes_to_edit(&target)?;
         pipeline.ensure_read(&target)?;
         let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
         let before = document.text();
         if Notebook::parse(&target.real, before).is_some() {
             let cause = format!("{} is a notebook, whose lines are not those that `read` numbers", target.shown);
-            return Err(Error::new(ErrorCode::Unsupported, cause, "Use `edit` on the source of a cell"));
+            let next = "Use `edit` on the source of a cell";
+            return Err(Error::new(ErrorCode::Unsupported, cause, next).with_reason("notebook"));
         }
-        let splices = [insertion(before, &input).ok_or_else(|| {
+        let Some(splice) = insertion(before, &input) else {
             let lines = counted(before.lines().count(), "line");
             let cause = format!("`after_line` {} is past the end: {} has {lines}", input.after_line, target.shown);
-            Error::invalid_input(cause, "Use a smaller `after_line`")
-        })?];
+            return Err(Error::invalid_input(cause, "Use a smaller `after_line`").with_reason("past-end"));
+        };
+        let splices = [splice];
         let excerpt = LineDiff::new(before, &spliced(before, &splices)).excerpt();
         pipeline.update(&target, document.apply(&splices)?)?;
-        let Report { summary, notes } = pipeline.finish()?;
+        let ChangeReport { summary, notes } = pipeline.finish()?;
         let lines = counted(input.text.lines().count().max(1), "line");
         let text = format!("Inserted {lines} into {}.{excerpt}{notes}", target.shown);
         Ok(Output::new(text, Data { path: target.shown, diff: summary.diff }))
     }
 }
 
-/// A file that lacks its last line break goes on lacking it.
+/// The splice that inserts the lines, or `None` if the file is too short. A file with no final line break gets none.
 fn insertion(text: &str, input: &Input) -> Option<Splice<'static>> {
-    let ends = text.split_inclusive('\n').scan(0, |end, line| {
+    let line_ends = text.split_inclusive('\n').scan(0, |end, line| {
         *end += line.len();
         Some(*end)
     });
-    let at = std::iter::once(0).chain(ends).nth(input.after_line)?;
+    let at = std::iter::once(0).chain(line_ends).nth(input.after_line)?;
     let lines = input.text.replace("\r\n", "\n");
     let lines = lines.strip_suffix('\n').unwrap_or(&lines);
     let is_at_line_start = at == 0 || text[..at].ends_with('\n');

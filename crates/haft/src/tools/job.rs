@@ -1,3 +1,5 @@
+//! `job`: reads, waits for, feeds and stops what `bash` left running.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,13 +7,13 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::command_wording::{self, Look, elapsed, lowered_note, outcome, unit_note, wait_time};
+use super::command_wording::{self, NewOutput, elapsed, outcome, timeout_lowered_note, timeout_unit_note, wait_time};
 use super::wording::Rows;
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::window;
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size, quoted, runtime};
-use haft_shell::Ending;
+use haft_shell::{Ending, Status};
 
 /// What Ctrl-D types.
 const END_OF_INPUT: char = '\u{4}';
@@ -47,7 +49,7 @@ enum Action {
 #[serde(untagged)]
 pub enum Data {
     List { jobs: Vec<JobSummary> },
-    One(JobLook),
+    One(JobWithOutput),
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -65,7 +67,8 @@ pub struct JobSummary {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct JobLook {
+#[schemars(rename = "JobLook")]
+pub struct JobWithOutput {
     #[serde(flatten)]
     summary: JobSummary,
     /// What is new since the last look.
@@ -81,7 +84,7 @@ pub struct JobLook {
 impl Tool for Job {
     const NAME: &'static str = "job";
     const LABEL: &'static str = "Background job";
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -111,69 +114,75 @@ impl Tool for Job {
         command_wording::max_text_bytes(limits)
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
         if input.action == Action::List {
-            return Ok(list(call, &call.jobs()?.list()));
+            return Ok(list(context, &context.commands().jobs()?.list()));
         }
         let id = input.id.ok_or_else(|| Error::invalid_input("`id` is missing", "Find it with the `list` action"))?;
-        let job = call.jobs()?.get(&id)?;
+        let job = context.commands().jobs()?.get(&id)?;
         let execution = &job.started.execution;
-        let until = input.until.as_deref().filter(|until| !until.is_empty()).map(pattern).transpose()?;
-        let time = wait_time(call.limits, input.timeout);
-        let waits = match input.action {
+        let until = input.until.as_deref().filter(|until| !until.is_empty()).map(parse_until).transpose()?;
+        let max_wait = wait_time(context.limits, input.timeout);
+        let must_wait = match input.action {
             Action::Wait => true,
             Action::Input | Action::Output => until.is_some() || input.timeout.is_some(),
             Action::Stop | Action::List => false,
         };
-        let watch = until.filter(|_| waits).map(|until| execution.state().output.watch(until));
+        let watch = until.filter(|_| must_wait).map(|until| execution.state().output.watch(until));
         let has_matched = || watch.as_ref().map(|watch| watch.has_matched());
 
         match input.action {
             Action::Input => {
-                let sent = send(&job, input.text)?;
-                if !waits {
-                    let look =
-                        JobLook { summary: summary(&job), output: String::new(), matched: None, output_file: None };
-                    return Ok(Output::new(call.voice.say(&sent).into(), Data::One(look)));
+                let sent = send_input(&job, input.text)?;
+                if !must_wait {
+                    let data = JobWithOutput {
+                        summary: summary(&job),
+                        output: String::new(),
+                        matched: None,
+                        output_file: None,
+                    };
+                    return Ok(Output::new(context.messages.say(&sent).into(), Data::One(data)));
                 }
             }
             Action::Stop => runtime().block_on(execution.stop(Ending::Stopped)),
             _ => {}
         }
-        let gave_up =
-            waits && !execution.wait(time, call.cancel, |state| state.status.is_done || has_matched() == Some(true));
-        call.cancel.check()?;
+        let wait_timed_out = must_wait
+            && !execution.wait(max_wait, context.cancel, |state| state.status.is_done || has_matched() == Some(true));
+        context.cancel.check()?;
 
-        // In this order, a job that is reported as ended has no output still to come.
-        let (summary, status) = (summary(&job), execution.status());
-        let note = match summary.running {
-            true if gave_up => {
-                format!("{} is still running after a wait of {}. Wait again, or stop it.", job.id, elapsed(time))
-            }
-            true => format!("{} is running.", job.id),
-            false if has_matched() == Some(false) => {
-                format!("{} {}, and `until` did not match.", job.id, outcome(&status))
-            }
-            false => format!("{} {}.", job.id, outcome(&status)),
-        };
+        // The status is read before the output, so a job that is reported as ended has no output still to come.
+        let summary = summary(&job);
+        let status = execution.status();
         let failure = job.started.failure().filter(|_| status.is_done && status.ending.is_none());
-        let note = failure.map_or(note, |error| format!("{} has ended. {error}", job.id));
-        let expired = match status.ending {
+        let note = if let Some(error) = failure {
+            format!("{} has ended. {error}", job.id)
+        } else if summary.running && wait_timed_out {
+            format!("{} is still running after a wait of {}. Wait again, or stop it.", job.id, elapsed(max_wait))
+        } else if summary.running {
+            format!("{} is running.", job.id)
+        } else if has_matched() == Some(false) {
+            format!("{} {}, and `until` did not match.", job.id, outcome(&status))
+        } else {
+            format!("{} {}.", job.id, outcome(&status))
+        };
+        let expired_timeout = match status.ending {
             Some(Ending::TimedOut(timeout)) => Some(timeout),
             // With `input` and `output`, a short wait is the usual way to give a job a moment.
-            _ if gave_up && input.action == Action::Wait => input.timeout.map(Duration::from_millis),
+            _ if wait_timed_out && input.action == Action::Wait => input.timeout.map(Duration::from_millis),
             _ => None,
         };
-        let mut notes = Vec::from_iter(lowered_note(call.limits, input.timeout).filter(|_| waits));
+        let mut notes = Vec::from_iter(timeout_lowered_note(context.limits, input.timeout).filter(|_| must_wait));
         notes.push(note);
-        notes.extend(expired.and_then(|timeout| unit_note(call, timeout)));
-        let look = Look::take(call, &job.started, notes, 0);
-        let data = JobLook { summary, output: look.output, matched: has_matched(), output_file: look.file };
-        Ok(Output::new(look.text, Data::One(data)))
+        notes.extend(expired_timeout.and_then(|timeout| timeout_unit_note(context, timeout)));
+        let new_output = NewOutput::take(context, &job.started, notes, 0);
+        let data =
+            JobWithOutput { summary, output: new_output.output, matched: has_matched(), output_file: new_output.file };
+        Ok(Output::new(new_output.text, Data::One(data)))
     }
 }
 
-fn pattern(until: &str) -> Result<Regex> {
+fn parse_until(until: &str) -> Result<Regex> {
     RegexBuilder::new(until).multi_line(true).build().map_err(|error| {
         Error::invalid_input(
             format!("`until` {} is no valid regex", quoted(until)),
@@ -183,32 +192,34 @@ fn pattern(until: &str) -> Result<Regex> {
     })
 }
 
-/// Gives the words for what was sent.
-fn send(job: &haft_shell::Job, text: Option<String>) -> Result<String> {
+/// Writes to the job's input, and returns the sentence that tells the model so.
+fn send_input(job: &haft_shell::Job, text: Option<String>) -> Result<String> {
     let text = text.ok_or_else(|| Error::invalid_input("`text` is missing", "Give what to send"))?;
     let execution = &job.started.execution;
     if !job.is_running() {
         let cause = format!("{} {}", job.id, outcome(&execution.status()));
-        return Err(Error::new(ErrorCode::Conflict, cause, "Read its last output, or start it again"));
+        let next = "Read its last output, or start it again";
+        return Err(Error::new(ErrorCode::Conflict, cause, next).with_reason("job-ended"));
+    }
+    if !job.started.is_here() {
+        let cause = "Commands that the application runs take no input";
+        let next = "Start it again with its input from a pipe or a file";
+        return Err(Error::new(ErrorCode::Unsupported, cause, next).with_reason("host-runner"));
     }
     match (execution.input(), text.strip_suffix(END_OF_INPUT)) {
-        _ if !job.started.is_here() => {
-            let cause = "Commands that the application runs take no input";
-            return Err(Error::new(
-                ErrorCode::Unsupported,
-                cause,
-                "Start it again with its input from a pipe or a file",
-            ));
-        }
         (haft_shell::Input::Closed, _) => {
+            let cause = format!("The input of {} is closed", job.id);
             let next = "Start the command with `run_in_background` or `tty` in `bash` to send it any";
-            return Err(Error::new(ErrorCode::Conflict, format!("The input of {} is closed", job.id), next));
+            return Err(Error::new(ErrorCode::Conflict, cause, next).with_reason("input-closed"));
         }
         // The Enter key sends a carriage return, and programs that read single keys expect one.
         (haft_shell::Input::Terminal, _) => {
             execution.write(text.replace("\r\n", "\r").replace('\n', "\r").as_bytes())?
         }
-        (haft_shell::Input::Pipe, Some(last)) => execution.write(last.as_bytes()).map(|()| execution.close_input())?,
+        (haft_shell::Input::Pipe, Some(last)) => {
+            execution.write(last.as_bytes())?;
+            execution.close_input();
+        }
         (haft_shell::Input::Pipe, None) => execution.write(text.as_bytes())?,
     }
     let unfinished = if text.ends_with(char::is_control) { "" } else { ", with no line feed at the end" };
@@ -221,7 +232,8 @@ fn send(job: &haft_shell::Job, text: Option<String>) -> Result<String> {
 
 fn summary(job: &haft_shell::Job) -> JobSummary {
     let status = job.started.execution.status();
-    let ended = Some(status).filter(|status| status.is_done).unwrap_or_default();
+    // The shell may have exited while its children run on. Its exit code is shown only when they have ended too.
+    let ended = if status.is_done { status } else { Status::default() };
     JobSummary {
         id: job.id.clone(),
         command: job.started.script.clone(),
@@ -231,14 +243,14 @@ fn summary(job: &haft_shell::Job) -> JobSummary {
     }
 }
 
-fn list(call: &Call<'_>, jobs: &[Arc<haft_shell::Job>]) -> Output<Data> {
+fn list(context: &ToolContext<'_>, jobs: &[Arc<haft_shell::Job>]) -> Output<Data> {
     let row = |job: &haft_shell::Job| {
         let execution = &job.started.execution;
         let running = || format!("has run for {}", elapsed(execution.duration()));
         let state = if job.is_running() { running() } else { outcome(&execution.status()) };
         format!("{} {state}: {}", job.id, window(&job.started.script.replace(char::is_control, " "), 0, 100))
     };
-    let rows = Rows::new(call).fill(jobs.iter().rev().map(|job| row(job)));
+    let rows = Rows::new(context).fill(jobs.iter().rev().map(|job| row(job)));
     let more = (rows.count < jobs.len()).then(|| "Older jobs were left out.".to_owned());
     Output::new(
         rows.finish("There are no jobs.", more),

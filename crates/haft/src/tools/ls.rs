@@ -1,9 +1,11 @@
+//! `ls`: lists a folder.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::{Rows, entry_row};
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Result, counted};
 use haft_fs::Kind;
 use haft_search::list::{Listed, Listing};
@@ -39,15 +41,18 @@ pub struct FolderEntry {
 }
 
 impl FolderEntry {
-    pub fn all(call: &Call<'_>, entries: &[Listed]) -> Vec<Self> {
-        entries.iter().map(|entry| Self { path: call.show(&entry.path), kind: entry.kind, size: entry.size }).collect()
+    pub fn from_listing(context: &ToolContext<'_>, entries: &[Listed]) -> Vec<Self> {
+        entries
+            .iter()
+            .map(|entry| Self { path: context.paths().show(&entry.path), kind: entry.kind, size: entry.size })
+            .collect()
     }
 }
 
 impl Tool for Ls {
     const NAME: &'static str = "ls";
     const LABEL: &'static str = "List folder";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -60,18 +65,18 @@ impl Tool for Ls {
         format!("Listing {}", input.path.as_deref().unwrap_or("."))
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
-        let (root, kind) = call.locate_root(input.path.as_deref())?;
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
+        let (root, kind) = context.paths().locate_root(input.path.as_deref())?;
         let depth = input.depth.unwrap_or(1);
         let ignore = input.ignore.unwrap_or_default();
         let Listing { entries, is_truncated } = match kind {
-            Kind::Folder => call.list_except(&root, depth, &ignore, call.limits.list_entries)?,
+            Kind::Folder => context.searcher().list_except(&root, depth, &ignore, context.limits.list_entries)?,
             _ => {
-                let size = call.fs.metadata(&root.real).ok().map(|file| file.size);
+                let size = context.fs.metadata(&root.real).ok().map(|file| file.size);
                 Listing { entries: vec![Listed { path: root.real, kind, size, unopened: None }], is_truncated: false }
             }
         };
-        let rows = Rows::new(call).fill(entries.iter().map(|entry| entry_row(call, entry)));
+        let rows = Rows::new(context).fill(entries.iter().map(|entry| entry_row(context, entry)));
         let more = (is_truncated || rows.count < entries.len()).then(|| {
             let next = match depth {
                 1 if !ignore.is_empty() => "Add to `ignore` to see the rest".to_owned(),
@@ -80,7 +85,7 @@ impl Tool for Ls {
             };
             format!("Stopped after {}. {next}, or use `glob`.", counted(rows.count, "entry"))
         });
-        let data = Data { entries: FolderEntry::all(call, &entries), truncated: is_truncated };
+        let data = Data { entries: FolderEntry::from_listing(context, &entries), truncated: is_truncated };
         let if_empty =
             if ignore.is_empty() { "The folder is empty." } else { "The folder has nothing outside `ignore`." };
         Ok(Output::new(rows.finish(if_empty, more), data))

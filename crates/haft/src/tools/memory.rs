@@ -1,9 +1,11 @@
+//! `memory`: keeps notes between conversations, one file for each key.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::Rows;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Access, Call, Order, Workspace};
+use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::text::clip;
 use haft_base::{Error, Result, byte_size, quoted};
 use haft_edit::Target;
@@ -53,7 +55,7 @@ pub struct Data {
 impl Tool for Memory {
     const NAME: &'static str = "memory";
     const LABEL: &'static str = "Memory";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     const HAS_PREVIEW: bool = false;
     type Input = Input;
     type Data = Data;
@@ -81,16 +83,17 @@ impl Tool for Memory {
         matches!(input.action, Action::Read | Action::List)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let access = if Self::is_read_only(&input) { Access::Read } else { Access::Write };
-        let folder = call.locate_store(options.memory_dir.as_deref(), ".haft/memory", access)?;
-        let memory = haft_store::memory::Memory { shelf: call.shelf(call.limits.max_memory_bytes), folder };
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let access = if Self::is_read_only(&input) { StoreAccess::Read } else { StoreAccess::Write };
+        let folder = context.stores().locate(options.memory_dir.as_deref(), ".haft/memory", access)?;
+        let memory =
+            haft_store::memory::Memory { shelf: context.stores().state_file(context.limits.max_memory_bytes), folder };
         if input.action == Action::List {
-            return list(call, &memory, input.key.as_deref().unwrap_or_default());
+            return list(context, &memory, input.key.as_deref().unwrap_or_default());
         }
         let key = input.key.ok_or_else(|| Error::invalid_input("`key` is missing", "Give one, or list the keys"))?;
         let file = memory.file(&key)?;
-        call.ensure_not_denied(&file, access)?;
+        context.stores().ensure_not_denied(&file, access)?;
         let (text, content) = match input.action {
             Action::Write => {
                 let content = input
@@ -99,35 +102,45 @@ impl Tool for Memory {
                 let verb = if memory.write(&key, &content)? { "Saved" } else { "Replaced" };
                 (format!("{verb} the memory {}.", quoted(&key)), Some(content))
             }
-            Action::Delete => memory.delete(&key).map(|()| (format!("Deleted the memory {}.", quoted(&key)), None))?,
-            _ => memory.read(&key).map(|content| (shown(call, &content, &file), Some(content)))?,
+            Action::Delete => {
+                memory.delete(&key)?;
+                (format!("Deleted the memory {}.", quoted(&key)), None)
+            }
+            // `List` was handled above.
+            Action::Read | Action::List => {
+                let content = memory.read(&key)?;
+                (entry_text(context, &content, &file), Some(content))
+            }
         };
         Ok(Output::new(text, Data { key: Some(key), content, keys: None }))
     }
 }
 
-fn list(call: &Call<'_>, memory: &haft_store::memory::Memory<'_>, start: &str) -> Result<Output<Data>> {
-    let is_readable =
-        |key: &String| memory.file(key).and_then(|file| call.ensure_not_denied(&file, Access::Read)).is_ok();
-    let keys: Vec<_> = memory.keys()?.into_iter().filter(|key| key.starts_with(start)).filter(is_readable).collect();
-    let rows = Rows::new(call).fill(&keys);
+fn list(context: &ToolContext<'_>, memory: &haft_store::memory::Memory<'_>, prefix: &str) -> Result<Output<Data>> {
+    let is_readable = |key: &String| {
+        memory.file(key).and_then(|file| context.stores().ensure_not_denied(&file, StoreAccess::Read)).is_ok()
+    };
+    let keys: Vec<_> = memory.keys()?.into_iter().filter(|key| key.starts_with(prefix)).filter(is_readable).collect();
+    let rows = Rows::new(context).fill(&keys);
     let more = (rows.count < keys.len())
         .then(|| format!("The first {} of {}. Give the start of a `key` to see others.", rows.count, keys.len()));
     let if_none =
-        if start.is_empty() { "There are no memories." } else { "No key starts so. List them with no `key`." };
+        if prefix.is_empty() { "There are no memories." } else { "No key starts so. List them with no `key`." };
     Ok(Output::new(rows.finish(if_none, more), Data { keys: Some(keys), ..Data::default() }))
 }
 
-fn shown(call: &Call<'_>, content: &str, file: &Target) -> String {
-    let cap = call.limits.max_text_bytes;
+/// The entry as the model is shown it, cut to the size limit.
+fn entry_text(context: &ToolContext<'_>, content: &str, file: &Target) -> String {
+    let cap = context.limits.max_text_bytes;
     if content.len() <= cap {
         return if content.is_empty() { "[The memory is empty.]" } else { content }.into();
     }
-    let next = match call.policy.can_read(&file.real) {
-        true => format!("Call `read` on {} for the rest", quoted(&file.shown)),
-        false => "Ask the user for the rest, and keep entries shorter".into(),
+    let next = if context.policy.can_read(&file.real) {
+        format!("Call `read` on {} for the rest", quoted(&file.shown))
+    } else {
+        "Ask the user for the rest, and keep entries shorter".into()
     };
     let note = format!("The start of {}. {next}.", byte_size(content.len() as u64));
-    let note = format!("\n{}", call.voice.note(&note));
+    let note = format!("\n{}", context.messages.note(&note));
     clip(content, cap.saturating_sub(note.len())).to_owned() + &note
 }

@@ -1,9 +1,11 @@
+//! `multi_edit`: makes several replacements in one file, all or none.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::edit::{self, Data, Sequence, apply};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Result};
 use haft_edit::replace::{Matcher, Replacement};
 
@@ -40,7 +42,7 @@ pub struct Options {
 impl Tool for MultiEdit {
     const NAME: &'static str = "multi_edit";
     const LABEL: &'static str = "Edit file";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -59,12 +61,12 @@ impl Tool for MultiEdit {
         format!("Editing {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         if input.edits.is_empty() {
             return Err(Error::invalid_input("`edits` is empty", "Give at least one edit"));
         }
-        if input.edits.len() > call.limits.max_edits {
-            let cause = format!("There are more than {} edits", call.limits.max_edits);
+        if input.edits.len() > context.limits.max_edits {
+            let cause = format!("There are more than {} edits", context.limits.max_edits);
             return Err(Error::new(ErrorCode::TooLarge, cause, "Split them over several calls"));
         }
         let replacements = input.edits.iter().map(|edit| Replacement {
@@ -72,8 +74,8 @@ impl Tool for MultiEdit {
             new: &edit.new_string,
             all: edit.replace_all.unwrap_or_default(),
         });
-        let matching =
+        let edit_options =
             edit::Options { matchers: options.matchers.clone(), verbatim: options.verbatim, max_file_bytes: None };
-        apply(call, &matching, &input.file_path, &replacements.collect::<Vec<_>>(), options.sequence)
+        apply(context, &edit_options, &input.file_path, &replacements.collect::<Vec<_>>(), options.sequence)
     }
 }

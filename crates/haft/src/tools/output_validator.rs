@@ -1,10 +1,12 @@
+//! `output_validator`: checks the model's final answer against the program's JSON Schema.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::wording::{Rows, one_line};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::window;
 use haft_base::{Error, ErrorCode, Result};
 use haft_json_schema::{AjvOptions, ErrorMode, Report, ValidationError, Validator, stringify};
@@ -61,7 +63,7 @@ pub struct Data {
 impl Tool for OutputValidator {
     const NAME: &'static str = "output_validator";
     const LABEL: &'static str = "Validate output";
-    const ORDER: Order = Order::Free;
+    const ORDER: CallOrder = CallOrder::Free;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -91,32 +93,33 @@ impl Tool for OutputValidator {
         false
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Some(validator) = &options.schema else {
             let next = "Tell the user to give this tool the option `schema`";
-            return Err(Error::new(ErrorCode::Unavailable, "No schema configured", next));
+            return Err(Error::new(ErrorCode::Unavailable, "No schema configured", next).with_reason("not-configured"));
         };
-        let absent = |keyword| {
-            let message = call.voice.say("`content` must be a string with the whole JSON document").into_owned();
+        let no_content = |keyword| {
+            let message = context.messages.say("`content` must be a string with the whole JSON document").into_owned();
             Report::of_one(ValidationError::of_text("/content", keyword, message))
         };
         let Report { errors, has_more } = match input.content {
-            None => absent("required"),
-            Some(content) if content.is_empty() => absent("required"),
-            Some(content) if content.trim().is_empty() => absent("minLength"),
+            None => no_content("required"),
+            Some(content) if content.is_empty() => no_content("required"),
+            Some(content) if content.trim().is_empty() => no_content("minLength"),
             Some(content) => validator.check(
                 content,
                 options.ajv_options.unwrap_or_default().settings(),
                 options.error_mode.unwrap_or_default(),
-                call.limits,
-                call.cancel,
+                context.limits,
+                context.cancel,
             )?,
         };
-        let message = call.voice.say(&verdict(&errors, has_more)).into_owned();
-        let rows = Rows::new(call).fill(errors.iter().map(row));
+        let message = context.messages.say(&verdict(&errors, has_more)).into_owned();
+        let rows = Rows::new(context).fill(errors.iter().map(row));
         let left_out = (rows.count < errors.len()).then(|| format!("{} more not shown.", errors.len() - rows.count));
         let text = format!("{message}\n{}", rows.finish("", left_out)).trim_end().to_owned();
-        let (schema_id, schema_hash) = (options.schema_id(), validator.hash.clone());
+        let schema_id = options.schema_id();
+        let schema_hash = validator.hash.clone();
         Ok(Output::new(text, Data { valid: errors.is_empty(), schema_id, schema_hash, message, errors }))
     }
 }
@@ -132,11 +135,11 @@ fn verdict(errors: &[ValidationError], has_more: bool) -> String {
     format!("{cause}{more} Call `output_validator` again with the whole corrected JSON as `content`.")
 }
 
-/// Ajv's message, with the param that it leaves unsaid.
+/// One error in a line: Ajv's message, and the parameter that the message does not mention.
 fn row(error: &ValidationError) -> String {
-    const TELLING: [&str; 5] =
+    const USEFUL_PARAMS: [&str; 5] =
         ["allowedValue", "allowedValues", "additionalProperty", "unevaluatedProperty", "propertyName"];
-    let param = TELLING.iter().find_map(|name| error.params.as_ref()?.get(*name));
+    let param = USEFUL_PARAMS.iter().find_map(|name| error.params.as_ref()?.get(*name));
     let param = param.map(|value| format!(": {}", window(&stringify(value, 2_000), 0, 500))).unwrap_or_default();
     let found = error.instance_value.as_ref().filter(|value| !value.starts_with('{'));
     let found = found.map(|value| format!(" (found {value})")).unwrap_or_default();

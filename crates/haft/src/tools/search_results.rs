@@ -1,12 +1,13 @@
 //! What `grep` and `glob` share: the bound on a result's size, and the words for what a search left out.
 
 use super::wording::one_line;
-use crate::workspace::Call;
+use crate::workspace::ToolContext;
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size, counted, listed, quoted};
 use haft_search::Report;
 
-/// Paths that a note gives as examples, and unreadable paths that `data` lists.
-const EXAMPLES: usize = 3;
+/// How many paths a note gives as examples.
+const MAX_EXAMPLES: usize = 3;
+/// How many unreadable paths `data` lists.
 const MAX_UNREADABLE: usize = 20;
 
 /// How many results to look for. One more than a result may hold shows that there are too many.
@@ -17,7 +18,12 @@ pub fn page_size(head_limit: usize, limits: &Limits) -> usize {
 
 /// Refuses a result that JavaScript would take too long to parse. `sizes` has the bytes of JSON of each item.
 pub fn ensure_fits(sizes: impl IntoIterator<Item = usize>, noun: &str, limits: &Limits) -> Result<()> {
-    let (count, bytes) = sizes.into_iter().fold((0, 0), |(count, bytes), size| (count + 1, bytes + size));
+    let mut count = 0;
+    let mut bytes = 0;
+    for size in sizes {
+        count += 1;
+        bytes += size;
+    }
     let amount = if count > limits.max_search_results {
         counted(limits.max_search_results, noun)
     } else if bytes > limits.max_search_data_bytes {
@@ -39,9 +45,13 @@ pub fn json_size(text: &str) -> usize {
     text.bytes().map(size).sum::<usize>() + 3
 }
 
-pub fn unreadable_paths(call: &Call<'_>, report: &Report) -> Option<Vec<String>> {
+/// The value of `data.unreadable`.
+pub fn unreadable_paths(context: &ToolContext<'_>, report: &Report) -> Option<Vec<String>> {
     let paths = &report.omissions.unreadable;
-    (!paths.is_empty()).then(|| paths.iter().take(MAX_UNREADABLE).map(|path| call.show(path)).collect())
+    if paths.is_empty() {
+        return None;
+    }
+    Some(paths.iter().take(MAX_UNREADABLE).map(|path| context.paths().show(path)).collect())
 }
 
 /// Why a glob may have chosen no file, where its form suggests a reason.
@@ -60,7 +70,7 @@ pub fn glob_advice(glob: &str) -> Option<&'static str> {
 }
 
 /// The notes on how a search was read, and on what it left out.
-pub fn notes(call: &Call<'_>, report: &Report, found: usize) -> Vec<String> {
+pub fn report_notes(context: &ToolContext<'_>, report: &Report, found: usize) -> Vec<String> {
     let Report { omissions, meant_globs, link, .. } = report;
     let mut notes = Vec::new();
     if !meant_globs.is_empty() {
@@ -71,11 +81,12 @@ pub fn notes(call: &Call<'_>, report: &Report, found: usize) -> Vec<String> {
         notes.push("Ignored files were left out. Set `include_ignored` to search them too.".to_owned());
     }
     if let Some(link) = link {
-        let link = one_line(&call.show(link));
+        let link = one_line(&context.paths().show(link));
         notes.push(format!("Symbolic links were passed over, such as {link}. Give one as `path` to search behind it."));
     }
     if !omissions.unreadable.is_empty() {
-        let first = listed(omissions.unreadable.iter().take(EXAMPLES).map(|path| one_line(&call.show(path))));
+        let first =
+            listed(omissions.unreadable.iter().take(MAX_EXAMPLES).map(|path| one_line(&context.paths().show(path))));
         notes.push(format!("Could not read {}, such as {first}.", counted(omissions.unreadable.len(), "path")));
     }
     notes

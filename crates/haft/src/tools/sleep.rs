@@ -1,10 +1,12 @@
+//! `sleep`: waits for a given time.
+
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::Result;
 
 pub struct Sleep;
@@ -42,7 +44,7 @@ pub struct Data {
 impl Tool for Sleep {
     const NAME: &'static str = "sleep";
     const LABEL: &'static str = "Sleep";
-    const ORDER: Order = Order::Free;
+    const ORDER: CallOrder = CallOrder::Free;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -66,9 +68,10 @@ impl Tool for Sleep {
         true
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let (wanted, start) = (input.duration_ms.ceil() as u64, Instant::now());
-        call.cancel.sleep(Duration::from_millis(wanted.min(options.max_duration)))?;
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let wanted = input.duration_ms.ceil() as u64;
+        let start = Instant::now();
+        context.cancel.sleep(Duration::from_millis(wanted.min(options.max_duration)))?;
         let data = Data { slept_ms: start.elapsed().as_millis() as u64, clamped: wanted > options.max_duration };
         let note = if data.clamped { ", which is the most at a time. Sleep again for the rest" } else { "" };
         Ok(Output::new(format!("Slept for {} ms{note}.", data.slept_ms), data))

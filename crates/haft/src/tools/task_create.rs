@@ -1,10 +1,12 @@
+//! `task_create`: adds a task to the shared list.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, Options, changed, open};
+use super::task_wording::{Data, Options, changed_task_output, open_tasks};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Access, Call, Order, Workspace};
+use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 
 pub struct TaskCreate;
@@ -23,7 +25,7 @@ pub struct Input {
 impl Tool for TaskCreate {
     const NAME: &'static str = "task_create";
     const LABEL: &'static str = "Create task";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     const HAS_PREVIEW: bool = false;
     type Input = Input;
     type Data = Data;
@@ -41,9 +43,9 @@ impl Tool for TaskCreate {
         false
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { subject, description, metadata } = &input;
-        let tasks = open(call, options.tasks_file.as_deref(), Access::Write)?;
-        Ok(changed("Created", tasks.create(subject, description, metadata.as_ref())?, &[]))
+        let tasks = open_tasks(context, options.tasks_file.as_deref(), StoreAccess::Write)?;
+        Ok(changed_task_output("Created", tasks.create(subject, description, metadata.as_ref())?, &[]))
     }
 }

@@ -1,9 +1,11 @@
+//! `task_get`: shows one task in full.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::task_wording::{Data, Options, in_full, open};
+use super::task_wording::{Data, Options, full_task_output, open_tasks};
 use crate::tool::{Output, TextOrNumber, Tool};
-use crate::workspace::{Access, Call, Order, Workspace};
+use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 
 pub struct TaskGet;
@@ -17,7 +19,7 @@ pub struct Input {
 impl Tool for TaskGet {
     const NAME: &'static str = "task_get";
     const LABEL: &'static str = "Get task";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -34,8 +36,8 @@ impl Tool for TaskGet {
         false
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let tasks = open(call, options.tasks_file.as_deref(), Access::Read)?;
-        Ok(in_full(call, tasks.get(&input.task_id.0)?, &tasks.file.shown))
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let tasks = open_tasks(context, options.tasks_file.as_deref(), StoreAccess::Read)?;
+        Ok(full_task_output(context, tasks.get(&input.task_id.0)?, &tasks.file.shown))
     }
 }

@@ -1,12 +1,14 @@
+//! `task_list`: lists the tasks.
+
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task_wording::{Options, open, task_row};
+use super::task_wording::{Options, open_tasks, task_row};
 use super::wording::Rows;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Access, Call, Order, Workspace};
+use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 use haft_store::tasks::Task;
 
@@ -31,7 +33,7 @@ pub struct Data {
 impl Tool for TaskList {
     const NAME: &'static str = "task_list";
     const LABEL: &'static str = "List tasks";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -48,17 +50,15 @@ impl Tool for TaskList {
         false
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let all = open(call, options.tasks_file.as_deref(), Access::Read)?.all()?;
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let all = open_tasks(context, options.tasks_file.as_deref(), StoreAccess::Read)?.all()?;
         let unfinished: HashSet<_> = all.iter().filter(|task| task.is_open()).map(|task| task.id.clone()).collect();
         let deleted = all.iter().filter(|task| task.is_deleted()).map(|task| task.id.clone()).collect();
         let skipped = input.offset.unwrap_or_default();
         let tasks: Vec<_> = all.into_iter().filter(|task| !task.is_deleted()).skip(skipped).collect();
-        let rows = Rows::new(call).fill(tasks.iter().map(|task| {
-            task_row(
-                task,
-                &task.blocked_by.iter().filter(|id| unfinished.contains(*id)).map(String::as_str).collect::<Vec<_>>(),
-            )
+        let rows = Rows::new(context).fill(tasks.iter().map(|task| {
+            let blockers = task.blocked_by.iter().filter(|id| unfinished.contains(*id));
+            task_row(task, &blockers.map(String::as_str).collect::<Vec<_>>())
         }));
         let more = (rows.count < tasks.len())
             .then(|| format!("{} more. Continue with `offset` {}.", tasks.len() - rows.count, skipped + rows.count));

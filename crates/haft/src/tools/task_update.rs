@@ -1,10 +1,12 @@
+//! `task_update`: changes the fields of a task.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, changed, open};
+use super::task_wording::{Data, changed_task_output, open_tasks};
 use crate::tool::{Output, TextOrNumber, Tool};
-use crate::workspace::{Access, Call, Order, Workspace};
+use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 use haft_store::tasks::{Status, Update};
 
@@ -42,7 +44,7 @@ pub struct Options {
 impl Tool for TaskUpdate {
     const NAME: &'static str = "task_update";
     const LABEL: &'static str = "Update task";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     const HAS_PREVIEW: bool = false;
     type Input = Input;
     type Data = Data;
@@ -61,24 +63,23 @@ impl Tool for TaskUpdate {
         false
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { task_id, subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata } =
             input;
-        let [add_blocks, add_blocked_by] =
-            [add_blocks, add_blocked_by].map(|ids| ids.into_iter().flatten().map(|id| id.0).collect());
+        let id_list = |ids: Option<Vec<TextOrNumber>>| ids.into_iter().flatten().map(|id| id.0).collect();
         let update = Update {
             subject,
             description,
             status,
             owner,
             active_form,
-            add_blocks,
-            add_blocked_by,
+            add_blocks: id_list(add_blocks),
+            add_blocked_by: id_list(add_blocked_by),
             keeps_unknown_ids: options.allow_unknown_ids,
             metadata,
         };
-        let tasks = open(call, options.tasks_file.as_deref(), Access::Write)?;
+        let tasks = open_tasks(context, options.tasks_file.as_deref(), StoreAccess::Write)?;
         let (task, waits_for) = tasks.update(&task_id.0, &update)?;
-        Ok(changed("Updated", task, &waits_for))
+        Ok(changed_task_output("Updated", task, &waits_for))
     }
 }

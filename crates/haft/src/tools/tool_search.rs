@@ -1,3 +1,5 @@
+//! `tool_search`: finds tools by name or description, among those that the program lists.
+
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
@@ -6,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::wording::{Rows, one_line};
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::window;
 use haft_base::{Error, Result, counted, listed, quoted};
 use haft_search::ranking::Index;
 
 const DEFAULT_RESULTS: usize = 5;
-const SHOWN_CHARS: usize = 500;
+const MAX_DESCRIPTION_CHARS: usize = 500;
 
 pub struct ToolSearch;
 
@@ -30,7 +32,7 @@ pub struct Input {
 pub struct Options {
     /// What is searched, by name: AI SDK tools, or any objects with a `description`.
     #[schemars(with = "Option<std::collections::BTreeMap<String, serde_json::Value>>")]
-    #[serde(default, deserialize_with = "in_order")]
+    #[serde(default, deserialize_with = "tools_in_order")]
     tools: Vec<FoundTool>,
     #[serde(skip)]
     index: OnceLock<Index>,
@@ -51,7 +53,7 @@ pub struct Data {
 impl Tool for ToolSearch {
     const NAME: &'static str = "tool_search";
     const LABEL: &'static str = "Find tools";
-    const ORDER: Order = Order::Free;
+    const ORDER: CallOrder = CallOrder::Free;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -73,17 +75,17 @@ impl Tool for ToolSearch {
         false
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let all = &options.tools;
         if input.query.trim().is_empty() {
             return Err(Error::invalid_input("`query` is empty", "Say what the tool should do"));
         }
         let entries = || all.iter().map(|tool| (&*tool.name, &*tool.description)).collect::<Vec<_>>();
         let found = options.index.get_or_init(|| Index::new(&entries())).search(&input.query);
-        let most = input.max_results.map_or(DEFAULT_RESULTS, NonZeroUsize::get);
-        let tools: Vec<_> = found.iter().take(most).map(|entry| all[*entry].clone()).collect();
+        let max_results = input.max_results.map_or(DEFAULT_RESULTS, NonZeroUsize::get);
+        let tools: Vec<_> = found.iter().take(max_results).map(|entry| all[*entry].clone()).collect();
 
-        let rows = Rows::new(call).fill(tools.iter().map(row));
+        let rows = Rows::new(context).fill(tools.iter().map(row));
         let more = (rows.count < found.len()).then(|| {
             let or_raise = if rows.count == tools.len() { ", or raise `max_results`" } else { "" };
             format!("The best {} of {}. Narrow `query`{or_raise}.", rows.count, counted(found.len(), "match"))
@@ -101,12 +103,12 @@ fn names(tools: &[FoundTool]) -> String {
 }
 
 fn row(tool: &FoundTool) -> String {
-    let description = window(&tool.description, 0, SHOWN_CHARS);
+    let description = window(&tool.description, 0, MAX_DESCRIPTION_CHARS);
     format!("{}: {}", one_line(&tool.name), description.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 /// JavaScript has reduced each tool to `{ description }`.
-fn in_order<'de, D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Vec<FoundTool>, D::Error> {
+fn tools_in_order<'de, D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Vec<FoundTool>, D::Error> {
     let described = |(name, tool): (String, serde_json::Value)| match tool["description"].as_str() {
         Some(description) => Ok(FoundTool { name, description: description.to_owned() }),
         None => Err(serde::de::Error::custom(format!("{} must be a tool, or `{{ description }}`", quoted(&name)))),

@@ -1,11 +1,12 @@
-//! `checkpoint()`, `changes()` and `restore()`. They are for the program and not in the registry, but take the road
-//! of a tool, so that they wait their turn among the calls.
+//! `checkpoint()`, `changes()` and `restore()`, which only the program calls.
+//!
+//! They are a tool that is not in the registry, so that they wait their turn like any call.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Restored, Workspace};
+use crate::workspace::{CallOrder, RestoreOutcome, ToolContext, Workspace};
 use haft_base::{Result, listed};
 use haft_edit::Summary;
 
@@ -38,7 +39,7 @@ pub enum Data {
 impl Tool for Undo {
     const NAME: &'static str = "undo";
     const LABEL: &'static str = "Undo";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -51,13 +52,13 @@ impl Tool for Undo {
         Self::LABEL.into()
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, Input { action, mark }: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, _: &NoOptions, Input { action, mark }: Input) -> Result<Output<Data>> {
         let data = match action {
-            Action::Checkpoint => Data::Value(call.checkpoint()),
-            Action::Changes => Data::Changes(call.changes_since(&mark)?),
-            Action::Restore => match call.restore(&mark)? {
-                Restored::Done(summary) => Data::Changes(summary),
-                Restored::Refused(files) => {
+            Action::Checkpoint => Data::Value(context.checkpoints().create()),
+            Action::Changes => Data::Changes(context.checkpoints().changes_since(&mark)?),
+            Action::Restore => match context.checkpoints().restore(&mark)? {
+                RestoreOutcome::Restored(summary) => Data::Changes(summary),
+                RestoreOutcome::Conflicts(files) => {
                     let text = format!("Nothing was restored, since someone else has changed {}.", listed(&files));
                     return Ok(Output::new(text, Data::Conflicts(files)));
                 }

@@ -1,11 +1,14 @@
+//! The part of `warm()` that builds the search index and starts the language servers.
+//!
+//! It is a tool that is not in the registry, so that it runs and can be aborted like any call.
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::tool::{NoOptions, Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::Result;
 
-/// The part of `Workspace.warm()` after the sandbox's. No model is offered it: it is a tool so as to be run like one.
 pub struct Warm;
 
 #[derive(Deserialize, JsonSchema)]
@@ -14,7 +17,7 @@ pub struct Input {}
 impl Tool for Warm {
     const NAME: &'static str = "warm";
     const LABEL: &'static str = "Warm up";
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     type Input = Input;
     type Data = ();
     type Options = NoOptions;
@@ -27,12 +30,12 @@ impl Tool for Warm {
         "Warming up".into()
     }
 
-    fn run(call: &Call<'_>, _: &NoOptions, _: Input) -> Result<Output<()>> {
-        call.warm_index();
-        if call.workspace.is_here() {
-            call.warm_servers();
+    fn run(context: &ToolContext<'_>, _: &NoOptions, _: Input) -> Result<Output<()>> {
+        context.searcher().warm_index();
+        if context.workspace.is_local() {
+            context.warm_servers();
         }
-        call.cancel.check()?;
+        context.cancel.check()?;
         Ok(Output::new(String::new(), ()))
     }
 }

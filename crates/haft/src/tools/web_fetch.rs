@@ -1,3 +1,5 @@
+//! `web_fetch`: downloads a page, and shows it a part at a time.
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 
@@ -7,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
-use super::wording::THIRD_PARTY;
+use super::wording::THIRD_PARTY_NOTICE;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::clip;
 use haft_base::{Error, ErrorCode, Result, byte_size};
 use haft_media::MediaMode;
@@ -18,7 +20,7 @@ use haft_policy::network::Network;
 use haft_web::html::Extent;
 use haft_web::{Content, Page, Request, parse_url, shown_url};
 
-const NEEDS_SCRIPTS: &str =
+const NEEDS_SCRIPTS_NOTE: &str =
     "The page needs scripts to show its content, and none run here. `format` \"raw\" may show their data.";
 
 pub struct WebFetch;
@@ -89,7 +91,7 @@ impl Tool for WebFetch {
     const NAME: &'static str = "web_fetch";
     const LABEL: &'static str = "Fetch page";
     // A page may come from a server that shows the files.
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -110,35 +112,40 @@ impl Tool for WebFetch {
         workspace.web.access.network != Network::Off
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let (mut url, format) = (parse_url(&input.url)?, input.format.unwrap_or_default());
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let mut url = parse_url(&input.url)?;
         url.set_fragment(None);
-        let (cache, key) = (&call.workspace.web.pages, format!("{} {format:?} {url}", call.folder_id()));
-        // A fetch from the start is always fresh.
+        let format = input.format.unwrap_or_default();
+        let cache = &context.workspace.web.pages;
+        let key = format!("{} {format:?} {url}", context.folder_id());
+        // Only a call that reads on uses the cache. A fetch from the start is always fresh.
         let offset = input.offset.unwrap_or_default();
-        let kept = if offset > 0 { cache.get(&key, call.limits) } else { None };
-        let is_new = kept.is_none();
-        let page = kept.map_or_else(|| download(call, options, url, format).map(Arc::new), Ok)?;
-        let reading = Reading { call, options, input: &input, page: &page, is_downloaded_again: is_new && offset > 0 };
+        let cached = if offset > 0 { cache.get(&key, context.limits) } else { None };
+        let is_new = cached.is_none();
+        let page = match cached {
+            Some(page) => page,
+            None => Arc::new(download(context, options, url, format)?),
+        };
+        let view = PageView { context, options, input: &input, page: &page, is_downloaded_again: is_new && offset > 0 };
         let output = match &page.content {
-            Content::Text(text) => reading.text(text, Some(text.len()), offset)?,
+            Content::Text(text) => view.text(text, Some(text.len()), offset)?,
             Content::Pdf(pdf) => {
-                let needed = offset.saturating_add(call.limits.max_text_bytes);
-                let parser = &call.workspace.document_parser;
-                let so_far = pdf.text(needed, &shown_url(&page.url), parser, call.limits, call.cancel)?;
-                reading.text(&so_far.text, so_far.is_whole().then_some(so_far.text.len()), offset)?
+                let needed = offset.saturating_add(context.limits.max_text_bytes);
+                let parser = &context.workspace.document_parser;
+                let extracted = pdf.text(needed, &shown_url(&page.url), parser, context.limits, context.cancel)?;
+                view.text(&extracted.text, extracted.is_whole().then_some(extracted.text.len()), offset)?
             }
-            Content::Image(bytes) => reading.image(bytes, offset)?,
-            Content::Binary { kind, size } => return Err(reading.binary(kind, *size)),
+            Content::Image(bytes) => view.image(bytes, offset)?,
+            Content::Binary { kind, size } => return Err(view.binary(kind, *size)),
         };
         if is_new {
-            cache.put(key, page, call.limits);
+            cache.put(key, page, context.limits);
         }
         Ok(output)
     }
 }
 
-fn download(call: &Call<'_>, options: &Options, url: Url, format: Format) -> Result<Page> {
+fn download(context: &ToolContext<'_>, options: &Options, url: Url, format: Format) -> Result<Page> {
     let (accept, extent) = match format {
         Format::Markdown => ("text/markdown, text/html;q=0.9, */*;q=0.8", Some(Extent::Main)),
         Format::Full => ("text/html, */*;q=0.8", Some(Extent::Whole)),
@@ -146,25 +153,29 @@ fn download(call: &Call<'_>, options: &Options, url: Url, format: Format) -> Res
     };
     let mut headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
     headers.extend(options.user_agent.clone().map(|agent| (header::USER_AGENT, agent)));
-    let timeout = options.timeout.map_or(call.limits.web_timeout, NonZeroU64::get);
+    let timeout = options.timeout.map_or(context.limits.web_timeout, NonZeroU64::get);
     let request = Request { method: Method::GET, url, headers, body: None };
-    Page::new(call.workspace.web.send(request, timeout, call.limits, call.cancel)?, extent, call.cancel)
+    Page::new(context.workspace.web.send(request, timeout, context.limits, context.cancel)?, extent, context.cancel)
 }
 
-struct Reading<'a> {
-    call: &'a Call<'a>,
+/// Words the part of a downloaded page that one call asks for.
+struct PageView<'a> {
+    context: &'a ToolContext<'a>,
     options: &'a Options,
     input: &'a Input,
     page: &'a Page,
+    /// Whether the call reads on in a page that was no longer in the cache.
     is_downloaded_again: bool,
 }
 
-impl Reading<'_> {
+impl PageView<'_> {
     /// `total` is `None` while `text` is only the start of the content.
     fn text(&self, text: &str, total: Option<usize>, offset: usize) -> Result<Output<Data>> {
         if offset >= text.len().max(1) {
             let cause = format!("`offset` {offset} is past the end: the content has {} bytes", text.len());
-            return Err(Error::invalid_input(cause, "Use the `offset` of the previous result, or none"));
+            return Err(
+                Error::invalid_input(cause, "Use the `offset` of the previous result, or none").with_reason("past-end")
+            );
         }
         if text.is_empty() {
             return Ok(self.output(self.head("There is no text."), "", None));
@@ -175,18 +186,19 @@ impl Reading<'_> {
         let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
         let head = |end: usize| {
             let shown = format!("Bytes {start} to {end}{of_total}.{}", self.continuation(end));
-            format!("{}\n{THIRD_PARTY}\n{title}", self.head(if end == text.len() { "" } else { &shown }))
+            format!("{}\n{THIRD_PARTY_NOTICE}\n{title}", self.head(if end == text.len() { "" } else { &shown }))
         };
-        let room = self.call.limits.max_text_bytes.saturating_sub(head(usize::MAX).len());
-        let piece = first_piece(&text[start..], room, self.options.max_content_length);
-        let end = start + piece.len();
-        Ok(self.output(head(end), piece, (end < text.len()).then_some(end)))
+        let room = self.context.limits.max_text_bytes.saturating_sub(head(usize::MAX).len());
+        let chunk = first_chunk(&text[start..], room, self.options.max_content_length);
+        let end = start + chunk.len();
+        Ok(self.output(head(end), chunk, (end < text.len()).then_some(end)))
     }
 
     /// `offset` counts the tiles of a tall image.
     fn image(&self, bytes: &[u8], offset: usize) -> Result<Output<Data>> {
-        let (name, tile) = (shown_url(&self.page.url), u32::try_from(offset + 1).unwrap_or(u32::MAX));
-        let Call { workspace, limits, cancel, .. } = self.call;
+        let name = shown_url(&self.page.url);
+        let tile = u32::try_from(offset + 1).unwrap_or(u32::MAX);
+        let ToolContext { workspace, limits, cancel, .. } = self.context;
         let images = Preparer { parser: &workspace.document_parser, limits, cancel, encoding: Encoding::Auto };
         let prepared = images.prepare(bytes, &name, Part::Tile(tile)).map_err(|error| match error.code {
             ErrorCode::InvalidInput => {
@@ -195,7 +207,7 @@ impl Reading<'_> {
             _ => error,
         });
         let Prepared { media, original: (_, (width, height)), sent, tiles } = prepared?;
-        if self.call.workspace.media_mode() == MediaMode::Describe {
+        if self.context.workspace.media_mode() == MediaMode::Describe {
             let note =
                 format!("An image of {width}×{height}. Images cannot be shown here; ask the user what it shows.");
             return Ok(self.output(self.head(&note), "", None));
@@ -204,7 +216,10 @@ impl Reading<'_> {
         let part = if tiles > 1 { format!("tile {tile} of {tiles} ") } else { String::new() };
         let more = next.map(|next| self.continuation(next)).unwrap_or_default();
         let note = format!("An image of {width}×{height}, {part}shown at {}×{}.{more}", sent.0, sent.1);
-        Ok(Output { media: vec![media], ..self.output(format!("{}\n{THIRD_PARTY}", self.head(&note)), "", next) })
+        Ok(Output {
+            media: vec![media],
+            ..self.output(format!("{}\n{THIRD_PARTY_NOTICE}", self.head(&note)), "", next)
+        })
     }
 
     fn binary(&self, kind: &str, size: usize) -> Error {
@@ -214,33 +229,35 @@ impl Reading<'_> {
         Error::new(ErrorCode::Binary, cause, "Download it with a command, and use a program that knows its format")
     }
 
-    /// All of our own words come before the page's, so that a page cannot imitate them.
+    /// The status line and the notes. They all come before the page's text, so that a page cannot imitate them.
     fn head(&self, note: &str) -> String {
         let Page { url, status, media_type, .. } = self.page;
         let reason = status.canonical_reason().unwrap_or_default();
-        let (url, media_type) = (shown_url(url), if media_type.is_empty() { "no type" } else { media_type });
-        let url = clip(&url, self.call.limits.max_text_bytes / 8);
+        let url = shown_url(url);
+        let media_type = if media_type.is_empty() { "no type" } else { media_type };
+        let url = clip(&url, self.context.limits.max_text_bytes / 8);
         let mut head = format!("{} {reason} from {url} ({})", status.as_str(), clip(media_type, 50));
         let again = if self.is_downloaded_again { "Downloaded anew, so offsets may have moved." } else { "" };
-        let scripts = self.call.voice.say(if self.page.needs_scripts { NEEDS_SCRIPTS } else { "" });
+        let scripts = self.context.messages.say(if self.page.needs_scripts { NEEDS_SCRIPTS_NOTE } else { "" });
         head.extend([again, note, &scripts].iter().filter(|note| !note.is_empty()).map(|note| format!("\n[{note}]")));
         head
     }
 
-    /// With a space in front.
+    /// The sentence on how to read on from `offset`. It starts with a space.
     fn continuation(&self, offset: usize) -> String {
-        match self.next(offset) {
+        match self.next_input(offset) {
             None => " The rest is left out.".into(),
-            Some(next) if self.input.url.len() < self.call.limits.max_text_bytes / 16 => {
+            Some(next) if self.input.url.len() < self.context.limits.max_text_bytes / 16 => {
                 format!(" Continue with {next}")
             }
-            Some(_) => self.call.voice.say(&format!(" Continue with `offset` {offset}")).into(),
+            Some(_) => self.context.messages.say(&format!(" Continue with `offset` {offset}")).into(),
         }
     }
 
-    fn next(&self, offset: usize) -> Option<serde_json::Value> {
-        let voice = self.call.voice;
-        voice.has_field("offset").then(|| voice.input(&Input { offset: Some(offset), ..self.input.clone() }))
+    /// The input that reads on, unless the tool's signature hides `offset`.
+    fn next_input(&self, offset: usize) -> Option<serde_json::Value> {
+        let messages = self.context.messages;
+        messages.has_field("offset").then(|| messages.input(&Input { offset: Some(offset), ..self.input.clone() }))
     }
 
     fn output(&self, head: String, content: &str, next: Option<usize>) -> Output<Data> {
@@ -255,20 +272,20 @@ impl Reading<'_> {
             markdown: self.page.is_converted,
             needs_scripts: self.page.needs_scripts.then_some(true),
             truncated: next.is_some(),
-            next: next.and_then(|offset| self.next(offset)),
+            next: next.and_then(|offset| self.next_input(offset)),
         };
         Output::new(head + content, data)
     }
 }
 
 /// The longest start of `text` that fits, ended at a line break if one is near. It is never empty.
-fn first_piece(text: &str, max_bytes: usize, max_chars: Option<NonZeroUsize>) -> &str {
-    let mut piece = clip(text, max_bytes.max(char::MAX.len_utf8()));
-    if let Some((end, _)) = max_chars.and_then(|count| piece.char_indices().nth(count.get())) {
-        piece = &piece[..end];
+fn first_chunk(text: &str, max_bytes: usize, max_chars: Option<NonZeroUsize>) -> &str {
+    let mut chunk = clip(text, max_bytes.max(char::MAX.len_utf8()));
+    if let Some((end, _)) = max_chars.and_then(|count| chunk.char_indices().nth(count.get())) {
+        chunk = &chunk[..end];
     }
-    let line_end = piece.rfind('\n').filter(|at| piece.len() < text.len() && *at > piece.len() / 4 * 3);
-    line_end.map_or(piece, |at| &piece[..=at])
+    let line_end = chunk.rfind('\n').filter(|at| chunk.len() < text.len() && *at > chunk.len() / 4 * 3);
+    line_end.map_or(chunk, |at| &chunk[..=at])
 }
 
 fn header_value<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<HeaderValue>, D::Error> {

@@ -1,12 +1,14 @@
+//! `web_search`: searches the web through the program's `onSearch`.
+
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::wording::THIRD_PARTY;
+use super::wording::THIRD_PARTY_NOTICE;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Callback, Error, Result};
 
 pub struct WebSearch;
@@ -39,7 +41,7 @@ pub struct Data {
 impl Tool for WebSearch {
     const NAME: &'static str = "web_search";
     const LABEL: &'static str = "Search the web";
-    const ORDER: Order = Order::Free;
+    const ORDER: CallOrder = CallOrder::Free;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -60,18 +62,19 @@ impl Tool for WebSearch {
         true
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { query, allowed_domains, blocked_domains } = input;
-        if query.trim().chars().nth(1).is_none() {
+        if query.trim().chars().count() < 2 {
             return Err(Error::invalid_input("`query` has fewer than 2 characters", "Give a few words to search for"));
         }
         let filters = [("allowed_domains", allowed_domains), ("blocked_domains", blocked_domains)];
         let filters: serde_json::Value = filters.into_iter().filter_map(|(name, list)| Some((name, list?))).collect();
-        let timeout = Duration::from_millis(call.limits.web_search_timeout);
-        let results = call.call_back(("onSearch", &options.on_search), json!([query, filters]), Some(timeout))?;
+        let timeout = Duration::from_millis(context.limits.web_search_timeout);
+        let args = json!([query, filters]);
+        let results = context.callbacks().call("onSearch", options.on_search.as_ref(), args, Some(timeout))?;
         let text = match results.trim() {
             "" => "No results. Try other words, or fewer filters.".into(),
-            found => format!("{THIRD_PARTY}\n{found}"),
+            found => format!("{THIRD_PARTY_NOTICE}\n{found}"),
         };
         Ok(Output::new(text, Data { query, results }))
     }

@@ -1,9 +1,11 @@
+//! `write`: creates a file, or replaces all of its content.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::if_reads_required;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
 use haft_base::text::Document;
 use haft_base::{Result, byte_size};
 use haft_edit::diff::LineDiff;
@@ -41,7 +43,7 @@ pub struct Options {
 impl Tool for Write {
     const NAME: &'static str = "write";
     const LABEL: &'static str = "Write file";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -55,10 +57,10 @@ impl Tool for Write {
         format!("Writing {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let target = call.locate_writable(&input.file_path)?;
-        let mut pipeline = Pipeline::begin(call, &[&target])?;
-        let is_readable = call.policy.can_read(&target.real);
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let target = context.paths().locate_writable(&input.file_path)?;
+        let mut pipeline = ChangePipeline::begin(context, &[&target])?;
+        let is_readable = context.policy.can_read(&target.real);
         let before = pipeline.content(&target).filter(|_| is_readable).cloned();
         let bytes_written = pipeline.write(&target, &input.content)?;
         target.ensure_size(bytes_written, options.max_file_bytes)?;
@@ -67,10 +69,11 @@ impl Tool for Write {
             placeholder::ensure_none(&LineDiff::new(document.text(), &content), document.text())?;
         }
         let is_verbatim = pipeline.content(&target).is_some_and(|after| after.bytes() == input.content.as_bytes());
-        let Report { summary, notes } = pipeline.finish()?;
+        let ChangeReport { summary, notes } = pipeline.finish()?;
 
-        let (path, size) = (target.shown, byte_size(bytes_written as u64));
-        let kept = if is_verbatim {
+        let path = target.shown;
+        let size = byte_size(bytes_written as u64);
+        let format_note = if is_verbatim {
             ""
         } else {
             " It keeps its own encoding, BOM and line endings; to change those, delete it first."
@@ -78,8 +81,8 @@ impl Tool for Write {
         let action = summary.files.first().map(|file| file.action);
         let text = match action {
             Some(Action::Add) => format!("Created {path} ({size}).{notes}"),
-            None if is_readable => format!("{path} already has this content.{kept}"),
-            _ => format!("Replaced {path} ({size}).{kept}{notes}"),
+            None if is_readable => format!("{path} already has this content.{format_note}"),
+            _ => format!("Replaced {path} ({size}).{format_note}{notes}"),
         };
         Ok(Output::new(text, Data { path, created: action == Some(Action::Add), bytes_written, diff: summary.diff }))
     }

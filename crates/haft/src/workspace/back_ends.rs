@@ -1,160 +1,141 @@
-//! Where a workspace's files are and its commands run, if not on this machine.
-//!
-//! A call that brings an AI SDK sandbox is handed to a twin of the workspace. The twin has the same options, and a
-//! read state, a journal, a queue, jobs and sub-agents of its own.
+//! Where a workspace's files are and where its commands run: on this machine, in memory, or with the program.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::indexes::Indexes;
-use super::{Workspace, fresh_id, locate};
-use haft_base::{Application, Cancel, Error, Limits, Result, runtime};
+use haft_base::{Application, Cancel, Error, Limits, Result};
 use haft_fs::stores::{Given, GivenStore, Line, Memory, Mounted, Sandbox, Store};
 use haft_fs::{FileSystem, LocalDisk};
+use haft_policy::paths::{FileLocation, expand_home};
 
-/// The `fs` and `runner` options, as far as they cross from JavaScript.
+/// The parts of the `fs` and `runner` options that Rust needs. Their functions stay with the program.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct BackEnds {
     #[serde(rename = "fs")]
-    given: Option<Given>,
+    host_fs: Option<Given>,
+    /// The in-memory file system, if the `fs` option is one.
     #[serde(skip)]
     pub memory: Option<Arc<Memory>>,
-    pub runner: Option<GivenRunner>,
+    pub(super) runner: Option<HostRunner>,
 }
 
+/// The program's own way to run commands.
 #[derive(Clone, Deserialize)]
-pub struct GivenRunner {
-    /// The same for the same object.
-    pub key: u64,
-    /// What the model is told it is.
+pub struct HostRunner {
+    /// Identifies the program's runner object, which several workspaces may share.
+    pub(super) key: u64,
+    /// The name that the model is told.
     pub name: String,
 }
 
-pub(super) enum Files {
+/// Where a workspace's files are.
+pub(super) enum FileBackEnd {
     Disk,
     Memory(Arc<Memory>),
-    Given(Given),
+    /// The program's own file system.
+    Host(Given),
+    /// An AI SDK sandbox.
     Sandbox(Sandbox),
 }
 
-/// The files as one call sees them.
-pub(super) struct Mount {
-    pub fs: Arc<dyn FileSystem>,
-    pub cwd: PathBuf,
-    pub line: Option<Arc<Line>>,
-}
-
-impl Files {
-    pub fn of(back_ends: &BackEnds) -> Self {
-        back_ends.memory.clone().map(Self::Memory).or(back_ends.given.map(Self::Given)).unwrap_or(Self::Disk)
+impl FileBackEnd {
+    pub fn new(back_ends: &BackEnds) -> Self {
+        match (&back_ends.memory, back_ends.host_fs) {
+            (Some(memory), _) => Self::Memory(memory.clone()),
+            (None, Some(host_fs)) => Self::Host(host_fs),
+            (None, None) => Self::Disk,
+        }
     }
 
-    pub fn are_here(&self) -> bool {
+    pub fn is_local_disk(&self) -> bool {
         matches!(self, Self::Disk)
     }
 
-    /// Tells these files from all others.
+    pub fn location(&self) -> FileLocation {
+        match self {
+            Self::Disk => FileLocation::LocalDisk,
+            Self::Memory(_) => FileLocation::Memory,
+            Self::Host(_) | Self::Sandbox(_) => FileLocation::External,
+        }
+    }
+
+    /// Two back ends have the same id only if they hold the same files.
     pub fn id(&self) -> u64 {
         match self {
             Self::Disk => 0,
             Self::Memory(memory) => memory.traits().id,
-            Self::Given(Given { id, .. }) | Self::Sandbox(Sandbox { id, .. }) => *id,
+            Self::Host(Given { id, .. }) | Self::Sandbox(Sandbox { id, .. }) => *id,
         }
     }
 
-    /// Fails with the end of a sentence about the option.
+    /// Makes a `cwd` absolute. The error is the end of a sentence about that option.
     pub fn absolute_folder(&self, path: &str) -> std::result::Result<PathBuf, String> {
+        if path.is_empty() || path.contains('\0') {
+            return Err("is empty or holds a NUL".into());
+        }
+        let from_root = Path::new("/").join(path);
         match self {
-            Self::Disk => locate::absolute_folder(path),
-            Self::Sandbox(_) if !path.starts_with('/') => locate::absolute_folder(path),
-            _ if path.is_empty() || path.contains('\0') => locate::absolute_folder(path),
-            // Memory has no drives, also on Windows.
-            Self::Memory(_) => Ok(Path::new("/")
-                .join(path)
-                .components()
-                .filter(|part| !matches!(part, Component::Prefix(_)))
-                .collect()),
-            _ => Ok(Path::new("/").join(path).components().collect()),
+            Self::Disk => absolute_on_this_machine(path),
+            Self::Sandbox(_) if !path.starts_with('/') => absolute_on_this_machine(path),
+            // The in-memory file system has no drives, even on Windows.
+            Self::Memory(_) => {
+                Ok(from_root.components().filter(|part| !matches!(part, Component::Prefix(_))).collect())
+            }
+            Self::Host(_) | Self::Sandbox(_) => Ok(from_root.components().collect()),
         }
     }
 
-    /// For a sandbox, `cwd` is only a wish, and empty for none.
-    pub fn mount(&self, cwd: &Path, application: &Application, cancel: &Cancel, limits: &Limits) -> Result<Mount> {
-        let line = || Arc::new(Line::new(application.clone(), cancel.clone(), limits));
+    /// Opens the files for one call. An AI SDK sandbox may ignore `cwd`, and picks its own folder if `cwd` is empty.
+    pub fn mount(&self, cwd: &Path, host: &Application, cancel: &Cancel, limits: &Limits) -> Result<Mount> {
+        let new_client = || Arc::new(Line::new(host.clone(), cancel.clone(), limits));
         let max_file_bytes = limits.max_back_end_file_bytes;
-        let (store, cwd, line): (Arc<dyn Store>, _, _) = match self {
-            Self::Disk => return Ok(Mount { fs: Arc::new(LocalDisk), cwd: cwd.into(), line: None }),
-            Self::Memory(memory) => (memory.clone(), cwd.into(), None),
-            Self::Given(given) => {
-                let line = line();
-                (Arc::new(GivenStore { given: *given, line: line.clone(), max_file_bytes }), cwd.into(), Some(line))
+        let file_system = |store: Arc<dyn Store>| Arc::new(Mounted::new(store, max_file_bytes));
+        match self {
+            Self::Disk => Ok(Mount { fs: Arc::new(LocalDisk), cwd: cwd.into(), client: None }),
+            Self::Memory(memory) => Ok(Mount { fs: file_system(memory.clone()), cwd: cwd.into(), client: None }),
+            Self::Host(host_fs) => {
+                let client = new_client();
+                let store = Arc::new(GivenStore { given: *host_fs, line: client.clone(), max_file_bytes });
+                Ok(Mount { fs: file_system(store), cwd: cwd.into(), client: Some(client) })
             }
             Self::Sandbox(sandbox) => {
-                let line = line();
-                let opened = sandbox.open(line.clone(), Some(cwd).filter(|cwd| cwd.starts_with("/")));
-                let (store, cwd) = opened.map_err(|fault| Error::io(&fault.into(), "the sandbox"))?;
-                (store, cwd, Some(line))
+                let client = new_client();
+                let preferred_cwd = cwd.starts_with("/").then_some(cwd);
+                let (store, cwd) = sandbox
+                    .open(client.clone(), preferred_cwd)
+                    .map_err(|error| Error::io(&error.into(), "the sandbox"))?;
+                Ok(Mount { fs: file_system(store), cwd, client: Some(client) })
             }
-        };
-        Ok(Mount { fs: Arc::new(Mounted::new(store, max_file_bytes)), cwd, line })
+        }
     }
+}
+
+fn absolute_on_this_machine(path: &str) -> std::result::Result<PathBuf, String> {
+    let absolute =
+        std::path::absolute(&*expand_home(path)).map_err(|error| format!("cannot be made absolute: {error}"))?;
+    Ok(absolute.components().collect())
+}
+
+/// The file system of one call.
+pub(super) struct Mount {
+    pub fs: Arc<dyn FileSystem>,
+    /// The working folder, with its links not yet resolved.
+    pub cwd: PathBuf,
+    /// Sends the file system's requests to the program, if the program holds the files.
+    client: Option<Arc<Line>>,
 }
 
 impl Mount {
-    /// For a tool that has nothing to do with files, and must not wait for a back end.
+    /// An empty file system, for a tool that uses no files and must not wait for a back end.
     pub fn empty() -> Self {
-        Self { fs: Arc::new(Mounted::new(Arc::new(Memory::default()), 0)), cwd: "/".into(), line: None }
-    }
-}
-
-impl Workspace {
-    /// Whether both the files and the commands are on this machine.
-    pub fn is_here(&self) -> bool {
-        self.files.are_here() && self.commands.runner.is_none()
+        Self { fs: Arc::new(Mounted::new(Arc::new(Memory::default()), 0)), cwd: "/".into(), client: None }
     }
 
-    /// The twin for a sandbox.
-    pub fn inside(&self, sandbox: u64) -> Arc<Self> {
-        self.twins.lock().entry(sandbox).or_insert_with(|| Arc::new(self.twin(sandbox))).clone()
-    }
-
-    /// For a sandbox that the program no longer holds.
-    pub fn leave(&self, sandbox: u64) {
-        self.twins.lock().remove(&sandbox).map(|twin| runtime().spawn(twin.close_commands()));
-    }
-
-    fn twin(&self, sandbox: u64) -> Self {
-        let runner = GivenRunner { key: sandbox, name: "sandbox".into() };
-        Self {
-            id: if self.is_standalone { sandbox } else { fresh_id() },
-            is_standalone: self.is_standalone,
-            cwd: if self.is_cwd_given { self.cwd.clone() } else { PathBuf::new() },
-            is_cwd_given: self.is_cwd_given,
-            limits: self.limits.clone(),
-            files: Files::Sandbox(Sandbox::new(sandbox)),
-            twins: Mutex::default(),
-            rules: self.rules.carried_over(&self.cwd),
-            folders: self.folders.emptied(),
-            media_mode: self.media_mode,
-            document_parser: self.document_parser.clone(),
-            commands: self.commands.through(runner),
-            web: self.web.clone(),
-            indexes: Indexes::new(self.indexes.options),
-            language: Default::default(),
-            vocabulary: self.vocabulary.clone(),
-            closing: self.closing.clone(),
-            calls: self.calls.clone(),
-        }
-    }
-
-    /// The folder that one call asks for. This process's own says nothing about a sandbox.
-    pub(super) fn folder_of_call(&self, cwd: &str) -> std::result::Result<PathBuf, String> {
-        let folder = self.files.absolute_folder(cwd)?;
-        let is_moot = matches!(self.files, Files::Sandbox(_)) && std::env::current_dir().is_ok_and(|own| own == folder);
-        Ok(if is_moot { PathBuf::new() } else { folder })
+    /// The error for a request that the back end never answered, if there was one.
+    pub fn unanswered_request(&self) -> Option<Error> {
+        self.client.as_ref()?.silence()
     }
 }

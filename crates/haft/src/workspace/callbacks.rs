@@ -1,38 +1,51 @@
-//! A tool's calls to the functions among its options.
+//! Calls the functions that the program gave as a tool's options, such as `onQuestion`.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Call;
 use haft_base::text::clip;
-use haft_base::{Callback, Error, ErrorCode, Result};
+use haft_base::{Application, Callback, Cancel, Error, ErrorCode, Result};
 
-impl Call<'_> {
-    /// What the function returns. Anything but text comes as JSON.
-    pub fn call_back(
+/// How much of the message of a function's exception the model is shown.
+const MAX_MESSAGE_BYTES: usize = 2_000;
+
+/// Calls the program's functions on behalf of one tool call.
+#[derive(Clone, Copy)]
+pub(crate) struct Callbacks<'a> {
+    pub(super) host: &'a Application,
+    pub(super) cancel: &'a Cancel,
+}
+
+impl Callbacks<'_> {
+    /// Calls the function of the option `name`, and waits for what it returns. Anything but text is returned as JSON.
+    ///
+    /// `callback` is the value of that option. If the program gave none, the call is `unavailable`.
+    pub fn call(
         &self,
-        (name, given): (&'static str, &Option<Callback>),
+        name: &'static str,
+        callback: Option<&Callback>,
         args: Value,
         timeout: Option<Duration>,
     ) -> Result<String> {
-        if given.is_none() {
+        if callback.is_none() {
             let cause = format!("The application has not configured this tool: it gives no {name} function");
-            return Err(Error::new(ErrorCode::Unavailable, cause, "Go on without it, and tell the user"));
+            let error = Error::new(ErrorCode::Unavailable, cause, "Go on without it, and tell the user");
+            return Err(error.with_reason("not-configured"));
         }
-        let answer = self.application.ask(name, args).wait(self.cancel, timeout);
+        let reply = self.host.ask(name, args).wait(self.cancel, timeout);
         self.cancel.check()?;
-        let failed = |code, what: &str| {
-            Error::new(code, format!("The application's {name} {what}"), "Try once more, or go on without it")
-        };
-        match answer {
+        let next = "Try once more, or go on without it";
+        match reply {
             Some(Ok(Value::String(text))) => Ok(text),
             Some(Ok(Value::Null)) => Ok(String::new()),
             Some(Ok(other)) => Ok(other.to_string()),
             Some(Err(failure)) => {
-                Err(failed(ErrorCode::Io, &format!("failed: {}", clip(&failure.message, 2_000).trim_end_matches('.'))))
+                let message = clip(&failure.message, MAX_MESSAGE_BYTES).trim_end_matches('.');
+                let cause = format!("The application's {name} failed: {message}");
+                Err(Error::new(ErrorCode::Io, cause, next).with_reason("callback-failed"))
             }
-            None => Err(failed(ErrorCode::Timeout, "timed out")),
+            None => Err(Error::new(ErrorCode::Timeout, format!("The application's {name} timed out"), next)),
         }
     }
 }

@@ -9,20 +9,22 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::locate::expand_home;
-use super::{Origin, WorkspaceOptions};
+use super::{WorkspaceOptions, WorkspaceSetup};
 use haft_fs::{FileSystem, LocalDisk};
 use haft_policy::network::{self, Network};
+use haft_policy::paths::expand_home;
 use haft_shell::{Environment, Listener, Settings, temporary_folder};
 use haft_web::{Access, Route, Web};
 
-/// What only the JavaScript side knows of the process.
+/// What the front end knows of the process that Haft runs in.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Host {
+pub struct HostProcess {
     /// `process.env`. Under Bun and in workers it differs from the environment that native code sees.
-    env: Environment,
+    pub env: Environment,
+    /// The path of the supervisor program. The document parser lies beside it.
     pub supervisor: PathBuf,
+    /// Receives the events of jobs.
     #[serde(skip)]
     pub listener: Option<Listener>,
 }
@@ -36,6 +38,7 @@ pub enum Switch<T> {
 }
 
 impl<T: Default + Clone> Switch<T> {
+    /// The settings if the option is on. `true` stands for the default settings.
     fn settings(&self) -> Option<T> {
         match self {
             Self::Plain(is_on) => is_on.then(T::default),
@@ -44,11 +47,11 @@ impl<T: Default + Clone> Switch<T> {
     }
 }
 
-/// Written out, because the derived form of a union cannot say which of the settings is wrong.
+/// This is not derived, because the error of an untagged enum does not say which setting is wrong.
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+        struct SwitchVisitor<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for SwitchVisitor<T> {
             type Value = Switch<T>;
 
             fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -63,7 +66,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Switch<T> {
                 T::deserialize(MapAccessDeserializer::new(map)).map(Switch::With)
             }
         }
-        deserializer.deserialize_any(Either(PhantomData))
+        deserializer.deserialize_any(SwitchVisitor(PhantomData))
     }
 }
 
@@ -87,7 +90,7 @@ pub struct NetworkOptions {
     allowed_urls: Option<Vec<String>>,
 }
 
-/// A list that failed to load must not pass for "every domain".
+/// Refuses `null`. A list that the program failed to load must not mean "every domain".
 fn not_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
     Vec::deserialize(from).map(Some)
 }
@@ -100,31 +103,37 @@ impl Switch<NetworkOptions> {
             Self::With(options) => options.clone(),
         };
         Ok(Network::Filtered(network::Rules {
-            allowed_domains: options.allowed_domains.map(|entries| parse("allowedDomains", entries)).transpose()?,
-            denied_domains: parse("deniedDomains", options.denied_domains)?,
-            allowed_urls: options.allowed_urls.map(|entries| parse("allowedUrls", entries)).transpose()?,
+            allowed_domains: options
+                .allowed_domains
+                .map(|entries| parse_patterns("allowedDomains", entries))
+                .transpose()?,
+            denied_domains: parse_patterns("deniedDomains", options.denied_domains)?,
+            allowed_urls: options.allowed_urls.map(|entries| parse_patterns("allowedUrls", entries)).transpose()?,
             allow_private_network: options.allow_private_network,
         }))
     }
 }
 
-fn parse<Pattern: FromStr<Err = &'static str>>(name: &str, entries: Vec<String>) -> Result<Vec<Pattern>, String> {
+fn parse_patterns<Pattern>(name: &str, entries: Vec<String>) -> Result<Vec<Pattern>, String>
+where
+    Pattern: FromStr<Err = &'static str>,
+{
     let parse_one =
         |entry: &String| entry.parse().map_err(|why| format!("`network.{name}` cannot use {entry:?}: {why}"));
     entries.iter().map(parse_one).collect()
 }
 
-/// Fails with a message that names the wrong option.
-pub fn web(options: &WorkspaceOptions, origin: &Origin) -> Result<Web, String> {
-    // Whoever makes a web tool by itself wants it to reach the web.
-    let network = options.network.as_ref().unwrap_or(&Switch::Plain(origin.is_standalone)).network()?;
-    let env = &origin.host.env;
+/// The HTTP client of the web tools. Fails with a message that names the wrong option.
+pub(super) fn web_client(options: &WorkspaceOptions, setup: &WorkspaceSetup) -> Result<Web, String> {
+    // A program that creates a web tool by itself wants it to reach the web, so there the network is on by default.
+    let network = options.network.as_ref().unwrap_or(&Switch::Plain(setup.is_standalone)).network()?;
+    let env = &setup.host.env;
     let extra_certificates = env.get("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
     Ok(Web::new(Access { network }, Route { proxies: env.proxy_matcher(), extra_certificates }))
 }
 
-/// Fails with a message that names the wrong option.
-pub fn settings(options: &WorkspaceOptions, host: &Host, cwd: &Path) -> Result<Settings, String> {
+/// The settings for commands. Fails with a message that names the wrong option.
+pub(super) fn shell_settings(options: &WorkspaceOptions, host: &HostProcess, cwd: &Path) -> Result<Settings, String> {
     let mut sandbox = options.sandbox.as_ref().unwrap_or(&Switch::Plain(true)).settings();
     if let Some(folder) = sandbox.as_mut().and_then(|sandbox| sandbox.tmp_dir.as_mut()) {
         if folder.as_os_str().is_empty() {

@@ -1,15 +1,15 @@
-//! A workspace's hold on the search indexes of its working folders.
+//! Keeps the search indexes of a workspace's working folders alive.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Call;
-use haft_fs::LocalDisk;
+use haft_base::{Cancel, Limits};
+use haft_fs::{FileSystem, LocalDisk};
 use haft_search::index::{Index, Verify};
 
 /// How `grep` and `glob` find files. The results are the same either way.
@@ -29,40 +29,34 @@ impl Default for SearchOptions {
     }
 }
 
-pub struct Indexes {
+/// The indexes that a workspace uses. Workspaces in the same folder share one, which lives until the last drops it.
+pub(super) struct SearchIndexes {
     pub options: SearchOptions,
-    held: Mutex<HashMap<PathBuf, Arc<Index>>>,
+    by_folder: Mutex<HashMap<PathBuf, Arc<Index>>>,
 }
 
-impl Indexes {
+impl SearchIndexes {
     pub fn new(options: SearchOptions) -> Self {
-        Self { options, held: Mutex::default() }
+        Self { options, by_folder: Mutex::default() }
+    }
+
+    /// The index of a folder on this machine's disk. `None` if indexing is off or the workspace is `closing`.
+    pub fn get_or_create(&self, folder: &Path, limits: &Limits, closing: &Cancel) -> Option<Arc<Index>> {
+        // `closing` is checked under the lock, so that no index is added after `release`.
+        let mut by_folder = self.by_folder.lock();
+        if !self.options.index || closing.is_cancelled() {
+            return None;
+        }
+        if !by_folder.contains_key(folder) {
+            // A `cwd` function may name any number of folders, so unused indexes must not pile up.
+            by_folder.retain(|_, index| Arc::strong_count(index) > 1 || !index.is_dormant());
+            let disk: Arc<dyn FileSystem> = Arc::new(LocalDisk);
+            by_folder.insert(folder.to_owned(), Index::of(&disk, folder, limits));
+        }
+        by_folder.get(folder).cloned()
     }
 
     pub fn release(&self) {
-        self.held.lock().clear();
-    }
-}
-
-impl Call<'_> {
-    /// Builds the index of the working folder, if it is to have one, and waits for that.
-    pub fn warm_index(&self) {
-        if let Some(index) = self.index().filter(|_| self.policy.can_explore(self.cwd())) {
-            index.warm(self.cancel);
-        }
-    }
-
-    pub(super) fn index(&self) -> Option<Arc<Index>> {
-        let Indexes { options, held } = &self.workspace.indexes;
-        let mut held = held.lock();
-        if !options.index || !self.fs.is_this_machine() || self.workspace.closing.is_cancelled() {
-            return None;
-        }
-        if !held.contains_key(self.cwd()) {
-            // A `cwd` that is a function may name any number of folders.
-            held.retain(|_, index| Arc::strong_count(index) > 1 || !index.is_dormant());
-            held.insert(self.cwd().to_owned(), Index::of(&(Arc::new(LocalDisk) as _), self.cwd(), self.limits));
-        }
-        held.get(self.cwd()).cloned()
+        self.by_folder.lock().clear();
     }
 }

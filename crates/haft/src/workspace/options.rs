@@ -1,3 +1,5 @@
+//! A workspace's options. Their doc comments become the package's typings.
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -42,7 +44,9 @@ pub struct WorkspaceOptions {
     pub env: BTreeMap<String, String>,
     /// `'describe'` sends text in place of images, for a model that cannot see. Default: `'native'`.
     pub media: MediaMode,
+    #[expect(missing_docs, reason = "a doc comment would enter the schema")]
     pub search: SearchOptions,
+    #[expect(missing_docs, reason = "a doc comment would enter the schema")]
     pub limits: Limits,
 }
 

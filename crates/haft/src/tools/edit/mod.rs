@@ -1,12 +1,14 @@
+//! `edit`: replaces text in a file. `multi_edit` uses the same code.
+
 mod editor;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::editor::Editor;
+use self::editor::{EditedFile, Editor};
 use super::wording::if_reads_required;
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Pipeline, Report, Workspace};
+use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
 use haft_base::text::Document;
 use haft_base::{Result, counted, listed};
 use haft_edit::replace::{Matcher, Replacement};
@@ -54,8 +56,8 @@ impl Options {
         self.matchers.as_deref().unwrap_or(&Matcher::ALL)
     }
 
-    /// A sentence for a description.
-    pub fn tolerance(&self) -> String {
+    /// The sentence of the description that says how exact a match must be.
+    fn tolerance(&self) -> String {
         let overlooked: Vec<_> = self.matchers().iter().filter_map(|matcher| matcher.overlooks()).collect();
         match overlooked[..] {
             [] => "It must match exactly.".to_owned(),
@@ -70,7 +72,7 @@ impl Options {
 impl Tool for Edit {
     const NAME: &'static str = "edit";
     const LABEL: &'static str = "Edit file";
-    const ORDER: Order = Order::Changes;
+    const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -84,15 +86,10 @@ impl Tool for Edit {
         format!("Editing {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { file_path, old_string, new_string, replace_all } = &input;
-        apply(
-            call,
-            options,
-            file_path,
-            &[Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() }],
-            Sequence::Together,
-        )
+        let replacement = Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() };
+        apply(context, options, file_path, &[replacement], Sequence::Together)
     }
 }
 
@@ -106,19 +103,20 @@ pub enum Sequence {
     InTurn,
 }
 
+/// Makes the replacements in one file, all or none, and words the result.
 pub fn apply(
-    call: &Call<'_>,
+    context: &ToolContext<'_>,
     options: &Options,
     file_path: &str,
     replacements: &[Replacement<'_>],
     sequence: Sequence,
 ) -> Result<Output<Data>> {
-    let target = call.locate_writable(file_path)?;
-    let mut pipeline = Pipeline::begin(call, &[&target])?;
-    let bytes = pipeline.existing(&target)?;
+    let target = context.paths().locate_writable(file_path)?;
+    let mut pipeline = ChangePipeline::begin(context, &[&target])?;
+    let bytes = pipeline.bytes_to_edit(&target)?;
     let document = Document::decode(&bytes).ok_or_else(|| target.binary())?;
-    let editor = Editor { call, target: &target, options, replacements };
-    let (plan, excerpt, bytes) = match sequence {
+    let editor = Editor { context, target: &target, options, replacements };
+    let EditedFile { plan, excerpt, bytes } = match sequence {
         Sequence::Together => editor.edit(&document)?,
         Sequence::InTurn => editor.edit_in_turn(&document, &bytes)?,
     };
@@ -128,7 +126,7 @@ pub fn apply(
     let bytes_written = bytes.len();
     target.ensure_size(bytes_written, options.max_file_bytes)?;
     pipeline.update(&target, bytes)?;
-    let Report { summary, notes } = pipeline.finish()?;
+    let ChangeReport { summary, notes } = pipeline.finish()?;
 
     let mut tolerances: Vec<_> = plan.matchers.iter().copied().filter(|matcher| *matcher != Matcher::Exact).collect();
     tolerances.sort();
@@ -140,7 +138,8 @@ pub fn apply(
             listed(tolerances.iter().filter_map(|matcher| matcher.overlooks()))
         ),
     };
-    let (path, replacements) = (target.shown.clone(), plan.splices.len());
+    let path = target.shown.clone();
+    let replacements = plan.splices.len();
     let text = match summary.files[..] {
         [] => format!("{path} is unchanged: the new text is what it already has."),
         _ => format!("Edited {path}: {}{how}.{excerpt}{notes}", counted(replacements, "replacement")),

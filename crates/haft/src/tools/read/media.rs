@@ -2,25 +2,25 @@
 
 use std::ops::RangeInclusive;
 
-use super::{BinaryMode, Data, Details, Input, Reading, Source};
+use super::{BinaryMode, Data, Details, Input, OpenedFile, ReadRequest};
 use crate::tool::{Output, TextOrNumber};
 use crate::tools::wording::Rows;
 use haft_base::{Error, ErrorCode, Result, byte_size, quoted};
 use haft_media::image::{self, Part, Prepared};
 use haft_media::{Media, MediaMode, pdf};
 
-impl Reading<'_> {
-    pub fn image(&self, source: &Source) -> Result<Output<Data>> {
-        let Self { call, target, .. } = self;
-        image::ensure_within_limit(&target.shown, source.size, call.limits)?;
-        let tile = *self.pages()?.start();
+impl ReadRequest<'_> {
+    pub fn image(&self, source: &OpenedFile) -> Result<Output<Data>> {
+        let Self { context, target, .. } = self;
+        image::ensure_within_limit(&target.shown, source.size, context.limits)?;
+        let tile = *self.page_range()?.start();
         let (bytes, _memory) = self.load(source)?;
         let part = if self.options.verbatim { Part::Whole } else { Part::Tile(tile) };
         let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
-            self.images().prepare(&bytes, &target.shown, part)?;
+            self.image_preparer().prepare(&bytes, &target.shown, part)?;
         let details = Details::Image { media_type, width, height, tiles };
         let text = format!("{} is an image ({media_type}, {width}×{height})", target.shown);
-        if call.workspace.media_mode() == MediaMode::Describe {
+        if context.workspace.media_mode() == MediaMode::Describe {
             return Ok(self.output(
                 format!("{text}. Images cannot be shown here; ask the user what it shows."),
                 details,
@@ -28,25 +28,27 @@ impl Reading<'_> {
             ));
         }
         let next = (tile < tiles).then(|| self.next_pages((tile + 1).to_string()));
-        let text = match (&next, format!("Tile {tile} of {tiles}, shown at {}×{}.", sent.0, sent.1)) {
-            (Some(next), tile) => format!("{text}.\n\n[{}]", self.continuation(&tile, next)),
-            (None, tile) if tiles > 1 => format!("{text}.\n\n[{tile}]"),
-            _ if sent == (width, height) => format!("{text}."),
-            _ => format!("{text}, shown at {}×{}.", sent.0, sent.1),
+        let (sent_width, sent_height) = sent;
+        let tile_note = format!("Tile {tile} of {tiles}, shown at {sent_width}×{sent_height}.");
+        let text = match &next {
+            Some(next) => format!("{text}.\n\n[{}]", self.continuation_note(&tile_note, next)),
+            None if tiles > 1 => format!("{text}.\n\n[{tile_note}]"),
+            None if sent == (width, height) => format!("{text}."),
+            None => format!("{text}, shown at {sent_width}×{sent_height}."),
         };
         Ok(Output { media: vec![media], ..self.output(text, details, next) })
     }
 
-    pub fn pdf(&self, source: &Source) -> Result<Output<Data>> {
-        let Self { call, target, input, .. } = self;
-        pdf::ensure_within_limit(&target.shown, source.size, call.limits)?;
-        let wanted = self.pages()?;
+    pub fn pdf(&self, source: &OpenedFile) -> Result<Output<Data>> {
+        let Self { context, target, input, .. } = self;
+        pdf::ensure_within_limit(&target.shown, source.size, context.limits)?;
+        let wanted = self.page_range()?;
         let (bytes, _memory) = self.load(source)?;
-        let parser = &call.workspace.document_parser;
-        let extract =
-            pdf::Extractor::new(parser, &bytes, &target.shown, call.limits, call.cancel)?.extract(wanted.clone())?;
+        let parser = &context.workspace.document_parser;
+        let extract = pdf::Extractor::new(parser, &bytes, &target.shown, context.limits, context.cancel)?
+            .extract(wanted.clone())?;
         let skip = input.offset.map_or(0, |offset| (offset.max(1) - 1) as usize);
-        let (rows, rest) = pdf_rows(Rows::new(call), &extract, skip);
+        let (rows, rest) = pdf_rows(Rows::new(context), &extract, skip);
 
         let last = extract.page_count.min(*wanted.end());
         let next = rest.filter(|(page, _)| *page <= last).map(|(page, line)| Input {
@@ -54,16 +56,25 @@ impl Reading<'_> {
             ..self.next_pages(format!("{page}-{last}"))
         });
         let is_blank = extract.pages.iter().all(|page| page.lines.is_empty() && !page.is_incomplete);
-        let blank = is_blank.then(|| {
-            "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those."
-                .to_owned()
-        });
-        let notes = blank.into_iter().chain(next.as_ref().map(|next| self.continuation("There is more.", next)));
+        let mut notes = Vec::new();
+        if is_blank {
+            let note =
+                "There is no text: the pages may be scanned. Turn them into images with pdftoppm, and read those.";
+            notes.push(note.to_owned());
+        }
+        if let Some(next) = &next {
+            notes.push(self.continuation_note("There is more.", next));
+        }
         Ok(self.output(rows.finish("", notes), Details::Pdf { total_pages: extract.page_count }, next))
     }
 
-    pub fn binary(&self, source: &Source, media_type: Option<&'static str>, mode: BinaryMode) -> Result<Output<Data>> {
-        let Self { call, target, .. } = self;
+    pub fn binary(
+        &self,
+        source: &OpenedFile,
+        media_type: Option<&'static str>,
+        mode: BinaryMode,
+    ) -> Result<Output<Data>> {
+        let Self { context, target, .. } = self;
         let text = format!(
             "{} is a binary file ({}, {})",
             target.shown,
@@ -71,11 +82,11 @@ impl Reading<'_> {
             byte_size(source.size)
         );
         let next = "Look into it with a program that knows its format, through `bash`";
-        if mode == BinaryMode::Error || call.workspace.media_mode() == MediaMode::Describe {
+        if mode == BinaryMode::Error || context.workspace.media_mode() == MediaMode::Describe {
             return Err(Error::new(ErrorCode::Binary, text, next));
         }
-        if source.size > call.limits.max_attachment_bytes as u64 {
-            let cause = format!("{text}, over the limit of {}", byte_size(call.limits.max_attachment_bytes as u64));
+        if source.size > context.limits.max_attachment_bytes as u64 {
+            let cause = format!("{text}, over the limit of {}", byte_size(context.limits.max_attachment_bytes as u64));
             return Err(Error::new(ErrorCode::TooLarge, cause, next));
         }
         // Sent as an image, a type such as HEIC would make providers reject every later request.
@@ -90,7 +101,7 @@ impl Reading<'_> {
         Input { file_path, offset: None, limit: None, column: None, pages: Some(TextOrNumber(pages)) }
     }
 
-    fn pages(&self) -> Result<RangeInclusive<u32>> {
+    fn page_range(&self) -> Result<RangeInclusive<u32>> {
         let Some(TextOrNumber(pages)) = self.input.pages.as_ref().filter(|pages| !pages.0.is_empty()) else {
             return Ok(1..=u32::MAX);
         };
@@ -106,12 +117,14 @@ impl Reading<'_> {
     }
 }
 
-/// Whole pages while they fit, or some lines of a first page that does not. Also gives the page and line to go on from.
+/// Adds whole pages while they fit. If even the first does not fit, it adds some of its lines.
+///
+/// Also returns the page and the line at which to continue.
 fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::Extract, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
     let title = |page: &pdf::Page| pdf::heading(page, extract.page_count, "no text");
     let Some((first, others)) = extract.pages.split_first() else { return (rows, None) };
     let shown = first.lines.get(skip..).unwrap_or_default();
-    // The title and the first line are one row, so that a page always moves on.
+    // The title and the first line are one row, so that every result shows at least one new line.
     let head = [title(first)].into_iter().chain(shown.first().cloned()).collect::<Vec<_>>().join("\n");
     let rows = rows.fill([&head].into_iter().chain(shown.iter().skip(1)));
     if rows.count < shown.len() {

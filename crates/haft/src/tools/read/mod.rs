@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use super::ls::FolderEntry;
 use crate::tool::{Output, TextOrNumber, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::Format;
 use haft_base::{Error, Reservation, Result, reserve_memory};
 use haft_edit::Target;
 use haft_fs::{Kind, OpenFile};
 use haft_media::{MediaMode, Sniffed, image};
 
-/// How much of a file that is too large to edit shows what it is.
+/// If a file is too large to load, its kind is detected from this many bytes at its start.
 const SAMPLE_BYTES: usize = 65_536;
 
 pub struct Read;
@@ -124,7 +124,7 @@ enum Details {
 impl Tool for Read {
     const NAME: &'static str = "read";
     const LABEL: &'static str = "Read file";
-    const ORDER: Order = Order::Reads;
+    const ORDER: CallOrder = CallOrder::Reads;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -149,96 +149,99 @@ impl Tool for Read {
         format!("Reading {}", input.file_path)
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let (target, metadata) = call.locate_readable(&input.file_path)?;
-        let reading = Reading { call, target: &target, input: &input, options };
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
+        let (target, metadata) = context.paths().locate_readable(&input.file_path)?;
+        let request = ReadRequest { context, target: &target, input: &input, options };
         if metadata.kind == Kind::Folder {
-            return reading.folder();
+            return request.folder();
         }
-        let _memory = reserve_memory(reading.bytes_loaded_at_once(metadata.size), call.cancel)?;
-        let (file, size) = call.open_file(&target, metadata.kind)?;
+        let _memory = reserve_memory(request.bytes_loaded_at_once(metadata.size), context.cancel)?;
+        let (file, size) = context.paths().open_file(&target, metadata.kind)?;
         // A file that can be edited is taken in one piece, so that what is shown and what is hashed are the same.
-        let whole = file.read_all(size, call.limits.max_edit_bytes).map_err(|error| reading.failed(&error))?;
+        let whole = file.read_all(size, context.limits.max_edit_bytes).map_err(|error| request.io_error(&error))?;
         let sniffed = match &whole {
             Some(bytes) => Sniffed::of(bytes, Format::detect(bytes)),
             None => {
-                let sample = file.read_range(0, SAMPLE_BYTES).map_err(|error| reading.failed(&error))?;
+                let sample = file.read_range(0, SAMPLE_BYTES).map_err(|error| request.io_error(&error))?;
                 Sniffed::of(&sample, Format::detect_from_start(&sample))
             }
         };
         if let Some(bytes) = whole.as_ref().filter(|_| !matches!(sniffed, Sniffed::Text(_))) {
             // It may have been text when it was last read, and would otherwise stay stale for good.
-            call.forget_stale_read(&target.real, bytes);
+            context.reads().forget_stale_read(&target.real, bytes);
         }
-        let source = Source { file, size, whole };
+        let source = OpenedFile { file, size, whole };
         match sniffed {
-            Sniffed::Text(format) => reading.text(&source, format),
-            Sniffed::Image => reading.image(&source),
-            // A program might write the text back over the file.
-            Sniffed::Pdf if options.verbatim => reading.binary(&source, Some("application/pdf"), options.binary),
-            Sniffed::Pdf => reading.pdf(&source),
-            Sniffed::Binary(media_type) => reading.binary(&source, media_type, options.binary),
+            Sniffed::Text(format) => request.text(&source, format),
+            Sniffed::Image => request.image(&source),
+            // A program that reads verbatim might write the extracted text back over the PDF.
+            Sniffed::Pdf if options.verbatim => request.binary(&source, Some("application/pdf"), options.binary),
+            Sniffed::Pdf => request.pdf(&source),
+            Sniffed::Binary(media_type) => request.binary(&source, media_type, options.binary),
         }
     }
 }
 
-struct Source {
+struct OpenedFile {
     file: Box<dyn OpenFile>,
     size: u64,
     /// The bytes, unless the file is too large to edit.
     whole: Option<Vec<u8>>,
 }
 
-struct Reading<'a> {
-    call: &'a Call<'a>,
+/// One call of `read`. Each kind of content adds its method in a file of its own.
+struct ReadRequest<'a> {
+    context: &'a ToolContext<'a>,
     target: &'a Target,
     input: &'a Input,
     options: &'a Options,
 }
 
-impl Reading<'_> {
+impl ReadRequest<'_> {
     /// The memory that opening a file of that size takes, and reading it if it can be edited.
     fn bytes_loaded_at_once(&self, size: u64) -> usize {
-        let limits = self.call.limits;
+        let limits = self.context.limits;
         // A back end sends the whole file, in base64.
-        let is_sent = self.call.fs.is_distant() && size <= limits.max_back_end_file_bytes;
+        let is_sent = self.context.fs.is_distant() && size <= limits.max_back_end_file_bytes;
         let sent = if is_sent { size * 3 } else { 0 };
         let whole = if size <= limits.max_edit_bytes as u64 { size } else { 0 };
         (sent + whole) as usize
     }
 
     /// The bytes of a file of any size, and the memory for them if they were not loaded yet.
-    fn load<'s>(&self, source: &'s Source) -> Result<(Cow<'s, [u8]>, Reservation)> {
+    fn load<'s>(&self, source: &'s OpenedFile) -> Result<(Cow<'s, [u8]>, Reservation)> {
         if let Some(bytes) = &source.whole {
             return Ok((bytes.into(), Reservation::default()));
         }
-        let memory = reserve_memory(source.size as usize, self.call.cancel)?;
-        let bytes = source.file.read_range(0, source.size as usize).map_err(|error| self.failed(&error))?;
+        let memory = reserve_memory(source.size as usize, self.context.cancel)?;
+        let bytes = source.file.read_range(0, source.size as usize).map_err(|error| self.io_error(&error))?;
         Ok((bytes.into(), memory))
     }
 
-    fn images(&self) -> image::Preparer<'_> {
-        let Call { workspace, limits, cancel, .. } = self.call;
+    fn image_preparer(&self) -> image::Preparer<'_> {
+        let ToolContext { workspace, limits, cancel, .. } = self.context;
         image::Preparer { parser: &workspace.document_parser, limits, cancel, encoding: self.options.image_format }
     }
 
     fn output(&self, text: String, details: Details, next: Option<Input>) -> Output<Data> {
-        let next = next.and_then(|next| self.spoken(&next));
+        let next = next.and_then(|next| self.model_input(&next));
         Output::new(text, Data { path: self.target.shown.clone(), details, next })
     }
 
-    fn continuation(&self, shown: &str, next: &Input) -> String {
-        self.spoken(next).map_or_else(|| shown.to_owned(), |next| format!("{shown} Continue with {next}"))
+    /// `shown`, followed by the input that reads on if the model can send it.
+    fn continuation_note(&self, shown: &str, next: &Input) -> String {
+        self.model_input(next).map_or_else(|| shown.to_owned(), |next| format!("{shown} Continue with {next}"))
     }
 
-    /// A model that lacks one of the fields cannot go on.
-    fn spoken(&self, next: &Input) -> Option<serde_json::Value> {
-        let voice = self.call.voice;
-        let needed = [("offset", next.offset.is_some()), ("pages", next.pages.is_some())];
-        needed.iter().all(|(field, is_needed)| !is_needed || voice.has_field(field)).then(|| voice.input(next))
+    /// The input as the model would send it. `None` if the tool's signature hides a field that it needs.
+    fn model_input(&self, next: &Input) -> Option<serde_json::Value> {
+        let messages = self.context.messages;
+        let lacks_offset = next.offset.is_some() && !messages.has_field("offset");
+        let lacks_pages = next.pages.is_some() && !messages.has_field("pages");
+        if lacks_offset || lacks_pages { None } else { Some(messages.input(next)) }
     }
 
-    fn failed(&self, error: &std::io::Error) -> Error {
+    fn io_error(&self, error: &std::io::Error) -> Error {
         Error::io(error, &self.target.shown)
     }
 }

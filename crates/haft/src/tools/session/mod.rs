@@ -1,5 +1,7 @@
-//! `sandboxSession()`. It is for the program and not in the registry, but takes the road of a tool, and so keeps to
-//! the policy and the order of calls. `js/sandbox-session.ts` is the other end.
+//! `sandboxSession()`, which only the program calls.
+//!
+//! Its operations are tools that are not in the registry, so that they obey the policy and wait their turn like any
+//! call. `js/sandbox-session.ts` is the other end.
 
 mod files;
 mod spawn;
@@ -11,11 +13,11 @@ use crate::workspace::Workspace;
 use haft_fs::spelling::shown;
 use haft_policy::network::Network;
 
-/// For a model's instructions. `cwd` is what the context gave.
+/// Describes the workspace for a model's instructions. `cwd` replaces the workspace's own folder.
 pub fn describe_session(workspace: &Workspace, cwd: Option<&str>) -> String {
     let settings = &workspace.commands.settings;
     let commands = match &settings.network {
-        _ if !workspace.is_here() => "It has files, and runs no commands.",
+        _ if !workspace.is_local() => "It has files, and runs no commands.",
         _ if settings.sandbox.is_none() => "Commands are not confined.",
         Network::Off => "Commands are confined to the allowed paths, with no network.",
         network if network.is_open() => "Commands are confined to the allowed paths.",

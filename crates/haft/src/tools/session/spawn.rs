@@ -1,4 +1,5 @@
-use std::fmt::Write;
+//! Runs a command for `sandboxSession()`, with its input and output streamed byte for byte.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,17 +11,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::tool::{Output, Tool};
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Application, Cancel, Error, Result, runtime};
 use haft_fs::stores::shell_word;
 use haft_shell::{Service, Stream};
 
-/// The script is the first line of the input: an argument would show its variables to every process, and has a limit.
-const LOADER: &str = r#"IFS= read -r haft_script; eval "unset haft_script; $(printf %b "$haft_script")""#;
+/// Reads the script from the first line of the input. As an argument, the script would show its variables to every
+/// process, and its length would be limited.
+const SCRIPT_LOADER: &str = r#"IFS= read -r haft_script; eval "unset haft_script; $(printf %b "$haft_script")""#;
 /// The program's next write waits while the command has this much to read.
 const MAX_UNREAD_INPUT: usize = 1 << 20;
 
-/// Lasts until the command's shell has exited, and gives its exit code.
+/// A call lasts until the command's shell has exited, and returns its exit code.
 pub struct SessionSpawn;
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,7 +49,7 @@ pub struct Options {
 impl Tool for SessionSpawn {
     const NAME: &'static str = "sandbox";
     const LABEL: &'static str = "Run command";
-    const ORDER: Order = Order::Follows;
+    const ORDER: CallOrder = CallOrder::Follows;
     type Input = Input;
     type Data = i32;
     type Options = Options;
@@ -60,56 +62,62 @@ impl Tool for SessionSpawn {
         Self::LABEL.into()
     }
 
-    fn run(call: &Call<'_>, options: &Options, input: Input) -> Result<Output<i32>> {
-        let script = script(&input)?;
-        let (service, mut output) = call.serve_shell(options.shell.as_deref(), LOADER)?;
+    fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<i32>> {
+        let script = build_script(&input)?;
+        let (service, mut output) = context.commands().start_raw_shell(options.shell.as_deref(), SCRIPT_LOADER)?;
         let service = Arc::new(service);
         service.write(format!("{}\n", script.replace('\\', r"\\").replace('\n', r"\n")).as_bytes());
-        let feeder = runtime().spawn(feed(call.application.clone(), service.clone(), call.cancel.clone()));
-        let mut is_heard = true;
+        let input_task = runtime().spawn(forward_input(context.host.clone(), service.clone(), context.cancel.clone()));
+        let mut is_host_listening = true;
         while let Some((stream, bytes)) = output.next_piece() {
-            // Waiting for the answer is what slows a command that writes faster than the program reads.
-            let tell = || call.application.ask("output", json!([stream == Stream::Stderr, STANDARD.encode(bytes)]));
-            is_heard = is_heard && tell().wait(call.cancel, None).is_some();
+            if is_host_listening {
+                let args = json!([stream == Stream::Stderr, STANDARD.encode(bytes)]);
+                // Waiting for the reply slows down a command that writes faster than the program reads.
+                is_host_listening = context.host.ask("output", args).wait(context.cancel, None).is_some();
+            }
         }
-        feeder.abort();
+        input_task.abort();
         let code = match service.exit() {
             Some(Exit::Code(code)) => code,
             Some(Exit::Signal(signal)) => 128 + signal,
             None => return Err(Error::io(&std::io::Error::other(format!("it {}", service.ending())), "the command")),
         };
-        if call.cancel.is_cancelled() {
+        if context.cancel.is_cancelled() {
             service.stop();
             output.drain();
         } else {
-            call.keep_until_closed(service, output);
+            context.commands().keep_until_closed(service, output);
         }
         Ok(Output::new(String::new(), code))
     }
 }
 
-fn script(Input { command, folder, env }: &Input) -> Result<String> {
+/// The command, after the lines that set its variables and its folder.
+fn build_script(Input { command, folder, env }: &Input) -> Result<String> {
     let mut script = String::new();
     for Variable { name, value } in env {
         let is_word = name.chars().all(|letter| letter == '_' || letter.is_ascii_alphanumeric());
         if !is_word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
             return Err(Error::invalid_input(format!("{name:?} is no name for a variable"), "Correct it"));
         }
-        let _ = write!(script, "export {name}={}; ", shell_word(value));
+        script += &format!("export {name}={}; ", shell_word(value));
     }
     if let Some(folder) = folder {
         let start = if folder.starts_with('/') { "" } else { "./" };
-        let _ = write!(script, "cd {start}{} || exit; ", shell_word(folder));
+        script += &format!("cd {start}{} || exit; ", shell_word(folder));
     }
     script += command;
     if script.contains('\0') { Err(Error::invalid_input("The command holds a NUL", "Remove it")) } else { Ok(script) }
 }
 
 /// Passes on the program's input, and ends the command on an abort.
-async fn feed(application: Application, service: Arc<Service>, cancel: Cancel) {
-    let feeding = async {
-        while let Ok(Value::String(piece)) = application.ask("input", json!([])).await {
-            service.write(&STANDARD.decode(piece).unwrap_or_default());
+async fn forward_input(host: Application, service: Arc<Service>, cancel: Cancel) {
+    let forwarding = async {
+        while let Ok(Value::String(piece)) = host.ask("input", json!([])).await {
+            match STANDARD.decode(piece) {
+                Ok(bytes) => service.write(&bytes),
+                Err(_) => tracing::warn!("dropping a part of a command's input that is not base64"),
+            }
             while service.unread_input() > MAX_UNREAD_INPUT {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
@@ -117,5 +125,5 @@ async fn feed(application: Application, service: Arc<Service>, cancel: Cancel) {
         service.close_input();
         std::future::pending::<()>().await;
     };
-    tokio::select! { () = feeding => {}, () = cancel.cancelled() => service.stop() }
+    tokio::select! { () = forwarding => {}, () = cancel.cancelled() => service.stop() }
 }
