@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::command_wording::elapsed;
 use super::wording::Rows;
-use crate::agents::{Bounds, Brief, Roster, RosterKey, State, Task};
+use crate::agents::{
+    SubAgentLimits, SubAgentRegistry, SubAgentRegistryKey, SubAgentSpec, SubAgentStatus, SubAgentTask,
+};
 use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::{clip, window};
@@ -92,7 +94,7 @@ pub struct Options {
     #[serde(flatten)]
     run: RunOptions,
     #[serde(skip)]
-    registry_key: RosterKey,
+    registry_key: SubAgentRegistryKey,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -133,16 +135,16 @@ struct RunOptions {
 pub struct Data {
     /// For start, status, result and stop.
     #[serde(skip_serializing_if = "Option::is_none")]
-    task: Option<Task>,
+    task: Option<SubAgentTask>,
     /// For wait and list.
     #[serde(skip_serializing_if = "Option::is_none")]
-    tasks: Option<Vec<Task>>,
+    tasks: Option<Vec<SubAgentTask>>,
     /// Whether a wait ran out of time.
     timed_out: bool,
 }
 
 impl Data {
-    fn one(task: Task) -> Self {
+    fn one(task: SubAgentTask) -> Self {
         Self { task: Some(task), tasks: None, timed_out: false }
     }
 }
@@ -152,6 +154,7 @@ impl Tool for Agent {
     const LABEL: &'static str = "Sub-agent";
     const ORDER: CallOrder = CallOrder::Free;
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[("pollIntervalMs", None)];
+    const NEEDS_HOST_FUNCTION: bool = true;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -188,12 +191,12 @@ impl Tool for Agent {
     }
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
-        let registry = &context.sub_agents().of(&options.registry_key);
+        let registry = &context.sub_agents().for_tool(&options.registry_key);
         let task_id = || {
             let missing = || Error::invalid_input("`taskId` is missing", "Find it with the list action");
             input.task_id.as_deref().ok_or_else(missing)
         };
-        let status_of = |task: Task| Output::new(status_line(&task), Data::one(task));
+        let status_of = |task: SubAgentTask| Output::new(status_line(&task), Data::one(task));
         Ok(match input.action {
             Action::Start => start(context, options, registry, &input)?,
             Action::Wait => wait(context, options, registry, input)?,
@@ -215,8 +218,8 @@ impl Tool for Agent {
 }
 
 impl Options {
-    fn limits(&self, max_ended: usize) -> Bounds {
-        Bounds {
+    fn limits(&self, max_ended: usize) -> SubAgentLimits {
+        SubAgentLimits {
             running: self.max_concurrent.map_or(DEFAULT_MAX_CONCURRENT, NonZeroUsize::get),
             ended: max_ended,
             result_chars: self.max_result_chars.map_or(DEFAULT_MAX_RESULT_CHARS, NonZeroUsize::get),
@@ -258,7 +261,12 @@ fn lowered_note(context: &ToolContext<'_>, asked: Option<u64>, given: Duration) 
     context.messages.note(&format!("`timeoutMs` was lowered to the maximum of {} ms.", given.as_millis()))
 }
 
-fn start(context: &ToolContext<'_>, options: &Options, registry: &Roster, input: &Input) -> Result<Output<Data>> {
+fn start(
+    context: &ToolContext<'_>,
+    options: &Options,
+    registry: &SubAgentRegistry,
+    input: &Input,
+) -> Result<Output<Data>> {
     if context.is_from_sub_agent() {
         let error = Error::new(ErrorCode::Denied, "A sub-agent cannot start others", "Do the work yourself");
         return Err(error.with_reason("nested-sub-agent"));
@@ -267,7 +275,7 @@ fn start(context: &ToolContext<'_>, options: &Options, registry: &Roster, input:
     let prompt =
         prompt.ok_or_else(|| Error::invalid_input("`prompt` is missing", "Give the sub-agent its whole task"))?;
     let description = input.description.as_deref().unwrap_or(prompt).trim().lines().next().unwrap_or_default();
-    let spec = Brief {
+    let spec = SubAgentSpec {
         agent: options.choose_kind(input.agent.as_deref())?,
         prompt,
         description: window(description, 0, 100).into(),
@@ -281,7 +289,12 @@ fn start(context: &ToolContext<'_>, options: &Options, registry: &Roster, input:
     Ok(Output::new(format!("Started {}. Start any others, then wait.{note}", task.id), Data::one(task)))
 }
 
-fn wait(context: &ToolContext<'_>, options: &Options, registry: &Roster, input: Input) -> Result<Output<Data>> {
+fn wait(
+    context: &ToolContext<'_>,
+    options: &Options,
+    registry: &SubAgentRegistry,
+    input: Input,
+) -> Result<Output<Data>> {
     let mut ids: Vec<_> = input.task_ids.into_iter().flatten().chain(input.task_id).collect();
     let mut seen = HashSet::new();
     ids.retain(|id| seen.insert(id.clone()));
@@ -293,7 +306,7 @@ fn wait(context: &ToolContext<'_>, options: &Options, registry: &Roster, input: 
     let tasks = registry.wait(&ids, wanted, timeout, context.cancel)?;
 
     // The sub-agents that have ended share the room that the notes and the others' status lines leave.
-    let ended = tasks.iter().filter(|task| task.status != State::Running).count();
+    let ended = tasks.iter().filter(|task| task.status != SubAgentStatus::Running).count();
     let note = lowered_note(context, input.timeout_ms, timeout);
     let share = context.limits.max_text_bytes.saturating_sub(NOTE_BYTES + note.len()) / ended.max(1);
     let share_of_status_lines = (tasks.len() - ended) * STATUS_LINE_BYTES / ended.max(1);
@@ -308,17 +321,20 @@ fn wait(context: &ToolContext<'_>, options: &Options, registry: &Roster, input: 
     Ok(Output::new(text, Data { task: None, timed_out: ended < wanted, tasks: Some(tasks) }))
 }
 
-fn status_line(task: &Task) -> String {
-    let Task { id, agent, description, status, .. } = task;
+fn status_line(task: &SubAgentTask) -> String {
+    let SubAgentTask { id, agent, description, status, .. } = task;
     let state = match status {
-        State::Running => "running for",
-        State::Completed => "completed in",
-        State::Failed => "failed after",
-        State::Stopped => "stopped after",
-        State::TimedOut => "timed out after",
+        SubAgentStatus::Running => "running for",
+        SubAgentStatus::Completed => "completed in",
+        SubAgentStatus::Failed => "failed after",
+        SubAgentStatus::Stopped => "stopped after",
+        SubAgentStatus::TimedOut => "timed out after",
     };
-    let error =
-        task.error.as_ref().filter(|_| *status != State::TimedOut).map(|error| format!(" {}", window(error, 0, 300)));
+    let error = task
+        .error
+        .as_ref()
+        .filter(|_| *status != SubAgentStatus::TimedOut)
+        .map(|error| format!(" {}", window(error, 0, 300)));
     format!(
         "{id} ({agent}: {description}) {state} {}.{}",
         elapsed(Duration::from_millis(task.elapsed_ms)),
@@ -327,7 +343,7 @@ fn status_line(task: &Task) -> String {
 }
 
 /// The status line and the result from the character `offset` on, within `room` bytes.
-fn result_page(context: &ToolContext<'_>, task: &Task, offset: usize, room: usize) -> String {
+fn result_page(context: &ToolContext<'_>, task: &SubAgentTask, offset: usize, room: usize) -> String {
     let status = status_line(task);
     let result = task.result.as_deref().unwrap_or_default();
     let rest = result.char_indices().nth(offset).map_or("", |(at, _)| &result[at..]);

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Callback, Error, Result};
 
@@ -35,6 +35,8 @@ impl Tool for AskUser {
     const NAME: &'static str = "ask_user";
     const LABEL: &'static str = "Ask the user";
     const ORDER: CallOrder = CallOrder::Free;
+    const EFFECT: Effect = Effect::ReadOnly;
+    const NEEDS_HOST_FUNCTION: bool = true;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -49,10 +51,6 @@ impl Tool for AskUser {
 
     fn is_default(_: &Workspace) -> bool {
         false
-    }
-
-    fn is_read_only(_: &Input) -> bool {
-        true
     }
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {

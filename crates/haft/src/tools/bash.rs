@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::command_wording::{self, NewOutput, elapsed, outcome, timeout_lowered_note, timeout_unit_note, wait_time};
-use crate::tool::{Output, Tool};
+use crate::tool::{Output, ScriptCommands, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Limits, Result, runtime};
 use haft_policy::gate::simple_commands;
@@ -76,6 +76,7 @@ impl Tool for Bash {
     const LABEL: &'static str = "Run command";
     const ORDER: CallOrder = CallOrder::Follows;
     const STREAMS: bool = true;
+    const INTENT_OPTIONS: &[&str] = &["shell"];
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -115,12 +116,27 @@ impl Tool for Bash {
         given.unwrap_or_else(|| format!("Running {}", input.command.trim_start()))
     }
 
-    fn commands(options: &Options, input: &Input) -> Option<Option<Vec<String>>> {
-        Some(simple_commands(options.shell.as_deref().unwrap_or("bash"), &input.command))
+    fn script_commands(options: &Options, input: &Input) -> ScriptCommands {
+        match simple_commands(options.shell.as_deref().unwrap_or("bash"), &input.command) {
+            Some(commands) => ScriptCommands::Known(commands),
+            None => ScriptCommands::Unknown,
+        }
     }
 
     fn max_text_bytes(limits: &Limits) -> usize {
         command_wording::max_text_bytes(limits)
+    }
+
+    fn reaches_network(workspace: &Workspace) -> bool {
+        workspace.commands.can_reach_network()
+    }
+
+    fn has_work_failed(data: &Data) -> bool {
+        data.exit_code != Some(0)
+    }
+
+    fn running_job(data: &Data) -> Option<&str> {
+        data.job_id.as_deref()
     }
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
@@ -159,7 +175,7 @@ fn start_job(
     }
     let input = if job.started.is_here() { ", send it input" } else { "" };
     let text = format!("Started as {}. Use `job` to read its output, wait for it{input} or stop it.", job.id);
-    Ok(Output::new(context.messages.say(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
+    Ok(Output::new(context.messages.rewrite(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
 fn run_in_foreground(context: &ToolContext<'_>, started: Launched, asked_timeout: Option<u64>) -> Result<Output<Data>> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command_wording::max_text_bytes;
 use super::wording::Rows;
-use crate::tool::{NoOptions, Output, Tool};
+use crate::tool::{Effect, NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Limits, Result, byte_size};
 use haft_fs::spelling::shown;
@@ -76,6 +76,9 @@ impl Tool for DescribeEnv {
     const NAME: &'static str = "describe_env";
     const LABEL: &'static str = "Describe environment";
     const ORDER: CallOrder = CallOrder::Follows;
+    const EFFECT: Effect = Effect::ReadOnly;
+    // `capabilities()` and `warm()` need it.
+    const IS_ALWAYS_SERVED: bool = true;
     type Input = Input;
     type Data = Data;
     type Options = NoOptions;
@@ -87,10 +90,6 @@ impl Tool for DescribeEnv {
 
     fn activity(_: &Input) -> String {
         "Describing the environment".into()
-    }
-
-    fn is_read_only(_: &Input) -> bool {
-        true
     }
 
     fn is_default(_: &Workspace) -> bool {

@@ -58,6 +58,7 @@ impl Tool for Glob {
     const NAME: &'static str = "glob";
     const LABEL: &'static str = "Find files";
     const ORDER: CallOrder = CallOrder::Reads;
+    const CLIENT_OPTIONS: &[&str] = &["includeIgnored", "skipFolders", "skipHidden"];
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -110,7 +111,7 @@ impl Tool for Glob {
         let no_match = "No file names match. Try a wider `pattern`, or use `grep` for text inside files.";
         let notes = more.into_iter().chain(advice).chain(report_notes(context, &report, total));
         let text = rows.finish(hint.as_deref().unwrap_or(no_match), notes);
-        let hint = hint.map(|hint| context.messages.say(&hint).into_owned());
+        let hint = hint.map(|hint| context.messages.rewrite(&hint).into_owned());
         Ok(Output::new(
             text,
             Data { truncated: files.len() < total, files, unreadable: unreadable_paths(context, &report), hint },

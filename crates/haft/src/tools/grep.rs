@@ -135,6 +135,8 @@ impl Tool for Grep {
         ("-C", Some("context")),
         ("-n", None),
     ];
+    const CLIENT_OPTIONS: &[&str] =
+        &["globList", "includeIgnored", "literal", "outputMode", "skipFolders", "skipHidden"];
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -369,7 +371,7 @@ impl<'a> GrepRequest<'a> {
             None => format!("Nothing is left after `offset` {}: the search found {total}.", self.offset),
         };
         let text = rows.finish(&if_empty, own_notes.into_iter().chain(report_notes(self.context, report, found)));
-        let hint = hint.map(|hint| self.context.messages.say(&hint).into_owned());
+        let hint = hint.map(|hint| self.context.messages.rewrite(&hint).into_owned());
         Output::new(
             text,
             Data { truncated: self.end() < found, unreadable: unreadable_paths(self.context, report), hint, ..data },

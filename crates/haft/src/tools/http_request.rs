@@ -128,6 +128,14 @@ impl Tool for HttpRequest {
         ))
     }
 
+    fn reaches_network(_: &Workspace) -> bool {
+        true
+    }
+
+    fn has_work_failed(data: &Data) -> bool {
+        data.status >= 400
+    }
+
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let url = parse_url(&input.url)?;
         let mut headers = options.default_headers_for(&url);
@@ -179,7 +187,7 @@ fn describe_response(context: &ToolContext<'_>, data: &Data, url: &str, note: &s
         return status + answer.trim_end_matches('\n');
     }
     let size = byte_size(data.body.len() as u64);
-    let next = context.messages.say("Ask for less, or page through a GET with `web_fetch`");
+    let next = context.messages.rewrite("Ask for less, or page through a GET with `web_fetch`");
     let note = format!("[The body of {size} is cut off. {next}.]\n");
     [&status, &note, clip(&answer, cap.saturating_sub(status.len() + note.len()))].concat()
 }

@@ -114,6 +114,10 @@ impl Tool for Job {
         command_wording::max_text_bytes(limits)
     }
 
+    fn reaches_network(workspace: &Workspace) -> bool {
+        workspace.commands.can_reach_network()
+    }
+
     fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Data>> {
         if input.action == Action::List {
             return Ok(list(context, &context.commands().jobs()?.list()));
@@ -141,7 +145,7 @@ impl Tool for Job {
                         matched: None,
                         output_file: None,
                     };
-                    return Ok(Output::new(context.messages.say(&sent).into(), Data::One(data)));
+                    return Ok(Output::new(context.messages.rewrite(&sent).into(), Data::One(data)));
                 }
             }
             Action::Stop => runtime().block_on(execution.stop(Ending::Stopped)),

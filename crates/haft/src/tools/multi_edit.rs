@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::edit::{self, Data, Sequence, apply};
-use crate::tool::{Output, Tool};
+use crate::tool::{Output, SharedOption, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Result};
 use haft_edit::replace::{Matcher, Replacement};
@@ -43,6 +43,8 @@ impl Tool for MultiEdit {
     const NAME: &'static str = "multi_edit";
     const LABEL: &'static str = "Edit file";
     const ORDER: CallOrder = CallOrder::Changes;
+    const CLIENT_OPTIONS: &[&str] = &["matchers", "sequence", "verbatim"];
+    const SHARED_OPTIONS: &[SharedOption] = &[SharedOption { name: "matchers", sources: &["edit"] }];
     type Input = Input;
     type Data = Data;
     type Options = Options;

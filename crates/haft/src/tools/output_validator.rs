@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::wording::{Rows, one_line};
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::window;
 use haft_base::{Error, ErrorCode, Result};
@@ -64,6 +64,7 @@ impl Tool for OutputValidator {
     const NAME: &'static str = "output_validator";
     const LABEL: &'static str = "Validate output";
     const ORDER: CallOrder = CallOrder::Free;
+    const EFFECT: Effect = Effect::ReadOnly;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -85,10 +86,6 @@ impl Tool for OutputValidator {
         "Checking the answer".to_owned()
     }
 
-    fn is_read_only(_: &Input) -> bool {
-        true
-    }
-
     fn is_default(_: &Workspace) -> bool {
         false
     }
@@ -99,7 +96,8 @@ impl Tool for OutputValidator {
             return Err(Error::new(ErrorCode::Unavailable, "No schema configured", next).with_reason("not-configured"));
         };
         let no_content = |keyword| {
-            let message = context.messages.say("`content` must be a string with the whole JSON document").into_owned();
+            let message =
+                context.messages.rewrite("`content` must be a string with the whole JSON document").into_owned();
             Report::of_one(ValidationError::of_text("/content", keyword, message))
         };
         let Report { errors, has_more } = match input.content {
@@ -114,7 +112,7 @@ impl Tool for OutputValidator {
                 context.cancel,
             )?,
         };
-        let message = context.messages.say(&verdict(&errors, has_more)).into_owned();
+        let message = context.messages.rewrite(&verdict(&errors, has_more)).into_owned();
         let rows = Rows::new(context).fill(errors.iter().map(row));
         let left_out = (rows.count < errors.len()).then(|| format!("{} more not shown.", errors.len() - rows.count));
         let text = format!("{message}\n{}", rows.finish("", left_out)).trim_end().to_owned();

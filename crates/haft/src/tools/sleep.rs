@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::Result;
 
@@ -45,6 +45,7 @@ impl Tool for Sleep {
     const NAME: &'static str = "sleep";
     const LABEL: &'static str = "Sleep";
     const ORDER: CallOrder = CallOrder::Free;
+    const EFFECT: Effect = Effect::ReadOnly;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -62,10 +63,6 @@ impl Tool for Sleep {
 
     fn is_default(_: &Workspace) -> bool {
         false
-    }
-
-    fn is_read_only(_: &Input) -> bool {
-        true
     }
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, Options, changed_task_output, open_tasks};
-use crate::tool::{Output, Tool};
+use super::task_common::{Data, Options, TASKS_FILE_OPTION, changed_task_output, open_tasks};
+use crate::tool::{Effect, Output, SharedOption, Tool};
 use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 
@@ -27,6 +27,8 @@ impl Tool for TaskCreate {
     const LABEL: &'static str = "Create task";
     const ORDER: CallOrder = CallOrder::Changes;
     const HAS_PREVIEW: bool = false;
+    const EFFECT: Effect = Effect::Additive;
+    const SHARED_OPTIONS: &[SharedOption] = &[TASKS_FILE_OPTION];
     type Input = Input;
     type Data = Data;
     type Options = Options;

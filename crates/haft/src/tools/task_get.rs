@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::task_wording::{Data, Options, full_task_output, open_tasks};
-use crate::tool::{Output, TextOrNumber, Tool};
+use super::task_common::{Data, Options, TASKS_FILE_OPTION, full_task_output, open_tasks};
+use crate::tool::{Output, SharedOption, TextOrNumber, Tool};
 use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 
@@ -20,6 +20,7 @@ impl Tool for TaskGet {
     const NAME: &'static str = "task_get";
     const LABEL: &'static str = "Get task";
     const ORDER: CallOrder = CallOrder::Reads;
+    const SHARED_OPTIONS: &[SharedOption] = &[TASKS_FILE_OPTION];
     type Input = Input;
     type Data = Data;
     type Options = Options;

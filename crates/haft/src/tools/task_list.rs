@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task_wording::{Options, open_tasks, task_row};
+use super::task_common::{Options, TASKS_FILE_OPTION, open_tasks, task_row};
 use super::wording::Rows;
-use crate::tool::{Output, Tool};
+use crate::tool::{Output, SharedOption, Tool};
 use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 use haft_store::tasks::Task;
@@ -34,6 +34,7 @@ impl Tool for TaskList {
     const NAME: &'static str = "task_list";
     const LABEL: &'static str = "List tasks";
     const ORDER: CallOrder = CallOrder::Reads;
+    const SHARED_OPTIONS: &[SharedOption] = &[TASKS_FILE_OPTION];
     type Input = Input;
     type Data = Data;
     type Options = Options;

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::task_wording::{Data, changed_task_output, open_tasks};
-use crate::tool::{Output, TextOrNumber, Tool};
+use super::task_common::{Data, TASKS_FILE_OPTION, changed_task_output, open_tasks};
+use crate::tool::{Output, SharedOption, TextOrNumber, Tool};
 use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
 use haft_store::tasks::{Status, Update};
@@ -46,6 +46,7 @@ impl Tool for TaskUpdate {
     const LABEL: &'static str = "Update task";
     const ORDER: CallOrder = CallOrder::Changes;
     const HAS_PREVIEW: bool = false;
+    const SHARED_OPTIONS: &[SharedOption] = &[TASKS_FILE_OPTION];
     type Input = Input;
     type Data = Data;
     type Options = Options;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::{Rows, one_line};
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::window;
 use haft_base::{Error, Result, counted, listed, quoted};
@@ -54,6 +54,8 @@ impl Tool for ToolSearch {
     const NAME: &'static str = "tool_search";
     const LABEL: &'static str = "Find tools";
     const ORDER: CallOrder = CallOrder::Free;
+    const EFFECT: Effect = Effect::ReadOnly;
+    const NEEDS_HOST_FUNCTION: bool = true;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -65,10 +67,6 @@ impl Tool for ToolSearch {
 
     fn activity(input: &Input) -> String {
         format!("Finding tools for {}", input.query)
-    }
-
-    fn is_read_only(_: &Input) -> bool {
-        true
     }
 
     fn is_default(_: &Workspace) -> bool {

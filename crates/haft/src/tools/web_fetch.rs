@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
 use super::wording::THIRD_PARTY_NOTICE;
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::clip;
 use haft_base::{Error, ErrorCode, Result, byte_size};
@@ -92,6 +92,7 @@ impl Tool for WebFetch {
     const LABEL: &'static str = "Fetch page";
     // A page may come from a server that shows the files.
     const ORDER: CallOrder = CallOrder::Follows;
+    const EFFECT: Effect = Effect::ReadOnly;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -104,12 +105,16 @@ impl Tool for WebFetch {
         format!("Fetching {}", input.url)
     }
 
-    fn is_read_only(_: &Input) -> bool {
+    fn is_default(workspace: &Workspace) -> bool {
+        workspace.web.access.network != Network::Off
+    }
+
+    fn reaches_network(_: &Workspace) -> bool {
         true
     }
 
-    fn is_default(workspace: &Workspace) -> bool {
-        workspace.web.access.network != Network::Off
+    fn has_work_failed(data: &Data) -> bool {
+        data.status >= 400
     }
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
@@ -238,7 +243,7 @@ impl PageView<'_> {
         let url = clip(&url, self.context.limits.max_text_bytes / 8);
         let mut head = format!("{} {reason} from {url} ({})", status.as_str(), clip(media_type, 50));
         let again = if self.is_downloaded_again { "Downloaded anew, so offsets may have moved." } else { "" };
-        let scripts = self.context.messages.say(if self.page.needs_scripts { NEEDS_SCRIPTS_NOTE } else { "" });
+        let scripts = self.context.messages.rewrite(if self.page.needs_scripts { NEEDS_SCRIPTS_NOTE } else { "" });
         head.extend([again, note, &scripts].iter().filter(|note| !note.is_empty()).map(|note| format!("\n[{note}]")));
         head
     }
@@ -250,14 +255,16 @@ impl PageView<'_> {
             Some(next) if self.input.url.len() < self.context.limits.max_text_bytes / 16 => {
                 format!(" Continue with {next}")
             }
-            Some(_) => self.context.messages.say(&format!(" Continue with `offset` {offset}")).into(),
+            Some(_) => self.context.messages.rewrite(&format!(" Continue with `offset` {offset}")).into(),
         }
     }
 
     /// The input that reads on, unless the tool's signature hides `offset`.
     fn next_input(&self, offset: usize) -> Option<serde_json::Value> {
         let messages = self.context.messages;
-        messages.has_field("offset").then(|| messages.input(&Input { offset: Some(offset), ..self.input.clone() }))
+        messages
+            .has_field("offset")
+            .then(|| messages.model_input(&Input { offset: Some(offset), ..self.input.clone() }))
     }
 
     fn output(&self, head: String, content: &str, next: Option<usize>) -> Output<Data> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::wording::THIRD_PARTY_NOTICE;
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Callback, Error, Result};
 
@@ -42,6 +42,8 @@ impl Tool for WebSearch {
     const NAME: &'static str = "web_search";
     const LABEL: &'static str = "Search the web";
     const ORDER: CallOrder = CallOrder::Free;
+    const EFFECT: Effect = Effect::ReadOnly;
+    const NEEDS_HOST_FUNCTION: bool = true;
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -56,10 +58,6 @@ impl Tool for WebSearch {
 
     fn is_default(_: &Workspace) -> bool {
         false
-    }
-
-    fn is_read_only(_: &Input) -> bool {
-        true
     }
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {

@@ -1,6 +1,6 @@
 //! Wording that several tools share.
 
-use crate::naming::Voice;
+use crate::naming::MessageRewriter;
 use crate::workspace::{ToolContext, Workspace};
 use haft_base::byte_size;
 use haft_base::text::clip;
@@ -15,7 +15,7 @@ const NOTES_BYTES: usize = 1_500;
 
 /// Collects the rows of a result up to the size limit, and leaves room for the notes that follow them.
 pub struct Rows<'a> {
-    messages: Voice<'a>,
+    messages: MessageRewriter<'a>,
     text: String,
     budget: usize,
     /// How many rows were added.
@@ -55,7 +55,7 @@ impl<'a> Rows<'a> {
 
     /// The rows, or `if_empty`, and below them each note in brackets.
     pub fn finish(self, if_empty: &str, notes: impl IntoIterator<Item = String>) -> String {
-        let mut text = if self.count == 0 { self.messages.say(if_empty).into_owned() } else { self.text };
+        let mut text = if self.count == 0 { self.messages.rewrite(if_empty).into_owned() } else { self.text };
         let notes: String = notes.into_iter().map(|note| self.messages.note(&note)).collect();
         if !notes.is_empty() {
             text.extend(["\n", &notes]);

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::wording::if_reads_required;
-use crate::tool::{Output, Tool};
+use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
 use haft_base::text::Document;
 use haft_base::{Result, byte_size};
@@ -44,6 +44,8 @@ impl Tool for Write {
     const NAME: &'static str = "write";
     const LABEL: &'static str = "Write file";
     const ORDER: CallOrder = CallOrder::Changes;
+    const EFFECT: Effect = Effect::Idempotent;
+    const CLIENT_OPTIONS: &[&str] = &["maxFileBytes"];
     type Input = Input;
     type Data = Data;
     type Options = Options;

@@ -10,6 +10,7 @@ use super::runners::{RunnerProvider, exposed_ports};
 use super::{ToolContext, WorkspaceOptions, WorkspaceSetup};
 use haft_base::{Error, ErrorCode, Result, runtime};
 use haft_fs::spelling::shown;
+use haft_policy::network::Network;
 use haft_policy::paths::PathPolicy;
 use haft_shell::sandbox::{Capabilities, Monorepo, PathRules, Plan};
 use haft_shell::{
@@ -72,6 +73,11 @@ impl CommandConfig {
         let Settings { assigned, inherited, .. } = &self.settings;
         let environment = if assigned.get("PATH").is_some() { assigned } else { inherited };
         environment.search_path().collect()
+    }
+
+    /// Whether a command may be able to reach other machines.
+    pub(crate) fn can_reach_network(&self) -> bool {
+        self.settings.sandbox.is_none() || self.settings.network != Network::Off
     }
 
     /// The rules that the sandbox enforces. They leave out the commands' own folders, which the sandbox adds itself.

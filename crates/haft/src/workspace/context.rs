@@ -12,8 +12,8 @@ use super::{
     Callbacks, CheckpointService, CommandService, FolderState, PathResolver, QueuedCall, ReadTracker, SearchService,
     StoreResolver, Workspace,
 };
-use crate::agents::Rosters;
-use crate::naming::Voice;
+use crate::agents::SubAgentRegistries;
+use crate::naming::MessageRewriter;
 use haft_base::{Application, Cancel, Limits, Result};
 use haft_fs::FileSystem;
 use haft_policy::paths::PathPolicy;
@@ -38,9 +38,9 @@ pub struct ToolContext<'a> {
     pub cancel: &'a Cancel,
     /// Rewrites a message to use the tool and field names that the model knows. Errors are rewritten for the tool, but
     /// it must rewrite the notes in a successful result itself.
-    pub messages: Voice<'a>,
+    pub messages: MessageRewriter<'a>,
     #[doc(hidden)] // ALIAS
-    pub voice: Voice<'a>, // ALIAS
+    pub voice: MessageRewriter<'a>, // ALIAS
     /// Sends requests to the program that made the call.
     pub host: &'a Application,
     #[doc(hidden)] // ALIAS
@@ -101,7 +101,7 @@ impl ToolContext<'_> {
     }
 
     /// The sub-agents that were started in this folder.
-    pub(crate) fn sub_agents(&self) -> &Rosters {
+    pub(crate) fn sub_agents(&self) -> &SubAgentRegistries {
         &self.folder.sub_agents
     }
 

@@ -14,7 +14,7 @@ use super::reads::{AgentReadStates, ReadState};
 use super::recovery::RecoveryState;
 use super::runners::FolderCommands;
 use super::{WorkspaceSetup, unique_id};
-use crate::agents::Rosters;
+use crate::agents::SubAgentRegistries;
 
 /// Past this many folders, the idle ones that were used longest ago are forgotten.
 const MAX_FOLDERS: usize = 1_024;
@@ -32,7 +32,7 @@ pub(super) struct FolderState {
     pub read_states: Option<AgentReadStates>,
     pub recovery: RecoveryState,
     pub commands: FolderCommands,
-    pub sub_agents: Rosters,
+    pub sub_agents: SubAgentRegistries,
 }
 
 /// The states of all of a workspace's folders. Clones share them.
@@ -107,7 +107,7 @@ impl FolderStates {
             read_states: self.requires_reads.then(|| AgentReadStates::new(table.restored_reads.take_beneath(folder))),
             recovery: RecoveryState::default(),
             commands: FolderCommands::default(),
-            sub_agents: Rosters::default(),
+            sub_agents: SubAgentRegistries::default(),
         });
         table.entries.insert(folder.to_owned(), TableEntry { state: state.clone(), last_used: now });
         state

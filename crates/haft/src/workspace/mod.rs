@@ -90,7 +90,7 @@ use self::indexes::SearchIndexes;
 use self::language::LanguageServers;
 use self::paths::without_dots;
 use self::reads::ReadState;
-use crate::naming::Vocabulary;
+use crate::naming::ToolSignatures;
 use haft_base::{Application, Cancel, Limits, runtime};
 use haft_fs::LocalDisk;
 use haft_fs::stores::Sandbox;
@@ -137,7 +137,7 @@ pub struct Workspace {
     /// The language servers.
     pub language: LanguageServers,
     /// The names by which the model knows the tools and their fields.
-    pub vocabulary: Vocabulary,
+    pub vocabulary: ToolSignatures,
     /// Cancelled when the workspace starts to close.
     closing: Cancel,
     /// Counts the calls that [`Self::close`] must wait for.
@@ -204,7 +204,7 @@ impl Workspace {
             web,
             indexes: SearchIndexes::new(options.search),
             language: LanguageServers::default(),
-            vocabulary: Vocabulary::default(),
+            vocabulary: ToolSignatures::default(),
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })

@@ -12,7 +12,7 @@ use super::preview::FileHashes;
 use super::reads::ReadState;
 use super::runners::RunnerProvider;
 use super::{CallOrder, FolderState, PreviewHashes, ProgressSender, QueueTurn, ToolContext, Workspace, recovery};
-use crate::naming::Voice;
+use crate::naming::MessageRewriter;
 use haft_base::{Application, Cancel, Error, ErrorCode, Limits, Result, protect_program};
 use haft_policy::paths::PathPolicy;
 use haft_shell::Environment;
@@ -105,7 +105,7 @@ impl QueuedCall {
     }
 
     /// Opens the file system and resolves the path policy. It may block, so call it on a pool thread.
-    pub fn open<'a>(&'a self, progress: &'a ProgressSender, messages: Voice<'a>) -> Result<ToolContext<'a>> {
+    pub fn open<'a>(&'a self, progress: &'a ProgressSender, messages: MessageRewriter<'a>) -> Result<ToolContext<'a>> {
         self.cancel.check()?;
         self.env.validate().map_err(|why| misconfigured(&format!("`env`: {why}")))?;
         let workspace = &*self.workspace;

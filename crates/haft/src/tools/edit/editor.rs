@@ -162,7 +162,7 @@ impl<'a> Editor<'a> {
         } else {
             ""
         };
-        Ok((plan, change.excerpt() + &self.context.messages.say(warning)))
+        Ok((plan, change.excerpt() + &self.context.messages.rewrite(warning)))
     }
 }
 

@@ -73,6 +73,7 @@ impl Tool for Edit {
     const NAME: &'static str = "edit";
     const LABEL: &'static str = "Edit file";
     const ORDER: CallOrder = CallOrder::Changes;
+    const CLIENT_OPTIONS: &[&str] = &["matchers", "maxFileBytes", "verbatim"];
     type Input = Input;
     type Data = Data;
     type Options = Options;

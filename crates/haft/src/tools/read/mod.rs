@@ -125,6 +125,7 @@ impl Tool for Read {
     const NAME: &'static str = "read";
     const LABEL: &'static str = "Read file";
     const ORDER: CallOrder = CallOrder::Reads;
+    const CLIENT_OPTIONS: &[&str] = &["binary", "imageFormat", "lineNumbers", "maxFileBytes", "notes", "verbatim"];
     type Input = Input;
     type Data = Data;
     type Options = Options;
@@ -238,7 +239,7 @@ impl ReadRequest<'_> {
         let messages = self.context.messages;
         let lacks_offset = next.offset.is_some() && !messages.has_field("offset");
         let lacks_pages = next.pages.is_some() && !messages.has_field("pages");
-        if lacks_offset || lacks_pages { None } else { Some(messages.input(next)) }
+        if lacks_offset || lacks_pages { None } else { Some(messages.model_input(next)) }
     }
 
     fn io_error(&self, error: &std::io::Error) -> Error {

@@ -3,11 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::tool::Output;
+use crate::tool::{Output, SharedOption};
 use crate::workspace::{StoreAccess, ToolContext};
 use haft_base::text::{clip, window};
 use haft_base::{Result, listed};
 use haft_store::tasks::{Task, Tasks};
+
+/// All task tools of a workspace must use the same file.
+pub const TASKS_FILE_OPTION: SharedOption =
+    SharedOption { name: "tasksFile", sources: &["task_create", "task_get", "task_update", "task_list"] };
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
