@@ -1,4 +1,4 @@
-//! The options of Ajv that a program may bring along.
+//! The Ajv options that a program may pass.
 
 use schemars::JsonSchema;
 use serde::de::Error;
@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Settings;
 
-/// With any of these on, Ajv would judge some JSON otherwise than Haft does.
+/// With any of these on, Ajv would give another verdict than Haft for some JSON.
 const MUST_BE_OFF: [&str; 9] = [
     "formats",
     "keywords",
@@ -19,7 +19,7 @@ const MUST_BE_OFF: [&str; 9] = [
     "ignoreKeywordsWithRef",
     "jtd",
 ];
-/// The same, with any of these off.
+/// With any of these off, Ajv would give another verdict than Haft for some JSON.
 const MUST_BE_ON: [&str; 2] = ["unicode", "unicodeRegExp"];
 
 /// Those of Ajv's options that count. Any other that could change a verdict, such as `formats`, throws.
@@ -54,6 +54,7 @@ impl AjvOptions {
         Self::deserialize(Value::Object(given)).map(Some).map_err(D::Error::custom)
     }
 
+    /// The settings that these options ask for, with Haft's defaults for the rest.
     pub fn settings(self) -> Settings {
         Settings {
             finds_all: self.all_errors.unwrap_or(true),

@@ -1,4 +1,4 @@
-//! What tells the branches of a union apart. The branches come with their references resolved.
+//! Finds the properties that tell the branches of a union apart. Callers resolve the branches' references first.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 /// The properties that a branch allows just one value for.
 pub fn constants(branch: &Value) -> Vec<(String, Value)> {
     let properties = branch["properties"].as_object().into_iter().flatten();
-    let constant = |(name, property): (&String, &Value)| match allowed(property) {
+    let constant = |(name, property): (&String, &Value)| match allowed_values(property) {
         [only] if !only.is_array() && !only.is_object() => Some((name.clone(), only.clone())),
         _ => None,
     };
@@ -20,7 +20,7 @@ pub fn mapping<'a>(schema: &'a Value, branches: &[&'a Value]) -> Option<(&'a str
     let requires_tag = |schema: &Value| schema["required"].as_array().is_some_and(|names| names.contains(&tag.into()));
     let mut indexes = HashMap::new();
     for (index, branch) in branches.iter().enumerate() {
-        let values = allowed(&branch["properties"][tag]);
+        let values = allowed_values(&branch["properties"][tag]);
         if values.is_empty() || !(requires_tag(schema) || requires_tag(branch)) {
             return None;
         }
@@ -33,7 +33,7 @@ pub fn mapping<'a>(schema: &'a Value, branches: &[&'a Value]) -> Option<(&'a str
     Some((tag, indexes))
 }
 
-fn allowed(property: &Value) -> &[Value] {
+fn allowed_values(property: &Value) -> &[Value] {
     let listed = || property["enum"].as_array().map(Vec::as_slice);
     property.get("const").map(std::slice::from_ref).or_else(listed).unwrap_or_default()
 }

@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use haft_base::text::clip;
 
+/// Parses JSON, with the keys of each object in the order that JavaScript lists them.
 pub fn parse(text: &str) -> serde_json::Result<Value> {
     let mut value = serde_json::from_str(text)?;
     order_keys(&mut value);
     Ok(value)
 }
 
-/// JavaScript lists the keys that are array indexes first, by size.
+/// JavaScript lists the keys that are array indexes first, in numeric order.
 fn order_keys(value: &mut Value) {
     let index = |key: &str| key.parse::<u32>().ok().filter(|index| *index < u32::MAX && index.to_string() == key);
     match value {
@@ -27,36 +28,43 @@ fn order_keys(value: &mut Value) {
     }
 }
 
-/// What `JSON.stringify` gives. Once that is longer than `enough` bytes, the rest is not to be relied on.
-pub fn stringify(value: &Value, enough: usize) -> String {
+/// Writes `value` as `JSON.stringify` does. To bound the work, the result is exact only in its first `exact_bytes`
+/// bytes; a longer result may leave parts out after that.
+pub fn stringify(value: &Value, exact_bytes: usize) -> String {
     let mut json = String::new();
-    write(value, enough, &mut json);
+    write(value, exact_bytes, &mut json);
     json
 }
 
-fn write(value: &Value, enough: usize, json: &mut String) {
-    let string = |text: &str| Value::from(clip(text, enough.saturating_add(4))).to_string();
-    let mut list = |brackets: [char; 2], entries: &mut dyn Iterator<Item = (Option<&String>, &Value)>| {
-        json.push(brackets[0]);
+fn write(value: &Value, exact_bytes: usize, json: &mut String) {
+    let string = |text: &str| Value::from(clip(text, exact_bytes.saturating_add(4))).to_string();
+    let mut list = |open: char, close: char, entries: &mut dyn Iterator<Item = (Option<&String>, &Value)>| {
+        json.push(open);
         for (index, (key, item)) in entries.enumerate() {
-            if json.len() > enough {
+            if json.len() > exact_bytes {
                 break;
             }
-            json.extend((index > 0).then_some(','));
-            json.extend(key.map(|key| string(key) + ":"));
-            write(item, enough, json);
+            if index > 0 {
+                json.push(',');
+            }
+            if let Some(key) = key {
+                json.push_str(&string(key));
+                json.push(':');
+            }
+            write(item, exact_bytes, json);
         }
-        json.push(brackets[1]);
+        json.push(close);
     };
     match value {
-        Value::Array(items) => list(['[', ']'], &mut items.iter().map(|item| (None, item))),
-        Value::Object(fields) => list(['{', '}'], &mut fields.iter().map(|(key, item)| (Some(key), item))),
+        Value::Array(items) => list('[', ']', &mut items.iter().map(|item| (None, item))),
+        Value::Object(fields) => list('{', '}', &mut fields.iter().map(|(key, item)| (Some(key), item))),
         Value::String(text) => json.push_str(&string(text)),
         Value::Number(value) => json.push_str(&number(value.as_f64().unwrap_or_default())),
         other => json.push_str(&other.to_string()),
     }
 }
 
+/// Formats a number as JavaScript does.
 fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),
@@ -67,12 +75,13 @@ fn number(value: f64) -> String {
 }
 
 /// Text that is the same for values that JSON Schema calls equal.
-pub fn identity(value: &Value) -> String {
+pub fn canonical_json(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
     stringify(&sorted, usize::MAX)
 }
 
+/// Escapes a key for use in a JSON pointer.
 pub fn pointer_segment(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }

@@ -1,17 +1,20 @@
-//! Checks JSON against a JSON Schema, and words the faults as Ajv does.
+//! Validates JSON against a JSON Schema, and reports errors as Ajv does.
 //!
-//! The `jsonschema` crate checks the schema and judges each keyword that looks at one value, and `referencing` resolves
-//! references. The way from a schema to its subschemas is `compile` and `walk`: the crate's own cannot be stopped or
-//! held to a number of faults, and gives them in another order.
+//! A [`Validator`] holds a schema that `compile` has turned into a graph of rules. `walk` applies that graph to a
+//! document and collects violations, `message` words them, and `report` selects those that go into the [`Report`].
+//!
+//! The `jsonschema` crate checks the schema itself and each keyword that looks at a single value, and `referencing`
+//! resolves references. The descent into subschemas is written here, because `jsonschema`'s own cannot be interrupted
+//! or limited to a number of errors, and reports them in another order than Ajv.
 
 mod ajv_options;
 mod assertion;
 mod compile;
-mod complaint;
 mod discriminator;
 mod json;
+mod location;
+mod message;
 mod pattern;
-mod place;
 mod report;
 mod rule;
 mod walk;
@@ -30,9 +33,10 @@ pub use walk::Settings;
 
 use haft_base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, runtime};
 
-/// A schema is compiled on the thread that makes the tool, so this is no setting.
+/// This is not a setting, because a schema is compiled on the thread that creates the tool, and blocks it.
 const MAX_SCHEMA_BYTES: usize = 1_000_000;
 
+/// A compiled schema. Make one with `try_from`, or deserialize it from the schema's JSON.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Validator {
@@ -41,7 +45,7 @@ pub struct Validator {
     pub json: String,
     /// The first 12 hex digits of the SHA-256 of `json`.
     pub hash: String,
-    /// What the schema calls itself.
+    /// The schema's `$id`, `id` or `title`.
     pub label: Option<String>,
 }
 
@@ -61,7 +65,8 @@ impl TryFrom<Value> for Validator {
 }
 
 impl Validator {
-    /// Text that is not JSON is a fault like any other. An error means that there is no verdict.
+    /// Validates `content`, and blocks until that is done. Text that is not JSON gets a report with one error. `Err`
+    /// means that there is no verdict, as after a timeout.
     pub fn check(
         &self,
         content: String,
@@ -74,12 +79,18 @@ impl Validator {
             let cause = format!("The JSON is over {}", byte_size(limits.max_validated_bytes as u64));
             return Err(Error::new(ErrorCode::TooLarge, cause, "Give a shorter answer"));
         }
-        let (graph, stop, most) = (self.graph.clone(), cancel.child(), limits.validation_errors);
-        // One match of a pattern cannot be interrupted, so the wait is on another thread than the work.
+        let graph = self.graph.clone();
+        let stop = cancel.child();
+        let max_errors = limits.validation_errors;
+        // A regex match cannot be interrupted, so the work runs on another thread, and this one can stop waiting.
         let work = runtime().spawn_blocking({
             let stop = stop.clone();
             move || match json::parse(&content) {
-                Ok(value) => Ok(Report::of(&walk::faults(&graph, &value, settings, most, &stop)?, mode, most)),
+                Ok(value) => Ok(Report::of(
+                    &walk::find_violations(&graph, &value, settings, max_errors, &stop)?,
+                    mode,
+                    max_errors,
+                )),
                 Err(error) => Report::of_syntax(&error),
             }
         });
@@ -91,5 +102,48 @@ impl Validator {
             return Err(Error::new(ErrorCode::Timeout, cause, "Try simpler JSON, or tell the user about the schema"));
         };
         finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Each error as its path, a space and its message.
+    fn errors(schema: Value, content: &str, mode: ErrorMode) -> Vec<String> {
+        let validator = Validator::try_from(schema).unwrap();
+        let settings = AjvOptions::default().settings();
+        let report = validator.check(content.into(), settings, mode, &Limits::default(), &Cancel::default()).unwrap();
+        report.errors.iter().map(|error| format!("{} {}", error.path, error.message)).collect()
+    }
+
+    #[test]
+    fn the_mode_chooses_which_errors_are_reported() {
+        let schema = || json!({ "required": ["a/b"], "properties": { "n": { "minimum": 5, "multipleOf": 2 } } });
+        let all = ["/a~1b must have required property 'a/b'", "/n must be >= 5", "/n must be multiple of 2"];
+        assert_eq!(errors(schema(), r#"{"n":1}"#, ErrorMode::All), all);
+        assert_eq!(errors(schema(), r#"{"n":1}"#, ErrorMode::FirstPerPath), all[..2]);
+        assert_eq!(errors(schema(), r#"{"n":1}"#, ErrorMode::First), all[..1]);
+    }
+
+    #[test]
+    fn what_is_left_over_is_forbidden_or_checked() {
+        let cases = [
+            (json!({ "additionalProperties": false }), r#"{"a":1}"#, "/ must NOT have additional properties"),
+            (json!({ "additionalProperties": { "type": "string" } }), r#"{"a":1}"#, "/a must be string"),
+            (json!({ "prefixItems": [true], "items": false }), "[1,2]", "/ must NOT have more than 1 items"),
+            (json!({ "unevaluatedItems": { "type": "string" } }), "[1]", "/0 must be string"),
+        ];
+        for (schema, content, error) in cases {
+            assert_eq!(errors(schema, content, ErrorMode::All), [error]);
+        }
+    }
+
+    #[test]
+    fn json_is_written_as_javascript_writes_it() {
+        let value = json::parse(r#"{"b":[1.0,1e21,1e-7,-0.0],"10":"\n","2":{}}"#).unwrap();
+        assert_eq!(stringify(&value, usize::MAX), r#"{"2":{},"10":"\n","b":[1,1e+21,1e-7,0]}"#);
     }
 }

@@ -1,4 +1,4 @@
-//! The forms of a JavaScript pattern that the `jsonschema` crate refuses or misreads, spelled in ones that it knows.
+//! Rewrites the parts of a JavaScript regex that the `jsonschema` crate refuses or misreads.
 
 use std::sync::LazyLock;
 
@@ -11,32 +11,34 @@ const NO_CHARACTER: &str = r"\P{Any}";
 const BOUNDARY: &str = r"(?:(?<=\w)(?!\w)|(?<!\w)(?=\w))";
 const NO_BOUNDARY: &str = r"(?:(?<=\w)(?=\w)|(?<!\w)(?!\w))";
 
-// Each also takes every other escape, so that an escaped backslash starts none.
-static PAIRS: LazyLock<Regex> = LazyLock::new(|| finder(r"\\u(?i:(d[89ab]HEX{2}))\\u(?i:(d[c-f]HEX{2}))|\\."));
-static ATOMS: LazyLock<Regex> = LazyLock::new(|| finder(r"\[(?:\\.|[^\\\]])*\]|LONE|\\."));
-static MEMBERS: LazyLock<Regex> = LazyLock::new(|| finder(r"LONE-LONE|-LONE|LONE(?:-\]?)?|\\."));
+// Each of these also matches every other escape, so that the second half of `\\` never starts one.
+static SURROGATE_PAIRS: LazyLock<Regex> =
+    LazyLock::new(|| regex_from_template(r"\\u(?i:(d[89ab]HEX{2}))\\u(?i:(d[c-f]HEX{2}))|\\."));
+static ATOMS: LazyLock<Regex> = LazyLock::new(|| regex_from_template(r"\[(?:\\.|[^\\\]])*\]|LONE|\\."));
+static CLASS_MEMBERS: LazyLock<Regex> = LazyLock::new(|| regex_from_template(r"LONE-LONE|-LONE|LONE(?:-\]?)?|\\."));
 
-fn finder(source: &str) -> Regex {
+/// Compiles `source`, in which `LONE` stands for an escaped surrogate and `HEX` for a hex digit.
+fn regex_from_template(source: &str) -> Regex {
     let source = source.replace("LONE", r"\\u(?i:d[89a-f]HEX{2}|\{d[89a-f]HEX{2}\})").replace("HEX", "[0-9a-f]");
     regex(&format!("(?s){source}"))
 }
 
-/// Means what `pattern` means under the `u` flag, with which Ajv compiles it.
-pub fn respelled(pattern: &str) -> String {
-    ATOMS.replace_all(&PAIRS.replace_all(pattern, joined), atom).into_owned()
+/// Returns a pattern that means to the `jsonschema` crate what `pattern` means under the `u` flag, which Ajv uses.
+pub fn translate_pattern(pattern: &str) -> String {
+    ATOMS.replace_all(&SURROGATE_PAIRS.replace_all(pattern, join_surrogates), translate_atom).into_owned()
 }
 
-/// Two surrogates are one character.
-fn joined(found: &Captures<'_>) -> String {
-    let bits = |group| Some(u32::from_str_radix(found.get(group)?.as_str(), 16).ok()? & 0x3FF);
+/// Turns an escaped surrogate pair into the escape of its one character.
+fn join_surrogates(captures: &Captures<'_>) -> String {
+    let bits = |group| Some(u32::from_str_radix(captures.get(group)?.as_str(), 16).ok()? & 0x3FF);
     match bits(1).zip(bits(2)) {
         Some((high, low)) => format!(r"\u{{{:X}}}", 0x1_0000 + (high << 10) + low),
-        None => found[0].to_owned(),
+        None => captures[0].to_owned(),
     }
 }
 
-fn atom(found: &Captures<'_>) -> String {
-    match &found[0] {
+fn translate_atom(captures: &Captures<'_>) -> String {
+    match &captures[0] {
         "[]" => NO_CHARACTER,
         "[^]" => r"[\s\S]",
         r"\b" => BOUNDARY,
@@ -44,16 +46,18 @@ fn atom(found: &Captures<'_>) -> String {
         // To the crate these are the ends of a word.
         r"\<" => "<",
         r"\>" => ">",
-        class if class.starts_with('[') => return MEMBERS.replace_all(class, member).into_owned(),
+        class if class.starts_with('[') => {
+            return CLASS_MEMBERS.replace_all(class, translate_class_member).into_owned();
+        }
         escape if escape.chars().count() == 2 => escape,
         _ => NO_CHARACTER,
     }
     .to_owned()
 }
 
-/// No text here holds a lone surrogate, so a range that ends in one stops short of them all.
-fn member(found: &Captures<'_>) -> String {
-    match &found[0] {
+/// Rewrites a lone surrogate in a character class. Rust text never holds one, so a range is cut short before them.
+fn translate_class_member(captures: &Captures<'_>) -> String {
+    match &captures[0] {
         escape if escape.chars().count() == 2 => escape.to_owned(),
         end if end.starts_with('-') => r"-\uD7FF".to_owned(),
         start if start.ends_with('-') => r"\uE000-".to_owned(),

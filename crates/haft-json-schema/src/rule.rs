@@ -21,16 +21,18 @@ pub struct Node {
     pub rules: Vec<Rule>,
 }
 
+/// One check of a subschema.
 pub enum Rule {
+    /// The schema `false`.
     Never,
     Assert(Assertion),
-    Whole(WholeRule),
+    InPlace(InPlaceRule),
     Array(ArrayRule),
     Object(ObjectRule),
 }
 
 /// Applies subschemas to the same value.
-pub enum WholeRule {
+pub enum InPlaceRule {
     Reference(NodeId),
     Not(NodeId),
     AllOf(Vec<NodeId>),
@@ -39,6 +41,7 @@ pub enum WholeRule {
     If { condition: NodeId, then: Option<NodeId>, otherwise: Option<NodeId> },
 }
 
+/// The branches of an `anyOf` or a `oneOf`.
 pub struct Union {
     pub branches: Vec<NodeId>,
     /// For each branch, the properties that it allows one value for. They tell which branch was meant.
@@ -47,33 +50,61 @@ pub struct Union {
     pub is_tagged: bool,
 }
 
-/// A subschema for the children that are left over. `None` is `false`, which has messages of its own.
-pub type Rest = Option<NodeId>;
+/// What a schema says about the items or properties that its other keywords do not cover.
+#[derive(Clone, Copy)]
+pub enum Rest {
+    /// The subschema is `false`, for which Ajv has special messages.
+    Forbidden,
+    Schema(NodeId),
+}
 
 pub enum ArrayRule {
     Tuple(Vec<NodeId>),
     Each(NodeId),
-    After { keyword: &'static str, count: usize, rest: Rest },
-    Contains { node: NodeId, least: usize, most: Option<usize> },
-    Unique(Items),
+    /// Applies to the items after the first `count`.
+    After {
+        keyword: &'static str,
+        count: usize,
+        rest: Rest,
+    },
+    Contains {
+        node: NodeId,
+        min: usize,
+        max: Option<usize>,
+    },
+    Unique(ItemTypes),
     Unevaluated(Rest),
 }
 
 /// What a schema says of the type of an array's items.
 #[derive(Clone, Copy)]
-pub enum Items {
+pub enum ItemTypes {
     Scalars,
     Any,
 }
 
 pub enum ObjectRule {
     Required(Vec<String>),
-    Names(NodeId),
-    Additional { known: HashSet<String>, patterns: Vec<Assertion>, rest: Rest },
-    Needs { keyword: &'static str, property: String, needed: Vec<String> },
-    Implies(String, NodeId),
+    PropertyNames(NodeId),
+    Additional {
+        known: HashSet<String>,
+        patterns: Vec<Assertion>,
+        rest: Rest,
+    },
+    /// If `property` is present, the `needed` ones must be too.
+    DependentRequired {
+        keyword: &'static str,
+        property: String,
+        needed: Vec<String>,
+    },
+    /// If the property is present, the whole object must match the subschema.
+    DependentSchema(String, NodeId),
     Property(String, NodeId),
-    Matching(Assertion, NodeId),
-    Tagged { tag: String, branches: HashMap<String, NodeId> },
+    /// An entry of `patternProperties`.
+    PatternProperty(Assertion, NodeId),
+    Discriminator {
+        tag: String,
+        branches: HashMap<String, NodeId>,
+    },
     Unevaluated(Rest),
 }

@@ -1,20 +1,21 @@
-//! Ajv's keywords, messages and `params`, which programs match on.
+//! Ajv's keywords, messages and `params`. Programs match on them, so they must stay exact.
 
 use serde_json::{Value, json};
 
 use super::json::stringify;
-use super::place::shown;
+use super::location::clipped_name;
 
+/// What an error says, without where it occurred.
 #[derive(Clone)]
-pub struct Complaint {
+pub struct Message {
     pub keyword: &'static str,
-    pub message: String,
+    pub text: String,
     pub params: Value,
 }
 
-impl Complaint {
-    fn new(keyword: &'static str, message: impl Into<String>, params: Value) -> Self {
-        Self { keyword, message: message.into(), params }
+impl Message {
+    fn new(keyword: &'static str, text: impl Into<String>, params: Value) -> Self {
+        Self { keyword, text: text.into(), params }
     }
 
     pub fn of_assertion(keyword: &'static str, value: &Value) -> Self {
@@ -40,7 +41,7 @@ impl Complaint {
             "maxProperties" | "minProperties" => size("properties"),
             _ => (format!("must match {keyword} \"{text}\""), json!({ keyword: value })),
         };
-        Self { keyword, message, params }
+        Self { keyword, text: message, params }
     }
 
     pub fn never() -> Self {
@@ -67,12 +68,12 @@ impl Complaint {
         Self::new(keyword, format!("must NOT have more than {limit} items"), json!({ "limit": limit }))
     }
 
-    pub fn contains(least: usize, most: Option<usize>) -> Self {
-        let (upper, params) = match most {
-            None => (String::new(), json!({ "minContains": least })),
-            Some(most) => (format!(" and no more than {most}"), json!({ "minContains": least, "maxContains": most })),
+    pub fn contains(min: usize, max: Option<usize>) -> Self {
+        let (upper, params) = match max {
+            None => (String::new(), json!({ "minContains": min })),
+            Some(max) => (format!(" and no more than {max}"), json!({ "minContains": min, "maxContains": max })),
         };
-        Self::new("contains", format!("must contain at least {least}{upper} valid item(s)"), params)
+        Self::new("contains", format!("must contain at least {min}{upper} valid item(s)"), params)
     }
 
     pub fn duplicates(i: usize, j: usize) -> Self {
@@ -85,16 +86,16 @@ impl Complaint {
     }
 
     pub fn property_name(name: &str) -> Self {
-        Self::new("propertyNames", "property name must be valid", json!({ "propertyName": shown(name) }))
+        Self::new("propertyNames", "property name must be valid", json!({ "propertyName": clipped_name(name) }))
     }
 
     pub fn additional(name: &str) -> Self {
-        let params = json!({ "additionalProperty": shown(name) });
+        let params = json!({ "additionalProperty": clipped_name(name) });
         Self::new("additionalProperties", "must NOT have additional properties", params)
     }
 
     pub fn unevaluated(name: &str) -> Self {
-        let params = json!({ "unevaluatedProperty": shown(name) });
+        let params = json!({ "unevaluatedProperty": clipped_name(name) });
         Self::new("unevaluatedProperties", "must NOT have unevaluated properties", params)
     }
 

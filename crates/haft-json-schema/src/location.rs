@@ -1,3 +1,5 @@
+//! Tracks where a value is in the document.
+
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -5,8 +7,8 @@ use serde_json::Value;
 use super::json::pointer_segment;
 use haft_base::text::clip;
 
-/// A value of the document, and the way to it. The path is spelled only for the faults that are reported.
-pub struct Place<'a> {
+/// A value of the document, with a link to its parent. The JSON pointer is built only for errors that are reported.
+pub struct Location<'a> {
     pub value: &'a Value,
     parent: Option<(Rc<Self>, Key<'a>)>,
 }
@@ -17,7 +19,7 @@ pub enum Key<'a> {
     Index(usize),
 }
 
-impl<'a> Place<'a> {
+impl<'a> Location<'a> {
     pub fn root(value: &'a Value) -> Rc<Self> {
         Rc::new(Self { value, parent: None })
     }
@@ -26,12 +28,12 @@ impl<'a> Place<'a> {
         Rc::new(Self { value, parent: Some((self.clone(), key)) })
     }
 
-    /// Nothing, for a value that is no object.
+    /// The properties of an object. Empty for any other value.
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
         self.value.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value))
     }
 
-    /// Nothing, for a value that is no array.
+    /// The items of an array. Empty for any other value.
     pub fn items(&self) -> &'a [Value] {
         self.value.as_array().map_or(&[], Vec::as_slice)
     }
@@ -40,12 +42,12 @@ impl<'a> Place<'a> {
         match &self.parent {
             None => String::new(),
             Some((parent, Key::Index(index))) => format!("{}/{index}", parent.pointer()),
-            Some((parent, Key::Name(name))) => format!("{}/{}", parent.pointer(), pointer_segment(shown(name))),
+            Some((parent, Key::Name(name))) => format!("{}/{}", parent.pointer(), pointer_segment(clipped_name(name))),
         }
     }
 }
 
-/// As much of a property's name as a fault repeats.
-pub fn shown(name: &str) -> &str {
+/// A property's name, cut to the length that an error repeats.
+pub fn clipped_name(name: &str) -> &str {
     clip(name, 1_000)
 }
