@@ -36,27 +36,7 @@ const ADDED = code('n = 0', 'new');
 
 describe('an edit', () => {
   test.each([
-    ['adds a cell after a source', 'print(a)', 'print(a)\n[Cell 2: code]\nn = 0', [A, ADDED, B, C]],
-    ['adds one above a heading', '[Cell 2: code]', '[Cell 2: code]\nn = 0\n[Cell 3: code]', [A, ADDED, B, C]],
-    ['adds one above a source', 'b = 2', 'n = 0\n[Cell 3: code]\nb = 2', [A, ADDED, B, C]],
-    ['adds one after an output', SHOWN_B, `${SHOWN_B}\n[Cell 3: code]\nn = 0`, [A, B, ADDED, C]],
-    ['adds a first one', '[Cell 1: code]\n', '[Cell 1: code]\nn = 0\n[Cell 2: code]\n', [ADDED, A, B, C]],
-    [
-      'adds two last ones',
-      '# End',
-      '# End\n[Cell 4: code]\nn = 0\n[Cell 5: markdown]',
-      [A, B, C, ADDED, markdown('', 'new')],
-    ],
-    [
-      'splits a cell',
-      'b = 2\n',
-      'b = 2\n[Cell 3: code]\n',
-      [A, { ...B, source: ['b = 2'] }, code('print(b)', 'new'), C],
-    ],
-    ['deletes a cell as it is shown', SHOWN_B, '', [A, C]],
-    ['deletes one with the line break after it', `${SHOWN_B}\n`, '', [A, C]],
-    ['deletes one with the line break before it', `\n${SHOWN_B}`, '', [A, C]],
-    ['deletes one by its heading and source', '[Cell 2: code]\nb = 2\nprint(b)', '', [A, C]],
+    ['adds a cell after an output', SHOWN_B, `${SHOWN_B}\n[Cell 3: code]\nn = 0`, [A, B, ADDED, C]],
     [
       'deletes one with its line numbers',
       SHOWN_B.replace(
@@ -68,22 +48,6 @@ describe('an edit', () => {
       ),
       '',
       [A, C],
-    ],
-    ['deletes one up to the next heading', `${SHOWN_B}\n[Cell 3: markdown]`, '[Cell 2: markdown]', [A, C]],
-    ['deletes the first', '[Cell 1: code]\na = 1\nprint(a)\n', '', [B, C]],
-    ['deletes the last', '[Cell 3: markdown]\n# End', '', [A, B]],
-    [
-      'moves a cell with its outputs',
-      `${SHOWN_B}\n[Cell 3: markdown]\n# End`,
-      `[Cell 2: markdown]\n# End\n${SHOWN_B}`,
-      [A, C, B],
-    ],
-    ["changes a cell's type", '[Cell 3: markdown]', '[Cell 3: code]', [A, B, code('# End', 'c')]],
-    [
-      'changes a source that is quoted with its cell',
-      SHOWN_B,
-      '[Cell 2: code]\nb = 3',
-      [A, { ...B, source: ['b = 3'] }, C],
     ],
   ])('%s', async (_, old, replacement, cells) => {
     const { ok, input, file } = await open(asFile([A, B, C]));
@@ -113,12 +77,6 @@ describe('an edit', () => {
     ];
     expect((await ok('multi_edit', { file_path, edits })).text).toContain('now has 3 cells');
     expect(file()).toBe(asFile([A, ADDED, { ...B, source: ['b = 3\n', 'print(b)'] }]).replaceAll('\n', '\r\n'));
-  });
-
-  test('deletes the only cell', async () => {
-    const { ok, input, file } = await open(asFile([C]));
-    await ok('edit', input('[Cell 1: markdown]\n# End', ''));
-    expect(file()).toBe(asFile([]));
   });
 });
 

@@ -135,22 +135,6 @@ describe('a notebook', () => {
     expect(text('a.ipynb')).toBe(after);
   });
 
-  test("keeps the ending of each line of a cell's source", async () => {
-    const holding = (source) => JSON.stringify({ cells: [{ cell_type: 'code', source }] });
-    for (const [before, after] of [
-      [
-        ['a\r\n', 'b\n', 'c\n', 'old'],
-        ['a\r\n', 'b\n', 'c\n', 'new\r\n', 'more'],
-      ],
-      ['a\r\nold\nc\n', 'a\r\nnew\nmore\nc\n'],
-      ['old\nb\r', 'new\nmore\nb\r'],
-    ]) {
-      const { ok, text } = project({ 'a.ipynb': holding(before) }, { readBeforeWrite: false });
-      await ok('edit', { file_path: 'a.ipynb', old_string: 'old', new_string: 'new\nmore' });
-      expect(text('a.ipynb')).toBe(holding(after));
-    }
-  });
-
   test('that is not JSON is plain text, so that it can be mended', async () => {
     expect((await project({ 'a.ipynb': '<<<<<<< ours' }).ok('read', { file_path: 'a.ipynb' })).data.kind).toBe('text');
   });

@@ -19,6 +19,7 @@ unsafe extern "C" {
     safe fn _exit(code: c_int) -> !;
 }
 
+/// Sets the most bytes that may be allocated at once. What is allocated already counts too.
 pub fn set_cap(bytes: usize) {
     CAP.store(bytes, Ordering::Relaxed);
 }
@@ -30,8 +31,9 @@ pub fn exit_at_once(code: i32) -> ! {
 
 struct CappedAllocator;
 
-/// A parser that was refused memory could go on without a part of the document, so a refusal ends the process.
-fn take(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+/// Counts `bytes` and allocates. On failure it exits, because a library that is refused memory might carry on and
+/// silently drop a part of the document.
+fn allocate_or_exit(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
     if USED.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes) > CAP.load(Ordering::Relaxed) {
         exit_at_once(OUT_OF_MEMORY);
     }
@@ -45,16 +47,16 @@ fn take(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
 // SAFETY: each method only counts, and passes its arguments on to the system's allocator unchanged.
 unsafe impl GlobalAlloc for CappedAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        take(layout.size() + BLOCK_OVERHEAD, || unsafe { System.alloc(layout) })
+        allocate_or_exit(layout.size() + BLOCK_OVERHEAD, || unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        take(layout.size() + BLOCK_OVERHEAD, || unsafe { System.alloc_zeroed(layout) })
+        allocate_or_exit(layout.size() + BLOCK_OVERHEAD, || unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         USED.fetch_sub(layout.size(), Ordering::Relaxed);
-        take(new_size, || unsafe { System.realloc(block, layout, new_size) })
+        allocate_or_exit(new_size, || unsafe { System.realloc(block, layout, new_size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

@@ -1,4 +1,4 @@
-//! The document parser. The library of this crate describes the conversation.
+//! The document parser's program. This crate's library describes the messages.
 
 mod allocator;
 mod pdf;
@@ -14,18 +14,18 @@ use haft_supervisor::frame;
 const STACK_BYTES: usize = 32 << 20;
 
 fn main() {
-    if let Err(error) = answer() {
+    if let Err(error) = serve_request() {
         eprintln!("{PROGRAM} is started by @haft/tools, not by hand: {error}");
         process::exit(SYSTEM_FAILURE);
     }
 }
 
-fn answer() -> io::Result<()> {
+fn serve_request() -> io::Result<()> {
     let request: Request = frame::read(io::stdin())?;
     allocator::set_cap(request.max_memory);
     let mut document = vec![0; request.document_bytes];
     io::stdin().read_exact(&mut document)?;
-    thread::Builder::new().spawn(end_with_host)?;
+    thread::Builder::new().spawn(exit_with_host)?;
 
     let parser = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(request.job, document))?;
     parser.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
@@ -46,7 +46,9 @@ fn run(job: Job, document: Vec<u8>) -> io::Result<()> {
     output.flush()
 }
 
-fn end_with_host() {
+/// Exits when standard input closes, which means that the host is gone.
+fn exit_with_host() {
+    // A read error means the same as the end of the input.
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
     allocator::exit_at_once(SYSTEM_FAILURE);
 }

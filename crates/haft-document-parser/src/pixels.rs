@@ -1,4 +1,4 @@
-//! The pixels of a TIFF or a WebP.
+//! Decodes a TIFF or a WebP.
 
 use std::io::Cursor;
 
@@ -7,6 +7,7 @@ use image::codecs::tiff::TiffDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageResult, Limits};
 
+/// Returns RGB samples, or RGBA if the image has alpha, with one byte for each channel.
 pub fn decode(bytes: &[u8]) -> Result<Vec<u8>, Failure> {
     let input = Cursor::new(bytes);
     let samples = if bytes.starts_with(b"RIFF") {
@@ -22,7 +23,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<u8>, Failure> {
 }
 
 fn samples_of(mut decoder: impl ImageDecoder) -> ImageResult<Vec<u8>> {
-    // The allocator sets the bound.
+    // The process's allocator already limits the memory.
     decoder.set_limits(Limits::no_limits())?;
     let image = DynamicImage::from_decoder(decoder)?;
     Ok(if image.color().has_alpha() { image.into_rgba8().into_raw() } else { image.into_rgb8().into_raw() })

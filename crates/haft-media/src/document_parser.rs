@@ -1,4 +1,4 @@
-//! The addon's side of the document parser. The `haft_document_parser` crate describes the conversation.
+//! Runs the document parser as a child process. The `haft_document_parser` crate describes the messages.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::{env, thread};
 use haft_document_parser::{Failure, Job, OUT_OF_MEMORY, PROGRAM, Request, SYSTEM_FAILURE};
 use haft_supervisor::frame;
 use tokio::sync::oneshot;
+use tracing::{debug, warn};
 
 use haft_base::{Cancel, Error, ErrorCode, Result, program_command};
 
@@ -18,26 +19,30 @@ pub struct DocumentParser {
     program: PathBuf,
 }
 
-pub type Reply<T> = std::result::Result<T, Failure>;
+pub(crate) type Reply<T> = std::result::Result<T, Failure>;
 
-pub enum Outcome<T> {
+/// How one run of the parser ended.
+pub(crate) enum ParserOutcome<T> {
     Replied(Reply<T>),
     OutOfMemory,
     TimedOut,
 }
 
 impl DocumentParser {
-    /// All of a platform's binaries are in one folder.
+    /// Names the parser that is in the same folder as the supervisor, where all of a platform's binaries are. It does
+    /// not check that the file exists.
     pub fn beside(supervisor: &Path) -> Self {
         Self { program: supervisor.with_file_name(format!("{PROGRAM}{}", env::consts::EXE_SUFFIX)) }
     }
 
+    /// The path of the parser's executable.
     pub fn program(&self) -> &Path {
         &self.program
     }
 
-    /// Blocks while `receive` reads the reply. The process has ended by the time this returns, also after an abort.
-    pub fn run<T: Send>(
+    /// Runs one job in a new process, and blocks while `receive` reads the reply. The process has always ended by the
+    /// time this returns, even after an abort.
+    pub(crate) fn run<T: Send>(
         &self,
         job: Job,
         document: &[u8],
@@ -45,32 +50,39 @@ impl DocumentParser {
         deadline: Instant,
         cancel: &Cancel,
         receive: impl FnOnce(&mut dyn Read) -> io::Result<Reply<T>> + Send,
-    ) -> Result<Outcome<T>> {
+    ) -> Result<ParserOutcome<T>> {
         let request = Request { document_bytes: document.len(), max_memory, job };
         let child = self.command().and_then(|mut command| command.spawn());
-        let mut process = Process(child.map_err(|error| self.cannot_start(&error))?);
+        let mut process = KillOnDrop(child.map_err(|error| self.cannot_start(&error))?);
+        let pid = process.0.id();
+        debug!(pid, document_bytes = document.len(), max_memory, "started the document parser");
         let mut input = process.0.stdin.take().expect("it is piped");
         let mut output = process.0.stdout.take().expect("it is piped");
         let (sender, receiver) = oneshot::channel();
-        let converse = move || {
+        let exchange_messages = move || {
             let sent = frame::write(&mut input, &request).and_then(|()| input.write_all(document));
+            // Nobody receives this after a timeout or an abort.
             let _ = sender.send(sent.and_then(|()| receive(&mut output)));
         };
         let (answer, status) = thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, converse).map_err(|error| self.cannot_start(&error))?;
+            thread::Builder::new().spawn_scoped(scope, exchange_messages).map_err(|error| self.cannot_start(&error))?;
             let answer = cancel.wait_for(deadline.saturating_duration_since(Instant::now()), receiver);
-            // This also frees the thread, if it still waits on a pipe.
+            // Ending the process also unblocks the thread, if it still waits on a pipe.
             Ok::<_, Error>((answer, process.end()))
         })?;
+        debug!(pid, ?status, "the document parser ended");
         cancel.check()?;
-        match answer {
-            None => Ok(Outcome::TimedOut),
-            Some(Ok(Ok(reply))) => Ok(Outcome::Replied(reply)),
-            Some(_) => match status.and_then(exit_code) {
-                Some(OUT_OF_MEMORY) => Ok(Outcome::OutOfMemory),
-                Some(SYSTEM_FAILURE) => Err(self.cannot_start(&io::Error::other("the system is short of resources"))),
-                _ => Ok(Outcome::Replied(Err(Failure::Corrupt("the parser gave up".into())))),
-            },
+        let error = match answer {
+            None => return Ok(ParserOutcome::TimedOut),
+            Some(Ok(Ok(reply))) => return Ok(ParserOutcome::Replied(reply)),
+            Some(Ok(Err(error))) => error,
+            Some(Err(error)) => io::Error::other(error),
+        };
+        debug!(pid, %error, "the document parser gave no reply");
+        match status.and_then(exit_code) {
+            Some(OUT_OF_MEMORY) => Ok(ParserOutcome::OutOfMemory),
+            Some(SYSTEM_FAILURE) => Err(self.cannot_start(&io::Error::other("the system is short of resources"))),
+            _ => Ok(ParserOutcome::Replied(Err(Failure::Corrupt("the parser gave up".into())))),
         }
     }
 
@@ -78,9 +90,9 @@ impl DocumentParser {
     fn command(&self) -> io::Result<Command> {
         let mut command = program_command(&self.program)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // The library would start a thread for every core.
+        // Rayon, which the PDF library uses, would otherwise start a thread for every core.
         command.env_clear().env("RAYON_NUM_THREADS", "2");
-        // Ctrl-C at the host's terminal is for the host to answer.
+        // In its own process group, the parser does not get the Ctrl-C that is meant for the host.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         #[cfg(windows)]
@@ -103,7 +115,7 @@ impl DocumentParser {
     }
 }
 
-/// A system that is out of memory ends a process with SIGKILL, which says nothing against the document.
+/// The exit code, where SIGKILL counts as out of memory: the kernel sends it then, and the document may well be valid.
 fn exit_code(status: ExitStatus) -> Option<i32> {
     #[cfg(unix)]
     if std::os::unix::process::ExitStatusExt::signal(&status) == Some(libc::SIGKILL) {
@@ -113,17 +125,19 @@ fn exit_code(status: ExitStatus) -> Option<i32> {
 }
 
 /// Ends its child when it is dropped.
-struct Process(Child);
+struct KillOnDrop(Child);
 
-impl Process {
-    /// A process that has begun to exit keeps its own exit code.
+impl KillOnDrop {
+    /// Kills the process and waits for it. One that has already begun to exit keeps its own exit code.
     fn end(&mut self) -> Option<ExitStatus> {
-        let _ = self.0.kill();
-        self.0.wait().ok()
+        if let Err(error) = self.0.kill() {
+            debug!(pid = self.0.id(), %error, "cannot kill the document parser");
+        }
+        self.0.wait().inspect_err(|error| warn!(%error, "cannot wait for the document parser")).ok()
     }
 }
 
-impl Drop for Process {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         self.end();
     }

@@ -1,4 +1,7 @@
-//! Makes an image fit to send: valid, upright, opaque, within 1080p, and of a type that every provider takes.
+//! Prepares an image for a model: valid, upright, opaque, within 1080p, and of a type that every provider accepts.
+
+#[cfg(test)]
+mod tests;
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
@@ -8,30 +11,35 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageFormat, RgbImage};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tracing::debug;
 
+pub use self::ImagePreparer as Preparer; // ALIAS
+pub use self::PreparedImage as Prepared; // ALIAS
 use super::jpeg::{self, Jpeg};
-use super::pixels::{DecodeError, Pixels, Source};
+use super::pixels::{DecodeError, EncodedImage, Pixels};
 use super::{DocumentParser, Media};
 use haft_base::{Cancel, Error, ErrorCode, Limits, Result, byte_size, max_job_memory, reserve_memory};
 
-const LONG_SIDE: u32 = 1920;
-const SHORT_SIDE: u32 = 1080;
-/// What tiles share, so that a line of text is whole in one of them.
+const MAX_LONG_SIDE: u32 = 1920;
+const MAX_SHORT_SIDE: u32 = 1080;
+/// How many pixels two neighbouring tiles share, so that a line of text is whole in one of them.
 const TILE_OVERLAP: u32 = 60;
-/// The most that is sent: 5 MB of base64.
+/// The largest file that is sent. It makes 5 MB of base64.
 const MAX_SENT_BYTES: usize = 3_750_000;
-/// Past this, a lossless encoding is not worth what it costs on every later request.
+/// A larger PNG is sent as JPEG instead, because the image is sent again with every later request.
 const MAX_LOSSLESS_BYTES: usize = 1_000_000;
 /// What the resizer's filter weights take, for each pixel along an edge.
 const WEIGHT_BYTES: u64 = 48;
 
+/// Width and height, in pixels.
 type Size = (u32, u32);
 
+/// Which part of an image to prepare. A very long image is cut into tiles, so that it stays legible.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
-    /// All of it, however small that makes a long image.
+    /// The whole image, even if a long one becomes too small to read.
     Whole,
-    /// Counted from 1. Most images are one tile.
+    /// One tile, counted from 1. Most images have only one.
     Tile(u32),
 }
 
@@ -39,36 +47,50 @@ pub enum Part {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub enum Encoding {
+    // PNG if that is small and the original is no JPEG, and otherwise JPEG.
     #[default]
     Auto,
     Jpeg,
 }
 
-/// What preparing an image needs of its call.
-pub struct Preparer<'a> {
+/// Prepares images for one call.
+pub struct ImagePreparer<'a> {
+    /// Decodes TIFF and WebP.
     pub parser: &'a DocumentParser,
+    /// Bounds an image's bytes and pixels.
     pub limits: &'a Limits,
+    /// Stops the decoding.
     pub cancel: &'a Cancel,
+    /// The type to use if an image cannot be sent as it is.
     pub encoding: Encoding,
 }
 
-pub struct Prepared {
+/// An image that is ready to send.
+pub struct PreparedImage {
+    /// The image, or the requested tile of it.
     pub media: Media,
-    /// The media type and the upright size of the image as it was.
+    /// The media type and the upright size of the original.
     pub original: (&'static str, Size),
+    /// The size of `media`.
     pub sent: Size,
+    /// How many tiles the whole image has.
     pub tiles: u32,
 }
 
+/// The image format that `bytes` start with, if it is one that can be decoded here.
 pub fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
     use ImageFormat::*;
+    // BMP's signature is only "BM", so the size of its header is checked too.
     let has_bmp_header = matches!(bytes.get(14..18), Some([12 | 40 | 52 | 56 | 64 | 108 | 124, 0, 0, 0]));
     image::guess_format(bytes)
         .ok()
         .filter(|format| matches!(format, Png | Jpeg | WebP | Gif | Tiff) || (*format == Bmp && has_bmp_header))
 }
 
+/// Refuses an image of more than `limits.max_image_bytes`. Call it before loading the file. `name` is used in the
+/// error.
 pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()> {
     if size <= limits.max_image_bytes as u64 {
         return Ok(());
@@ -81,12 +103,13 @@ pub fn ensure_within_limit(name: &str, size: u64, limits: &Limits) -> Result<()>
     Err(too_large(cause))
 }
 
-impl Preparer<'_> {
-    /// `name` is for errors.
-    pub fn prepare(&self, bytes: &[u8], name: &str, part: Part) -> Result<Prepared> {
+impl ImagePreparer<'_> {
+    /// Decodes the image, and scales, turns and encodes it if it cannot be sent as it is. It may block while it waits
+    /// for memory. `name` is used in errors.
+    pub fn prepare(&self, bytes: &[u8], name: &str, part: Part) -> Result<PreparedImage> {
         ensure_within_limit(name, bytes.len() as u64, self.limits)?;
         let prepared = self.convert(bytes, name, part);
-        // To a decoder, an abort looks like a broken file.
+        // A decoder reports an abort as a broken file, so the abort is checked first.
         self.cancel.check()?;
         prepared.map_err(|error| match error {
             DecodeError::Corrupt(why) => Error::new(
@@ -98,18 +121,19 @@ impl Preparer<'_> {
                 ErrorCode::Unsupported,
                 format!("{name} cannot be decoded: {why}"),
                 "Convert it to PNG, through `bash`",
-            ),
+            )
+            .with_reason("unsupported-image"),
             DecodeError::TooLarge => too_large(format!("{name} needs too much memory to decode")),
             DecodeError::Other(error) => error,
         })
     }
 
-    fn convert(&self, bytes: &[u8], name: &str, part: Part) -> std::result::Result<Prepared, DecodeError> {
+    fn convert(&self, bytes: &[u8], name: &str, part: Part) -> std::result::Result<PreparedImage, DecodeError> {
         let Self { parser, limits, cancel, encoding } = *self;
         let format = format_of(bytes).ok_or_else(|| DecodeError::Corrupt("its type is unknown".into()))?;
-        let source = Source::open(bytes, format, cancel)?;
+        let source = EncodedImage::open(bytes, format, cancel)?;
         let orientation = source.orientation;
-        let size = turned(source.size, orientation);
+        let size = oriented_size(source.size, orientation);
         if source.pixel_count() > limits.max_image_pixels {
             let cause =
                 format!("{name} is {}×{}, over the limit of {} pixels", size.0, size.1, limits.max_image_pixels);
@@ -133,18 +157,19 @@ impl Preparer<'_> {
         let Pixels { image, was_opaque } = source.decode(layout.scale, parser, cancel)?;
         cancel.check().map_err(DecodeError::Other)?;
         let original = (format.to_mime_type(), size);
-        let is_as_wanted =
-            layout.scaled == size && layout.tiles == 1 && orientation == Orientation::NoTransforms && was_opaque;
-        if is_as_wanted && is_sendable(bytes, format) {
-            return Ok(Prepared { media: Media::new(original.0, bytes), original, sent: size, tiles: 1 });
+        let needs_no_change =
+            layout.scaled_size == size && layout.tiles == 1 && orientation == Orientation::NoTransforms && was_opaque;
+        if needs_no_change && is_sendable(bytes, format) {
+            return Ok(PreparedImage { media: Media::new(original.0, bytes), original, sent: size, tiles: 1 });
         }
-        let image = resized(image, turned(layout.scaled, orientation)).map_err(DecodeError::Corrupt)?;
+        let image = resized(image, oriented_size(layout.scaled_size, orientation)).map_err(DecodeError::Corrupt)?;
         let mut image = DynamicImage::from(image);
         image.apply_orientation(orientation);
-        let image = layout.cut(image, tile).into_rgb8();
+        let image = layout.crop_to_tile(image, tile).into_rgb8();
         let encoding = if format == ImageFormat::Jpeg { Encoding::Jpeg } else { encoding };
         let media = encode(&image, encoding).map_err(DecodeError::Corrupt)?;
-        Ok(Prepared { media, original, sent: image.dimensions(), tiles: layout.tiles })
+        debug!(from = original.0, to = %media.media_type, ?size, sent = ?image.dimensions(), "encoded an image anew");
+        Ok(PreparedImage { media, original, sent: image.dimensions(), tiles: layout.tiles })
     }
 }
 
@@ -152,7 +177,8 @@ fn too_large(cause: String) -> Error {
     Error::new(ErrorCode::TooLarge, cause, "Make a smaller copy, through `bash`, and read that")
 }
 
-fn turned((width, height): Size, orientation: Orientation) -> Size {
+/// The size after `orientation` is applied. Applying it twice gives the first size again.
+fn oriented_size((width, height): Size, orientation: Orientation) -> Size {
     use Orientation::*;
     if matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) {
         (height, width)
@@ -164,30 +190,36 @@ fn turned((width, height): Size, orientation: Orientation) -> Size {
 /// How an upright image is scaled and cut.
 struct Layout {
     scale: f64,
-    scaled: Size,
+    scaled_size: Size,
     tiles: u32,
 }
 
 impl Layout {
     fn of((width, height): Size, part: Part) -> Self {
-        let (long, short) = (f64::from(width.max(height)), f64::from(width.min(height)));
-        let across = (f64::from(SHORT_SIDE) / short).min(1.0);
-        let whole = across.min(f64::from(LONG_SIDE) / long);
-        // A screenshot of a long page would shrink to a stripe.
-        let scale = if part != Part::Whole && long > short * 3.0 && whole < across * 0.6 { across } else { whole };
+        let long = f64::from(width.max(height));
+        let short = f64::from(width.min(height));
+        let scale_for_short_side = (f64::from(MAX_SHORT_SIDE) / short).min(1.0);
+        let scale_for_both_sides = scale_for_short_side.min(f64::from(MAX_LONG_SIDE) / long);
+        // A screenshot of a long page would shrink to a stripe, so it is cut into tiles instead.
+        let is_tiled = part != Part::Whole && long > short * 3.0 && scale_for_both_sides < scale_for_short_side * 0.6;
+        let scale = if is_tiled { scale_for_short_side } else { scale_for_both_sides };
         let side = |length: u32| ((f64::from(length) * scale).round() as u32).max(1);
-        let scaled = (side(width), side(height));
+        let scaled_size = (side(width), side(height));
         Self {
             scale,
-            scaled,
-            tiles: 1 + scaled.0.max(scaled.1).saturating_sub(LONG_SIDE).div_ceil(LONG_SIDE - TILE_OVERLAP),
+            scaled_size,
+            tiles: 1 + scaled_size
+                .0
+                .max(scaled_size.1)
+                .saturating_sub(MAX_LONG_SIDE)
+                .div_ceil(MAX_LONG_SIDE - TILE_OVERLAP),
         }
     }
 
     /// The most memory that is in use while the pixels are scaled, turned and encoded.
-    fn peak_bytes(&self, source: &Source<'_>) -> u64 {
+    fn peak_bytes(&self, source: &EncodedImage<'_>) -> u64 {
         let decoded = source.result_bytes(self.scale);
-        let scaled = u64::from(self.scaled.0) * u64::from(self.scaled.1) * 3;
+        let scaled = u64::from(self.scaled_size.0) * u64::from(self.scaled_size.1) * 3;
         if self.scale >= 1.0 {
             return decoded.saturating_mul(2);
         }
@@ -197,12 +229,13 @@ impl Layout {
         decoded.saturating_add(half_scaled).saturating_add(scaled + weights)
     }
 
-    fn cut(&self, image: DynamicImage, tile: u32) -> DynamicImage {
-        let (start, (width, height)) = ((tile - 1) * (LONG_SIDE - TILE_OVERLAP), self.scaled);
+    fn crop_to_tile(&self, image: DynamicImage, tile: u32) -> DynamicImage {
+        let start = (tile - 1) * (MAX_LONG_SIDE - TILE_OVERLAP);
+        let (width, height) = self.scaled_size;
         match self.tiles {
             1 => image,
-            _ if height > width => image.crop_imm(0, start, width, LONG_SIDE),
-            _ => image.crop_imm(start, 0, LONG_SIDE, height),
+            _ if height > width => image.crop_imm(0, start, width, MAX_LONG_SIDE),
+            _ => image.crop_imm(start, 0, MAX_LONG_SIDE, height),
         }
     }
 }
@@ -216,25 +249,29 @@ fn resized(image: RgbImage, (width, height): Size) -> std::result::Result<RgbIma
         TypedImageRef::<U8x3>::from_buffer(image.width(), image.height(), &image).map_err(|error| error.to_string())?;
     let mut target = TypedImage::<U8x3>::from_buffer(width, height, &mut smaller).map_err(|error| error.to_string())?;
     let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom));
-    // The typed call spares the build the code for every other kind of pixel.
+    // The typed call keeps the code for every other pixel type out of the binary.
     Resizer::new().resize_typed(&source, &mut target, &options).map_err(|error| error.to_string())?;
     Ok(smaller)
 }
 
-/// Whether bytes that have decoded can go as they are. Providers are stricter than decoders, and refuse animations.
+/// Whether a file that has decoded can be sent unchanged. Providers are stricter than decoders, and refuse animations.
 fn is_sendable(bytes: &[u8], format: ImageFormat) -> bool {
-    bytes.len() <= MAX_SENT_BYTES
-        && match format {
-            ImageFormat::Jpeg => Jpeg::is_ordinary(bytes),
-            ImageFormat::Png => {
-                bytes.ends_with(b"IEND\xAE\x42\x60\x82") && memchr::memmem::find(bytes, b"\0\0\0\x08acTL").is_none()
-            }
-            ImageFormat::WebP => is_plain_webp(bytes),
-            _ => false,
+    if bytes.len() > MAX_SENT_BYTES {
+        return false;
+    }
+    match format {
+        ImageFormat::Jpeg => Jpeg::is_widely_supported(bytes),
+        ImageFormat::Png => {
+            let is_complete = bytes.ends_with(b"IEND\xAE\x42\x60\x82");
+            // Only an animated PNG has an `acTL` chunk.
+            is_complete && memchr::memmem::find(bytes, b"\0\0\0\x08acTL").is_none()
         }
+        ImageFormat::WebP => is_plain_webp(bytes),
+        _ => false,
+    }
 }
 
-/// One still picture, in chunks whose sizes add up. A lossy frame must also be marked as one to show.
+/// Whether the WebP is one still picture, in chunks whose sizes add up. A lossy frame must be a visible key frame.
 fn is_plain_webp(bytes: &[u8]) -> bool {
     let size_at = |at: usize| {
         bytes.get(at..at + 4).and_then(|size| size.try_into().ok()).map(|size| u32::from_le_bytes(size) as usize)

@@ -1,9 +1,11 @@
-//! JPEG, which gets a road of its own because photos are large and can be decoded straight to a fraction of their size.
+//! Decodes and encodes JPEG. It has its own code path, because photos are large and a JPEG can be decoded directly at a
+//! fraction of its size.
 
 use std::ops::Range;
 
 use image::RgbImage;
 use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
+use tracing::warn;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
@@ -13,10 +15,11 @@ use haft_base::Cancel;
 
 const QUALITY: u8 = 80;
 /// The side, in pixels, of the unit that is encoded at a time.
-const BLOCK: usize = 16;
+const BLOCK_SIDE: usize = 16;
 const START_OF_FRAME: u8 = 0xC0;
 const START_OF_SCAN: u8 = 0xDA;
 
+/// A JPEG whose headers have been read.
 pub struct Jpeg<'a> {
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
 }
@@ -45,21 +48,22 @@ impl<'a> Jpeg<'a> {
         self.decoder.exif().map(Vec::as_slice)
     }
 
-    /// Whether every provider reads it: it is not CMYK, and decodes without a fault.
-    pub fn is_ordinary(bytes: &[u8]) -> bool {
+    /// Whether every model provider accepts the file: it is not CMYK, and it decodes in strict mode.
+    pub fn is_widely_supported(bytes: &[u8]) -> bool {
         let mut decoder =
             JpegDecoder::new_with_options(ZCursor::new(bytes), DecoderOptions::default().set_strict_mode(true));
         decoder.decode().is_ok() && matches!(decoder.input_colorspace(), Some(ColorSpace::YCbCr | ColorSpace::Luma))
     }
 
-    /// The bytes of what [`Self::decode`] gives.
+    /// The size in bytes of the image that [`Self::decode`] returns.
     pub fn result_bytes(&self, scale: f64) -> u64 {
         let scaled = self.fraction(scale).and_then(|fraction| self.decoder.scaled_dimensions(fraction));
         let (width, height) = scaled.or(self.decoder.dimensions()).unwrap_or_default();
         width as u64 * height as u64 * 3
     }
 
-    /// What decoding takes besides. A progressive image keeps two bytes for every sample, at its full size.
+    /// The memory that decoding needs besides its result. A progressive JPEG keeps two bytes for every sample, at full
+    /// size.
     pub fn buffer_bytes(&self) -> u64 {
         if self.decoder.buffers_all_coefficients() == Some(false) {
             return 0;
@@ -69,6 +73,7 @@ impl<'a> Jpeg<'a> {
         u64::from(width) * u64::from(height) * components as u64 * 2
     }
 
+    /// The smallest fraction that the decoder supports and that is at least `scale`. `None` means full size.
     fn fraction(&self, scale: f64) -> Option<JpegScale> {
         let fractions = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::ThreeEighths, JpegScale::Half];
         let fraction =
@@ -86,10 +91,11 @@ impl<'a> Jpeg<'a> {
     }
 }
 
-/// The two halves are encoded at once, and joined at a restart marker, after which a JPEG starts afresh anyway.
+/// Encodes the top and bottom halves on two threads, and joins them with a restart marker, at which a JPEG decoder
+/// resets its state.
 pub fn encode(image: &RgbImage) -> Result<Vec<u8>, String> {
     let (width, height) = (image.width() as usize, image.height() as usize);
-    let top_rows = height.div_ceil(2).next_multiple_of(BLOCK);
+    let top_rows = height.div_ceil(2).next_multiple_of(BLOCK_SIDE);
     if top_rows >= height {
         return encode_rows(image, width);
     }
@@ -99,15 +105,30 @@ pub fn encode(image: &RgbImage) -> Result<Vec<u8>, String> {
         let top = encode_rows(top, width);
         match helper {
             Ok(helper) => (top, helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-            Err(_) => (top, encode_rows(bottom, width)),
+            Err(error) => {
+                warn!(%error, "cannot start a thread; encoding both halves of a JPEG on this one");
+                (top, encode_rows(bottom, width))
+            }
         }
     });
-    let (mut top, bottom) = (top?, bottom?);
-    let (frame, scan) = (segment(&top, START_OF_FRAME), segment(&top, START_OF_SCAN));
-    top[frame.start + 5..frame.start + 7].copy_from_slice(&(height as u16).to_be_bytes());
-    let [high, low] = ((top_rows / BLOCK * width.div_ceil(BLOCK)) as u16).to_be_bytes();
-    let (restart_interval, restart) = ([0xFF, 0xDD, 0, 4, high, low], [0xFF, 0xD0]);
-    Ok([&top[..scan.start], &restart_interval, &top[scan.start..top.len() - 2], &restart, &bottom[scan.end..]].concat())
+    Ok(join_halves(top?, &bottom?, height, top_rows / BLOCK_SIDE * width.div_ceil(BLOCK_SIDE)))
+}
+
+/// Joins two JPEGs of the same width into one of `height` rows. `top` holds `top_blocks` blocks.
+fn join_halves(mut top: Vec<u8>, bottom: &[u8], height: usize, top_blocks: usize) -> Vec<u8> {
+    const RESTART: [u8; 2] = [0xFF, 0xD0];
+    const END_MARKER_BYTES: usize = 2;
+    // Both halves have headers of the same length, so these ranges hold for either.
+    let frame = segment(&top, START_OF_FRAME);
+    let scan = segment(&top, START_OF_SCAN);
+    let height_field = frame.start + 5..frame.start + 7;
+    top[height_field].copy_from_slice(&(height as u16).to_be_bytes());
+
+    let [high, low] = (top_blocks as u16).to_be_bytes();
+    let restart_interval = [0xFF, 0xDD, 0, 4, high, low];
+    let headers = &top[..scan.start];
+    let top_scan = &top[scan.start..top.len() - END_MARKER_BYTES];
+    [headers, &restart_interval, top_scan, &RESTART, &bottom[scan.end..]].concat()
 }
 
 fn encode_rows(pixels: &[u8], width: usize) -> Result<Vec<u8>, String> {
@@ -119,7 +140,7 @@ fn encode_rows(pixels: &[u8], width: usize) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// The place of a segment among the headers that the encoder wrote.
+/// Finds a segment among the headers of a JPEG that this module encoded. It panics on any other.
 fn segment(jpeg: &[u8], marker: u8) -> Range<usize> {
     let at = |start: usize| start..start + 2 + usize::from(u16::from_be_bytes([jpeg[start + 2], jpeg[start + 3]]));
     let mut segment = at(2);
@@ -129,8 +150,8 @@ fn segment(jpeg: &[u8], marker: u8) -> Range<usize> {
     segment
 }
 
-/// Decoders fill the missing part of a cut-off file with grey, and say nothing. This follows the segments, past any
-/// thumbnail inside them, to the marker that ends the image.
+/// Whether the file reaches its end-of-image marker. Decoders silently fill the rest of a cut-off file with grey. The
+/// segments are followed one by one, so that the end of an embedded thumbnail does not count.
 fn is_complete(bytes: &[u8]) -> bool {
     let mut at = 2;
     while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr(0xFF, rest)) {

@@ -1,7 +1,8 @@
-//! Decodes an image of any type into opaque RGB pixels, within known memory, and stops at an abort.
+//! Decodes an image of any supported type into opaque RGB pixels. The memory is known in advance, and an abort stops
+//! the work.
 //!
-//! The decoders for TIFF and WebP can promise neither: a frame inside the file may be far larger than its header says.
-//! Only their headers are read here, and the document parser decodes the rest.
+//! The decoders for TIFF and WebP can promise neither, because a frame inside the file may be far larger than its
+//! header says. Only their headers are read here, and the document parser decodes the rest.
 
 use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
@@ -15,8 +16,9 @@ use image::codecs::tiff::TiffDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageResult, RgbImage};
+use tracing::debug;
 
-use super::document_parser::{DocumentParser, Outcome};
+use super::document_parser::{DocumentParser, ParserOutcome};
 use super::jpeg::Jpeg;
 use haft_base::{Cancel, Error};
 
@@ -25,14 +27,16 @@ const OVERHEAD_BYTES: u64 = 2 << 20;
 /// The same in the document parser, with the program's own needs.
 const PARSER_OVERHEAD_BYTES: u64 = 16 << 20;
 const PARSER_TIMEOUT: Duration = Duration::from_secs(60);
-/// An abort is looked at after this much input, which may inflate a thousandfold.
-const STEP_BYTES: usize = 8192;
+/// The abort signal is checked after this much input, which may inflate a thousandfold.
+const ABORT_CHECK_BYTES: usize = 8192;
 
+/// Why an image could not be decoded. The caller adds the image's name.
 pub enum DecodeError {
-    /// With the reason.
+    /// Holds the reason.
     Corrupt(String),
     Unsupported(String),
     TooLarge,
+    /// An error that is already worded for the model.
     Other(Error),
 }
 
@@ -47,13 +51,13 @@ impl From<ImageError> for DecodeError {
 }
 
 pub struct Pixels {
-    /// On white.
+    /// Transparent pixels are blended onto white.
     pub image: RgbImage,
     pub was_opaque: bool,
 }
 
 /// An image whose header has been read.
-pub struct Source<'a> {
+pub struct EncodedImage<'a> {
     pub size: (u32, u32),
     pub orientation: Orientation,
     color: ColorType,
@@ -66,12 +70,13 @@ enum Decoder<'a> {
     Png(Box<dyn ImageDecoder + 'a>),
     /// GIF and BMP.
     Other(Box<dyn ImageDecoder + 'a>),
-    InParser,
+    /// TIFF and WebP, which the document parser decodes.
+    ChildProcess,
 }
 
-impl<'a> Source<'a> {
+impl<'a> EncodedImage<'a> {
     pub fn open(bytes: &'a [u8], format: ImageFormat, cancel: &'a Cancel) -> Result<Self, DecodeError> {
-        let input = Abortable { input: Cursor::new(bytes), cancel };
+        let input = AbortableReader { input: Cursor::new(bytes), cancel };
         Ok(match format {
             ImageFormat::Jpeg => {
                 let jpeg = Jpeg::open(bytes, cancel).map_err(DecodeError::Corrupt)?;
@@ -81,18 +86,21 @@ impl<'a> Source<'a> {
                 Self { size, orientation, color: ColorType::Rgb8, bytes, decoder: Decoder::Jpeg(Box::new(jpeg)) }
             }
             ImageFormat::Png => {
-                let allowed = allowing(OVERHEAD_BYTES + bytes.len() as u64 * 2);
-                Self::of(bytes, PngDecoder::with_limits(input, allowed)?, |png| Decoder::Png(Box::new(png)))
+                let allowed = allocation_limit(OVERHEAD_BYTES + bytes.len() as u64 * 2);
+                Self::from_header(bytes, PngDecoder::with_limits(input, allowed)?, |png| Decoder::Png(Box::new(png)))
             }
-            ImageFormat::Gif => Self::of(bytes, GifDecoder::new(input)?, |gif| Decoder::Other(Box::new(gif))),
-            ImageFormat::Bmp => Self::of(bytes, BmpDecoder::new(input)?, |bmp| Decoder::Other(Box::new(bmp))),
-            ImageFormat::Tiff => Self::of(bytes, TiffDecoder::new(input)?, |_| Decoder::InParser),
-            _ => Self::of(bytes, WebPDecoder::new(input)?, |_| Decoder::InParser),
+            ImageFormat::Gif => Self::from_header(bytes, GifDecoder::new(input)?, |gif| Decoder::Other(Box::new(gif))),
+            ImageFormat::Bmp => Self::from_header(bytes, BmpDecoder::new(input)?, |bmp| Decoder::Other(Box::new(bmp))),
+            ImageFormat::Tiff => Self::from_header(bytes, TiffDecoder::new(input)?, |_| Decoder::ChildProcess),
+            _ => Self::from_header(bytes, WebPDecoder::new(input)?, |_| Decoder::ChildProcess),
         })
     }
 
-    fn of<D: ImageDecoder>(bytes: &'a [u8], mut header: D, decoder: impl FnOnce(D) -> Decoder<'a>) -> Self {
-        let orientation = header.orientation().unwrap_or(Orientation::NoTransforms);
+    fn from_header<D: ImageDecoder>(bytes: &'a [u8], mut header: D, decoder: impl FnOnce(D) -> Decoder<'a>) -> Self {
+        let orientation = header.orientation().unwrap_or_else(|error| {
+            debug!(%error, "cannot read an image's orientation; taking it as upright");
+            Orientation::NoTransforms
+        });
         Self { size: header.dimensions(), orientation, color: header.color_type(), bytes, decoder: decoder(header) }
     }
 
@@ -100,7 +108,7 @@ impl<'a> Source<'a> {
         u64::from(self.size.0) * u64::from(self.size.1)
     }
 
-    /// The bytes of what [`Self::decode`] gives.
+    /// The size in bytes of the image that [`Self::decode`] returns.
     pub fn result_bytes(&self, scale: f64) -> u64 {
         match &self.decoder {
             Decoder::Jpeg(jpeg) => jpeg.result_bytes(scale),
@@ -119,7 +127,7 @@ impl<'a> Source<'a> {
             // A GIF's frame is decoded beside the picture.
             Decoder::Other(_) => per_pixel(stored * 2),
             // These decode into buffers of their own, and the result is in both processes for a moment.
-            Decoder::InParser => {
+            Decoder::ChildProcess => {
                 per_pixel(stored * 2 + 4).saturating_add(PARSER_OVERHEAD_BYTES + self.bytes.len() as u64 * 2)
             }
         }
@@ -128,32 +136,33 @@ impl<'a> Source<'a> {
     /// The pixels, at no less than `scale` of their size.
     pub fn decode(self, scale: f64, parser: &DocumentParser, cancel: &Cancel) -> Result<Pixels, DecodeError> {
         let Self { size, color, bytes, .. } = self;
-        let (peak, pixel_count) = (self.peak_bytes(scale), self.pixel_count());
+        let peak = self.peak_bytes(scale);
+        let pixel_count = self.pixel_count();
         let samples = match self.decoder {
             Decoder::Jpeg(jpeg) => {
                 return Ok(Pixels { image: jpeg.decode(scale).map_err(DecodeError::Corrupt)?, was_opaque: true });
             }
             Decoder::Png(decoder) | Decoder::Other(decoder) => samples_of(decoder)?,
-            Decoder::InParser => {
+            Decoder::ChildProcess => {
                 let length = pixel_count * if color.has_alpha() { 4 } else { 3 };
                 samples_from_parser(bytes, length as usize, peak as usize, parser, cancel)?
             }
         };
-        let (samples, was_opaque) = if color.has_alpha() { on_white(samples) } else { (samples, true) };
+        let (samples, was_opaque) = if color.has_alpha() { blend_onto_white(samples) } else { (samples, true) };
         let image = RgbImage::from_raw(size.0, size.1, samples);
         Ok(Pixels { image: image.ok_or_else(|| DecodeError::Corrupt("its pixels do not fill it".into()))?, was_opaque })
     }
 }
 
-fn allowing(bytes: u64) -> image::Limits {
+fn allocation_limit(bytes: u64) -> image::Limits {
     let mut limits = image::Limits::no_limits();
     limits.max_alloc = Some(bytes);
     limits
 }
 
-/// RGB or RGBA, with a byte for each.
+/// Decodes to RGB, or to RGBA if the image has alpha, with one byte for each channel.
 fn samples_of(mut decoder: Box<dyn ImageDecoder + '_>) -> ImageResult<Vec<u8>> {
-    decoder.set_limits(allowing(decoder.total_bytes() + OVERHEAD_BYTES))?;
+    decoder.set_limits(allocation_limit(decoder.total_bytes() + OVERHEAD_BYTES))?;
     let image = DynamicImage::from_decoder(decoder)?;
     Ok(if image.color().has_alpha() { image.into_rgba8().into_raw() } else { image.into_rgb8().into_raw() })
 }
@@ -175,17 +184,17 @@ fn samples_from_parser(
     };
     let deadline = Instant::now() + PARSER_TIMEOUT;
     match parser.run(Job::Pixels, bytes, max_memory, deadline, cancel, receive).map_err(DecodeError::Other)? {
-        Outcome::Replied(Ok(samples)) => Ok(samples),
-        Outcome::Replied(Err(Failure::Corrupt(why))) => Err(DecodeError::Corrupt(why)),
-        Outcome::Replied(Err(Failure::Unsupported(why))) => Err(DecodeError::Unsupported(why)),
-        Outcome::Replied(Err(Failure::TooLarge)) | Outcome::OutOfMemory | Outcome::TimedOut => {
+        ParserOutcome::Replied(Ok(samples)) => Ok(samples),
+        ParserOutcome::Replied(Err(Failure::Corrupt(why))) => Err(DecodeError::Corrupt(why)),
+        ParserOutcome::Replied(Err(Failure::Unsupported(why))) => Err(DecodeError::Unsupported(why)),
+        ParserOutcome::Replied(Err(Failure::TooLarge)) | ParserOutcome::OutOfMemory | ParserOutcome::TimedOut => {
             Err(DecodeError::TooLarge)
         }
     }
 }
 
 /// Turns RGBA into RGB in the same memory. Also tells whether every pixel was opaque.
-fn on_white(mut samples: Vec<u8>) -> (Vec<u8>, bool) {
+fn blend_onto_white(mut samples: Vec<u8>) -> (Vec<u8>, bool) {
     let blend = |value: u8, alpha: u8| 255 - ((u16::from(255 - value) * u16::from(alpha) + 127) / 255) as u8;
     let pixel_count = samples.len() / 4;
     let mut was_opaque = true;
@@ -206,26 +215,26 @@ fn on_white(mut samples: Vec<u8>) -> (Vec<u8>, bool) {
 }
 
 /// A decoder's input, which fails once the call is aborted.
-struct Abortable<'a> {
+struct AbortableReader<'a> {
     input: Cursor<&'a [u8]>,
     cancel: &'a Cancel,
 }
 
-impl Read for Abortable<'_> {
+impl Read for AbortableReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Some decoders read a byte at a time, and a look at the signal takes a lock.
-        if self.input.position() as usize % STEP_BYTES + buffer.len() >= STEP_BYTES {
+        // Some decoders read a byte at a time, and checking the abort signal takes a lock.
+        if self.input.position() as usize % ABORT_CHECK_BYTES + buffer.len() >= ABORT_CHECK_BYTES {
             self.cancel.check().map_err(io::Error::other)?;
         }
         self.input.read(buffer)
     }
 }
 
-impl BufRead for Abortable<'_> {
+impl BufRead for AbortableReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.cancel.check().map_err(io::Error::other)?;
         let rest = self.input.fill_buf()?;
-        Ok(&rest[..rest.len().min(STEP_BYTES)])
+        Ok(&rest[..rest.len().min(ABORT_CHECK_BYTES)])
     }
 
     fn consume(&mut self, count: usize) {
@@ -233,7 +242,7 @@ impl BufRead for Abortable<'_> {
     }
 }
 
-impl Seek for Abortable<'_> {
+impl Seek for AbortableReader<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.input.seek(to)
     }

@@ -1,13 +1,15 @@
-//! Takes the operations that only draw out of a content stream, in one pass and without parsing their operands.
+//! Removes the operations that only draw from a PDF content stream, in one pass and without parsing their operands.
 
-pub struct Remainder {
+/// A content stream without its drawings.
+pub struct StrippedContent {
     pub content: Vec<u8>,
     pub operations: usize,
 }
 
-pub fn remove(content: &[u8]) -> Remainder {
-    let mut rest = Remainder { content: Vec::new(), operations: 0 };
-    // Where each `q` starts that is still open and has shown nothing yet.
+/// Keeps the operations that can affect text, and drops the others.
+pub fn remove(content: &[u8]) -> StrippedContent {
+    let mut rest = StrippedContent { content: Vec::new(), operations: 0 };
+    // For each open `q` group that has shown nothing yet: the length and the operation count before it.
     let mut empty_groups = Vec::new();
     // Where the last operation that was kept starts, if it sets a fill colour.
     let mut unused_fill = None;
@@ -59,8 +61,8 @@ fn next_operator(content: &[u8], mut at: usize) -> Option<(&[u8], usize)> {
             b'<' if content.get(at + 1) == Some(&b'<') => at + 2,
             b'<' => run_end(at, |byte| byte != b'>'),
             b'/' => run_end(at + 1, |byte| !is_space(byte) && !b"()<>[]{}/%".contains(&byte)),
-            byte if is_of_operator(byte) => {
-                let end = run_end(at, is_of_operator);
+            byte if is_operator_byte(byte) => {
+                let end = run_end(at, is_operator_byte);
                 match &content[at..end] {
                     b"true" | b"false" | b"null" => end,
                     b"ID" => return Some((b"ID", inline_image_end(content, end))),
@@ -72,7 +74,7 @@ fn next_operator(content: &[u8], mut at: usize) -> Option<(&[u8], usize)> {
     }
 }
 
-fn is_of_operator(byte: u8) -> bool {
+fn is_operator_byte(byte: u8) -> bool {
     byte.is_ascii_alphabetic() || matches!(byte, b'*' | b'\'' | b'"')
 }
 
@@ -96,7 +98,8 @@ fn string_end(content: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// An inline image's pixels end at `EI`. Pixels can spell that too, but are seldom followed by plain text then.
+/// The offset after the `EI` that ends an inline image. The pixels may contain `EI` too, but plain text seldom follows
+/// it there.
 fn inline_image_end(content: &[u8], pixels: usize) -> usize {
     let is_end = |at: &usize| {
         let [b'E', b'I', after @ ..] = &content[*at..] else { return false };

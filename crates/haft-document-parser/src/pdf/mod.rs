@@ -1,7 +1,7 @@
-//! The text of a PDF, by page.
+//! Extracts the text of a PDF, page by page.
 //!
-//! `pdf-inspector` extracts it. That library keeps every drawing operation of a page in memory, and passes over what it
-//! finds too large. So [`simplify`] first takes large drawings out, and [`omissions`] learns what was still passed over.
+//! `pdf-inspector` does the work. That library keeps every drawing operation of a page in memory, and skips what it
+//! finds too large. So [`simplify`] first removes large drawings, and [`omissions`] records what was still skipped.
 
 mod drawing;
 mod omissions;
@@ -10,7 +10,7 @@ mod simplify;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use haft_document_parser::{Extract, Failure, Page, TextReply};
+use haft_document_parser::{ExtractedPages, Failure, Page, TextReply};
 use pdf_inspector::extractor::{ItemType, group_into_lines_preserving_all_text};
 use pdf_inspector::{PdfError, PositionFrame};
 
@@ -19,18 +19,18 @@ const ENOUGH_TEXT_BYTES: usize = 1 << 20;
 const MAX_PAGE_TEXT_BYTES: usize = 16 << 20;
 
 pub fn extract(document: Vec<u8>, wanted: RangeInclusive<u32>) -> TextReply {
-    omissions::listen();
+    omissions::start_recording();
     read(document, wanted).map_err(|error| match error {
         PdfError::Encrypted => Failure::Unsupported("it is encrypted, and needs a password".into()),
-        _ if omissions::has_unplaced() => Failure::TooLarge,
+        _ if omissions::has_any_without_page() => Failure::TooLarge,
         other => Failure::Corrupt(other.to_string()),
     })
 }
 
-fn read(mut document: Vec<u8>, wanted: RangeInclusive<u32>) -> Result<Extract, PdfError> {
+fn read(mut document: Vec<u8>, wanted: RangeInclusive<u32>) -> Result<ExtractedPages, PdfError> {
     let page_count = match simplify::simplify(&mut document, &wanted) {
         Some(page_count) => page_count,
-        // This loader mends more kinds of damage, and names the others.
+        // This loader repairs more kinds of damage, and gives a clear error for the rest.
         None => pdf_inspector::classify_pdf_mem(&document)?.page_count,
     };
     let numbers = *wanted.start()..=page_count.min(*wanted.end());
@@ -55,11 +55,11 @@ fn read(mut document: Vec<u8>, wanted: RangeInclusive<u32>) -> Result<Extract, P
                 page.lines.push(text);
             }
         }
-        page.is_incomplete |= page.lines.is_empty() && omissions::has_unplaced();
+        page.is_incomplete |= page.lines.is_empty() && omissions::has_any_without_page();
         pages.push(page);
         if text_bytes > ENOUGH_TEXT_BYTES {
             break;
         }
     }
-    Ok(Extract { page_count, pages })
+    Ok(ExtractedPages { page_count, pages })
 }

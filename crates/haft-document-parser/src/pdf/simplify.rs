@@ -14,8 +14,8 @@ const MAX_OBJECT_STREAM_BYTES: usize = 8 << 20;
 const MAX_CONTENT_BYTES: usize = 64 << 20;
 const MAX_OPERATIONS: usize = 1_000_000;
 
-/// Gives the number of pages, or `None` if the document does not load as it is. `bytes` stay as they are unless one of
-/// the `wanted` pages is large.
+/// Removes large drawings from the `wanted` pages, and rewrites `bytes` only if there were any. Returns the number of
+/// pages, or `None` if the document does not load without repair.
 pub fn simplify(bytes: &mut Vec<u8>, wanted: &RangeInclusive<u32>) -> Option<u32> {
     let options = LoadOptions { max_decompressed_size: Some(MAX_OBJECT_STREAM_BYTES), ..LoadOptions::default() };
     let mut document = Document::load_mem_with_options(bytes, options).ok()?;

@@ -11,7 +11,7 @@ use haft_base::Result;
 use haft_base::text::{Document, Format, Splice};
 
 impl Notebook<'_> {
-    /// Where a slice of the notebook's JSON is in it.
+    /// The range of `part` in the notebook's JSON. `part` must be a slice of that very string.
     pub(super) fn range_of(&self, part: &str) -> Range<usize> {
         offset_in(self.json, part)..offset_in(self.json, part) + part.len()
     }
@@ -25,45 +25,46 @@ impl Notebook<'_> {
         neighbour: &Cell<'_>,
         replaced: Option<&Cell<'_>>,
     ) -> String {
-        let (lead, tail) = inner_white_space(neighbour.json);
-        let deeper = lead.to_owned() + lead.strip_prefix(tail).unwrap_or_default();
+        let (indent, closing_indent) = inner_white_space(neighbour.json);
+        let line_indent = indent.to_owned() + indent.strip_prefix(closing_indent).unwrap_or_default();
         let lines: Vec<_> = source.split_inclusive('\n').map(|line| Value::from(line).to_string()).collect();
         let old = replaced.map(|cell| &cell.fields);
-        let kept = |field: Option<&RawValue>| field.map(|json| json.get().to_owned());
+        let copy_of = |field: Option<&RawValue>| field.map(|json| json.get().to_owned());
 
         // Jupyter sorts the fields by name too.
         let mut fields = BTreeMap::from([
             ("cell_type", Value::from(kind).to_string()),
-            ("metadata", kept(old.and_then(|old| old.metadata)).unwrap_or_else(|| "{}".into())),
+            ("metadata", copy_of(old.and_then(|old| old.metadata)).unwrap_or_else(|| "{}".into())),
         ]);
         let source_field = if kind == "code" && self.version == Version::Three { "input" } else { "source" };
-        fields.insert(source_field, list(&lines, &deeper, lead));
+        fields.insert(source_field, json_list(&lines, &line_indent, indent));
         if self.version == Version::FourWithIds {
-            let id = kept(old.and_then(|old| old.id));
+            let id = copy_of(old.and_then(|old| old.id));
             fields.insert("id", id.unwrap_or_else(|| format!("\"{:016x}\"", fastrand::u64(..))));
         }
         if kind != "code" {
-            fields.extend(kept(old.and_then(|old| old.attachments)).map(|json| ("attachments", json)));
+            fields.extend(copy_of(old.and_then(|old| old.attachments)).map(|json| ("attachments", json)));
         } else if self.version == Version::Three {
-            let language = kept(self.cells.iter().find_map(|cell| cell.fields.language));
+            let language = copy_of(self.cells.iter().find_map(|cell| cell.fields.language));
             fields.extend([("language", language.unwrap_or_else(|| "\"python\"".into())), ("outputs", "[]".into())]);
         } else {
             fields.extend([("execution_count", "null".into()), ("outputs", "[]".into())]);
         }
-        let colon = if lead.is_empty() { ":" } else { ": " };
-        let fields: Vec<_> = fields.iter().map(|(name, json)| format!("{lead}\"{name}\"{colon}{json}")).collect();
-        format!("{{{}{tail}}}", fields.join(","))
+        let colon = if indent.is_empty() { ":" } else { ": " };
+        let fields: Vec<_> = fields.iter().map(|(name, json)| format!("{indent}\"{name}\"{colon}{json}")).collect();
+        format!("{{{}{closing_indent}}}", fields.join(","))
     }
 
-    /// The splice that puts `cells` in the place of a range of one worksheet's cells. Each comes with the index of the
-    /// cell that it was, if it is not new.
+    /// The splice that replaces the cells `old`, all of one worksheet, with `cells`. Each of those is its JSON, with
+    /// the index that it had before unless it is new.
     pub(super) fn replace_cells(&self, old: Range<usize>, cells: &[(Option<usize>, String)]) -> Splice<'static> {
-        let (first, last) = (&self.cells[old.start], &self.cells[old.end - 1]);
+        let first = &self.cells[old.start];
+        let last = &self.cells[old.end - 1];
         let mut range = self.range_of(first.json).start..self.range_of(last.json).end;
         let mut text = String::new();
-        for (was, json) in cells {
+        for (old_index, json) in cells {
             if !text.is_empty() {
-                match was.and_then(|index| self.separator_before(index)) {
+                match old_index.and_then(|index| self.separator_before(index)) {
                     Some(separator) => text.push_str(separator),
                     None => text.extend([",", inner_white_space(first.json).1]),
                 }
@@ -85,16 +86,19 @@ impl Notebook<'_> {
 
     /// The comma and white space between a cell and the one before it in its list.
     fn separator_before(&self, index: usize) -> Option<&str> {
-        let (previous, cell) = (self.cells.get(index.checked_sub(1)?)?, self.cells.get(index)?);
-        let between = self.range_of(previous.json).end..self.range_of(cell.json).start;
-        (previous.worksheet == cell.worksheet).then(|| &self.json[between])
+        let previous = self.cells.get(index.checked_sub(1)?)?;
+        let cell = self.cells.get(index)?;
+        if previous.worksheet != cell.worksheet {
+            return None;
+        }
+        Some(&self.json[self.range_of(previous.json).end..self.range_of(cell.json).start])
     }
 }
 
 impl Cell<'_> {
     /// The JSON of the source after `splices` of the shown one.
     pub(super) fn edited_source_json(&self, splices: &[Splice<'_>]) -> Result<String> {
-        Ok(self.spell(&self.edited(splices)?))
+        Ok(self.source_json(&self.edited_source(splices)?))
     }
 
     /// The JSON of the whole cell with another source.
@@ -106,26 +110,27 @@ impl Cell<'_> {
     }
 
     /// The stored source after `splices` of the shown one. Each line keeps its own ending.
-    fn edited(&self, splices: &[Splice<'_>]) -> Result<String> {
+    fn edited_source(&self, splices: &[Splice<'_>]) -> Result<String> {
         let stored = self.stored_source();
-        // It stands for the ending that the last line is shown with, and must not join with a `\r` before it.
+        // The last line is shown with an ending that it does not have, so one is added here and removed below. A plain
+        // `\n` after a final `\r` would merge with it into one CRLF.
         let ending = if stored.contains("\r\n") || stored.ends_with('\r') { "\r\n" } else { "\n" };
         let bytes = Document::with_format((stored + ending).as_bytes(), Format::PLAIN).apply(splices)?;
         let source = String::from_utf8_lossy(&bytes);
         Ok(source.strip_suffix(ending).or(source.strip_suffix('\n')).unwrap_or(&source).to_owned())
     }
 
-    /// `source` as JSON, laid out as the cell's old source was, with unchanged lines spelled as they were.
-    fn spell(&self, source: &str) -> String {
+    /// Encodes `source` as JSON in the layout of the cell's old source. Unchanged lines keep their exact escapes.
+    fn source_json(&self, source: &str) -> String {
         let raw = self.fields.source.get();
         let Ok(old) = serde_json::from_str::<Vec<&RawValue>>(raw) else { return Value::from(source).to_string() };
-        let spellings: BTreeMap<String, &str> =
+        let old_json_by_line: BTreeMap<String, &str> =
             old.iter().filter_map(|line| Some((serde_json::from_str(line.get()).ok()?, line.get()))).collect();
-        let lines = source
-            .split_inclusive('\n')
-            .map(|line| spellings.get(line).map_or_else(|| Value::from(line).to_string(), |known| (*known).to_owned()));
-        let (lead, tail) = inner_white_space(raw);
-        list(&lines.collect::<Vec<_>>(), lead, tail)
+        let lines = source.split_inclusive('\n').map(|line| {
+            old_json_by_line.get(line).map_or_else(|| Value::from(line).to_string(), |known| (*known).to_owned())
+        });
+        let (indent, closing_indent) = inner_white_space(raw);
+        json_list(&lines.collect::<Vec<_>>(), indent, closing_indent)
     }
 }
 
@@ -139,6 +144,10 @@ fn inner_white_space(json: &str) -> (&str, &str) {
     (&inner[..inner.len() - inner.trim_start().len()], &inner[inner.trim_end().len()..])
 }
 
-fn list(items: &[String], lead: &str, tail: &str) -> String {
-    if items.is_empty() { "[]".to_owned() } else { format!("[{lead}{}{tail}]", items.join(&format!(",{lead}"))) }
+fn json_list(items: &[String], indent: &str, closing_indent: &str) -> String {
+    if items.is_empty() {
+        "[]".to_owned()
+    } else {
+        format!("[{indent}{}{closing_indent}]", items.join(&format!(",{indent}")))
+    }
 }

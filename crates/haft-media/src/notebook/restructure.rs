@@ -11,21 +11,21 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Notebook;
-use super::sources::{Rewritten, Sources};
-use super::view::Span;
+use super::sources::{EditableText, JsonEdit};
+use super::view::CellRanges;
 use haft_base::text::{Splice, line_start};
 use haft_base::{Error, Result, quoted, regex};
 
 const CELL_TYPES: [&str; 3] = ["code", "markdown", "raw"];
 
-/// A new cell's number does not matter, so anything may stand in its place.
+/// Matches a cell's heading. A new cell's number does not matter, so any short text may stand in its place.
 static HEADING: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)^[ \t]*\[Cell([^:\]\n]{0,12}): *([A-Za-z_-]+)\][ \t]*$"));
 static OUTPUT_TITLE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)^\[(?:Output|Output of type .*|Output cut here: .*|Image [0-9]+|Error: .*)\]$"));
 
-/// Whether the text may hold a cell's heading, also behind a line number.
-pub fn has_heading(text: &str) -> bool {
+/// Whether the text may contain a cell's heading, even behind a line number.
+pub fn may_contain_heading(text: &str) -> bool {
     text.contains("[Cell")
 }
 
@@ -42,14 +42,15 @@ struct TextCell<'t> {
     offset: Option<usize>,
 }
 
-pub(super) fn restructure(notebook: &Notebook<'_>, sources: &Sources, splices: &[Splice<'_>]) -> Result<Rewritten> {
-    let splices = fitted_to_lines(sources, splices)?;
+/// Maps an edit that reaches beyond single sources to one splice of the JSON. `splices` must not be empty.
+pub(super) fn restructure(notebook: &Notebook<'_>, sources: &EditableText, splices: &[Splice<'_>]) -> Result<JsonEdit> {
+    let splices = align_to_lines(sources, splices)?;
     let touched = touched_cells(notebook, sources, &splices)?;
     let spans = &sources.spans[touched.clone()];
     let (edited, heading_offsets) = edited_text(&sources.text, spans, &splices);
 
     let numbers: Vec<_> = touched.clone().map(|index| (index + 1).to_string()).collect();
-    let old_cell = |(at, span): (usize, &Span)| TextCell {
+    let old_cell = |(at, span): (usize, &CellRanges)| TextCell {
         number: &numbers[at],
         kind: &notebook.cells[touched.start + at].fields.cell_type,
         source: &sources.text[span.source.clone()],
@@ -58,12 +59,13 @@ pub(super) fn restructure(notebook: &Notebook<'_>, sources: &Sources, splices: &
     let old: Vec<_> = spans.iter().enumerate().map(old_cell).collect();
     let mut new = split_at_headings(&edited, &old)?;
     remove_outputs(&mut new, &old, &sources.text, spans, &splices)?;
-    let origins = pair(&old, &new);
+    let origins = find_origins(&old, &new);
 
     let kept: HashSet<_> = origins.iter().flatten().collect();
     for (at, span) in spans.iter().enumerate().filter(|(at, _)| !kept.contains(at)) {
         let end = span.source.start + old[at].source.trim_end_matches('\n').len();
-        if !is_covered(&splices, span.heading.start..if end > span.source.start { end } else { span.heading.end }) {
+        let removed_end = if end > span.source.start { end } else { span.heading.end };
+        if !is_covered(&splices, span.heading.start..removed_end) {
             let cause = format!("The edit removes the heading of cell {}, but not all of its source", old[at].number);
             return Err(Error::invalid_input(
                 cause,
@@ -74,14 +76,23 @@ pub(super) fn restructure(notebook: &Notebook<'_>, sources: &Sources, splices: &
 
     let mut cells = Vec::new();
     for (cell, origin) in new.iter().zip(origins) {
-        let index = origin.map(|at| touched.start + at);
-        cells.push((index, cell_json(notebook, cell, origin.map(|at| &old[at]).zip(index), touched.start)?));
+        let origin = origin.map(|at| Origin { text: &old[at], index: touched.start + at });
+        cells.push((origin.map(|origin| origin.index), cell_json(notebook, cell, origin, touched.start)?));
     }
     let cell_count = notebook.cells.len() - touched.len() + cells.len();
-    Ok(Rewritten { splices: vec![notebook.replace_cells(touched, &cells)], cell_count })
+    Ok(JsonEdit { splices: vec![notebook.replace_cells(touched, &cells)], cell_count })
 }
 
-fn cell_at(spans: &[Span], offset: usize) -> usize {
+/// The cell that an edited cell was before the edit.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    text: &'a TextCell<'a>,
+    /// Its index in the notebook.
+    index: usize,
+}
+
+/// The index of the cell that holds `offset`.
+fn cell_at(spans: &[CellRanges], offset: usize) -> usize {
     spans.partition_point(|span| span.heading.start <= offset) - 1
 }
 
@@ -97,12 +108,13 @@ fn is_touched(splices: &[Splice<'_>], range: &Range<usize>) -> bool {
 }
 
 /// Adds and removes line breaks, so that each heading has a line of its own and a deleted cell leaves no empty line.
-fn fitted_to_lines(sources: &Sources, splices: &[Splice<'_>]) -> Result<Vec<Splice<'static>>> {
-    let Sources { text, spans } = sources;
-    let mut fitted = Vec::new();
+fn align_to_lines(sources: &EditableText, splices: &[Splice<'_>]) -> Result<Vec<Splice<'static>>> {
+    let EditableText { text, spans } = sources;
+    let mut aligned = Vec::new();
     for (index, splice) in splices.iter().enumerate() {
         let Range { start, mut end } = splice.range;
-        let (first, last) = (&spans[cell_at(spans, start)], &spans[cell_at(spans, end.max(start + 1) - 1)]);
+        let first = &spans[cell_at(spans, start)];
+        let last = &spans[cell_at(spans, end.max(start + 1) - 1)];
         let splits = |heading: &Range<usize>, offset: usize| heading.start < offset && offset < heading.end;
         let starts_at_heading = start == first.heading.start;
         let mut new = splice.text.to_string();
@@ -131,14 +143,15 @@ fn fitted_to_lines(sources: &Sources, splices: &[Splice<'_>]) -> Result<Vec<Spli
         if (is_before_boundary && !ends_line) || joins_heading {
             new.push('\n');
         }
-        fitted.push(Splice { range: start..end, text: new.into() });
+        aligned.push(Splice { range: start..end, text: new.into() });
     }
-    Ok(fitted)
+    Ok(aligned)
 }
 
-/// Text that is put above a heading belongs to the cell before, which therefore counts too.
-fn touched_cells(notebook: &Notebook<'_>, sources: &Sources, splices: &[Splice<'_>]) -> Result<Range<usize>> {
-    let (start, end) = (splices[0].range.start, splices[splices.len() - 1].range.end);
+/// The cells that the splices may change. Text inserted above a heading joins the cell before, so that one counts too.
+fn touched_cells(notebook: &Notebook<'_>, sources: &EditableText, splices: &[Splice<'_>]) -> Result<Range<usize>> {
+    let start = splices[0].range.start;
+    let end = splices[splices.len() - 1].range.end;
     let mut touched = cell_at(&sources.spans, start)..cell_at(&sources.spans, end.max(start + 1) - 1) + 1;
     let worksheet = |index: usize| notebook.cells[index].worksheet;
     if worksheet(touched.start) != worksheet(touched.end - 1) {
@@ -153,7 +166,7 @@ fn touched_cells(notebook: &Notebook<'_>, sources: &Sources, splices: &[Splice<'
 
 /// The text of the cells after the splices, without the outputs that no splice touches. Also gives the new offset of
 /// each heading that no splice touches.
-fn edited_text(text: &str, spans: &[Span], mut splices: &[Splice<'_>]) -> (String, Vec<Option<usize>>) {
+fn edited_text(text: &str, spans: &[CellRanges], mut splices: &[Splice<'_>]) -> (String, Vec<Option<usize>>) {
     let all_splices = splices;
     let mut edited = String::new();
     let mut offsets = Vec::new();
@@ -172,7 +185,7 @@ fn edited_text(text: &str, spans: &[Span], mut splices: &[Splice<'_>]) -> (Strin
     (edited, offsets)
 }
 
-/// Each source still has its last line break, and any outputs after it.
+/// Splits the edited text into cells. Each source still has its last line break, and any outputs after it.
 fn split_at_headings<'t>(edited: &'t str, old: &[TextCell<'_>]) -> Result<Vec<TextCell<'t>>> {
     let headings: Vec<_> = HEADING.captures_iter(edited).collect();
     let start_of = |at: usize| headings.get(at).map_or(edited.len(), |heading| heading.get_match().start());
@@ -200,7 +213,7 @@ fn remove_outputs(
     new: &mut [TextCell<'_>],
     old: &[TextCell<'_>],
     text: &str,
-    spans: &[Span],
+    spans: &[CellRanges],
     splices: &[Splice<'_>],
 ) -> Result<()> {
     let mut touched: Vec<_> =
@@ -230,8 +243,8 @@ fn remove_outputs(
     Ok(())
 }
 
-/// For each new cell, the old one that it is. The surest signs are tried first.
-fn pair<'t>(old: &[TextCell<'t>], new: &[TextCell<'t>]) -> Vec<Option<usize>> {
+/// For each new cell, the index of the old cell that it was, if any. The most reliable keys are tried first.
+fn find_origins<'t>(old: &[TextCell<'t>], new: &[TextCell<'t>]) -> Vec<Option<usize>> {
     let mut origins = vec![None; new.len()];
     pair_by(old, new, &mut origins, |cell| (cell.offset, cell.kind, cell.source));
     pair_by(old, new, &mut origins, |cell| (cell.number, cell.kind, cell.source));
@@ -242,6 +255,7 @@ fn pair<'t>(old: &[TextCell<'t>], new: &[TextCell<'t>]) -> Vec<Option<usize>> {
     origins
 }
 
+/// Pairs, in order, the cells that are still unpaired and have equal keys.
 fn pair_by<'t, Key: Hash + Eq>(
     old: &[TextCell<'t>],
     new: &[TextCell<'t>],
@@ -258,15 +272,15 @@ fn pair_by<'t, Key: Hash + Eq>(
     }
 }
 
-/// `origin` is the cell that it was, as text and by its index in the notebook.
+/// The JSON of an edited cell. A new cell is laid out like the cell at index `neighbour`.
 fn cell_json(
     notebook: &Notebook<'_>,
     cell: &TextCell<'_>,
-    origin: Option<(&TextCell<'_>, usize)>,
+    origin: Option<Origin<'_>>,
     neighbour: usize,
 ) -> Result<String> {
     let mut source = cell.source.to_owned();
-    if let Some((old, index)) = origin {
+    if let Some(Origin { text: old, index }) = origin {
         let stored = &notebook.cells[index];
         let is_same_source = old.source == cell.source;
         if !is_same_source && old.source != stored.source() {
@@ -286,6 +300,6 @@ fn cell_json(
             "Use code, markdown or raw",
         ));
     }
-    let replaced = origin.map(|(_, index)| &notebook.cells[index]);
+    let replaced = origin.map(|origin| &notebook.cells[origin.index]);
     Ok(notebook.new_cell(cell.kind, &source, &notebook.cells[neighbour], replaced))
 }

@@ -1,29 +1,33 @@
-//! The text that an edit of a notebook is matched against, and the way from there back to the JSON.
+//! Builds the text that an edit of a notebook is matched against, and maps the edit back to the JSON.
 
 use super::Notebook;
 use super::restructure::{heading_count, restructure};
-use super::view::Span;
+use super::view::CellRanges;
 use haft_base::Result;
 use haft_base::text::{Splice, count_newlines};
 
 /// Stands for a line of output, which an edit cannot change.
 const BLANKED_LINE: &str = "·\n";
 
-/// The cells, on the lines that `read` gives them.
-pub struct Sources {
+/// A notebook's cells as text to edit. Each line has the number that `read` gives it.
+pub struct EditableText {
+    /// The headings, the sources and the (possibly blanked) outputs.
     pub text: String,
-    pub(super) spans: Vec<Span>,
+    pub(super) spans: Vec<CellRanges>,
 }
 
-pub struct Rewritten {
-    /// Splices of the JSON.
+/// An edit of a notebook's JSON.
+pub struct JsonEdit {
+    /// The changes to the JSON, in order.
     pub splices: Vec<Splice<'static>>,
+    /// How many cells the notebook has afterwards.
     pub cell_count: usize,
 }
 
 impl Notebook<'_> {
-    /// Each source in full, and the outputs blanked, so that a line which a cell has printed is no second match.
-    pub fn sources(&self) -> Sources {
+    /// The cells with each source in full and the outputs blanked, so that a line that a cell printed cannot match an
+    /// edit.
+    pub fn sources(&self) -> EditableText {
         let view = self.view();
         let mut text = String::new();
         let mut spans = Vec::new();
@@ -32,22 +36,25 @@ impl Notebook<'_> {
             text.extend([&view.text[shown.heading], "\n", &cell.source()]);
             let source = heading.end + 1..text.len();
             text.extend(["\n", &BLANKED_LINE.repeat(count_newlines(view.text[shown.outputs].as_bytes()))]);
-            spans.push(Span { heading, outputs: source.end + 1..text.len(), source });
+            spans.push(CellRanges { heading, outputs: source.end + 1..text.len(), source });
         }
-        Sources { text, spans }
+        EditableText { text, spans }
     }
 
     /// The cells just as `read` shows them.
-    pub fn sources_with_outputs(&self) -> Sources {
+    pub fn sources_with_outputs(&self) -> EditableText {
         let mut view = self.view();
         view.text.truncate(view.spans.last().map_or(0, |span| span.outputs.end));
-        Sources { text: view.text, spans: view.spans }
+        EditableText { text: view.text, spans: view.spans }
     }
 
-    /// Turns splices of `sources` into splices of the JSON, which touch nothing but the cells that change.
-    pub fn rewrite(&self, sources: &Sources, splices: &[Splice<'_>]) -> Result<Rewritten> {
+    /// Turns splices of `sources.text` into splices of the JSON, which touch only the cells that change.
+    ///
+    /// `splices` must be in order and must not overlap. Adding or removing a heading adds or removes a cell. An edit
+    /// that would change an output, or leave part of a cell without a heading, is refused.
+    pub fn rewrite(&self, sources: &EditableText, splices: &[Splice<'_>]) -> Result<JsonEdit> {
         match self.rewrite_within_cells(sources, splices)? {
-            Some(splices) => Ok(Rewritten { splices, cell_count: self.cells.len() }),
+            Some(splices) => Ok(JsonEdit { splices, cell_count: self.cells.len() }),
             None => restructure(self, sources, splices),
         }
     }
@@ -55,19 +62,21 @@ impl Notebook<'_> {
     /// `None` if a splice adds a heading, or reaches outside the source of one cell.
     fn rewrite_within_cells(
         &self,
-        sources: &Sources,
+        sources: &EditableText,
         mut splices: &[Splice<'_>],
     ) -> Result<Option<Vec<Splice<'static>>>> {
-        if splices.iter().any(|splice| heading_count(&splice.text) > heading_count(&sources.text[splice.range.clone()]))
-        {
+        let adds_heading =
+            |splice: &Splice<'_>| heading_count(&splice.text) > heading_count(&sources.text[splice.range.clone()]);
+        if splices.iter().any(adds_heading) {
             return Ok(None);
         }
         let mut rewritten = Vec::new();
-        for (cell, Span { source, .. }) in self.cells.iter().zip(&sources.spans) {
+        for (cell, CellRanges { source, .. }) in self.cells.iter().zip(&sources.spans) {
             // A cell's last line is shown with an ending that it does not have.
             let is_inside =
                 |splice: &&Splice<'_>| splice.range.start >= source.start && splice.range.end <= source.end + 1;
-            let own = splices.split_off(..splices.iter().take_while(is_inside).count()).unwrap_or_default();
+            let (own, later) = splices.split_at(splices.iter().take_while(is_inside).count());
+            splices = later;
             if own.is_empty() {
                 continue;
             }
@@ -81,6 +90,9 @@ impl Notebook<'_> {
             let json = cell.edited_source_json(&own.iter().map(shift).collect::<Vec<_>>())?;
             rewritten.push(Splice { range: self.range_of(cell.fields.source.get()), text: json.into() });
         }
-        Ok(splices.is_empty().then_some(rewritten))
+        if !splices.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(rewritten))
     }
 }
