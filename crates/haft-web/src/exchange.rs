@@ -1,6 +1,7 @@
-//! One request, through its redirects, to the end of its body.
+//! Sends one request, follows its redirects, and downloads the body.
 
 use std::error::Error as _;
+use std::io;
 use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,10 +10,12 @@ use parking_lot::Mutex;
 use reqwest::header::{self, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::debug;
 use url::Url;
 
-use super::access::refused;
-use super::{Access, Cache, Request, Response, Route, shown_url};
+use super::request::without_credentials;
+use super::url_policy::refused;
+use super::{ConnectionSettings, PageCache, Request, Response, UrlPolicy, shown_url};
 use haft_base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, reserve_memory, runtime};
 use haft_policy::network::Refusal;
 
@@ -20,37 +23,46 @@ const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("Haft/", env!("
 /// A body is held as bytes, as text, and in a result.
 const BODY_COPIES: usize = 3;
 
-/// A workspace's way to the web.
-pub struct Web {
-    pub access: Access,
-    pub pages: Cache,
-    route: Route,
-    /// Keeps the pooled clients that it has used, and so their connections.
+/// A workspace's HTTP client, which applies the workspace's network policy to every request and redirect.
+pub struct WebClient {
+    /// Decides which URLs may be requested.
+    pub access: UrlPolicy,
+    /// The pages that the model may go on reading.
+    pub pages: PageCache,
+    settings: ConnectionSettings,
+    /// The pooled clients that this workspace has used. Holding them keeps their idle connections open.
     clients: Mutex<Vec<Arc<Client>>>,
 }
 
-impl Web {
-    pub fn new(access: Access, route: Route) -> Self {
-        Self { access, pages: Cache::default(), route, clients: Mutex::default() }
+impl WebClient {
+    /// Creates the client. Nothing is started until the first request.
+    pub fn new(access: UrlPolicy, settings: ConnectionSettings) -> Self {
+        Self { access, pages: PageCache::default(), settings, clients: Mutex::default() }
     }
 
+    /// Releases the idle connections and the cached pages.
     pub fn close(&self) {
         self.clients.lock().clear();
         self.pages.clear();
     }
 
-    /// Blocks. `timeout` is in milliseconds, for all of the exchange.
-    pub fn send(&self, request: Request, timeout: u64, limits: &Limits, cancel: &Cancel) -> Result<Response> {
-        let next = match request.method.is_safe() {
-            true => "Try again later, or use another source",
-            false => "The server may have acted on the request: check before repeating it",
+    /// Sends `request` and returns the whole response, whatever its status.
+    ///
+    /// It blocks, so it must not run on the async runtime. `timeout_ms` covers all redirects and the download.
+    pub fn send(&self, request: Request, timeout_ms: u64, limits: &Limits, cancel: &Cancel) -> Result<Response> {
+        let next = if request.method.is_safe() {
+            "Try again later, or use another source"
+        } else {
+            "The server may have acted on the request: check before repeating it"
         };
-        let cause = format!("The request to {} timed out after {timeout} ms", shown_url(&request.url));
+        let cause = format!("The request to {} timed out after {timeout_ms} ms", shown_url(&request.url));
         let aborted = || Error::new(ErrorCode::Aborted, "The call was aborted", next);
         let mut response = runtime().block_on(async {
             tokio::select! {
-                response = self.follow(request, limits) => response,
-                () = tokio::time::sleep(Duration::from_millis(timeout)) => Err(Error::new(ErrorCode::Timeout, cause, next)),
+                response = self.follow_redirects(request, limits) => response,
+                () = tokio::time::sleep(Duration::from_millis(timeout_ms)) => {
+                    Err(Error::new(ErrorCode::Timeout, cause, next))
+                }
                 () = cancel.cancelled() => Err(aborted()),
             }
         })?;
@@ -58,7 +70,7 @@ impl Web {
         Ok(response)
     }
 
-    async fn follow(&self, mut request: Request, limits: &Limits) -> Result<Response> {
+    async fn follow_redirects(&self, mut request: Request, limits: &Limits) -> Result<Response> {
         request.headers.entry(header::USER_AGENT).or_insert(USER_AGENT);
         let mut client = self.client(&request.url)?;
         let mut redirects = Vec::new();
@@ -73,74 +85,78 @@ impl Web {
                 }
                 None => {}
             }
-            // Made here, so that it belongs to the call's thread.
+            // The reservation is made outside the task, because it must belong to the call's thread.
             let memory = Reservation::for_download();
-            // Beside its connection's task, a piece of the body need not wake another thread.
-            let hop =
-                AbortOnDropHandle::new(tokio::spawn(hop(builder, url.clone(), limits.max_download_bytes, memory)));
-            let (status, location) = match hop.await.expect("the task ends early only by a panic")? {
-                Hop::Arrived(response) => return Ok(Response { redirects, ..*response }),
-                Hop::Moved(status, location) => (status, location),
+            // The download runs on the runtime, like its connection, so a chunk need not wake the call's thread.
+            let download = send_once(builder, url.clone(), limits.max_download_bytes, memory);
+            let task = AbortOnDropHandle::new(tokio::spawn(download));
+            let (status, location) = match task.await.expect("the task ends early only by a panic")? {
+                Hop::Final(response) => return Ok(Response { redirects, ..*response }),
+                Hop::Redirect { status, location } => (status, location),
             };
             let source = shown_url(url);
-            let moved = request.redirect(status, &location);
-            client = moved
+            client = request
+                .redirect(status, &location)
                 .and_then(|()| self.client(&request.url))
                 .map_err(|error| error.within(format!("{source} redirects")))?;
-            let mut visited = request.url.clone();
-            let _ = (visited.set_username(""), visited.set_password(None));
-            redirects.push(visited);
+            debug!(status = status.as_u16(), host = request.url.host_str(), "following a redirect");
+            redirects.push(without_credentials(&request.url));
         }
         let cause = format!("After {} redirects, {} leads on", limits.max_redirects, shown_url(&request.url));
-        Err(Error::new(ErrorCode::Io, cause, "It is a loop, or needs a login: use another source"))
+        Err(Error::new(ErrorCode::Io, cause, "It is a loop, or needs a login: use another source")
+            .with_reason("too-many-redirects"))
     }
 
+    /// Checks `url` against the policy, and returns a client that may connect to it.
     fn client(&self, url: &Url) -> Result<Arc<Client>> {
-        let client = self.route.client(url, self.access.rules_for(url)?)?;
-        let mut kept = self.clients.lock();
-        if !kept.iter().any(|known| Arc::ptr_eq(known, &client)) {
-            kept.push(client.clone());
+        let client = self.settings.client(url, self.access.rules_for(url)?)?;
+        let mut held = self.clients.lock();
+        if !held.iter().any(|known| Arc::ptr_eq(known, &client)) {
+            held.push(client.clone());
         }
         Ok(client)
     }
 }
 
+/// The answer to a single request.
 enum Hop {
-    Arrived(Box<Response>),
-    Moved(StatusCode, String),
+    Final(Box<Response>),
+    Redirect { status: StatusCode, location: String },
 }
 
-async fn hop(request: RequestBuilder, url: Url, limit: usize, memory: Reservation) -> Result<Hop> {
-    let response = request.send().await.map_err(|error| failure(&error, &url))?;
+async fn send_once(request: RequestBuilder, url: Url, max_bytes: usize, memory: Reservation) -> Result<Hop> {
+    let response = request.send().await.map_err(|error| request_error(&error, &url))?;
     let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-    Ok(match response.headers().get(header::LOCATION).filter(|_| is_redirect) {
-        Some(location) => Hop::Moved(response.status(), String::from_utf8_lossy(location.as_bytes()).into()),
-        None => Hop::Arrived(Box::new(receive(response, &url, limit, memory).await?)),
-    })
+    if is_redirect && let Some(location) = response.headers().get(header::LOCATION) {
+        let location = String::from_utf8_lossy(location.as_bytes()).into_owned();
+        return Ok(Hop::Redirect { status: response.status(), location });
+    }
+    Ok(Hop::Final(Box::new(download_body(response, &url, max_bytes, memory).await?)))
 }
 
-/// The limit counts bytes after decompression.
-async fn receive(
+/// Downloads the body. `max_bytes` counts bytes after decompression.
+async fn download_body(
     mut response: reqwest::Response,
     url: &Url,
-    limit: usize,
+    max_bytes: usize,
     mut memory: Reservation,
 ) -> Result<Response> {
     let too_large = || {
-        let cause = format!("The body of {} is over the limit of {}", shown_url(url), byte_size(limit as u64));
+        let cause = format!("The body of {} is over the limit of {}", shown_url(url), byte_size(max_bytes as u64));
         Error::new(ErrorCode::TooLarge, cause, "Ask for less, or download it with a command")
     };
     let announced = response.content_length().unwrap_or_default();
-    if announced > limit as u64 {
+    if announced > max_bytes as u64 {
         return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(announced as usize);
-    while let Some(chunk) = response.chunk().await.map_err(|error| failure(&error, url))? {
-        if bytes.len() + chunk.len() > limit {
+    while let Some(chunk) = response.chunk().await.map_err(|error| request_error(&error, url))? {
+        if bytes.len() + chunk.len() > max_bytes {
             return Err(too_large());
         }
-        // Only what has arrived counts, so that a slow server holds little of the budget. It doubles as the buffer does.
-        memory.grow_to_async((bytes.len() + chunk.len()).next_power_of_two().min(limit)).await;
+        // Reserve only for what has arrived, so that a slow server holds little of the memory budget. The reservation
+        // doubles, as the buffer does.
+        memory.grow_to_async((bytes.len() + chunk.len()).next_power_of_two().min(max_bytes)).await;
         bytes.extend_from_slice(&chunk);
     }
     let headers = std::mem::take(response.headers_mut());
@@ -154,17 +170,57 @@ async fn receive(
     })
 }
 
-fn failure(error: &reqwest::Error, url: &Url) -> Error {
+/// Words a failed request for the model, with its innermost cause.
+fn request_error(error: &reqwest::Error, url: &Url) -> Error {
     let causes = || successors(error.source(), |cause| (*cause).source());
     if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<Refusal>()) {
         return refused(refusal);
     }
-    let reason = causes().last().map_or_else(|| "it failed".to_owned(), ToString::to_string);
-    let next = match error.is_connect() {
-        true if reason.contains("certificate") => "Tell the user, who can trust an issuer through NODE_EXTRA_CA_CERTS",
-        true => "Check `url`, and that the server is running",
-        false => "Try again, unless the request may have changed something",
-    };
-    let what = if error.is_connect() { "Cannot connect to" } else { "No whole answer came from" };
-    Error::new(ErrorCode::Io, format!("{what} {}: {reason}", shown_url(url)), next)
+    let innermost = causes().last().map_or_else(|| "it failed".to_owned(), ToString::to_string);
+    let url = shown_url(url);
+    if !error.is_connect() {
+        let cause = format!("No whole answer came from {url}: {innermost}");
+        return Error::new(ErrorCode::Io, cause, "Try again, unless the request may have changed something");
+    }
+    let cause = format!("Cannot connect to {url}: {innermost}");
+    if innermost.contains("certificate") {
+        let next = "Tell the user, who can trust an issuer through NODE_EXTRA_CA_CERTS";
+        return Error::new(ErrorCode::Io, cause, next).with_reason("untrusted-certificate");
+    }
+    let failure = Error::new(ErrorCode::Io, cause, "Check `url`, and that the server is running");
+    let mut io_errors = causes().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if io_errors.any(|error| error.kind() == io::ErrorKind::ConnectionRefused) {
+        return failure.with_reason("connection-refused");
+    }
+    failure
+}
+
+#[cfg(test)]
+mod tests {
+    use hyper_util::client::proxy::matcher::Matcher;
+    use reqwest::header::HeaderMap;
+    use tokio::net::TcpSocket;
+
+    use super::*;
+    use crate::parse_url;
+    use haft_policy::network::{Network, Rules};
+
+    #[test]
+    #[cfg_attr(target_os = "macos", ignore = "macOS leaves a bound port that does not listen unanswered")]
+    fn a_refused_connection_has_its_own_reason() {
+        // The test holds the port, and does not listen on it.
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let origin = format!("http://{}", socket.local_addr().unwrap());
+        let allowed_urls = Some([format!("{origin}/**").parse().unwrap()].into_iter().collect());
+        let client = WebClient::new(
+            UrlPolicy { network: Network::Filtered(Rules { allowed_urls, ..Rules::default() }) },
+            ConnectionSettings { proxies: Matcher::builder().build(), extra_certificates: None },
+        );
+        let url = parse_url(&origin).unwrap();
+        let request = Request { method: Method::GET, url, headers: HeaderMap::new(), body: None };
+
+        let error = client.send(request, 60_000, &Limits::default(), &Cancel::default()).err().unwrap();
+        assert_eq!((error.code, error.reason.as_deref()), (ErrorCode::Io, Some("connection-refused")));
+    }
 }

@@ -1,10 +1,10 @@
-//! Reading the web.
+//! Fetches URLs under a network policy, and turns web pages into Markdown.
 //!
-//! [`Web`] sends a [`Request`] and follows its redirects. For each hop, [`Access`] says under which rules it may go, and
-//! `client` has the connections that keep to those. A [`Response`] knows what its body is, and [`html`] turns pages
-//! into Markdown. The [`Cache`] keeps a [`Page`] while it is read.
+//! [`WebClient`] sends a [`Request`] and follows its redirects. Before each hop, [`UrlPolicy`] checks the URL, and the
+//! `client` module supplies a pooled HTTP client that connects only to allowed addresses. The result is a [`Response`].
+//! [`Page`] converts a response for reading, through [`html`] if it is a web page, and [`PageCache`] keeps the page
+//! while a model reads it in parts.
 
-mod access;
 mod cache;
 mod client;
 mod credentials;
@@ -13,12 +13,18 @@ pub mod html;
 mod page;
 mod request;
 mod response;
+mod url_policy;
 
-pub use access::Access;
-pub use cache::Cache;
-pub use client::Route;
+pub use cache::PageCache;
+pub use client::ConnectionSettings;
 pub use credentials::first_credential;
-pub use exchange::Web;
-pub use page::{Content, Page};
+pub use exchange::WebClient;
+pub use page::{Page, PageContent, Pdf, PdfText};
 pub use request::{Request, header_map, parse_url, shown_url};
 pub use response::{Body, Response};
+pub use url_policy::UrlPolicy;
+
+pub use self::ConnectionSettings as Route; // ALIAS
+pub use self::PageContent as Content; // ALIAS
+pub use self::UrlPolicy as Access; // ALIAS
+pub use self::WebClient as Web; // ALIAS

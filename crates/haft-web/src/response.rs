@@ -1,3 +1,5 @@
+//! A downloaded response, and the decision whether its body is HTML, other text, or binary.
+
 use std::borrow::Cow;
 
 use reqwest::StatusCode;
@@ -9,28 +11,37 @@ use haft_base::text::{Format, Markup, clip, decode_labelled, is_utf16, labelled}
 
 /// The longest that a registered media type can be.
 const MAX_TYPE_BYTES: usize = 255;
+/// How much of the body's start decides between text and binary.
+const SAMPLE_BYTES: usize = 8_192;
 
+/// An HTTP response with its whole body.
 pub struct Response {
-    /// After redirects, and without credentials.
+    /// The URL after redirects, without credentials.
     pub url: Url,
     /// Each URL that the request was redirected to, without credentials.
     pub redirects: Vec<Url>,
+    /// The status of the last response.
     pub status: StatusCode,
+    /// The headers of the last response.
     pub headers: HeaderMap,
-    /// Decompressed.
+    /// The body, decompressed.
     pub bytes: Vec<u8>,
-    /// For the bytes, and the text that they become.
-    pub _memory: Reservation,
+    /// Reserves memory for the body, and for the text that is made from it.
+    pub(crate) _memory: Reservation,
 }
 
+/// What a response's body holds.
 pub enum Body<'a> {
+    /// An HTML page, decoded.
     Html(Cow<'a, str>),
+    /// Any other text, decoded.
     Text(Cow<'a, str>),
-    /// With the type that its bytes show, or else the one that the server gave.
+    /// Not text. Holds the media type that the bytes show, or else the one that the server gave.
     Binary(String),
 }
 
 impl Response {
+    /// The whole `Content-Type` header. Empty if there is none.
     pub fn content_type(&self) -> Cow<'_, str> {
         self.headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default()
     }
@@ -42,20 +53,20 @@ impl Response {
         clip(essence, MAX_TYPE_BYTES).to_ascii_lowercase()
     }
 
-    /// Servers mislabel often, so the bytes decide between text and binary.
+    /// Classifies and decodes the body. Servers often give the wrong type, so the bytes decide between text and binary.
     pub fn body(&self) -> Body<'_> {
-        let (media_type, label) = (self.media_type(), labelled(&self.content_type()));
+        let media_type = self.media_type();
+        let label = labelled(&self.content_type());
         let is_html = matches!(&*media_type, "text/html" | "application/xhtml+xml");
-        let sample = &self.bytes[..self.bytes.len().min(8_192)];
+        let sample = &self.bytes[..self.bytes.len().min(SAMPLE_BYTES)];
         // A stray NUL does not make a page binary.
         let is_text = Format::detect_from_start(sample).is_some()
             || (is_html && starts_like_html(&String::from_utf8_lossy(sample)))
             || label.is_some_and(is_utf16);
         if !is_text {
-            let known = infer::get(sample).map(|kind| kind.mime_type());
-            return Body::Binary(
-                known.or(Some(&*media_type).filter(|name| !name.is_empty())).unwrap_or("unknown type").into(),
-            );
+            let declared = if media_type.is_empty() { "unknown type" } else { &media_type };
+            let detected = infer::get(sample).map(|kind| kind.mime_type());
+            return Body::Binary(detected.unwrap_or(declared).to_owned());
         }
         let is_unlabelled = matches!(&*media_type, "" | "application/octet-stream");
         let text = decode_labelled(&self.bytes, label, if is_html { Markup::Html } else { Markup::Unknown });

@@ -1,13 +1,14 @@
-//! The tokenizer's input. Its own reader prepares a wide search for each run, which costs more than it saves on the
-//! few bytes of a name.
+//! A faster reader for the tokenizer. html5gum's own reader sets up a SIMD search for each run of bytes, which costs
+//! more than it saves on a short tag name.
 
 use std::convert::Infallible;
 
 use html5gum::Reader;
 
-pub struct Input<'a>(pub &'a [u8]);
+/// The bytes that the tokenizer has not read yet.
+pub struct SliceReader<'a>(pub &'a [u8]);
 
-impl Reader for Input<'_> {
+impl Reader for SliceReader<'_> {
     type Error = Infallible;
 
     #[inline(always)]
@@ -17,33 +18,39 @@ impl Reader for Input<'_> {
 
     #[inline(always)]
     fn try_read_string(&mut self, wanted: &[u8], is_case_sensitive: bool) -> Result<bool, Infallible> {
-        let fits = |start: &[u8]| if is_case_sensitive { start == wanted } else { start.eq_ignore_ascii_case(wanted) };
-        let rest = self.0.split_at_checked(wanted.len()).filter(|(start, _)| fits(start));
-        Ok(rest.map(|(_, rest)| self.0 = rest).is_some())
+        let Some((start, rest)) = self.0.split_at_checked(wanted.len()) else { return Ok(false) };
+        let is_match = if is_case_sensitive { start == wanted } else { start.eq_ignore_ascii_case(wanted) };
+        if is_match {
+            self.0 = rest;
+        }
+        Ok(is_match)
     }
 
-    /// Inlined, `stops` is a constant, and so is the set that is made from it.
+    /// Once this is inlined, `stops` is a constant, so the compiler computes the bit set ahead of time.
     #[inline(always)]
     fn read_until<'b>(&'b mut self, stops: &[u8], _: &'b mut [u8; 4]) -> Result<Option<&'b [u8]>, Infallible> {
-        let (mut low, mut has_high) = (0_u64, false);
+        // A bit for each stop byte below 64. Higher ones are rare, and are looked up in `stops`.
+        let mut low_stops = 0_u64;
+        let mut has_high_stops = false;
         for stop in stops {
-            low |= 1_u64.unbounded_shl((*stop).into());
-            has_high |= *stop >= 64;
+            low_stops |= 1_u64.unbounded_shl((*stop).into());
+            has_high_stops |= *stop >= 64;
         }
-        let is_stop = |byte: &u8| if *byte < 64 { low >> byte & 1 == 1 } else { has_high && stops.contains(byte) };
+        let is_stop =
+            |byte: &u8| if *byte < 64 { low_stops >> byte & 1 == 1 } else { has_high_stops && stops.contains(byte) };
         if self.0.first().is_some_and(is_stop) {
             return Ok(self.0.split_off(..1));
         }
-        // Text and quoted values have few stops, and run long.
-        let clear = if stops.len() <= 4 { clear_length(self.0, stops) } else { 0 };
-        let length = self.0[clear..].iter().position(is_stop).map_or(self.0.len(), |at| clear + at);
+        // Text and quoted values are long and have few stop bytes, so they are scanned eight bytes at a time.
+        let skipped = if stops.len() <= 4 { bytes_before_stop(self.0, stops) } else { 0 };
+        let length = self.0[skipped..].iter().position(is_stop).map_or(self.0.len(), |at| skipped + at);
         Ok(self.0.split_off(..length).filter(|run| !run.is_empty()))
     }
 }
 
 /// How many bytes come before the first stop, looking only at whole words of eight.
 #[inline(always)]
-fn clear_length(bytes: &[u8], stops: &[u8]) -> usize {
+fn bytes_before_stop(bytes: &[u8], stops: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 0xFF;
     let words = bytes.as_chunks::<8>().0;
     for (index, word) in words.iter().enumerate() {
@@ -73,7 +80,7 @@ mod tests {
         for seed in 0..2_000 {
             let mut random = fastrand::Rng::with_seed(seed);
             let html: String = (0..30).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let ours: Vec<_> = Tokenizer::new(Input(html.as_bytes())).collect();
+            let ours: Vec<_> = Tokenizer::new(SliceReader(html.as_bytes())).collect();
             assert_eq!(ours, Tokenizer::new(html.to_reader()).collect::<Vec<_>>(), "{html:?}");
         }
     }

@@ -1,24 +1,32 @@
-//! What each element becomes.
+//! Walks the selected content, and decides what Markdown each element becomes.
 
 use std::borrow::Cow;
 
 use html5ever::{LocalName, local_name};
 use url::{Position, Url};
 
-use super::classes::Meaning;
+use super::classes::ClassRole;
 use super::code;
-use super::content::Content;
-use super::drawing::{self, Part};
+use super::content::SelectedContent;
+use super::svg::{self, Part};
 use super::table::Table;
-use super::tree::Id;
-use super::writer::{Gap, Layout, Writer, collapse};
+use super::tree::NodeId;
+use super::writer::{Gap, Layout, Writer, collapse_white_space};
 
 /// The parser bounds the open elements, but mending misnested tags can leave the tree deeper than that.
 const MAX_DEPTH: usize = 256;
 const PERMALINK_SIGNS: [&str; 5] = ["#", "¶", "§", "🔗", "\u{200B}"];
 
-/// `None` if the Markdown would be over `budget` bytes.
-pub fn render(content: &Content<'_>, base: &Url, budget: usize) -> Option<String> {
+/// A heading with more text than this was probably never closed.
+const MAX_HEADING_BYTES: u32 = 1_000;
+
+/// The Markdown has grown past the bytes that were allowed for it.
+pub struct OverBudget;
+
+pub type Result<T> = std::result::Result<T, OverBudget>;
+
+/// Renders the content in at most `budget` bytes.
+pub fn render(content: &SelectedContent<'_>, base: &Url, budget: usize) -> Result<String> {
     Renderer { content, base, budget, out: Writer::new(Layout::Blocks), depth: 0 }.run(content.root)
 }
 
@@ -34,7 +42,7 @@ pub fn is_block(name: &LocalName) -> bool {
 }
 
 struct Renderer<'a> {
-    content: &'a Content<'a>,
+    content: &'a SelectedContent<'a>,
     base: &'a Url,
     budget: usize,
     out: Writer,
@@ -42,19 +50,27 @@ struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
-    fn run(mut self, root: Id) -> Option<String> {
+    fn run(mut self, root: NodeId) -> Result<String> {
         if self.content.shows(root) {
             self.children(root)?;
         }
-        (self.out.len() <= self.budget).then(|| self.out.finish())
+        self.check_budget()?;
+        Ok(self.out.finish())
     }
 
-    fn children(&mut self, parent: Id) -> Option<()> {
+    fn check_budget(&self) -> Result<()> {
+        if self.out.len() > self.budget {
+            return Err(OverBudget);
+        }
+        Ok(())
+    }
+
+    fn children(&mut self, parent: NodeId) -> Result<()> {
         let content = self.content;
         content.children(parent).try_for_each(|child| self.node(child))
     }
 
-    fn node(&mut self, id: Id) -> Option<()> {
+    fn node(&mut self, id: NodeId) -> Result<()> {
         let tree = self.content.tree;
         match tree.name(id) {
             None => self.out.text(tree.text(id).unwrap_or_default()),
@@ -65,10 +81,10 @@ impl Renderer<'_> {
                 self.depth -= 1;
             }
         }
-        (self.out.len() <= self.budget).then_some(())
+        self.check_budget()
     }
 
-    fn element(&mut self, id: Id, name: &LocalName) -> Option<()> {
+    fn element(&mut self, id: NodeId, name: &LocalName) -> Result<()> {
         let tree = self.content.tree;
         match *name {
             local_name!("a") => self.link(id)?,
@@ -91,15 +107,15 @@ impl Renderer<'_> {
             local_name!("h5") => self.heading(id, "##### ")?,
             local_name!("h6") => self.heading(id, "###### ")?,
             local_name!("menu") | local_name!("ol") | local_name!("ul") => self.list(id)?,
-            local_name!("li") => self.item(id, "- ")?,
+            local_name!("li") => self.list_item(id, "- ")?,
             local_name!("blockquote") => self.block(|this| this.indented(id, "> "))?,
             local_name!("table") => self.table(id)?,
             // Sphinx sets a signature in italics, whose stars would mix with those of `*args`.
-            local_name!("dt") if tree.has_class(id, Meaning::Signature) => self.block(|this| this.code(id))?,
+            local_name!("dt") if tree.has_class(id, ClassRole::Signature) => self.block(|this| this.code(id))?,
             local_name!("br") => self.out.line_break(),
             local_name!("hr") => self.out.lines(["---"], self.budget),
             local_name!("img") => self.image(id),
-            local_name!("svg") => self.drawing(id)?,
+            local_name!("svg") => self.svg(id)?,
             local_name!("frame") | local_name!("iframe") => self.frame(id),
             local_name!("script") => self.tex(id),
             local_name!("math") => self.formula(id)?,
@@ -107,63 +123,66 @@ impl Renderer<'_> {
             local_name!("msup") | local_name!("mover") => self.infix(id, &["^"])?,
             local_name!("msub") | local_name!("munder") => self.infix(id, &["_"])?,
             local_name!("msubsup") | local_name!("munderover") => self.infix(id, &["_", "^"])?,
-            local_name!("msqrt") => self.applied("√(", |this| this.children(id))?,
-            local_name!("mroot") => self.applied("root(", |this| this.infix(id, &[", "]))?,
-            local_name!("mtable") => self.applied("(", |this| this.infix(id, &["; "]))?,
+            local_name!("msqrt") => self.parenthesized("√(", |this| this.children(id))?,
+            local_name!("mroot") => self.parenthesized("root(", |this| this.infix(id, &[", "]))?,
+            local_name!("mtable") => self.parenthesized("(", |this| this.infix(id, &["; "]))?,
             local_name!("mtr") => self.infix(id, &[", "])?,
             local_name!("input") if tree.attribute(id, local_name!("type")) == Some("checkbox") => self.checkbox(id),
             _ if is_block(name) => self.block(|this| this.children(id))?,
             _ => self.children(id)?,
         }
-        Some(())
+        Ok(())
     }
 
-    fn block(&mut self, inside: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+    /// Renders `inside` with a blank line before and after it.
+    fn block(&mut self, inside: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.out.gap(Gap::Paragraph);
         inside(self)?;
         self.out.gap(Gap::Paragraph);
-        Some(())
+        Ok(())
     }
 
-    fn marked(&mut self, id: Id, opening: &'static str, closing: Cow<'static, str>) -> Option<()> {
+    /// Renders the children between two marks, unless the same mark is open already.
+    fn marked(&mut self, id: NodeId, opening: &'static str, closing: Cow<'static, str>) -> Result<()> {
         if self.out.is_marked(opening) {
             return self.children(id);
         }
         self.out.open(opening, closing);
         self.children(id)?;
         self.out.close();
-        Some(())
+        Ok(())
     }
 
-    fn indented(&mut self, id: Id, marker: &str) -> Option<()> {
+    fn indented(&mut self, id: NodeId, marker: &str) -> Result<()> {
         if self.out.layout == Layout::Line {
             return self.children(id);
         }
         self.out.indent(marker);
         self.children(id)?;
         self.out.outdent(marker);
-        Some(())
+        Ok(())
     }
 
-    fn heading(&mut self, id: Id, marker: &'static str) -> Option<()> {
+    fn heading(&mut self, id: NodeId, marker: &'static str) -> Result<()> {
         self.block(|this| {
             if this.out.layout != Layout::Blocks {
                 return this.children(id);
             }
             this.out.heading(marker);
-            // An unclosed heading holds what follows it.
-            if !this.content.measure_of(id).has_code_block && this.content.text_bytes(id) < 1_000 {
+            // An unclosed heading holds the rest of the page, which must not be joined into one line.
+            if !this.content.stats_of(id).has_code_block && this.content.text_bytes(id) < MAX_HEADING_BYTES {
                 this.out.layout = Layout::Line;
             }
             this.children(id)?;
             this.out.layout = Layout::Blocks;
             this.out.heading("");
-            Some(())
+            Ok(())
         })
     }
 
-    fn list(&mut self, list: Id) -> Option<()> {
-        let (content, tree) = (self.content, self.content.tree);
+    fn list(&mut self, list: NodeId) -> Result<()> {
+        let content = self.content;
+        let tree = content.tree;
         let is_nested =
             matches!(tree.parent(list).and_then(|id| tree.name(id)).map(|name| &**name), Some("li" | "ol" | "ul"));
         let integer = |id, name| tree.attribute(id, name)?.trim().parse::<i32>().ok().map(i64::from);
@@ -178,7 +197,7 @@ impl Renderer<'_> {
             match tree.name(child) {
                 Some(&local_name!("li")) if tree.is(list, local_name!("ol")) => {
                     number = integer(child, local_name!("value")).unwrap_or(number);
-                    self.item(child, &format!("{number}. "))?;
+                    self.list_item(child, &format!("{number}. "))?;
                     number += step;
                 }
                 // A list right inside a list belongs to the item before it.
@@ -192,10 +211,10 @@ impl Renderer<'_> {
             }
         }
         self.out.gap(Gap::Paragraph);
-        Some(())
+        Ok(())
     }
 
-    fn item(&mut self, id: Id, marker: &str) -> Option<()> {
+    fn list_item(&mut self, id: NodeId, marker: &str) -> Result<()> {
         let before = self.out.len();
         self.out.gap(Gap::Line);
         self.indented(id, marker)?;
@@ -203,12 +222,12 @@ impl Renderer<'_> {
         if self.out.len() > before {
             self.out.tighten();
         }
-        Some(())
+        Ok(())
     }
 
-    fn checkbox(&mut self, id: Id) {
+    fn checkbox(&mut self, id: NodeId) {
         let tree = self.content.tree;
-        // Elsewhere a checkbox is mostly the switch of a menu.
+        // Only checkboxes in lists and tables are shown. Elsewhere they mostly open and close a menu.
         let mut around = std::iter::successors(tree.parent(id), |id| tree.parent(*id)).take(2);
         if around.any(|id| tree.is(id, local_name!("li")) || tree.is(id, local_name!("td"))) {
             self.out.markup(&[if tree.attribute(id, local_name!("checked")).is_some() { "[x]" } else { "[ ]" }]);
@@ -216,19 +235,19 @@ impl Renderer<'_> {
         }
     }
 
-    fn link(&mut self, id: Id) -> Option<()> {
+    fn link(&mut self, id: NodeId) -> Result<()> {
         let tree = self.content.tree;
         let Some(href) = tree.attribute(id, local_name!("href")) else { return self.children(id) };
         if href.starts_with('#') && self.content.text_bytes(id) <= 4 {
             let mut texts = self.content.walk(id).filter_map(|id| tree.text(id));
             if texts.next().is_some_and(|text| PERMALINK_SIGNS.contains(&text.trim())) {
-                return Some(());
+                return Ok(());
             }
         }
-        // So is a link into the page that is only an icon.
+        // A link within the page that holds only an icon is a permalink too.
         let icon = self.content.children(id).find(|child| tree.is(*child, local_name!("svg")));
         if href.starts_with('#') && icon.is_some() && self.content.text_bytes(id) == 0 {
-            return Some(());
+            return Ok(());
         }
         let is_own_heading = href.starts_with('#') && self.out.layout == Layout::Line;
         match self.destination(href).filter(|_| !is_own_heading) {
@@ -237,10 +256,10 @@ impl Renderer<'_> {
         }
     }
 
-    fn image(&mut self, id: Id) {
+    fn image(&mut self, id: NodeId) {
         let tree = self.content.tree;
-        let alt = tree.attribute(id, local_name!("alt")).map(collapse);
-        // A page that loads images late keeps a placeholder in `src`.
+        let alt = tree.attribute(id, local_name!("alt")).map(collapse_white_space);
+        // A lazy-loading page keeps a placeholder in `src`, and the real URL in `data-src`.
         let mut sources = [local_name!("data"), local_name!("src")].into_iter();
         match (alt.as_deref(), sources.find_map(|name| self.destination(tree.attribute(id, name)?))) {
             (Some(""), _) | (None, None) => {}
@@ -249,9 +268,9 @@ impl Renderer<'_> {
         }
     }
 
-    fn drawing(&mut self, id: Id) -> Option<()> {
-        let parts = drawing::parts(self.content, id);
-        // One label is the name of an icon, and stands in its line.
+    fn svg(&mut self, id: NodeId) -> Result<()> {
+        let parts = svg::parts(self.content, id);
+        // A single label is the name of an icon, and stays inline.
         let gap = if parts.len() > 1 { Gap::Line } else { Gap::Space };
         for part in parts {
             self.out.gap(gap);
@@ -260,28 +279,28 @@ impl Renderer<'_> {
                 Part::Html(html) => self.node(html)?,
             }
             self.out.gap(gap);
-            (self.out.len() <= self.budget).then_some(())?;
+            self.check_budget()?;
         }
-        Some(())
+        Ok(())
     }
 
-    fn frame(&mut self, id: Id) {
+    fn frame(&mut self, id: NodeId) {
         let tree = self.content.tree;
         let url = tree.attribute(id, local_name!("src")).filter(|src| !src.is_empty() && !src.starts_with("about:"));
         let Some(url) = url.and_then(|src| self.destination(src)) else { return };
-        let name = collapse(tree.attribute(id, local_name!("alt")).unwrap_or_default());
+        let name = collapse_white_space(tree.attribute(id, local_name!("alt")).unwrap_or_default());
         self.out.gap(Gap::Line);
         self.out.markup(&["[Frame", if name.is_empty() { "" } else { ": " }, &name, "](", &url, ")"]);
         self.out.gap(Gap::Line);
     }
 
-    /// The only scripts that are shown are formulas.
-    fn tex(&mut self, id: Id) {
+    /// Renders a `<script>` that holds TeX. No other script is ever shown.
+    fn tex(&mut self, id: NodeId) {
         let tree = self.content.tree;
         let source = tree.text_within(id);
-        // Jekyll wraps them so, in comments of TeX.
+        // Jekyll wraps formulas in CDATA marks, inside TeX comments.
         let wrapped = source.trim().strip_prefix("% <![CDATA[").and_then(|rest| rest.strip_suffix("%]]>"));
-        let tex = collapse(wrapped.unwrap_or(&source));
+        let tex = collapse_white_space(wrapped.unwrap_or(&source));
         let is_display = tree.attribute(id, local_name!("type")).is_some_and(|kind| kind.contains("display"));
         let (gap, sign) = if is_display { (Gap::Paragraph, "$$") } else { (Gap::None, "$") };
         if !tex.is_empty() {
@@ -291,11 +310,13 @@ impl Renderer<'_> {
         }
     }
 
+    /// The absolute URL for a link or an image, escaped for Markdown. `None` if it is of no use to a reader.
     fn destination(&self, reference: &str) -> Option<String> {
         let is_shown = |url: &Url| !matches!(url.scheme(), "blob" | "data" | "javascript");
         let is_word =
             |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_'));
         let url = match reference.strip_prefix('#') {
+            // The many links to a plain fragment need no URL parser.
             Some(name) if is_word(name) && is_shown(self.base) => {
                 [&self.base[..Position::AfterQuery], reference].concat()
             }
@@ -305,18 +326,18 @@ impl Renderer<'_> {
         Some(if is_plain { url } else { url.replace('(', "%28").replace(')', "%29").replace(' ', "%20") })
     }
 
-    fn formula(&mut self, id: Id) -> Option<()> {
+    fn formula(&mut self, id: NodeId) -> Result<()> {
         let tree = self.content.tree;
         let alt = tree.attribute(id, local_name!("alt")).map(str::to_owned);
         match alt.or_else(|| tree.find(id, local_name!("annotation")).map(|tex| tree.text_within(tex))) {
-            Some(tex) => self.out.markup(&["$", &collapse(&tex), "$"]),
+            Some(tex) => self.out.markup(&["$", &collapse_white_space(&tex), "$"]),
             None => self.children(id)?,
         }
-        Some(())
+        Ok(())
     }
 
-    /// MathML with no TeX beside it. Run together, one half would read as twelve.
-    fn infix(&mut self, id: Id, signs: &[&str]) -> Option<()> {
+    /// Renders MathML children with `signs` between them, where the last sign repeats. Without it, ½ would read as 12.
+    fn infix(&mut self, id: NodeId, signs: &[&str]) -> Result<()> {
         let content = self.content;
         for (index, part) in content.children(id).filter(|part| content.tree.name(*part).is_some()).enumerate() {
             let (open, close) = if content.tree.is(part, local_name!("mrow")) { ("(", ")") } else { ("", "") };
@@ -325,30 +346,31 @@ impl Renderer<'_> {
             self.node(part)?;
             self.out.text(close);
         }
-        Some(())
+        Ok(())
     }
 
-    fn applied(&mut self, opening: &str, inside: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+    /// Renders `inside` between `opening` and a closing parenthesis.
+    fn parenthesized(&mut self, opening: &str, inside: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.out.text(opening);
         inside(self)?;
         self.out.text(")");
-        Some(())
+        Ok(())
     }
 
-    fn code(&mut self, id: Id) -> Option<()> {
-        if self.content.measure_of(id).has_code_block {
+    fn code(&mut self, id: NodeId) -> Result<()> {
+        if self.content.stats_of(id).has_code_block {
             return self.children(id);
         }
         let code = code::text(self.content, id);
         if code.trim_ascii().contains('\n') && self.content.tree.find(id, local_name!("br")).is_some() {
             self.code_block(id);
-            return Some(());
+            return Ok(());
         }
         let space_at = |end: Option<char>| if end.is_some_and(char::is_whitespace) { Gap::Space } else { Gap::None };
         self.out.gap(space_at(code.chars().next()));
         self.code_span(&code.trim_ascii().replace('\n', " "));
         self.out.gap(space_at(code.chars().next_back()));
-        Some(())
+        Ok(())
     }
 
     fn code_span(&mut self, code: &str) {
@@ -359,7 +381,7 @@ impl Renderer<'_> {
         }
     }
 
-    fn code_block(&mut self, id: Id) {
+    fn code_block(&mut self, id: NodeId) {
         let code = code::text(self.content, id);
         let code = code.trim_ascii_end().trim_start_matches('\n');
         if self.out.layout != Layout::Blocks {
@@ -378,16 +400,18 @@ impl Renderer<'_> {
         }
     }
 
-    fn table(&mut self, id: Id) -> Option<()> {
+    fn table(&mut self, id: NodeId) -> Result<()> {
         let Self { content, base, depth, .. } = *self;
-        let Some(table) = (self.out.layout == Layout::Blocks).then(|| Table::of_data(content, id)).flatten() else {
+        let table = if self.out.layout == Layout::Blocks { Table::from_data_table(content, id) } else { None };
+        let Some(table) = table else {
             return self.block(|this| this.children(id));
         };
         let mut captions = content.children(id).filter(|child| content.tree.is(*child, local_name!("caption")));
         captions.try_for_each(|caption| self.node(caption))?;
         let cell = |cell, budget| Renderer { content, base, budget, out: Writer::new(Layout::Cell), depth }.run(cell);
-        let lines = table.render(self.budget.checked_sub(self.out.len())?, cell)?;
+        let budget = self.budget.checked_sub(self.out.len()).ok_or(OverBudget)?;
+        let lines = table.render(budget, cell)?;
         self.out.lines(lines.lines(), self.budget);
-        Some(())
+        Ok(())
     }
 }

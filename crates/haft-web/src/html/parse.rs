@@ -1,7 +1,7 @@
 //! Feeds html5gum's tokens to html5ever's tree builder.
 //!
-//! The standard's algorithm takes time in the square of a page's depth, and of a tag's attributes. Between the two
-//! crates is the place to bound both.
+//! The standard's algorithm is quadratic in a page's depth, and in the number of a tag's attributes. This module bounds
+//! both before the tree builder sees them.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -12,144 +12,167 @@ use html5ever::tokenizer::{Tag, TagKind, Token, TokenSink, TokenSinkResult};
 use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts};
 use html5ever::{LocalName, local_name};
 use html5gum::{Emitter, State, Tokenizer};
+use tracing::debug;
 
-use super::input::Input;
+use super::input::SliceReader;
 use super::tag::{PartialTag, bare_tag, tendril};
-use super::tree::{Growing, Id, Tree};
+use super::tree::{NodeId, Tree, TreeInProgress};
 use haft_base::{Cancel, Reservation, max_job_memory};
 
-/// Past this depth mere wrappers are left out, which is all that a page of unclosed `<div>`s needs.
+/// Past this depth, tags that only wrap content are dropped. That is enough for a page of unclosed `<div>`s.
 const WRAPPER_DEPTH: usize = 128;
 /// Past this depth only text is kept.
 const MAX_DEPTH: usize = 192;
-const MAX_HELD_SPANS: usize = 8;
+const MAX_DEFERRED_SPANS: usize = 8;
 const USUAL_BYTES_PER_NODE: usize = 32;
 /// About three million nodes.
 const MAX_TREE_BYTES: usize = 320_000_000;
-/// The memory and the abort are looked at after this many tags.
+/// How often the memory budget and the abort signal are checked.
 const TAGS_PER_CHECK: usize = 64;
 
-/// `None` if misnested tags multiply into far more nodes than the page has bytes for, if the tree is too large, or
-/// after an abort. `memory` grows with the tree.
+/// Builds the tree, and grows `memory` with it. Returns `None` after an abort, if the tree is too large, or if
+/// misnested tags multiply into far more nodes than the page has bytes.
 pub fn parse(html: &str, memory: &mut Reservation, cancel: &Cancel) -> Option<Tree> {
-    // No script runs here, so what a page offers in `<noscript>` is meant for us.
+    // No script runs here, so the content of `<noscript>` is parsed and shown.
     let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
-    let builder = TreeBuilder::new(Growing::with_capacity(html.len() / USUAL_BYTES_PER_NODE), options);
-    let bridge = Bridge {
+    let builder = TreeBuilder::new(TreeInProgress::with_capacity(html.len() / USUAL_BYTES_PER_NODE), options);
+    let forwarder = TokenForwarder {
         builder: &builder,
         max_nodes: (html.len() / 2 + 100_000).min(u32::MAX as usize / 2),
-        is_overgrown: false,
+        must_stop: false,
         html_bytes: html.len(),
         tag_count: 0,
         memory,
         cancel,
         text: Vec::new(),
-        held_spans: Vec::new(),
+        deferred_spans: Vec::new(),
         tag: PartialTag::default(),
         raw_text_name: Vec::new(),
-        depth_at_most: 0,
+        depth_bound: 0,
         is_depth_exact: false,
-        left_out: HashMap::new(),
+        dropped_tags: HashMap::new(),
     };
-    let is_overgrown = Tokenizer::new_with_emitter(Input(html.as_bytes()), bridge).next().is_some();
-    (!is_overgrown).then(|| builder.sink.finish())
+    let must_stop = Tokenizer::new_with_emitter(SliceReader(html.as_bytes()), forwarder).next().is_some();
+    if must_stop {
+        debug!(html_bytes = html.len(), nodes = builder.sink.node_count(), "stopped parsing a page");
+        return None;
+    }
+    Some(builder.sink.finish())
 }
 
-struct Bridge<'a> {
-    builder: &'a TreeBuilder<Id, Growing>,
+/// Receives the tokenizer's events, and passes them on to the tree builder as tokens.
+struct TokenForwarder<'a> {
+    builder: &'a TreeBuilder<NodeId, TreeInProgress>,
     max_nodes: usize,
-    is_overgrown: bool,
+    must_stop: bool,
     html_bytes: usize,
     tag_count: usize,
     memory: &'a mut Reservation,
     cancel: &'a Cancel,
+    /// The text that has been read since the last token was sent.
     text: Vec<u8>,
-    /// Where in `text` each plain `<span>` starts that is not yet sent. Half of a highlighted page is spans around
-    /// nothing but text, and those never are.
-    held_spans: Vec<usize>,
+    /// The offsets in `text` of the open `<span>`s without attributes that have not been sent. One that closes around
+    /// nothing but text is never sent, which saves half of the nodes of a page of highlighted code.
+    deferred_spans: Vec<usize>,
     tag: PartialTag,
     /// The element whose end tag ends the script or other raw text that is being read.
     raw_text_name: Vec<u8>,
-    depth_at_most: usize,
+    /// An upper bound on the number of open elements. They are counted only when this gets large.
+    depth_bound: usize,
     is_depth_exact: bool,
     /// How many start tags of each name were left out, so that their end tags close nothing else.
-    left_out: HashMap<LocalName, usize>,
+    dropped_tags: HashMap<LocalName, usize>,
 }
 
-struct Counter(Cell<usize>);
+/// Counts the elements that the tree builder holds open.
+struct OpenElementCounter(Cell<usize>);
 
-impl Tracer for Counter {
-    type Handle = Id;
+impl Tracer for OpenElementCounter {
+    type Handle = NodeId;
 
-    fn trace_handle(&self, _: &Id) {
+    fn trace_handle(&self, _: &NodeId) {
         self.0.set(self.0.get() + 1);
     }
 }
 
-impl Bridge<'_> {
-    fn send(&self, token: Token) -> TokenSinkResult<Id> {
+impl TokenForwarder<'_> {
+    fn send(&self, token: Token) -> TokenSinkResult<NodeId> {
         self.builder.process_token(token, 1)
+    }
+
+    /// Sends a token after which the tokenizer's state never changes.
+    fn send_plain(&self, token: Token) {
+        let _ = self.send(token);
     }
 
     fn send_text(&mut self) {
         let mut sent = 0;
-        for &start in &self.held_spans {
+        for &start in &self.deferred_spans {
             self.send_characters(&self.text[sent..start]);
-            let _ = self.send(Token::TagToken(bare_tag(TagKind::StartTag, local_name!("span"))));
+            self.send_plain(Token::TagToken(bare_tag(TagKind::StartTag, local_name!("span"))));
             sent = start;
         }
         self.send_characters(&self.text[sent..]);
-        self.depth_at_most += self.held_spans.len();
-        self.held_spans.clear();
+        self.depth_bound += self.deferred_spans.len();
+        self.deferred_spans.clear();
         self.text.clear();
     }
 
     fn send_characters(&self, text: &[u8]) {
         if !text.is_empty() {
-            let _ = self.send(Token::CharacterTokens(tendril(text)));
+            self.send_plain(Token::CharacterTokens(tendril(text)));
         }
     }
 
-    /// Whether the tag is dealt with by that.
-    fn holds_span(&mut self) -> bool {
+    /// Defers a plain `<span>`, or cancels a deferred one at its end tag. Returns whether the tag needs nothing more.
+    fn try_defer_span(&mut self) -> bool {
         if !self.tag.is_plain_span() {
             return false;
         }
         if self.tag.is_end {
-            // On its own, a no-break space is a mere gap.
-            return self.held_spans.pop_if(|start| !self.text[*start..].starts_with("\u{A0}".as_bytes())).is_some();
+            // This span is kept, because the writer treats a text node of only no-break spaces as a gap.
+            return self.deferred_spans.pop_if(|start| !self.text[*start..].starts_with("\u{A0}".as_bytes())).is_some();
         }
-        let has_room = self.held_spans.len() < MAX_HELD_SPANS && self.depth_at_most < WRAPPER_DEPTH;
-        let is_held = has_room && !self.is_in_foreign_content();
-        self.held_spans.extend(is_held.then_some(self.text.len()));
-        is_held
+        let has_room = self.deferred_spans.len() < MAX_DEFERRED_SPANS && self.depth_bound < WRAPPER_DEPTH;
+        let is_deferred = has_room && !self.is_in_foreign_content();
+        if is_deferred {
+            self.deferred_spans.push(self.text.len());
+        }
+        is_deferred
     }
 
-    fn admits(&mut self, tag: &Tag) -> bool {
+    /// Whether to send the tag on. A start tag that is too deep is dropped, and later so is its end tag.
+    fn admit_tag(&mut self, tag: &Tag) -> bool {
         if tag.kind == TagKind::EndTag {
-            let owed = if self.left_out.is_empty() { None } else { self.left_out.get_mut(&tag.name) };
-            return owed.filter(|count| **count > 0).map(|count| *count -= 1).is_none();
+            if !self.dropped_tags.is_empty()
+                && let Some(count @ 1..) = self.dropped_tags.get_mut(&tag.name)
+            {
+                *count -= 1;
+                return false;
+            }
+            return true;
         }
-        if self.depth_at_most >= WRAPPER_DEPTH && !self.is_depth_exact {
-            let counter = Counter(Cell::new(0));
+        if self.depth_bound >= WRAPPER_DEPTH && !self.is_depth_exact {
+            let counter = OpenElementCounter(Cell::new(0));
             self.builder.trace_handles(&counter);
-            (self.depth_at_most, self.is_depth_exact) = (counter.0.get(), true);
-            if self.depth_at_most < WRAPPER_DEPTH / 2 {
-                self.left_out.clear();
+            self.depth_bound = counter.0.get();
+            self.is_depth_exact = true;
+            if self.depth_bound < WRAPPER_DEPTH / 2 {
+                self.dropped_tags.clear();
             }
         }
-        let is_admitted = self.depth_at_most < WRAPPER_DEPTH || self.depth_at_most < self.depth_limit(&tag.name);
+        let is_admitted = self.depth_bound < WRAPPER_DEPTH || self.depth_bound < self.depth_limit(&tag.name);
         if is_admitted {
-            self.depth_at_most += 1;
+            self.depth_bound += 1;
         } else {
-            *self.left_out.entry(tag.name.clone()).or_default() += 1;
+            *self.dropped_tags.entry(tag.name.clone()).or_default() += 1;
         }
         is_admitted
     }
 
     fn depth_limit(&self, name: &str) -> usize {
         match name {
-            // These hold no elements, except in a drawing.
+            // These hold no elements, except inside SVG or MathML.
             "br" | "img" | "script" | "style" if !self.is_in_foreign_content() => usize::MAX,
             "a" | "code" | "dd" | "dl" | "dt" | "li" | "ol" | "p" | "pre" | "ul" => MAX_DEPTH,
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "table" | "tbody" | "td" | "th" | "thead" | "tr" => MAX_DEPTH,
@@ -157,8 +180,8 @@ impl Bridge<'_> {
         }
     }
 
-    /// Waits for the memory that the tree has come to need.
-    fn may_go_on(&mut self) -> bool {
+    /// Reserves the memory that the tree now needs, which may block. Returns false if parsing must stop.
+    fn reserve_for_tree(&mut self) -> bool {
         let tree_bytes = self.builder.sink.bytes();
         // The text is in the tree, and then in the Markdown.
         let needed = tree_bytes + self.html_bytes * 4;
@@ -172,33 +195,33 @@ impl Bridge<'_> {
     }
 }
 
-impl Emitter for Bridge<'_> {
-    /// The only token says that the tree must not grow further.
+impl Emitter for TokenForwarder<'_> {
+    /// The only token ever emitted tells [`parse`] to stop.
     type Token = ();
 
     fn pop_token(&mut self) -> Option<()> {
-        self.is_overgrown.then_some(())
+        self.must_stop.then_some(())
     }
 
     fn emit_current_tag(&mut self) -> Option<State> {
         self.tag_count += 1;
-        if self.tag_count.is_multiple_of(TAGS_PER_CHECK) && !self.may_go_on() {
-            self.is_overgrown = true;
+        if self.tag_count.is_multiple_of(TAGS_PER_CHECK) && !self.reserve_for_tree() {
+            self.must_stop = true;
         }
         self.tag.end_attribute();
         self.raw_text_name.clear();
-        if self.holds_span() {
+        if self.try_defer_span() {
             return None;
         }
         let tag = self.tag.finish();
-        if !self.admits(&tag) {
+        if !self.admit_tag(&tag) {
             if super::markdown::is_block(&tag.name) {
                 self.text.push(b'\n');
             }
             return None;
         }
         self.send_text();
-        self.is_overgrown |= self.builder.sink.node_count() > self.max_nodes;
+        self.must_stop |= self.builder.sink.node_count() > self.max_nodes;
         self.is_depth_exact = false;
         // XHTML closes these in the start tag. Read as HTML, they would swallow the rest of the page.
         let is_closed = tag.self_closing && !self.is_in_foreign_content();
@@ -211,7 +234,7 @@ impl Emitter for Bridge<'_> {
             _ => return None,
         };
         if is_closed {
-            let _ = self.send(Token::TagToken(bare_tag(TagKind::EndTag, name)));
+            self.send_plain(Token::TagToken(bare_tag(TagKind::EndTag, name)));
             return None;
         }
         self.raw_text_name.clone_from(&self.tag.name);
@@ -220,7 +243,7 @@ impl Emitter for Bridge<'_> {
 
     fn emit_eof(&mut self) {
         self.send_text();
-        let _ = self.send(Token::EOFToken);
+        self.send_plain(Token::EOFToken);
         self.builder.end();
     }
 

@@ -1,26 +1,26 @@
-//! Tells a page that is only a frame for what its scripts will draw.
+//! Detects a page that is an empty shell until its scripts run, as a single-page app is.
 
 use html5ever::local_name;
 
-use super::content::{Content, is_main};
-use super::tree::{Id, Tree};
+use super::content::{SelectedContent, is_main};
+use super::tree::{NodeId, Tree};
 
-/// The ids of the elements that frameworks draw into.
+/// The ids of the elements that frameworks render into.
 const MOUNT_IDS: &[&str] =
     &["___gatsby", "__next", "__nuxt", "app", "main", "q-app", "react-app", "react-root", "root"];
-/// A page with more text than this, links and surroundings aside, has content of its own.
-const MAX_FRAME_TEXT_BYTES: usize = 500;
+/// A page with more text than this, not counting links and boilerplate, has content of its own.
+const MAX_SHELL_TEXT_BYTES: usize = 500;
 const MAX_PLACEHOLDER_BYTES: u32 = 200;
 
-/// `content` is the page's main content.
-pub fn are_needed(content: &Content<'_>) -> bool {
+/// Whether the page shows its content only once scripts have run. `content` must be its main content.
+pub fn needs_scripts(content: &SelectedContent<'_>) -> bool {
     let tree = content.tree;
-    // A footer counts as content where it holds most of the text, as it does in an empty frame.
-    let is_read = |id| content.shows(id) && !tree.is(id, local_name!("a")) && !tree.is(id, local_name!("footer"));
+    // In an empty shell the footer holds most of the text, so it was selected as content. Skip it here.
+    let is_counted = |id| content.shows(id) && !tree.is(id, local_name!("a")) && !tree.is(id, local_name!("footer"));
     let mut text_bytes = 0;
-    for text in tree.walk(content.root, is_read).filter_map(|id| tree.text(id)) {
+    for text in tree.walk(content.root, is_counted).filter_map(|id| tree.text(id)) {
         text_bytes += text.trim_ascii().len();
-        if text_bytes > MAX_FRAME_TEXT_BYTES {
+        if text_bytes > MAX_SHELL_TEXT_BYTES {
             return false;
         }
     }
@@ -29,39 +29,40 @@ pub fn are_needed(content: &Content<'_>) -> bool {
     }
     let shows_nothing = content.walk(content.root).all(|id| !is_visible(tree, id));
     // The parser moves the text of a `<noscript>` in the head out into the body.
-    let asks_for_scripts = tree.all(local_name!("noscript")).next().is_some() && says(tree, Tree::ROOT, "javascript");
-    let has_empty_mount = content.walk(Tree::ROOT).any(|id| is_mount(tree, id) && is_placeholder(content, id));
+    let asks_for_scripts =
+        tree.all(local_name!("noscript")).next().is_some() && contains_word(tree, Tree::ROOT, "javascript");
+    let has_empty_mount = content.walk(Tree::ROOT).any(|id| is_mount_point(tree, id) && is_placeholder(content, id));
     shows_nothing || has_empty_mount || (asks_for_scripts && content.root == Tree::ROOT)
 }
 
-/// Scripts also hold data, templates and formulas.
-fn is_program(tree: &Tree, script: Id) -> bool {
+/// Whether the `<script>` holds code, rather than data, a template or a formula.
+fn is_program(tree: &Tree, script: NodeId) -> bool {
     let kind = tree.attribute(script, local_name!("type")).unwrap_or_default().to_ascii_lowercase();
     kind.is_empty() || kind.ends_with("module") || kind.ends_with("script")
 }
 
-fn is_mount(tree: &Tree, id: Id) -> bool {
+fn is_mount_point(tree: &Tree, id: NodeId) -> bool {
     is_main(tree, id)
         || tree.name(id).is_some_and(|name| &**name == "app-root")
         || tree.attribute(id, local_name!("id")).is_some_and(|name| MOUNT_IDS.contains(&name))
 }
 
-/// It is empty, or only asks for patience.
-fn is_placeholder(content: &Content<'_>, id: Id) -> bool {
+/// Whether the element is empty, or only says something like "Loading…".
+fn is_placeholder(content: &SelectedContent<'_>, id: NodeId) -> bool {
     let tree = content.tree;
-    let is_excuse = || ["loading", "javascript"].iter().any(|word| says(tree, id, word));
+    let has_placeholder_word = || ["loading", "javascript"].iter().any(|word| contains_word(tree, id, word));
     match content.text_bytes(id) {
         0 => content.walk(id).all(|id| !is_visible(tree, id)),
-        bytes => bytes <= MAX_PLACEHOLDER_BYTES && is_excuse(),
+        bytes => bytes <= MAX_PLACEHOLDER_BYTES && has_placeholder_word(),
     }
 }
 
-fn is_visible(tree: &Tree, id: Id) -> bool {
-    let is_medium = tree.name(id).is_some_and(|name| matches!(&**name, "audio" | "img" | "video"));
-    is_medium || tree.text(id).is_some_and(|text| !text.trim_ascii().is_empty())
+fn is_visible(tree: &Tree, id: NodeId) -> bool {
+    let is_media = tree.name(id).is_some_and(|name| matches!(&**name, "audio" | "img" | "video"));
+    is_media || tree.text(id).is_some_and(|text| !text.trim_ascii().is_empty())
 }
 
-fn says(tree: &Tree, id: Id, word: &str) -> bool {
+fn contains_word(tree: &Tree, id: NodeId, word: &str) -> bool {
     let texts = tree.walk(id, |id| !tree.is(id, local_name!("script"))).filter_map(|id| tree.text(id));
     let mut words = texts.flat_map(|text| text.split(|character: char| !character.is_alphabetic()));
     words.any(|found| found.eq_ignore_ascii_case(word))

@@ -5,11 +5,12 @@ use std::iter::successors;
 
 use html5ever::local_name;
 
-use super::tree::{Id, Tree};
+use super::tree::{NodeId, Tree};
 
-/// Slots inside slots would make the tree far deeper than the parser lets it be.
+/// Deeper slots are not filled. Slots inside slots could make the tree far deeper than the parser allows.
 const MAX_SLOT_DEPTH: usize = 192;
 
+/// Rearranges the tree as a browser would show it, and removes the shadow roots and slots.
 pub fn flatten(tree: &mut Tree) {
     if !tree.all(local_name!("template")).any(|id| is_shadow_root(tree, id)) {
         return;
@@ -21,27 +22,33 @@ pub fn flatten(tree: &mut Tree) {
     for (host, root) in hosts {
         let is_own = |id| id == root || !tree.is(id, local_name!("template"));
         let slots: Vec<_> = tree.walk(root, is_own).filter(|id| tree.is(*id, local_name!("slot"))).collect();
-        fill(tree, host, root, &slots);
+        fill_slots(tree, host, root, &slots);
         wrappers.extend(slots.into_iter().chain([root]));
     }
-    wrappers.into_iter().for_each(|wrapper| tree.replace_by_children(wrapper));
+    for wrapper in wrappers {
+        tree.replace_by_children(wrapper);
+    }
 }
 
-fn is_shadow_root(tree: &Tree, id: Id) -> bool {
+fn is_shadow_root(tree: &Tree, id: NodeId) -> bool {
     let mode = tree.attribute(id, local_name!("shadowrootmode"));
     mode.is_some_and(|mode| mode.eq_ignore_ascii_case("open") || mode.eq_ignore_ascii_case("closed"))
 }
 
-/// A child with no slot stays where it is, since a script may be meant to give it one.
-fn fill(tree: &mut Tree, host: Id, root: Id, slots: &[Id]) {
-    let is_shallow = |slot: &Id| successors(Some(*slot), |id| tree.parent(*id)).nth(MAX_SLOT_DEPTH).is_none();
+/// Moves the host's children into their slots. A child with no slot stays where it is, since a script might add one.
+fn fill_slots(tree: &mut Tree, host: NodeId, root: NodeId, slots: &[NodeId]) {
+    let is_shallow = |slot: &NodeId| successors(Some(*slot), |id| tree.parent(*id)).nth(MAX_SLOT_DEPTH).is_none();
     let name = |id, attribute| tree.attribute(id, attribute).unwrap_or_default();
     // Of slots with one name, the first counts.
     let by_name: HashMap<_, _> =
         slots.iter().copied().rev().filter(is_shallow).map(|slot| (name(slot, local_name!("name")), slot)).collect();
-    let placed = |child| Some((*by_name.get(name(child, local_name!("slot")))?, child));
-    let moves: Vec<_> = tree.children(host).filter(|child| *child != root).filter_map(placed).collect();
-    // What a slot holds is shown only for want of anything else.
-    moves.iter().for_each(|(slot, _)| tree.remove_children(*slot));
-    moves.into_iter().for_each(|(slot, child)| tree.append(slot, child));
+    let with_slot = |child| Some((*by_name.get(name(child, local_name!("slot")))?, child));
+    let moves: Vec<_> = tree.children(host).filter(|child| *child != root).filter_map(with_slot).collect();
+    // A slot's own children are a fallback, shown only if nothing is assigned to it.
+    for (slot, _) in &moves {
+        tree.remove_children(*slot);
+    }
+    for (slot, child) in moves {
+        tree.append(slot, child);
+    }
 }

@@ -1,4 +1,4 @@
-//! A tag as it is read, with only the attributes that the conversion looks at.
+//! Collects a tag from the tokenizer, and keeps only the attributes that the conversion uses.
 
 use html5ever::tendril::StrTendril;
 use html5ever::tokenizer::{Tag, TagKind};
@@ -8,6 +8,7 @@ use super::classes;
 
 const MAX_ATTRIBUTE_BYTES: usize = 4096;
 
+/// The tag that is being read. One value is reused for all tags, to keep its buffers.
 #[derive(Default)]
 pub struct PartialTag {
     pub is_end: bool,
@@ -21,7 +22,8 @@ pub struct PartialTag {
 impl PartialTag {
     #[inline]
     pub fn begin(&mut self, kind: TagKind) {
-        (self.is_end, self.is_self_closing) = (kind == TagKind::EndTag, false);
+        self.is_end = kind == TagKind::EndTag;
+        self.is_self_closing = false;
         self.name.clear();
         if !self.attributes.is_empty() {
             self.attributes.clear();
@@ -57,6 +59,7 @@ impl PartialTag {
 
     pub fn finish(&mut self) -> Tag {
         let kind = if self.is_end { TagKind::EndTag } else { TagKind::StartTag };
+        // The most common names skip the lookup in the table of atoms.
         let name = match &*self.name {
             b"a" => local_name!("a"),
             b"code" => local_name!("code"),
@@ -70,7 +73,7 @@ impl PartialTag {
     }
 }
 
-/// Attributes that mean the same to the conversion go under one name.
+/// The name to store an attribute under, or `None` to drop it. Attributes that mean the same share one name.
 fn useful_attribute(tag: &[u8], name: &[u8]) -> Option<LocalName> {
     Some(match name {
         b"class" => local_name!("class"),

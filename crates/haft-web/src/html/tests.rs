@@ -1,6 +1,6 @@
 use super::*;
 
-fn convert(html: &str, extent: Extent) -> Result<Converted> {
+fn convert(html: &str, extent: Extent) -> Result<ConvertedPage> {
     to_markdown(html, &Url::parse("http://localhost/docs/page.html").unwrap(), extent, &Cancel::default())
 }
 

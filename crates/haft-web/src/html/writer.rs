@@ -1,7 +1,9 @@
-//! Lays out Markdown. Breaks, spaces and opening marks wait for the next word, so that empty elements leave no trace.
+//! Writes Markdown. Breaks, spaces and opening marks are held back until the next word, so an empty element writes
+//! nothing.
 
 use std::borrow::Cow;
 
+/// The white space before the next word. If several are requested, the largest is written.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
     #[default]
@@ -11,6 +13,7 @@ pub enum Gap {
     Paragraph,
 }
 
+/// Whether the output may have several lines.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Layout {
     #[default]
@@ -28,14 +31,22 @@ pub struct Writer {
     gap: Gap,
     /// What starts each line: the indentation of lists and the marks of quotes.
     prefix: String,
-    /// What starts the next line. It is as long as `prefix`, and has the bullets of the items that begin there.
-    lead: String,
-    /// How much of `prefix` the last line had too, which is what a blank line after it gets.
-    shared: usize,
+    /// The prefix of the next line only. It is as long as `prefix`, and has the bullets of the items that begin there.
+    next_prefix: String,
+    /// How many bytes of `prefix` the last line had too. A blank line after it starts with only those.
+    shared_prefix_len: usize,
+    /// The `#` marks to write at the start of the next line.
     heading: &'static str,
-    /// The opening and closing marks of the enclosing links and emphases, of which `opened` have been written.
-    marks: Vec<(&'static str, Cow<'static, str>)>,
-    opened: usize,
+    /// The enclosing links and emphases, outermost first.
+    marks: Vec<Mark>,
+    /// How many of `marks` have had their opening written.
+    opened_marks: usize,
+}
+
+/// The Markdown around a link or an emphasis.
+struct Mark {
+    opening: &'static str,
+    closing: Cow<'static, str>,
 }
 
 impl Writer {
@@ -51,9 +62,10 @@ impl Writer {
         self.out
     }
 
+    /// Asks for at least this much white space before the next word.
     pub fn gap(&mut self, gap: Gap) {
         // The first block of an item starts on the line of its bullet.
-        if gap <= Gap::Space || self.lead == self.prefix {
+        if gap <= Gap::Space || self.next_prefix == self.prefix {
             self.gap = self.gap.max(if self.layout == Layout::Line { gap.min(Gap::Space) } else { gap });
         }
     }
@@ -63,7 +75,7 @@ impl Writer {
         self.gap(if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line });
     }
 
-    /// Keeps the items of a list together, though each holds a paragraph.
+    /// Reduces a pending blank line to a line break, so that the items of a list stay together.
     pub fn tighten(&mut self) {
         self.gap = self.gap.min(Gap::Line);
     }
@@ -75,9 +87,10 @@ impl Writer {
             self.gap(Gap::Space);
         }
         if words.chars().all(|c| c == '\u{A0}') {
-            return self.gap(if words.is_empty() { Gap::None } else { Gap::Space });
+            self.gap(if words.is_empty() { Gap::None } else { Gap::Space });
+            return;
         }
-        if self.begin() && starts_like_a_block(words) {
+        if self.flush_pending() && starts_like_a_block(words) {
             self.out.push('\\');
         }
         push_collapsed(&mut self.out, words);
@@ -88,11 +101,13 @@ impl Writer {
 
     /// Markdown that is written as it is.
     pub fn markup(&mut self, parts: &[&str]) {
-        self.begin();
-        parts.iter().for_each(|part| self.out.push_str(part));
+        self.flush_pending();
+        for part in parts {
+            self.out.push_str(part);
+        }
     }
 
-    /// A block of finished lines, which no link or emphasis around it may mark.
+    /// Writes a block of finished lines, outside any link or emphasis. Stops once the output is over `max_len` bytes.
     pub fn lines<'a>(&mut self, lines: impl IntoIterator<Item = &'a str>, max_len: usize) {
         self.gap(Gap::Paragraph);
         self.close_marks(0);
@@ -108,17 +123,17 @@ impl Writer {
         self.gap(Gap::Paragraph);
     }
 
-    /// Marks the next line as a heading; `""` takes that back.
+    /// Makes the next line a heading. An empty `marker` cancels that.
     pub fn heading(&mut self, marker: &'static str) {
         self.heading = marker;
     }
 
     pub fn is_marked(&self, opening: &str) -> bool {
-        self.marks.iter().any(|(known, _)| *known == opening)
+        self.marks.iter().any(|mark| mark.opening == opening)
     }
 
     pub fn open(&mut self, opening: &'static str, closing: Cow<'static, str>) {
-        self.marks.push((opening, closing));
+        self.marks.push(Mark { opening, closing });
     }
 
     pub fn close(&mut self) {
@@ -126,28 +141,28 @@ impl Writer {
         self.marks.pop();
     }
 
-    /// Starts the next line with `marker`. Later ones repeat a quote's marker, and line up with any other.
+    /// Starts the next line with `marker`. Later lines repeat a quote's `>`, and have spaces in place of a bullet.
     pub fn indent(&mut self, marker: &str) {
-        self.lead.push_str(marker);
+        self.next_prefix.push_str(marker);
         self.prefix.extend(marker.chars().map(|c| if c == '>' { c } else { ' ' }));
     }
 
     pub fn outdent(&mut self, marker: &str) {
         let length = self.prefix.len() - marker.len();
         self.prefix.truncate(length);
-        self.lead.truncate(length);
-        self.shared = self.shared.min(length);
+        self.next_prefix.truncate(length);
+        self.shared_prefix_len = self.shared_prefix_len.min(length);
     }
 
     fn close_marks(&mut self, kept: usize) {
-        while self.opened > kept {
-            self.opened -= 1;
-            self.out.push_str(&self.marks[self.opened].1);
+        while self.opened_marks > kept {
+            self.opened_marks -= 1;
+            self.out.push_str(&self.marks[self.opened_marks].closing);
         }
     }
 
-    /// Writes all that has waited, and tells whether what comes now starts a line.
-    fn begin(&mut self) -> bool {
+    /// Writes the pending gap and opening marks. Returns whether the next text starts a line, outside any mark.
+    fn flush_pending(&mut self) -> bool {
         let gap = std::mem::take(&mut self.gap);
         let is_new_line = gap >= Gap::Line || self.out.is_empty();
         if is_new_line {
@@ -156,8 +171,10 @@ impl Writer {
             self.out.push(' ');
         }
         let is_bare = self.marks.is_empty() && self.layout == Layout::Blocks;
-        self.marks[self.opened..].iter().for_each(|(opening, _)| self.out.push_str(opening));
-        self.opened = self.marks.len();
+        for mark in &self.marks[self.opened_marks..] {
+            self.out.push_str(mark.opening);
+        }
+        self.opened_marks = self.marks.len();
         is_new_line && is_bare
     }
 
@@ -166,12 +183,12 @@ impl Writer {
         match (self.layout, gap) {
             _ if self.out.is_empty() => {}
             (Layout::Cell, _) => self.out.push_str("<br>"),
-            (_, Gap::Paragraph) => self.out.extend(["\n", self.prefix[..self.shared].trim_end(), "\n"]),
+            (_, Gap::Paragraph) => self.out.extend(["\n", self.prefix[..self.shared_prefix_len].trim_end(), "\n"]),
             _ => self.out.push('\n'),
         }
-        self.out.extend([&*self.lead, std::mem::take(&mut self.heading)]);
-        self.lead.clone_from(&self.prefix);
-        self.shared = self.prefix.len();
+        self.out.extend([&*self.next_prefix, std::mem::take(&mut self.heading)]);
+        self.next_prefix.clone_from(&self.prefix);
+        self.shared_prefix_len = self.prefix.len();
     }
 }
 
@@ -181,16 +198,18 @@ fn starts_like_a_block(text: &str) -> bool {
     is_heading || text.starts_with("```") || text.starts_with("~~~")
 }
 
-pub fn collapse(text: &str) -> String {
+/// Trims the text, and turns each run of white space into one space.
+pub fn collapse_white_space(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     push_collapsed(&mut out, text.trim_ascii());
     out
 }
 
-/// No-break spaces become plain ones, and soft hyphens go: either would spoil a name that is copied.
+/// Also turns no-break spaces into plain ones and drops soft hyphens. Either would spoil a name that the model copies.
 fn push_collapsed(out: &mut String, text: &str) {
     let bytes = text.as_bytes();
-    let (mut copied, mut at) = (0, 0);
+    let mut copied = 0;
+    let mut at = 0;
     while at < bytes.len() {
         let (length, replacement) = match bytes[at..] {
             [b' ', next, ..] if next > b' ' => (0, ""),

@@ -1,19 +1,24 @@
+//! Decides whether the network policy allows a URL.
+
 use url::Url;
 
 use super::shown_url;
 use haft_base::{Error, ErrorCode, Result, listed};
 use haft_policy::network::{AddressRules, Host, Network, Refusal};
 
-/// The network policy, as it bears on URLs.
-pub struct Access {
+/// Applies a workspace's network policy to URLs.
+pub struct UrlPolicy {
+    /// The policy to apply.
     pub network: Network,
 }
 
-impl Access {
-    /// The rules that the addresses of `url`'s host must pass. It resolves nothing.
-    pub fn rules_for(&self, url: &Url) -> Result<AddressRules> {
+impl UrlPolicy {
+    /// Checks `url` against the policy, and returns the rules that its host's addresses must still pass. It makes no
+    /// DNS query.
+    pub(crate) fn rules_for(&self, url: &Url) -> Result<AddressRules> {
         let Some(rules) = self.network.web_rules() else {
-            return Err(Error::new(ErrorCode::Denied, "The network is off", "Ask the user to set the network option"));
+            return Err(Error::new(ErrorCode::Denied, "The network is off", "Ask the user to set the network option")
+                .with_reason("network-off"));
         };
         let name = url.host_str().unwrap_or_default();
         let host: Host =
@@ -28,7 +33,8 @@ impl Access {
     }
 }
 
-pub fn refused(refusal: &Refusal) -> Error {
+/// Words the policy's refusal for the model.
+pub(crate) fn refused(refusal: &Refusal) -> Error {
     denied(refusal.to_string())
 }
 
@@ -42,10 +48,10 @@ mod tests {
     use crate::parse_url;
     use haft_policy::network::Rules;
 
-    /// No entries stand for no list.
+    /// Empty `entries` mean that `allowedUrls` is not set.
     fn rules_for(entries: &[&str], url: &str) -> Result<AddressRules> {
         let allowed_urls = (!entries.is_empty()).then(|| entries.iter().map(|entry| entry.parse().unwrap()).collect());
-        Access { network: Network::Filtered(Rules { allowed_urls, ..Rules::default() }) }.rules_for(&parse_url(url)?)
+        UrlPolicy { network: Network::Filtered(Rules { allowed_urls, ..Rules::default() }) }.rules_for(&parse_url(url)?)
     }
 
     #[test]
