@@ -23,7 +23,7 @@ beforeAll(async () => {
   const project = consumer(cwd, registry.url);
   await project.output('npm', ['install', '@haft/tools']).finally(registry.close);
   expect(readdirSync(`${cwd}/node_modules`).filter((name) => !name.startsWith('.'))).toEqual(['@haft']);
-  project.furnish();
+  project.addTestPrograms();
 });
 afterAll(() => rmSync(scratch, { recursive: true }));
 

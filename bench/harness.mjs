@@ -7,10 +7,10 @@ import { join } from 'node:path';
 /** @typedef {{ work: string, haft: number, peerName: string, peer: number, goal?: number, unit?: string }} Comparison */
 
 /** @param {number[]} values */
-export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 /**
- * The median milliseconds of each contender. They take turns, so that a busy moment falls on all alike.
+ * The median milliseconds of each contender. They take turns, so that a busy moment slows all of them alike.
  * @param {number} rounds
  * @param {...((round: number) => unknown)} contenders
  */
@@ -27,7 +27,10 @@ export async function race(rounds, ...contenders) {
   return times.map(median);
 }
 
-/** @param {number} value */
+/**
+ * A number for a table, to three significant digits.
+ * @param {number} value
+ */
 export const figure = (value) => Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 4 });
 
 /**
@@ -44,7 +47,7 @@ export function report({ work, haft, peerName, peer, goal, unit = 'ms' }) {
 }
 
 /**
- * A wrong answer must not count as a fast one.
+ * Returns the result, or throws if it is an error, so that a failed call cannot count as a fast one.
  * @template {{ status: string, text: string }} Result
  * @param {Result} result
  */

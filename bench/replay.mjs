@@ -38,7 +38,7 @@ const filesOf = (root) =>
 const content = (path) => (existsSync(path) ? readFileSync(path, 'latin1') : undefined);
 
 /**
- * The format has no line numbers, so the context grows until each chunk is first found where it belongs.
+ * The patch format has no line numbers. So the context is widened until each chunk's first match is the right one.
  * @param {string} from
  * @param {string} to
  */
@@ -86,7 +86,8 @@ console.log(
 console.log(`|${' --- |'.repeat(7)}`);
 for (const releases of PAIRS) {
   const [from, to] = releases.map(download);
-  const [ours, theirs] = [scratchFolder(), scratchFolder()];
+  const ours = scratchFolder();
+  const theirs = scratchFolder();
   for (const copy of [ours, theirs]) cpSync(from, copy, { recursive: true });
   const workspace = createWorkspace({ cwd: ours, readBeforeWrite: false });
   const names = [...new Set([from, to].flatMap(filesOf))].filter(
@@ -98,16 +99,23 @@ for (const releases of PAIRS) {
     counts[patch.match(/(\w+) File/)[1]]++;
     const result = await workspace.call('apply_patch', { patch });
     if (result.status === 'error') console.error(result.text);
-    // Under this name it reads the patch from its input, where size is no object. It knows no marker for a last line.
+    // Named `apply_patch`, codex reads the patch from stdin, which has no size limit. It lacks the "no newline" marker.
     spawnSync(codex, [], { argv0: 'apply_patch', cwd: theirs, input: patch.replaceAll(`\n${NO_NEWLINE}\n`, '\n') });
   }
-  const count = (root, suffix = '') =>
-    names.filter(
-      (name) => content(join(root, name)) === (suffix ? content(join(to, name)) + suffix : content(join(to, name))),
-    ).length;
-  console.log(
-    `| ${[releases.join(' → '), ...Object.values(counts), `${count(ours)} of ${names.length}`, count(theirs), count(theirs, '\n')].join(' | ')} |`,
-  );
-  if (count(ours) !== names.length) process.exitCode = 1;
+  /** How many files in `root` equal the target, with `suffix` added to the target. */
+  const countMatching = (root, suffix = '') =>
+    names.filter((name) => {
+      const target = content(join(to, name));
+      return content(join(root, name)) === (suffix ? target + suffix : target);
+    }).length;
+  const cells = [
+    releases.join(' → '),
+    ...Object.values(counts),
+    `${countMatching(ours)} of ${names.length}`,
+    countMatching(theirs),
+    countMatching(theirs, '\n'),
+  ];
+  console.log(`| ${cells.join(' | ')} |`);
+  if (countMatching(ours) !== names.length) process.exitCode = 1;
   await workspace.close();
 }

@@ -5,11 +5,11 @@ import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 
 /** @param {string} path */
-const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const pathFromHere = (path) => fileURLToPath(new URL(path, import.meta.url));
 
-for (const runtime of [[process.execPath, '--expose-gc'], [here('../__test__/node_modules/.bin/bun')]]) {
+for (const runtime of [[process.execPath, '--expose-gc'], [pathFromHere('../__test__/node_modules/.bin/bun')]]) {
   const [program, ...flags] = runtime;
-  const { status } = spawnSync(program, [...flags, here('soak/run.mjs'), process.argv[2] ?? '100000'], {
+  const { status } = spawnSync(program, [...flags, pathFromHere('soak/run.mjs'), process.argv[2] ?? '100000'], {
     stdio: 'inherit',
   });
   if (status !== 0) process.exitCode = 1;

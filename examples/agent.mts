@@ -36,7 +36,7 @@ let messages: ModelMessage[] = [];
 /** The checkpoint before each turn that changed a file. */
 const marks: string[] = [];
 
-async function turn(request: string, abortSignal: AbortSignal): Promise<void> {
+async function runTurn(request: string, abortSignal: AbortSignal): Promise<void> {
   messages = await compactMessages({
     ...compaction,
     abortSignal,
@@ -51,10 +51,11 @@ async function turn(request: string, abortSignal: AbortSignal): Promise<void> {
     stopWhen: stepCountIs(50),
     prepareStep,
     abortSignal,
-    // Step by step, so that an interrupted turn is remembered as far as it got.
+    // Messages are saved after each step, so that an interrupted turn is remembered as far as it got.
     onStepFinish: ({ response }) => {
       messages = [...before, ...response.messages];
     },
+    // Errors also arrive in the stream, and are thrown below.
     onError: () => {},
   });
   for await (const part of fullStream) {
@@ -68,11 +69,11 @@ async function turn(request: string, abortSignal: AbortSignal): Promise<void> {
   }
 }
 
-async function work(request: string): Promise<void> {
+async function runUndoableTurn(request: string): Promise<void> {
   const mark = await workspace.checkpoint();
   running = new AbortController();
   try {
-    await turn(request, running.signal);
+    await runTurn(request, running.signal);
   } finally {
     running = undefined;
     if ((await workspace.changes(mark)).files.length > 0) marks.push(mark);
@@ -88,7 +89,7 @@ async function undo(): Promise<void> {
   console.log(printable(`Restored ${paths}. What commands did is not undone.`));
 }
 
-async function obey(line: string): Promise<void> {
+async function handleLine(line: string): Promise<void> {
   if (line === '/undo') return undo();
   if (line === '/diff')
     return console.log(marks[0] ? printable((await workspace.changes(marks[0])).diff) : 'No changes.');
@@ -96,17 +97,15 @@ async function obey(line: string): Promise<void> {
     messages = [];
     return workspace.forgetReads();
   }
-  if (line !== '') return work(line);
+  if (line !== '') return runUndoableTurn(line);
 }
 
 process.on('SIGINT', () => (running ? running.abort() : terminal.close()));
 console.log(`Model: ${label}\nCommands: /undo, /diff, /clear, /exit. Ctrl-C stops a turn.`);
-for (
-  let line = await terminal.ask('\n> ');
-  line !== undefined && line !== '/exit';
-  line = await terminal.ask('\n\n> ')
-) {
-  await obey(line).catch((error: unknown) => console.error(error instanceof Error ? error.message : error));
+let line = await terminal.ask('\n> ');
+while (line !== undefined && line !== '/exit') {
+  await handleLine(line).catch((error: unknown) => console.error(error instanceof Error ? error.message : error));
+  line = await terminal.ask('\n\n> ');
 }
 terminal.close();
 await workspace.close();

@@ -3,13 +3,13 @@
 import { createInterface } from 'node:readline';
 import type { PendingCall, Resolution } from '@haft/tools';
 
-/** What a model wrote must not move the cursor, or it could hide a line. */
+/** Replaces control characters. With them, a model could move the cursor and hide a line from the user. */
 export const printable = (text: string): string => text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, '�');
 
 export class Terminal {
   readonly #lines: string[] = [];
   readonly #input = createInterface({ input: process.stdin, terminal: false });
-  #isOver = false;
+  #isClosed = false;
   #wake = (): void => {};
   #approvals: Promise<unknown> = Promise.resolve();
 
@@ -19,7 +19,7 @@ export class Terminal {
       this.#wake();
     });
     this.#input.on('close', () => {
-      this.#isOver = true;
+      this.#isClosed = true;
       this.#wake();
     });
   }
@@ -27,7 +27,7 @@ export class Terminal {
   /** `undefined` at the end of the input, or once `signal` has fired. */
   async ask(question: string, signal?: AbortSignal): Promise<string | undefined> {
     process.stdout.write(question);
-    if (this.#lines.length === 0 && !this.#isOver && !signal?.aborted) {
+    if (this.#lines.length === 0 && !this.#isClosed && !signal?.aborted) {
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
         signal?.addEventListener('abort', () => resolve(), { once: true });
@@ -40,7 +40,7 @@ export class Terminal {
   approve(call: PendingCall, signal?: AbortSignal): Promise<Resolution> {
     const decided = this.#approvals.then(async (): Promise<Resolution> => {
       const preview = await call.preview();
-      // It will only fail, and the model should hear why.
+      // The call is going to fail. Letting it run gives the model the real error.
       if (preview.status === 'error' && preview.code !== 'unsupported') return { action: 'allow' };
       const shown = preview.status === 'ok' ? preview.data.diff : JSON.stringify(call.input, null, 2);
       const answer = await this.ask(

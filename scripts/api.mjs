@@ -1,5 +1,5 @@
 // Compares the public API with api.txt, and fails if they differ. `npm run api` records additions.
-// Nothing here ever removes a line: a line that no longer holds is a break, unless a person can say why it is none.
+// It never removes a line. A line that no longer holds is a breaking change, and only a person may decide to accept it.
 
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

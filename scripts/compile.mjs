@@ -20,10 +20,11 @@ export function compile(platform, folder, { command = ['build'], env } = {}) {
     .filter(({ reason }) => reason === 'compiler-artifact');
   mkdirSync(folder, { recursive: true });
   for (const [part, name] of Object.entries(binaryNames(platform))) {
-    const [kind, crate] = part === 'addon' ? ['cdylib', 'haft_node'] : ['bin', basename(name, '.exe')];
+    const kind = part === 'addon' ? 'cdylib' : 'bin';
+    const crate = part === 'addon' ? 'haft_node' : basename(name, '.exe');
     const artifact = artifacts.find(({ target }) => target.kind.includes(kind) && target.name === crate);
     const path = join(folder, name);
-    // Through a rename, since a running process may have the old file mapped.
+    // The file is replaced by a rename, since a running process may have the old one mapped into memory.
     copyFileSync(artifact.filenames[0], `${path}.new`);
     renameSync(`${path}.new`, path);
   }

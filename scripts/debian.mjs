@@ -8,7 +8,7 @@ import { join } from 'node:path';
 export const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'haft-bench');
 
 /**
- * Moves the folder `part` of the packages' files to `target`.
+ * Downloads and unpacks the packages, and moves the folder `part` of their files to `target`.
  * @param {string[]} packages
  * @param {string} part
  * @param {string} target
@@ -18,12 +18,12 @@ export function unpack(packages, part, target) {
   const cwd = mkdtempSync(join(cache, 'download-'));
   /** @type {(command: string, ...args: string[]) => unknown} */
   const run = (command, ...args) => execFileSync(command, args, { cwd, stdio: 'pipe' });
-  // Package lists of its own need no root, and leave the system's as they are.
-  const apartFromSystem = ['-o', `Dir::State::Lists=${cwd}/lists`, '-o', `Dir::Cache=${cwd}`];
+  // Private package lists need no root, and leave the system's as they are.
+  const privateState = ['-o', `Dir::State::Lists=${cwd}/lists`, '-o', `Dir::Cache=${cwd}`];
   try {
     mkdirSync(join(cwd, 'lists/partial'), { recursive: true });
-    run('apt-get', ...apartFromSystem, 'update');
-    run('apt-get', ...apartFromSystem, 'download', ...packages);
+    run('apt-get', ...privateState, 'update');
+    run('apt-get', ...privateState, 'download', ...packages);
     for (const file of readdirSync(cwd).filter((name) => name.endsWith('.deb'))) run('dpkg-deb', '-x', file, 'files');
     renameSync(join(cwd, 'files', part), target);
   } finally {

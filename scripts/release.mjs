@@ -22,6 +22,7 @@ if (unknown !== undefined) {
 }
 
 /**
+ * Those of `all` that the arguments name, or the default ones if the arguments name none.
  * @param {string[]} all
  * @param {(word: string) => boolean} isDefault
  */

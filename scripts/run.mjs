@@ -11,7 +11,7 @@ export const root = fileURLToPath(new URL('..', import.meta.url));
  * @param {Options} options
  * @returns {[string, string[], Options]}
  */
-export function portably(command, args, options) {
+export function spawnArguments(command, args, options) {
   if (process.platform !== 'win32' || !/^npm$|\\\.bin\\/.test(command)) return [command, args, options];
   // A quoted name that is found on PATH would look for its own files in the working folder.
   const words = [command, ...args].map((word) => (word === 'npm' ? word : `"${word}"`));
@@ -26,7 +26,9 @@ export function portably(command, args, options) {
  * @returns {string} Its output, if `options` asks for a pipe.
  */
 export function run(command, args, options = {}) {
-  const { status, error, stdout } = spawnSync(...portably(command, args, { cwd: root, stdio: 'inherit', ...options }));
+  const { status, error, stdout } = spawnSync(
+    ...spawnArguments(command, args, { cwd: root, stdio: 'inherit', ...options }),
+  );
   if (error)
     console.error(`Cannot run ${command}: ${error.message}. Building needs Node 20+ and Rust (https://rustup.rs).`);
   if (status !== 0) process.exit(status ?? 1);

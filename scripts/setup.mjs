@@ -4,7 +4,7 @@
 import { spawn } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { portably, root, run } from './run.mjs';
+import { root, run, spawnArguments } from './run.mjs';
 
 /** @param {string} path */
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -18,11 +18,9 @@ if (!isCurrent('.')) run('npm', ['ci', '--include=dev', '--ignore-scripts']);
 
 // The other folders are installed while it builds.
 for (const name of process.argv.slice(2).filter((word) => word !== '--no-build' && !isCurrent(word))) {
-  spawn(...portably('npm', ['ci', '--include=dev'], { cwd: join(root, name), stdio: 'inherit' })).on(
-    'exit',
-    (status) => {
-      if (status !== 0) process.exitCode = 1;
-    },
-  );
+  const install = spawn(...spawnArguments('npm', ['ci', '--include=dev'], { cwd: join(root, name), stdio: 'inherit' }));
+  install.on('exit', (status) => {
+    if (status !== 0) process.exitCode = 1;
+  });
 }
 if (!process.argv.includes('--no-build')) run(process.execPath, ['scripts/build.mjs']);

@@ -9,17 +9,17 @@ import { tmpdir, userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cache, unpack } from './debian.mjs';
 
-const CURE = 'This needs OpenSSH: apt-get install openssh-client openssh-server';
+const INSTALL_ADVICE = 'This needs OpenSSH: apt-get install openssh-client openssh-server';
 
 /** The system's sshd, or else Debian's in the cache. */
-function program() {
-  if (spawnSync('ssh', ['-V']).error) throw new Error(CURE);
+function findSshd() {
+  if (spawnSync('ssh', ['-V']).error) throw new Error(INSTALL_ADVICE);
   if (existsSync('/usr/sbin/sshd')) return { path: '/usr/sbin/sshd', env: {}, settings: [] };
   const root = join(cache, 'openssh-server');
   try {
     if (!existsSync(root)) unpack(['openssh-server', 'libwrap0'], 'usr', root);
   } catch (cause) {
-    throw new Error(CURE, { cause });
+    throw new Error(INSTALL_ADVICE, { cause });
   }
   const files = readdirSync(root, { recursive: true, encoding: 'utf8' }).map((name) => join(root, name));
   const named = (/** @type {string} */ name) => files.filter((file) => file.endsWith(`/${name}`));
@@ -32,7 +32,8 @@ function program() {
 }
 
 /**
- * As root, sshd wants a user and a folder of its own. It gets them in mounts that nothing else sees.
+ * The command to put before sshd. Run as root, sshd needs the user `sshd` and the folder /run/sshd. It gets both in a
+ * private mount namespace.
  * @param {string} folder
  */
 function launcher(folder) {
@@ -54,8 +55,9 @@ async function freePort() {
 
 /** `config` is a file for `ssh -F`, in which the server is the host `far`. */
 export async function startSshd() {
-  const { path, env, settings } = program();
-  const [folder, port] = [mkdtempSync(join(tmpdir(), 'haft-sshd-')), await freePort()];
+  const { path, env, settings } = findSshd();
+  const folder = mkdtempSync(join(tmpdir(), 'haft-sshd-'));
+  const port = await freePort();
   const file = (/** @type {string} */ name, /** @type {string[]} */ ...lines) => {
     writeFileSync(join(folder, name), `${lines.join('\n')}\n`);
     return join(folder, name);
@@ -67,20 +69,28 @@ export async function startSshd() {
     `HostKey ${folder}/host`,
     `AuthorizedKeysFile ${folder}/user.pub`,
     `SetEnv "PATH=${process.env.PATH}"`,
-    ...['AuthenticationMethods publickey', 'DisableForwarding yes', 'MaxStartups 100', 'PermitUserRC no'],
-    ...['PidFile none', 'StrictModes no', 'UsePAM no', ...settings],
+    'AuthenticationMethods publickey',
+    'DisableForwarding yes',
+    'MaxStartups 100',
+    'PermitUserRC no',
+    'PidFile none',
+    'StrictModes no',
+    'UsePAM no',
+    ...settings,
   );
   const config = file(
     'ssh_config',
-    ...['Host far', 'HostName 127.0.0.1', `Port ${port}`, `User ${userInfo().username}`, `IdentityFile ${folder}/user`],
+    'Host far',
+    'HostName 127.0.0.1',
+    `Port ${port}`,
+    `User ${userInfo().username}`,
+    `IdentityFile ${folder}/user`,
     `UserKnownHostsFile ${file('known_hosts', `far ${readFileSync(join(folder, 'host.pub'), 'utf8')}`)}`,
-    ...[
-      'HostKeyAlias far',
-      'BatchMode yes',
-      'IdentitiesOnly yes',
-      'IdentityAgent none',
-      'KexAlgorithms curve25519-sha256',
-    ],
+    'HostKeyAlias far',
+    'BatchMode yes',
+    'IdentitiesOnly yes',
+    'IdentityAgent none',
+    'KexAlgorithms curve25519-sha256',
   );
   const [command, ...args] = [...launcher(folder), path, '-D', '-e', '-f', serverConfig];
   const server = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });

@@ -14,12 +14,14 @@ const cwd = `${scratchFolder()}/linux`;
 execFileSync('sh', ['-c', 'cp -al "$0" "$1" 2>/dev/null || cp -a --remove-destination "$0/." "$1"', linuxTree(), cwd]);
 
 const file_path = 'net/ipv4/tcp_ipv4.c';
-const CHECK = 'if (addr_len < sizeof(struct sockaddr_in))\n\t\treturn -EINVAL;\n\n\tif (usin->sin_family != AF_INET)';
-const typed = `\t${CHECK}`.replaceAll('\t', '    ');
+const ORIGINAL_CODE =
+  'if (addr_len < sizeof(struct sockaddr_in))\n\t\treturn -EINVAL;\n\n\tif (usin->sin_family != AF_INET)';
+// The model indents with spaces where the file has tabs, so the edit needs a tolerant match.
+const withSpaces = `\t${ORIGINAL_CODE}`.replaceAll('\t', '    ');
 const turns = [
   ['grep', { pattern: '^int tcp_v4_connect\\(', output_mode: 'content', type: 'c' }],
   ['read', { file_path, offset: 190, limit: 60 }],
-  ['edit', { file_path, old_string: typed, new_string: typed.replace('-EINVAL', '-ERANGE /* too short */') }],
+  ['edit', { file_path, old_string: withSpaces, new_string: withSpaces.replace('-EINVAL', '-ERANGE /* too short */') }],
   ['grep', { pattern: 'ERANGE /\\* too short' }],
 ];
 const usage = { inputTokens: { total: 0 }, outputTokens: { total: 0 } };
@@ -51,7 +53,7 @@ equal(foundAgain.text, file_path);
 const original = readFileSync(`${linuxTree()}/${file_path}`, 'utf8');
 equal(
   readFileSync(`${cwd}/${file_path}`, 'utf8'),
-  original.replace(CHECK, CHECK.replace('-EINVAL', '-ERANGE /* too short */')),
+  original.replace(ORIGINAL_CODE, ORIGINAL_CODE.replace('-EINVAL', '-ERANGE /* too short */')),
 );
 console.log(`| grep, read, edit and grep in the Linux tree | ${figure(elapsed)} ms | | | |`);
 await workspace.close();

@@ -7,9 +7,9 @@ import { JOBS } from '../growth/jobs.mjs';
 import { report, scratchFolder } from '../harness.mjs';
 
 const program = fileURLToPath(new URL('../growth/measure.mjs', import.meta.url));
-/** Sorting and caches make ten times the work cost a little more; a square would cost ten times more. */
+/** Sorting and caches make ten times the work cost a little more; quadratic growth would cost ten times more. */
 const GOAL = 0.5;
-/** Below this, a rise in peak memory is the allocator's own. */
+/** In MB. A smaller rise in peak memory is noise from the allocator. */
 const MEMORY_FLOOR = 5;
 
 for (const work of Object.keys(JOBS)) {
@@ -20,6 +20,7 @@ for (const work of Object.keys(JOBS)) {
   );
   const peerName = 'ten times the usual,';
   report({ work: `${work}, ×10`, haft: tenfold.time, peerName, peer: usual.time * 10, goal: GOAL });
-  const [peer, haft] = [usual, tenfold].map(({ memory }) => Math.max(memory, MEMORY_FLOOR));
+  const peer = Math.max(usual.memory, MEMORY_FLOOR);
+  const haft = Math.max(tenfold.memory, MEMORY_FLOOR);
   report({ work: 'Its memory', haft, peerName, peer: peer * 10, goal: GOAL, unit: 'MB' });
 }

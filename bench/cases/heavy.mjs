@@ -1,4 +1,4 @@
-// The file tools' heaviest work, and how long it holds the event loop.
+// The file tools' heaviest work, and how long it blocks the event loop.
 
 import { deepEqual, equal } from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -42,7 +42,7 @@ report({ work: `12 MP JPEG (${megabytes} MB) to 1080p`, haft: photo, peerName: '
  */
 const lines = (count, name) =>
   Array.from({ length: count }, (_, n) => `  const ${name(n)}${n} = compute(${n}, 'x');\n`).join('');
-// Real code, since its many like lines are what makes a diff hard.
+// Real code, since its many similar lines are what makes a diff hard.
 const code = readFileSync(`${linuxTree()}/kernel/sched/fair.c`, 'utf8').split('\n').slice(0, 10_000);
 const old_content = `${code.join('\n')}\n`;
 const new_content = `${code.map((line, n) => (n % 2 ? line : `${line} /**/`)).join('\n')}\n`;
@@ -58,14 +58,14 @@ for (const [peerName, peerDiff, rounds, goal] of [
 }
 
 /** @param {string} file_path */
-const miss = (file_path) => async () => {
+const failingEdit = (file_path) => async () => {
   const old_string = "const value7 = compute(8, 'y');\nconst value8 = compute(9, 'y');";
   equal((await workspace.call('edit', { file_path, old_string, new_string: '' })).code, 'no-match');
 };
 const large = lines(250_000, () => 'value').slice(0, 10_000_000);
 writeFileSync(`${cwd}/large.ts`, large);
 writeFileSync(`${cwd}/small.ts`, large.slice(0, 1_000_000));
-const [inLarge, inSmall] = await race(11, miss('large.ts'), miss('small.ts'));
+const [inLarge, inSmall] = await race(11, failingEdit('large.ts'), failingEdit('small.ts'));
 // Linear growth gives 1, and quadratic 0.1. Caches account for a little.
 report({
   work: 'failed match in 10 MB',
@@ -79,10 +79,11 @@ report({
  * The longest wait between two turns of the event loop during `work`, as the median of several runs.
  * @param {(round: number) => Promise<unknown>} work
  */
-async function longestHold(work) {
-  const holds = [];
+async function longestStall(work) {
+  const stalls = [];
   for (let round = 0; round < 9; round++) {
-    let [longest, last] = [0, performance.now()];
+    let longest = 0;
+    let last = performance.now();
     const tick = () => {
       longest = Math.max(longest, performance.now() - last);
       last = performance.now();
@@ -91,9 +92,9 @@ async function longestHold(work) {
     await work(round);
     tick();
     clearInterval(timer);
-    holds.push(longest);
+    stalls.push(longest);
   }
-  return median(holds);
+  return median(stalls);
 }
 
 const editLarge = async (n) =>
@@ -104,9 +105,15 @@ for (const [work, run] of [
   ['a write of 1 MB', write],
   ['the JPEG', readPhoto],
   ['the diff', diff],
-  ['the failed match', miss('large.ts')],
+  ['the failed match', failingEdit('large.ts')],
   ['an edit in 10 MB', editLarge],
 ]) {
-  report({ work: `event loop held by ${work}`, haft: await longestHold(run), peerName: 'the limit', peer: 5, goal: 1 });
+  report({
+    work: `event loop held by ${work}`,
+    haft: await longestStall(run),
+    peerName: 'the limit',
+    peer: 5,
+    goal: 1,
+  });
 }
 await workspace.close();

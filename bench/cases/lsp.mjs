@@ -13,24 +13,25 @@ const LANGUAGES = [
     program: 'typescript-language-server',
     extension: '.ts',
     /** @param {number} n */
-    module: (n) => `import { f${n >> 1} } from './m${n >> 1}';\nexport const f${n} = (): number => f${n >> 1}() + 1;\n`,
-    first: 'export const f0 = (): number => 0;\n',
+    sourceOf: (n) =>
+      `import { f${n >> 1} } from './m${n >> 1}';\nexport const f${n} = (): number => f${n >> 1}() + 1;\n`,
+    firstSource: 'export const f0 = (): number => 0;\n',
   },
   {
     program: 'pyright-langserver',
     extension: '.py',
     /** @param {number} n */
-    module: (n) => `from m${n >> 1} import f${n >> 1}\ndef f${n}() -> int: return f${n >> 1}() + 1\n`,
-    first: 'def f0() -> int: return 0\n',
+    sourceOf: (n) => `from m${n >> 1} import f${n >> 1}\ndef f${n}() -> int: return f${n >> 1}() + 1\n`,
+    firstSource: 'def f0() -> int: return 0\n',
   },
 ];
 
-for (const { program, extension, module, first } of LANGUAGES) {
+for (const { program, extension, sourceOf, firstSource } of LANGUAGES) {
   const command = fileURLToPath(new URL(`../node_modules/.bin/${program}`, import.meta.url));
   const lsp = { servers: { [extension]: { command, args: ['--stdio'] } } };
   const cwd = scratchFolder();
   writeFileSync(join(cwd, 'tsconfig.json'), '{ "compilerOptions": { "types": [] } }');
-  for (let n = 0; n < FILES; n++) writeFileSync(join(cwd, `m${n}${extension}`), n === 0 ? first : module(n));
+  for (let n = 0; n < FILES; n++) writeFileSync(join(cwd, `m${n}${extension}`), n === 0 ? firstSource : sourceOf(n));
   const file_path = `m${FILES - 1}${extension}`;
   const question = { operation: 'go_to_definition', file_path, line: 2, symbol: `f${(FILES - 1) >> 1}` };
   const expected = [`m${(FILES - 1) >> 1}${extension}`];

@@ -9,9 +9,12 @@ import { connectWorkspace, createWorkspace } from '../../dist/index.mjs';
 import { startSshd } from '../../scripts/sshd.mjs';
 import { figure, ok, race, report, scratchFolder } from '../harness.mjs';
 
-const [LOCAL, REMOTE, ROUNDS] = [200, 20, 5];
+const LOCAL = 200;
+const REMOTE = 20;
+const ROUNDS = 5;
 const haft = fileURLToPath(new URL('../../dist/haft.js', import.meta.url));
-const [scratch, sshd] = [scratchFolder(), await startSshd()];
+const scratch = scratchFolder();
+const sshd = await startSshd();
 process.on('exit', sshd.stop);
 
 /** @param {string} name */
@@ -37,41 +40,43 @@ const CALLS = {
   'bash true': () => ['bash', { command: 'true' }],
 };
 
-const trio = [local('local'), await piped('piped'), await overSsh('ssh')];
-for (const workspace of trio) ok(await workspace.call('read', { file_path: 'count.txt' }));
+const compared = [local('local'), await piped('piped'), await overSsh('ssh')];
+for (const workspace of compared) ok(await workspace.call('read', { file_path: 'count.txt' }));
 for (const [work, call] of Object.entries(CALLS)) {
   const texts = [];
   const contender = (workspace, n) => async (round) => {
     texts[n] = ok(await workspace.call(...call(round))).text;
   };
-  const [here, pipe, ssh] = await race(200, ...trio.map(contender));
+  const [here, pipe, ssh] = await race(200, ...compared.map(contender));
   equal(new Set(texts).size, 1);
   report({ work: `${work}, over pipes (adds ${figure(pipe - here)} ms)`, haft: pipe, peerName: 'local', peer: here });
   report({ work: `${work}, over ssh (adds ${figure(ssh - here)} ms)`, haft: ssh, peerName: 'local', peer: here });
 }
-await Promise.all(trio.map((workspace) => workspace.close()));
+await Promise.all(compared.map((workspace) => workspace.close()));
 
 setFlagsFromString('--expose-gc');
-const collect = runInNewContext('gc');
+const collectGarbage = runInNewContext('gc');
 
 /** Proportional set sizes in MB, which count a page that processes share only once. */
 function memory() {
-  collect();
+  collectGarbage();
   const all = readdirSync('/proc').flatMap((pid) => {
     try {
       const field = (file, name) => Number.parseInt(readFileSync(`/proc/${pid}/${file}`, 'latin1').split(name)[1], 10);
-      const [parent, megabytes] = [field('status', '\nPPid:'), field('smaps_rollup', '\nPss:') / 1000];
+      const parent = field('status', '\nPPid:');
+      const megabytes = field('smaps_rollup', '\nPss:') / 1000;
       return [{ pid: Number(pid), parent, megabytes, line: readFileSync(`/proc/${pid}/cmdline`, 'latin1') }];
     } catch {
       return [];
     }
   });
-  const under = (pid) => all.filter(({ parent }) => parent === pid);
-  const whole = (roots) => roots.reduce((sum, { pid, megabytes }) => sum + megabytes + whole(under(pid)), 0);
-  const children = (part) => whole(under(process.pid).filter(({ line }) => line.includes(part)));
-  // The host's share of Node's own code falls with each far side that maps it too, so that is left out.
+  const childrenOf = (pid) => all.filter(({ parent }) => parent === pid);
+  const treeMegabytes = (roots) =>
+    roots.reduce((sum, { pid, megabytes }) => sum + megabytes + treeMegabytes(childrenOf(pid)), 0);
+  const megabytesOf = (part) => treeMegabytes(childrenOf(process.pid).filter(({ line }) => line.includes(part)));
+  // The host's share of Node's own code falls with each server that maps it too, so that is left out.
   const host = Number.parseInt(readFileSync('/proc/self/smaps_rollup', 'latin1').split('\nAnonymous:')[1], 10) / 1000;
-  return { host, sandboxes: children('haft-supervisor'), ssh: children('\0far\0'), far: children('sshd') };
+  return { host, sandboxes: megabytesOf('haft-supervisor'), ssh: megabytesOf('\0far\0'), far: megabytesOf('sshd') };
 }
 
 /** Each workspace reads, searches, edits and runs a command, and must see its own change. */
@@ -87,12 +92,12 @@ async function drive(workspaces, from) {
   await Promise.all(workspaces.map(converse));
 }
 
-const many = (count, make) => Promise.all(Array.from({ length: count }, (_, n) => make(`${make.name}-${n}`)));
+const openMany = (count, make) => Promise.all(Array.from({ length: count }, (_, n) => make(`${make.name}-${n}`)));
 const idle = memory();
-const remotes = await many(REMOTE, overSsh);
+const remotes = await openMany(REMOTE, overSsh);
 await drive(remotes, 0);
 const withRemotes = memory();
-const locals = await many(LOCAL, local);
+const locals = await openMany(LOCAL, local);
 await drive(locals, 0);
 const start = performance.now();
 await drive([...locals, ...remotes], ROUNDS);
@@ -100,12 +105,15 @@ const seconds = (performance.now() - start) / 1000;
 const withAll = memory();
 
 const calls = (LOCAL + REMOTE) * ROUNDS * 4;
-const each = (part, before, after, count) => `${figure((after[part] - before[part]) / count)} MB`;
+const perWorkspace = (part, before, after, count) => `${figure((after[part] - before[part]) / count)} MB`;
 row(`${LOCAL} local and ${REMOTE} remote workspaces at once, ${calls} calls`, `${figure(calls / seconds)} calls/s`);
-row('Each local workspace, in the host', each('host', withRemotes, withAll, LOCAL));
-row("Each local workspace, in its sandbox's processes", each('sandboxes', withRemotes, withAll, LOCAL));
-row('Each remote workspace, in the host', each('host', idle, withRemotes, REMOTE));
-row('Each remote workspace, in its ssh', each('ssh', idle, withRemotes, REMOTE));
-row('Each remote workspace, on the far side, with sshd and its sandbox', each('far', idle, withRemotes, REMOTE));
+row('Each local workspace, in the host', perWorkspace('host', withRemotes, withAll, LOCAL));
+row("Each local workspace, in its sandbox's processes", perWorkspace('sandboxes', withRemotes, withAll, LOCAL));
+row('Each remote workspace, in the host', perWorkspace('host', idle, withRemotes, REMOTE));
+row('Each remote workspace, in its ssh', perWorkspace('ssh', idle, withRemotes, REMOTE));
+row(
+  'Each remote workspace, on the far side, with sshd and its sandbox',
+  perWorkspace('far', idle, withRemotes, REMOTE),
+);
 await Promise.all([...locals, ...remotes].map((workspace) => workspace.close()));
 sshd.stop();

@@ -19,7 +19,7 @@ import {
 
 const cwd = linuxTree();
 
-// Closing the workspace drops the index that the search started, so each is the first.
+// Closing the workspace drops the index that the search started, so every round's search is a first search.
 const [cold, scan] = await race(
   7,
   async () => {
@@ -41,7 +41,8 @@ for (const [at, { label, haft, files }] of ours.rows.entries()) {
   deepStrictEqual(fff.answers[at].files.sort(), files);
   report({ work: label, haft, peerName: 'fff', peer: fff.answers[at].ms, goal: 1 });
 }
-const [haft, peer] = [ours.rows.map((row) => row.haft), fff.answers.map(({ ms }) => ms)].map(geometricMean);
+const haft = geometricMean(ours.rows.map((row) => row.haft));
+const peer = geometricMean(fff.answers.map(({ ms }) => ms));
 report({ work: 'Linux: geometric mean', haft, peerName: 'fff', peer, goal: 3 });
 report({ work: 'Linux: build', haft: ours.buildMs, peerName: 'fff', peer: fff.buildMs });
 report({ work: 'Linux: memory', haft: ours.bytes / 1e6, peerName: 'fff', peer: fff.bytes / 1e6, unit: 'MB' });
@@ -50,6 +51,7 @@ const [byStat] = measure('haftByStat', cwd, symbols.slice(0, 1), 7).answers;
 deepStrictEqual(byStat.files.sort(), ours.rows[0].files);
 reportRow({ ...ours.rows[0], label: `${ours.rows[0].label}, with \`verify: 'stat'\``, haft: byStat.ms });
 
+/** More queries, each with its goal against ripgrep. */
 const others = [
   [grep('pm_resume', { ignore_case: true }), 1],
   [grep('ERR_SYS|PME_TURN_OFF|LINK_REQ_RST'), 1],

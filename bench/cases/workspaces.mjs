@@ -26,7 +26,8 @@ function compare(work, haft, peerName, peer, goal) {
   }
 }
 
-const [shared, alone] = [measure('same'), measure('own')];
+const shared = measure('same');
+const alone = measure('own');
 compare('A workspace on a shared folder', shared, 'on its own folder', alone, AT_MOST_TWICE);
 console.log(`| A workspace on a shared folder: the host's threads | ${figure(shared.threads)} | | | |`);
 

@@ -1,5 +1,5 @@
-// Preloaded into a process, this answers signal 40 by writing the bytes that `malloc` has out to the file $HEAP_COUNT.
-// Resident memory comes and goes by megabytes, which would drown a small leak.
+// Preloaded into a process, this answers signal 40 by writing the number of allocated bytes to the file $HEAP_COUNT.
+// Resident memory varies by megabytes, which would hide a small leak.
 
 #include <malloc.h>
 #include <signal.h>

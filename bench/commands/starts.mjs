@@ -10,7 +10,7 @@ import { median, ok } from '../harness.mjs';
 const RUNS = 10;
 
 /**
- * The contenders take turns in batches, so that the work that each leaves for after its result falls on itself.
+ * The contenders take turns in batches, so that cleanup after a command slows only the contender that caused it.
  * @param {object} options
  * @param {{ rounds?: number, pause?: number }} pace `pause` is the milliseconds before each command.
  */
@@ -38,7 +38,7 @@ async function compare(options, { rounds = 50, pause = 0 } = {}) {
 }
 
 const smallHost = await compare({});
-// `execFile` forks the host, so its time grows with what the host has loaded. An agent's has the AI SDK at least.
+// `execFile` forks the host, so its time grows with what the host has loaded. A real agent has loaded the AI SDK at least.
 await import('ai');
 const usual = await compare({});
 const paused = await compare({}, { rounds: 20, pause: 10 });

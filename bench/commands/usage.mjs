@@ -1,10 +1,11 @@
-// What this process, its one supervisor and the keepers hold. It needs Linux and `--expose-gc`.
+// The memory and descriptors of this process, of its one supervisor, and of the supervisor's workers ("keepers").
+// It needs Linux and `--expose-gc`.
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 
 /** @param {number | string} pid @param {string} field */
-function status(pid, field) {
+function statusField(pid, field) {
   try {
     return Number.parseInt(readFileSync(`/proc/${pid}/status`, 'latin1').split(`\n${field}:`)[1], 10);
   } catch {
@@ -14,10 +15,10 @@ function status(pid, field) {
 
 /** @param {number | string} parent */
 const childrenOf = (parent) =>
-  readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && status(pid, 'PPid') === Number(parent));
+  readdirSync('/proc').filter((pid) => /^\d+$/.test(pid) && statusField(pid, 'PPid') === Number(parent));
 
 /** The most memory that this process has ever held. */
-export const peakBytes = () => status('self', 'VmHWM') * 1024;
+export const peakBytes = () => statusField('self', 'VmHWM') * 1024;
 
 /** @param {number[]} values */
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -37,6 +38,6 @@ export async function usage() {
     keepers: keepers.length,
     scriptBytes,
     hostBytes,
-    supervisorBytes: sum(processes.map((pid) => status(pid, 'RssAnon'))) * 1024,
+    supervisorBytes: sum(processes.map((pid) => statusField(pid, 'RssAnon'))) * 1024,
   };
 }

@@ -57,5 +57,5 @@ const times = [];
 for (let count = 0; count < COUNT; count++) times.push(await add());
 const after = await usage();
 await Promise.all(workspaces.map((workspace) => workspace.close()));
-const each = Object.keys(after).map((name) => [name, (after[name] - before[name]) / COUNT]);
-console.log(JSON.stringify({ time: median(times), ...Object.fromEntries(each) }));
+const perWorkspace = Object.keys(after).map((name) => [name, (after[name] - before[name]) / COUNT]);
+console.log(JSON.stringify({ time: median(times), ...Object.fromEntries(perWorkspace) }));

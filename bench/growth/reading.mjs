@@ -12,7 +12,7 @@ import {
   strokes,
 } from '../../__test__/support/handmade-pdf.mjs';
 import { ok } from '../harness.mjs';
-import { calling, some } from './shapes.mjs';
+import { callJob, listOf } from './shapes.mjs';
 
 /** @typedef {import('./shapes.mjs').Job} Job */
 
@@ -38,7 +38,7 @@ function blackPng(width, height) {
 /** @type {(count: number, content: Buffer | string) => Job} */
 function readsAtOnce(count, content) {
   writeFileSync('f', content);
-  return { run: (workspace) => Promise.all(some(count, async () => ok(await workspace.call('read', FILE)))) };
+  return { run: (workspace) => Promise.all(listOf(count, async () => ok(await workspace.call('read', FILE)))) };
 }
 
 /** @type {Record<string, (scale: number) => Job>} */
@@ -50,7 +50,7 @@ export const JOBS = {
   },
   'read, a PDF page of 34,000 strokes': (scale) => {
     writeFileSync('f', handmade([strokes(34_000 * scale) + label('Title')]));
-    return calling('read', FILE);
+    return callJob('read', FILE);
   },
   'read, a PDF page of 10,000 scattered labels, aborted after 50 ms': (scale) => {
     writeFileSync('f', handmade([scatteredLabels(10_000 * scale)]));

@@ -1,4 +1,4 @@
-// What the growth jobs are made of.
+// Helpers that make the growth benchmark's jobs and their files.
 
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { ok } from '../harness.mjs';
@@ -6,19 +6,19 @@ import { ok } from '../harness.mjs';
 /** @typedef {{ options?: object, run: (workspace: import('../../index.js').Workspace) => Promise<unknown> }} Job */
 
 /** @type {<Item>(length: number, make: (n: number) => Item) => Item[]} */
-export const some = (length, make) => Array.from({ length }, (_, n) => make(n));
+export const listOf = (length, make) => Array.from({ length }, (_, n) => make(n));
 /** @param {number} n */
 export const line = (n) => `const value${n} = compute(${n});`;
 /** @param {number} count */
-export const source = (count) => `${some(count, line).join('\n')}\n`;
+export const source = (count) => `${listOf(count, line).join('\n')}\n`;
 
 /** @type {(tool: string, input: object, options?: object) => Job} */
-export const calling = (tool, input, options) => ({
+export const callJob = (tool, input, options) => ({
   options,
   run: async (workspace) => ok(await workspace.call(tool, input)),
 });
 /** @type {(lines: number, tool: string, input: object) => Job} */
-export function changing(lines, tool, input) {
+export function previewJob(lines, tool, input) {
   writeFileSync('f.ts', source(lines));
   return { run: async (workspace) => ok(await workspace.preview(tool, input)) };
 }

@@ -46,7 +46,7 @@ export function measure(name, cwd, queries, rounds) {
 }
 
 /**
- * Haft's and ripgrep's times for each query. Their answers must be equal; where a limit cuts Haft's, a part.
+ * Haft's and ripgrep's times for each query. Their answers must be equal. With a `head_limit`, Haft's must be a subset.
  * @param {string} cwd
  * @param {Query[]} queries
  * @param {number} [rounds]
@@ -65,18 +65,19 @@ export async function againstRipgrep(cwd, queries, rounds = 21) {
   const { answers, ...built } = measure('haft', cwd, queries, rounds);
   /** @type {(Row & { files: string[] })[]} */
   const rows = [];
-  for (const [at, { tool, input }] of queries.entries()) {
-    const { ms, expected } = scans[at];
-    const files = withoutLinks(cwd, answers[at].files).sort();
+  for (const [index, { tool, input }] of queries.entries()) {
+    const { ms, expected } = scans[index];
+    const files = withoutLinks(cwd, answers[index].files).sort();
     if (input.head_limit < expected.length) {
-      assert(
-        answers[at].files.length === input.head_limit && files.every(Set.prototype.has, new Set(expected)),
-        input.pattern,
-      );
-    } else deepStrictEqual(files, expected.sort());
+      const expectedFiles = new Set(expected);
+      const isSubset = files.every((file) => expectedFiles.has(file));
+      assert(answers[index].files.length === input.head_limit && isSubset, input.pattern);
+    } else {
+      deepStrictEqual(files, expected.sort());
+    }
     const count = `${files.length < expected.length ? `newest ${files.length} of ` : ''}${expected.length} files`;
     const label = `${tool}${input.ignore_case ? ' -i' : ''} \`${input.pattern.replaceAll('|', '\\|')}\` (${count})`;
-    rows.push({ label, haft: answers[at].ms, ripgrep: ms, files });
+    rows.push({ label, haft: answers[index].ms, ripgrep: ms, files });
   }
   return { rows, ...built };
 }
@@ -93,7 +94,8 @@ export const reportRow = (row, goal) =>
  * @param {{ speed?: number, build?: number, memory?: number }} [goals]
  */
 export async function reportTotals(name, cwd, { rows, buildMs, bytes }, goals = {}) {
-  const [haft, scan] = ['haft', 'ripgrep'].map((side) => geometricMean(rows.map((row) => row[side])));
+  const haft = geometricMean(rows.map((row) => row.haft));
+  const scan = geometricMean(rows.map((row) => row.ripgrep));
   const files = await ripgrep(cwd, ['--files']);
   const size = files.reduce((sum, file) => sum + statSync(join(cwd, file)).size, 0);
   reportRow({ label: `${name} (${files.length} files): geometric mean`, haft, ripgrep: scan }, goals.speed);

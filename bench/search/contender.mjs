@@ -1,4 +1,4 @@
-// Times one searcher on one tree, in a process of its own: its memory is then its own, and its watches slow no other.
+// Times one searcher on one tree, in a process of its own, so that its memory and its file watches affect no other.
 
 import { median, ok } from '../harness.mjs';
 
@@ -44,19 +44,21 @@ const CONTENDERS = {
 /** @type {{ name: string, cwd: string, queries: Query[], rounds: number }} */
 const { name, cwd, queries, rounds } = JSON.parse(process.argv[2]);
 const start = await CONTENDERS[name]();
-const [before, began] = [process.memoryUsage.rss(), performance.now()];
+const bytesBefore = process.memoryUsage.rss();
+const buildStart = performance.now();
 const search = await start(cwd);
-const [buildMs, bytes] = [performance.now() - began, process.memoryUsage.rss() - before];
+const buildMs = performance.now() - buildStart;
+const bytes = process.memoryUsage.rss() - bytesBefore;
 
 const times = queries.map(() => []);
 const files = [];
 // In turns, so that no query finds its own data in the processor's cache.
 for (let round = 0; round < rounds; round++) {
-  for (const [at, query] of queries.entries()) {
-    const asked = performance.now();
-    files[at] = await search(query);
-    times[at].push(performance.now() - asked);
+  for (const [index, query] of queries.entries()) {
+    const queryStart = performance.now();
+    files[index] = await search(query);
+    times[index].push(performance.now() - queryStart);
   }
 }
-const answers = queries.map((_, at) => ({ ms: median(times[at]), files: files[at] }));
+const answers = queries.map((_, index) => ({ ms: median(times[index]), files: files[index] }));
 process.stdout.write(JSON.stringify({ buildMs, bytes, answers }), () => process.exit());

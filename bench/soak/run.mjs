@@ -8,8 +8,10 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { scratchFolder } from '../harness.mjs';
 import { Agent } from './agent.mjs';
 
-const [AGENTS, FOLDERS, ROUNDS] = [50, 10, 10];
-const HANG = 120_000;
+const AGENTS = 50;
+const FOLDERS = 10;
+const ROUNDS = 10;
+const HANG_TIMEOUT = 120_000;
 const stepsInRound = Math.ceil(Number(process.argv[2]) / AGENTS / ROUNDS);
 
 /** @param {string[]} names */
@@ -25,11 +27,14 @@ function project(names) {
   return cwd;
 }
 
-function descendants() {
+function countDescendants() {
   const parentOf = (pid) => {
     try {
       return readFileSync(`/proc/${pid}/stat`, 'latin1').split(') ').pop().split(' ')[1];
-    } catch {}
+    } catch {
+      // The process has exited.
+      return undefined;
+    }
   };
   const parents = new Map(readdirSync('/proc').map((pid) => [pid, /^\d/.test(pid) ? parentOf(pid) : undefined]));
   const isOurs = (pid) => pid !== undefined && (parents.get(pid) === String(process.pid) || isOurs(parents.get(pid)));
@@ -38,10 +43,11 @@ function descendants() {
 
 async function usage() {
   await pause(300);
-  globalThis.Bun ? Bun.gc(true) : globalThis.gc();
+  if (globalThis.Bun) Bun.gc(true);
+  else globalThis.gc();
   await pause(50);
   const megabytes = Math.round(process.memoryUsage().rss / 1e6);
-  return { megabytes, descriptors: readdirSync('/proc/self/fd').length, processes: descendants() };
+  return { megabytes, descriptors: readdirSync('/proc/self/fd').length, processes: countDescendants() };
 }
 
 const server = createServer(({ url }, response) => response.setHeader('content-type', 'text/html').end(`<p>${url}`));
@@ -56,14 +62,15 @@ const agents = Array.from({ length: FOLDERS }, (_, folder) => {
 /** @param {Agent} agent */
 async function work(agent) {
   for (let step = 0; step < stepsInRound; step++) {
-    const watchdog = setTimeout(() => assert.fail(`A call of ${agent.name} hangs`), HANG);
+    const watchdog = setTimeout(() => assert.fail(`A call of ${agent.name} hangs`), HANG_TIMEOUT);
     await agent.step();
     clearTimeout(watchdog);
   }
 }
 
 console.log(`\n${globalThis.Bun ? `Bun ${Bun.version}` : `Node ${process.version}`}`);
-const [before, samples] = [await usage(), []];
+const before = await usage();
+const samples = [];
 for (let round = 1; round <= ROUNDS; round++) {
   await Promise.all(agents.map(work));
   samples.push(await usage());
@@ -84,13 +91,13 @@ console.log(
   JSON.stringify(after),
 );
 for (const measure of Object.keys(after)) {
-  const [early, late] = [samples.slice(2, 5), samples.slice(-3)].map((some) =>
-    Math.max(...some.map((one) => one[measure])),
-  );
+  const peakOf = (range) => Math.max(...range.map((sample) => sample[measure]));
+  const early = peakOf(samples.slice(2, 5));
+  const late = peakOf(samples.slice(-3));
   assert(late <= early * 1.15 + 5, `${measure} went from ${early} to ${late}`);
 }
 assert.equal(after.processes, 0);
-// The runtime and the addon each keep a few for good once they have been used.
+// The runtime and the addon each keep a few descriptors open for good once they have been used.
 assert(
   after.descriptors <= before.descriptors + 12,
   `descriptors went from ${before.descriptors} to ${after.descriptors}`,

@@ -8,12 +8,12 @@ import { type LanguageModel, simulateStreamingMiddleware, wrapLanguageModel } fr
 import { MockLanguageModelV3 } from 'ai/test';
 import { script } from './script.mjs';
 
-export interface Choice {
+export interface ChosenModel {
   model: LanguageModel;
   label: string;
 }
 
-export function chooseModel(env: NodeJS.ProcessEnv): Choice {
+export function chooseModel(env: NodeJS.ProcessEnv): ChosenModel {
   const { HAFT_MODEL, OPENAI_BASE_URL: baseURL, OPENAI_API_KEY: apiKey } = env;
   if (env.ANTHROPIC_API_KEY) {
     const id = HAFT_MODEL ?? 'claude-sonnet-4-5';

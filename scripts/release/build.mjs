@@ -3,12 +3,15 @@ import { OLDEST_GLIBC, TARGETS } from '../platforms.mjs';
 import { run } from '../run.mjs';
 
 /**
- * Builds binaries that ask as little as they can of the user's system. Zig links Linux's against an old glibc or musl.
+ * Builds binaries that need as little as possible from the user's system. On Linux, Zig links them against an old glibc or musl.
  * @param {string} name `root`, or a platform.
  * @param {string} folder Takes the binaries.
  */
 export function build(name, folder) {
-  if (name === 'root') return void run(process.execPath, ['scripts/setup.mjs']);
+  if (name === 'root') {
+    run(process.execPath, ['scripts/setup.mjs']);
+    return;
+  }
   const target = name.endsWith('-gnu') ? `${TARGETS[name]}.${OLDEST_GLIBC}` : TARGETS[name];
   const command = [name.startsWith('linux') ? 'zigbuild' : 'build', '--locked', '--target', target];
   const flags = [

@@ -15,7 +15,8 @@ const PIPED = { stdio: ['ignore', 'pipe', 'inherit'] };
  * @param {string} folder Where `pack` left it.
  */
 export function check(name, folder) {
-  const [tarball, copy] = [tarballOf(name, folder), join(folder, name)];
+  const tarball = tarballOf(name, folder);
+  const copy = join(folder, name);
   const listing = run('tar', ['-tzf', basename(tarball)], { ...PIPED, cwd: folder });
   const files = listing.split(/\r?\n/).map((path) => path.replace('package/', ''));
   run(tool('publint'), ['run', '--strict', tarball]);
@@ -42,8 +43,10 @@ export function check(name, folder) {
     return;
   }
   for (const file of manifestIn(copy).files) assert(files.includes(file), `${tarball} lacks ${file}`);
-  if (TARGETS[name].includes('linux'))
-    for (const file of Object.values(binaryNames(name))) checkLinking(join(copy, file), name.endsWith('-gnu'));
+  if (TARGETS[name].includes('linux')) {
+    const libc = name.endsWith('-gnu') ? 'glibc' : 'musl';
+    for (const file of Object.values(binaryNames(name))) checkLinking(join(copy, file), libc);
+  }
   const { size } = statSync(tarball);
   console.log(`${basename(tarball)}: ${(size / 1e6).toFixed(2)} MB`);
   assert(size <= MAX_PACKED_BYTES, `${tarball} is over ${MAX_PACKED_BYTES} bytes`);
@@ -51,16 +54,16 @@ export function check(name, folder) {
 
 /**
  * @param {string} path
- * @param {boolean} usesGlibc
+ * @param {'glibc' | 'musl'} libc
  */
-function checkLinking(path, usesGlibc) {
-  const facts = run('readelf', ['--dynamic', '--version-info', '--wide', path], PIPED);
-  const libraries = [...facts.matchAll(/\(NEEDED\).*\[(.*)\]/g)].map(([, library]) => library);
+function checkLinking(path, libc) {
+  const elfInfo = run('readelf', ['--dynamic', '--version-info', '--wide', path], PIPED);
+  const libraries = [...elfInfo.matchAll(/\(NEEDED\).*\[(.*)\]/g)].map(([, library]) => library);
   const others = libraries.filter((library) => !SYSTEM_LIBRARY.test(library));
   assert.deepEqual(others, [], `${path} needs a library that a small system lacks`);
-  const versions = [...facts.matchAll(/GLIBC_([\w.]+)/g)].map(([, version]) => version);
+  const versions = [...elfInfo.matchAll(/GLIBC_([\w.]+)/g)].map(([, version]) => version);
   const newest = versions.sort(compareVersions).at(-1);
-  assert.equal(newest !== undefined, usesGlibc, `${path} is linked to the wrong C library`);
+  assert.equal(newest !== undefined, libc === 'glibc', `${path} is linked to the wrong C library`);
   if (newest) assert(compareVersions(newest, OLDEST_GLIBC) <= 0, `${path} needs glibc ${newest}`);
 }
 

@@ -22,10 +22,14 @@ export function notices(platform) {
     return `${name} ${version}: ${license}${authors.length > 0 ? `; by ${authors.join(', ')}` : ''}`;
   });
   /** @type {Map<string, Set<string>>} */
-  const users = new Map();
-  for (const { name, manifest_path } of crates)
-    for (const text of licenceTexts(dirname(manifest_path))) users.set(text, (users.get(text) ?? new Set()).add(name));
-  const texts = [...users].map(([text, names]) => `${RULE}\n${[...names].join(', ')}\n${RULE}\n\n${text}`);
+  const cratesByLicence = new Map();
+  for (const { name, manifest_path } of crates) {
+    for (const text of licenceTexts(dirname(manifest_path))) {
+      if (!cratesByLicence.has(text)) cratesByLicence.set(text, new Set());
+      cratesByLicence.get(text).add(name);
+    }
+  }
+  const texts = [...cratesByLicence].map(([text, names]) => `${RULE}\n${[...names].join(', ')}\n${RULE}\n\n${text}`);
   return `${[OPENING, list.join('\n'), ...texts].join('\n\n')}\n`;
 }
 
@@ -40,9 +44,13 @@ function linkedCrates(target) {
   const macros = new Set(metadata.packages.filter(isMacro).map(({ id }) => id));
   const dependencies = new Map(metadata.resolve.nodes.map(({ id, deps }) => [id, deps]));
   const linked = new Set(metadata.workspace_members);
-  for (const id of linked)
-    for (const { pkg, dep_kinds } of dependencies.get(id))
-      if (!macros.has(pkg) && dep_kinds.some(({ kind }) => kind === null)) linked.add(pkg);
+  // The loop also visits the crates that it adds.
+  for (const id of linked) {
+    for (const { pkg, dep_kinds } of dependencies.get(id)) {
+      const isNormalDependency = dep_kinds.some(({ kind }) => kind === null);
+      if (isNormalDependency && !macros.has(pkg)) linked.add(pkg);
+    }
+  }
   return metadata.packages.filter(({ id, source }) => linked.has(id) && source !== null);
 }
 

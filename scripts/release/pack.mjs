@@ -1,4 +1,4 @@
-// Packs from copies, so that the checkout's own manifest stays fit for an install from git.
+// Packs from copies, so that the checkout's own manifest still works for an install from git.
 
 import { chmodSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
@@ -51,7 +51,7 @@ function copyRoot(copy) {
   const filter = (path) => !isBinary(path) && basename(path) !== 'embedded.mjs';
   for (const name of [...manifest.files, 'README.md'])
     cpSync(join(root, name), join(copy, name), { recursive: true, filter });
-  // Not in the checkout, where `npm ci` would fail on versions that are not published yet.
+  // The checkout does not list these, since there `npm ci` would fail on versions that are not published yet.
   const optionalDependencies = Object.fromEntries(PLATFORMS.map((platform) => [`@haft/tools-${platform}`, version]));
   return { ...manifest, optionalDependencies };
 }

@@ -23,7 +23,8 @@ export async function serveRegistry(folder) {
   const url = `http://127.0.0.1:${server.address().port}`;
 
   for (const path of ['root', ...PLATFORMS].map((name) => tarballOf(name, folder)).filter(existsSync)) {
-    const [file, bytes] = [basename(path), readFileSync(path)];
+    const file = basename(path);
+    const bytes = readFileSync(path);
     const manifest = JSON.parse(run('tar', ['-xzOf', file, 'package/package.json'], { cwd: folder, stdio: 'pipe' }));
     const { name, version } = manifest;
     const integrity = `sha512-${createHash('sha512').update(bytes).digest('base64')}`;
@@ -33,5 +34,11 @@ export async function serveRegistry(folder) {
     bodies.set(`/${name}`, JSON.stringify({ name, 'dist-tags': { latest: version }, versions, time }));
     bodies.set(`/${file}`, bytes);
   }
-  return { url, close: () => void server.close().closeAllConnections() };
+  return {
+    url,
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
 }

@@ -24,14 +24,14 @@ export async function tryPackages(folder) {
   try {
     for (const [manager, install] of Object.entries(INSTALLS)) {
       const cwd = join(scratch, manager);
-      const { output, furnish } = consumer(cwd, registry.url);
+      const { output, addTestPrograms } = consumer(cwd, registry.url);
       /** Each program ends by printing `passed`. */
       const passes = async (what, ...command) => {
         assert.match(await output(...command), /passed\s*$/, what);
         console.log(`${manager}: ${what} passed`);
       };
       await output(...install);
-      furnish();
+      addTestPrograms();
 
       const sources = ['main-job.mts', 'main-job.cts'];
       for (const source of sources) cpSync(join(cwd, 'main-job.ts'), join(cwd, source));
