@@ -1,6 +1,7 @@
-// The `needsApproval` option: the AI SDK's own approval flow, and what happens where there is none.
+// The `needsApproval` option. AI SDK 6 and 7 ask a person themselves. Elsewhere a call that needs approval is refused.
 
 import type { BoundTool } from './bound-tool.js';
+import { deny } from './denial.js';
 import type { Decision, Intent, NeedsApproval } from './gate-types.js';
 import { isRecord } from './options.js';
 import type {
@@ -14,25 +15,34 @@ import type {
 } from './types.js';
 import { warnOfException } from './warnings.js';
 
-const UNAPPROVED = 'it needs an approval that nobody gave';
-const UNASKED = `${UNAPPROVED}. AI SDK 5 cannot ask for one`;
-const MISJUDGED = `${UNAPPROVED}, since it was judged by the files outside its sandbox`;
-const UNJUDGED = `${UNAPPROVED}, since it could not be judged when that was due`;
-const MAX_DOUBTS = 1000;
+/** Why the rule must be asked again when a call runs, although the SDK was told that it needs no approval. */
+type RecheckCause =
+  /** The call could not be described then, so the rule was never asked. */
+  | 'rule-not-asked'
+  /** The rule previewed the call on this machine's files. That is wrong if the call runs in a sandbox. */
+  | 'previewed-outside-sandbox';
 
-interface Verdict {
+const NOT_APPROVED = 'it needs an approval that nobody gave';
+const SDK_CANNOT_ASK = `${NOT_APPROVED}. AI SDK 5 cannot ask for one`;
+const RECHECK_EXPLANATIONS: Record<RecheckCause, string> = {
+  'rule-not-asked': `${NOT_APPROVED}, since it could not be judged when that was due`,
+  'previewed-outside-sandbox': `${NOT_APPROVED}, since it was judged by the files outside its sandbox`,
+};
+const MAX_RECHECKS = 1000;
+
+interface RuleAnswer {
   isNeeded: boolean;
-  /** The rule previewed the call on this machine's files, and the call may yet run in a sandbox. */
-  sawOwnFiles: boolean;
+  /** The rule previewed the call on this machine's files. */
+  previewedOutsideSandbox: boolean;
 }
 
 export class Approval<Name extends ToolName, Context> {
   readonly #tool: BoundTool<Name, Context>;
   readonly #rule: NeedsApproval<Context>;
   /** The inputs that the SDK has asked about, and that need no approval. */
-  readonly #cleared = new WeakSet<object>();
-  /** The latest calls that were let through on doubtful grounds, by the SDK's id, each with the reason to refuse it. */
-  readonly #doubts = new Map<string | undefined, string>();
+  readonly #clearedInputs = new WeakSet<object>();
+  /** The latest calls that must be checked again when they run, by the SDK's `toolCallId`. */
+  readonly #rechecks = new Map<string | undefined, RecheckCause>();
 
   constructor(tool: BoundTool<Name, Context>, rule: NeedsApproval<Context>) {
     this.#tool = tool;
@@ -41,17 +51,21 @@ export class Approval<Name extends ToolName, Context> {
 
   /** The `needsApproval` of an AI SDK tool. */
   get forSdk(): boolean | ((input: unknown, options?: ExecuteOptions<Context>) => Promise<boolean>) {
-    return typeof this.#rule === 'boolean' ? this.#rule : (input, options) => this.#answerSdk(input, options ?? {});
+    if (typeof this.#rule === 'boolean') return this.#rule;
+    return (input, options) => this.#answerSdk(input, options ?? {});
   }
 
-  /** AI SDK 5 ignores `needsApproval`, and looks like 6, so a call must show that it was approved or needs no approval. */
+  /**
+   * The `execute` of an AI SDK tool. AI SDK 5 ignores `needsApproval`, and its calls look like those of 6. So a call
+   * runs unchecked only with proof that it was approved, or that the SDK asked about it.
+   */
   runForSdk(input: unknown, options: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
     const isVersion7 = 'context' in options && options.toolCallId !== undefined;
-    const isCleared = isVersion7 || (isRecord(input) && this.#cleared.delete(input));
-    const doubt = this.#doubts.get(options.toolCallId);
-    const isInDoubt = doubt === UNJUDGED || (doubt === MISJUDGED && options.experimental_sandbox != null);
-    if ((isCleared && !isInDoubt) || isApproved(options)) return this.#tool.run(input, options);
-    return this.#runUnlessNeeded(input, options, isInDoubt ? doubt : UNASKED);
+    const isCleared = isVersion7 || (isRecord(input) && this.#clearedInputs.delete(input));
+    const recheck = this.#recheckCauseOf(options);
+    if ((isCleared && recheck === undefined) || isApprovedInMessages(options)) return this.#tool.run(input, options);
+    const explanation = recheck === undefined ? SDK_CANNOT_ASK : RECHECK_EXPLANATIONS[recheck];
+    return this.#runUnlessNeeded(input, options, explanation);
   }
 
   /** The `needsApproval` of a plain definition. A call with wrong input needs none, since it will not run. */
@@ -59,69 +73,81 @@ export class Approval<Name extends ToolName, Context> {
     if (typeof this.#rule === 'boolean') return this.#rule;
     const intent = await this.#tool.intent(input, options);
     if ('status' in intent) return false;
-    return (await this.#judge(intent, input, options)).isNeeded;
+    return (await this.#askRule(intent, input, options)).isNeeded;
   }
 
   /** The `execute` of a plain definition. */
   runForDefinition(input: unknown, options: DefinitionCallOptions<Context>): ToolRun<ToolData<Name>> {
-    // An approved call takes its place in the queue too, so that it overtakes no call that is still being judged.
-    if (options.approved === true) return this.#tool.runAfter(() => ({ action: 'allow' }), input, options);
-    return this.#runUnlessNeeded(input, options, UNAPPROVED);
+    // An approved call joins the queue too, so that it cannot overtake a call that is still being checked.
+    if (options.approved === true) return this.#tool.runAfterCheck(() => ({ action: 'allow' }), input, options);
+    return this.#runUnlessNeeded(input, options, NOT_APPROVED);
   }
 
-  #runUnlessNeeded(input: unknown, options: ExecuteOptions<Context>, reason: string): ToolRun<ToolData<Name>> {
+  #runUnlessNeeded(input: unknown, options: ExecuteOptions<Context>, explanation: string): ToolRun<ToolData<Name>> {
     const check = async (intent: Intent<Context>): Promise<Decision> => {
-      const { isNeeded } = await this.#judge(intent, input, options);
-      return isNeeded ? { action: 'deny', reason } : { action: 'allow' };
+      const { isNeeded } = await this.#askRule(intent, input, options);
+      return isNeeded ? deny('approval-required', explanation) : { action: 'allow' };
     };
-    return this.#tool.runAfter(check, input, options);
+    return this.#tool.runAfterCheck(check, input, options);
   }
 
   async #answerSdk(input: unknown, options: ExecuteOptions<Context>): Promise<boolean> {
     const intent = await this.#tool.intent(input, options);
     if ('status' in intent) {
-      // It will most likely fail again, so nobody need look at it. If it does not, it is judged then.
-      this.#doubt(options, UNJUDGED);
+      // The call will most likely fail again when it runs, so no person is asked. If it does not fail, the rule decides.
+      this.#requireRecheck(options, 'rule-not-asked');
       return false;
     }
-    const { isNeeded, sawOwnFiles } = await this.#judge(intent, input, options);
+    const { isNeeded, previewedOutsideSandbox } = await this.#askRule(intent, input, options);
     if (isNeeded) return true;
-    if (sawOwnFiles) this.#doubt(options, MISJUDGED);
-    if (isRecord(input)) this.#cleared.add(input);
+    if (previewedOutsideSandbox) this.#requireRecheck(options, 'previewed-outside-sandbox');
+    if (isRecord(input)) this.#clearedInputs.add(input);
     return false;
   }
 
-  async #judge(intent: Intent<Context>, input: unknown, options: ExecuteOptions<Context>): Promise<Verdict> {
-    if (typeof this.#rule === 'boolean') return { isNeeded: this.#rule, sawOwnFiles: false };
-    let sawOwnFiles = false;
-    const preview = (place?: Pick<CallOptions, 'experimental_sandbox'>): ReturnType<Intent['preview']> => {
-      const experimental_sandbox = options.experimental_sandbox ?? place?.experimental_sandbox;
-      sawOwnFiles ||= experimental_sandbox == null;
+  async #askRule(intent: Intent<Context>, input: unknown, options: ExecuteOptions<Context>): Promise<RuleAnswer> {
+    if (typeof this.#rule === 'boolean') return { isNeeded: this.#rule, previewedOutsideSandbox: false };
+    let previewedOutsideSandbox = false;
+    const preview = (previewOptions?: Pick<CallOptions, 'experimental_sandbox'>): ReturnType<Intent['preview']> => {
+      const experimental_sandbox = options.experimental_sandbox ?? previewOptions?.experimental_sandbox;
+      if (experimental_sandbox == null) previewedOutsideSandbox = true;
       if (experimental_sandbox === options.experimental_sandbox) return intent.preview();
       const run = this.#tool.runUngated(input, { ...options, experimental_sandbox }, { isPreview: true });
       return run as Promise<FinalResult<unknown>> as ReturnType<Intent['preview']>;
     };
     try {
       const isNeeded = Boolean(await this.#rule({ ...intent, preview }));
-      return { isNeeded, sawOwnFiles };
+      return { isNeeded, previewedOutsideSandbox };
     } catch (error) {
       warnOfException('needsApproval', error);
-      return { isNeeded: true, sawOwnFiles };
+      return { isNeeded: true, previewedOutsideSandbox };
     }
   }
 
-  #doubt({ toolCallId }: ExecuteOptions<Context>, reason: string): void {
-    // One id can stand for several calls, and the wider doubt covers the other.
-    if (this.#doubts.get(toolCallId) !== UNJUDGED) this.#doubts.set(toolCallId, reason);
-    if (this.#doubts.size > MAX_DOUBTS) this.#doubts.delete(this.#doubts.keys().next().value);
+  #requireRecheck({ toolCallId }: ExecuteOptions<Context>, cause: RecheckCause): void {
+    // Several calls can share one id. 'rule-not-asked' applies in or out of a sandbox, so it is never replaced.
+    if (this.#rechecks.get(toolCallId) !== 'rule-not-asked') this.#rechecks.set(toolCallId, cause);
+    if (this.#rechecks.size > MAX_RECHECKS) {
+      const oldestId = this.#rechecks.keys().next().value;
+      this.#rechecks.delete(oldestId);
+    }
+  }
+
+  #recheckCauseOf(options: ExecuteOptions<Context>): RecheckCause | undefined {
+    const cause = this.#rechecks.get(options.toolCallId);
+    if (cause === 'previewed-outside-sandbox' && options.experimental_sandbox == null) return undefined;
+    return cause;
   }
 }
 
-function isApproved({ messages, toolCallId }: ExecuteOptions): boolean {
+/** Whether the conversation holds an approval request for this call, and the latest response to it is a yes. */
+function isApprovedInMessages({ messages, toolCallId }: ExecuteOptions): boolean {
   const contents = Array.isArray(messages) ? messages.flatMap((message) => message?.content) : [];
   const parts = contents.filter(isRecord);
   const request = parts.findLast((part) => part.type === 'tool-approval-request' && part.toolCallId === toolCallId);
-  const isAnswer = (part: Record<string, unknown>): boolean =>
-    part.type === 'tool-approval-response' && part.approvalId === request?.approvalId;
-  return request !== undefined && parts.findLast(isAnswer)?.approved === true;
+  if (request === undefined) return false;
+  const response = parts.findLast(
+    (part) => part.type === 'tool-approval-response' && part.approvalId === request.approvalId,
+  );
+  return response?.approved === true;
 }

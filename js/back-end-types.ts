@@ -1,4 +1,4 @@
-// Other places for the files and the commands.
+// The types of the `fs` and `runner` options, which put the files and the commands somewhere other than this machine.
 
 type Eventually<Value> = Value | PromiseLike<Value>;
 type Missing = null | undefined;

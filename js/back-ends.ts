@@ -1,9 +1,10 @@
-// Which files and commands a call works with: this machine's, the options', or those of the sandbox that it brings.
+// Chooses where a call's files and commands are: on this machine, behind the `fs` and `runner` options, or in the AI SDK
+// sandbox that the call was given.
 
 import { randomInt } from 'node:crypto';
 import type { Runner } from './back-end-types.js';
 import type { Request } from './call.js';
-import { givenFs } from './given-fs.js';
+import { adaptFileSystem } from './given-fs.js';
 import { runnerAnswerers } from './given-runner.js';
 import { sandboxAnswerers } from './given-sandbox.js';
 import { nativeMemoryOf } from './memory-fs.js';
@@ -14,25 +15,26 @@ import type { SandboxSession } from './sandbox-types.js';
 
 const ids = new WeakMap<object, number>();
 
-/** Random, since other threads number theirs too. Workspaces count up from 1, far below. */
+/** Ids are random, so that worker threads do not pick the same ones. They are far above the ids of workspaces. */
 function idOf(backEnd: object): number {
   const id = ids.get(backEnd) ?? randomInt(2 ** 47, 2 ** 48);
   ids.set(backEnd, id);
   return id;
 }
 
-const departures = new FinalizationRegistry<[WeakRef<NativeWorkspace>, number]>(([workspace, id]) =>
+/** Once a sandbox object has been garbage collected, tells the workspace to drop what it kept for that sandbox. */
+const sandboxFinalizer = new FinalizationRegistry<[WeakRef<NativeWorkspace>, number]>(([workspace, id]) =>
   workspace.deref()?.leave(id),
 );
 
 export class BackEnds {
-  /** For `BackEnds` in src/workspace/back_ends.rs. */
-  readonly plain: object;
+  /** Describes the `fs` and `runner` options to the addon. */
+  readonly descriptor: object;
   readonly memory: NativeMemory | undefined;
-  /** What `sandboxSession()` gave. A call that brings one of them is a call in the workspace itself. */
+  /** The objects that `sandboxSession()` returned. A call that is given one of them runs in the workspace itself. */
   readonly ownSandboxes = new WeakSet<object>();
-  readonly #visited = new WeakSet<object>();
-  readonly #files: Answerers | undefined;
+  readonly #registeredSandboxes = new WeakSet<object>();
+  readonly #fsHandlers: Answerers | undefined;
   readonly #runner: Runner | undefined;
 
   constructor(fs: unknown, runner: Runner | undefined) {
@@ -41,27 +43,29 @@ export class BackEnds {
     }
     if (runner?.id !== undefined && typeof runner.id !== 'string') throw new TypeError('`runner.id` must be text');
     this.memory = nativeMemoryOf(fs);
-    const { answerers, ...traits } = fs === undefined || this.memory ? { answerers: undefined } : givenFs(fs);
-    this.#files = answerers;
+    const custom = fs === undefined || this.memory ? undefined : adaptFileSystem(fs);
+    this.#fsHandlers = custom?.answerers;
     this.#runner = runner;
-    this.plain = {
-      ...(answerers && { fs: { id: idOf(fs as object), ...traits } }),
+    this.descriptor = {
+      ...(custom && { fs: { id: idOf(fs as object), ...custom.capabilities } }),
       ...(runner && { runner: { key: idOf(runner), name: runner.id?.toWellFormed() || "the application's runner" } }),
     };
   }
 
+  /** The fields of a call's request that name its AI SDK sandbox. */
   request(sandbox: unknown, workspace: NativeWorkspace): Request {
     if (sandbox == null || this.ownSandboxes.has(sandbox)) return {};
     if (!isRecord(sandbox) || typeof sandbox.run !== 'function')
       return { mistake: '`experimental_sandbox` has no `run`' };
-    if (!this.#visited.has(sandbox)) departures.register(sandbox, [new WeakRef(workspace), idOf(sandbox)]);
-    this.#visited.add(sandbox);
+    if (!this.#registeredSandboxes.has(sandbox))
+      sandboxFinalizer.register(sandbox, [new WeakRef(workspace), idOf(sandbox)]);
+    this.#registeredSandboxes.add(sandbox);
     return { sandbox: idOf(sandbox) };
   }
 
-  /** For one call. `undefined` if no back end is in JavaScript. */
+  /** The handlers for one call's file operations and commands. `undefined` if the addon does all of them itself. */
   answerers(sandbox: unknown): Answerers | undefined {
     if (sandbox != null && !this.ownSandboxes.has(sandbox)) return sandboxAnswerers(sandbox as SandboxSession);
-    return this.#runner ? { ...this.#files, ...runnerAnswerers(this.#runner) } : this.#files;
+    return this.#runner ? { ...this.#fsHandlers, ...runnerAnswerers(this.#runner) } : this.#fsHandlers;
   }
 }

@@ -1,19 +1,19 @@
 // One native tool of one workspace, and the calls to it.
 
 import { type Request, type Started, start, toolRun } from './call.js';
-import { Gatekeeper } from './gate.js';
+import { Gatekeeper, type Starting } from './gate.js';
 import type { Gate, Intent } from './gate-types.js';
 import type { NativeTool } from './native.js';
 import { blamingOptions, isRecord, messageOf, optionsJson } from './options.js';
 import type { Answerers } from './questions.js';
-import type { Session } from './session.js';
 import { subAgentOf } from './sub-agent.js';
 import { answerersOf, contextOf, optionKey, plainOptions } from './tool-options.js';
 import { type Packed, pack, unpack } from './transport.js';
 import type { ErrorResult, ExecuteOptions, FinalResult, JsonSchema, ToolData, ToolName, ToolRun } from './types.js';
+import type { WorkspaceCore } from './workspace-core.js';
 
 interface Definition {
-  /** Under its signature. */
+  /** The name that the model uses, which a signature may have changed. */
   name: string;
   label: string;
   description: string;
@@ -28,82 +28,87 @@ interface Inspection {
   activity: string;
 }
 
-/** A call as it was made. The program may change its input and its settings afterwards. */
-interface Made<Context> {
+/** A copy of a call, taken when it is made. The program may change its input and settings while the call waits. */
+interface CallSnapshot<Context> {
+  /** `undefined` if the input is not JSON. */
   input: Packed | undefined;
   request: Request;
   options: ExecuteOptions<Context>;
-  /** The files of its last preview: `null` if that failed. */
-  previewed?: unknown;
+  /** The hashes of the files that the call's last preview read, or `null` if that preview failed. */
+  previewHashes?: unknown;
 }
 
 export class BoundTool<Name extends ToolName, Context> {
   readonly name: Name;
   readonly definition: Definition;
-  readonly session: Session<Context>;
+  readonly core: WorkspaceCore<Context>;
   readonly #native: NativeTool;
   readonly #answerers: ((call: ExecuteOptions) => Answerers) | undefined;
 
-  constructor(session: Session<Context>, name: Name, overrides: object = {}) {
+  constructor(core: WorkspaceCore<Context>, name: Name, overrides: object = {}) {
     const key = optionKey(name);
-    const shared = session.options[key];
+    const workspaceLevelOptions = core.options[key];
     this.name = name;
-    this.session = session;
-    this.#native = blamingOptions(() => session.native.tool(name, optionsJson(plainOptions(key, overrides) as object)));
+    this.core = core;
+    this.#native = blamingOptions(() => core.native.tool(name, optionsJson(plainOptions(key, overrides) as object)));
     this.definition = JSON.parse(this.#native.definition());
-    this.#answerers = answerersOf(name, { ...(isRecord(shared) && shared), ...overrides }, session);
+    this.#answerers = answerersOf(
+      name,
+      { ...(isRecord(workspaceLevelOptions) && workspaceLevelOptions), ...overrides },
+      core,
+    );
   }
 
   inspect(input: unknown): Inspection {
     return JSON.parse(this.#native.inspect(pack(input, Number.POSITIVE_INFINITY)?.json ?? 'null'));
   }
 
-  /** The input as the tool will take it; or as it is, if it is wrong. */
+  /** Returns the input as the tool will take it. Input that cannot be repaired is returned unchanged. */
   repair(input: unknown): unknown {
     const { json = 'null', long = [] } = pack(input) ?? {};
     const repaired = this.#native.repaired(json);
     return repaired === null ? input : { ...JSON.parse(repaired), ...Object.fromEntries(long) };
   }
 
-  /** What a gate would be told of the call, or its result if it cannot be made. */
+  /** Describes the call as a gate would see it. Resolves to an error result if the call is not valid. */
   intent(input: unknown, options: ExecuteOptions<Context>): Promise<Intent<Context> | ErrorResult> {
-    return this.#intent(this.#made(input, options));
+    return this.#intent(this.#snapshot(input, options));
   }
 
   run(input: unknown, options?: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
-    return toolRun(this.#throughGate(this.#made(input, options ?? {})));
+    return toolRun(this.#startThroughGates(this.#snapshot(input, options ?? {})));
   }
 
   /** Asks `check` before the gate. Calls keep their order, however long each check takes. */
-  runAfter(check: Gate<Context>, input: unknown, options: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
-    const checker = new Gatekeeper(check, () => {}, this.session.approvalOrder);
-    return toolRun(this.#throughGate(this.#made(input, options), checker));
+  runAfterCheck(check: Gate<Context>, input: unknown, options: ExecuteOptions<Context>): ToolRun<ToolData<Name>> {
+    const checker = new Gatekeeper(check, () => {}, this.core.approvalQueue);
+    return toolRun(this.#startThroughGates(this.#snapshot(input, options), checker));
   }
 
-  /** For what the program asks on its own account, which passes no gate. */
+  /** Runs a call that the program makes for itself, such as a preview. No gate is asked. */
   runUngated(
     input: unknown,
     options: ExecuteOptions<Context> | undefined,
     extra: Request = {},
   ): ToolRun<ToolData<Name>> {
-    const made = this.#made(input, options ?? {});
-    return toolRun(this.session.inLine(() => this.#start(made, extra)));
+    const call = this.#snapshot(input, options ?? {});
+    return toolRun(this.core.startInOrder(() => this.#start(call, extra)));
   }
 
-  #made(input: unknown, options: ExecuteOptions<Context>): Made<Context> {
+  #snapshot(input: unknown, options: ExecuteOptions<Context>): CallSnapshot<Context> {
     return { input: pack(input), request: this.#request(options), options };
   }
 
   #request(options: ExecuteOptions<Context>): Request {
     const subAgent = subAgentOf(options);
-    subAgent?.workspaces.add(this.session.native);
+    subAgent?.workspaces.add(this.core.native);
     try {
-      const place = this.session.backEnds.request(options.experimental_sandbox, this.session.native);
-      const env = this.name === 'bash' && this.session.envFor(contextOf(options));
+      const sandbox = this.core.backEnds.request(options.experimental_sandbox, this.core.native);
+      const env = this.name === 'bash' && this.core.envFor(contextOf(options));
       return {
-        ...this.session.settingsFor(contextOf(options)),
+        ...this.core.settingsFor(contextOf(options)),
         ...env,
-        ...place,
+        ...sandbox,
         ...(subAgent && { reader: subAgent.id }),
       };
     } catch (error) {
@@ -111,61 +116,61 @@ export class BoundTool<Name extends ToolName, Context> {
     }
   }
 
-  #start<Data>({ input, request, options }: Made<Context>, extra: Request = {}): Started<Data> {
-    const backEnd = this.session.backEnds.answerers(options.experimental_sandbox);
+  #start<Data>({ input, request, options }: CallSnapshot<Context>, extra: Request = {}): Started<Data> {
+    const backEnd = this.core.backEnds.answerers(options.experimental_sandbox);
     const answerers = this.#answerers ? { ...backEnd, ...this.#answerers(options) } : backEnd;
     const started = start<Data>(this.#native, input, { ...request, ...extra }, options.abortSignal, answerers);
     return this.definition.streams ? started : { result: started.result };
   }
 
-  #throughGate(
-    made: Made<Context>,
-    first?: Gatekeeper<Context>,
-  ): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
-    const inherited = subAgentOf(made.options)?.gatekeeper as Gatekeeper<Context> | undefined;
-    const gatekeepers = [...new Set([first, inherited, this.session.gatekeeper])].filter(
-      (keeper) => keeper !== undefined,
-    );
-    return this.#pass(made, this.session.isClosed ? [] : gatekeepers);
+  /** A sub-agent's call passes the gate of the `agent` tool's workspace, and then that of this workspace. */
+  #startThroughGates(call: CallSnapshot<Context>, first?: Gatekeeper<Context>): Starting<ToolData<Name>> {
+    // A closed workspace refuses the call itself, so no gate is asked.
+    if (this.core.isClosed) return this.#start(call);
+    const parentGatekeeper = subAgentOf(call.options)?.gatekeeper as Gatekeeper<Context> | undefined;
+    const distinct = new Set([first, parentGatekeeper, this.core.gatekeeper]);
+    const gatekeepers = [...distinct].filter((gatekeeper) => gatekeeper !== undefined);
+    return this.#submitToEach(call, gatekeepers);
   }
 
-  #pass(
-    made: Made<Context>,
-    [gatekeeper, ...later]: Gatekeeper<Context>[],
-  ): Started<ToolData<Name>> | Promise<Started<ToolData<Name>>> {
-    if (gatekeeper === undefined) return this.#start(made);
-    return gatekeeper.pass<ToolData<Name>>({
-      step: made.options.messages,
-      abortSignal: made.options.abortSignal,
-      intent: () => this.#intent(made),
-      refuse: (refusal) => this.#start(made, { refusal }),
-      start: (resolution, hold) => {
-        const { previewed, request, options } = made;
+  #submitToEach(call: CallSnapshot<Context>, gatekeepers: Gatekeeper<Context>[]): Starting<ToolData<Name>> {
+    const [gatekeeper, ...remaining] = gatekeepers;
+    if (gatekeeper === undefined) return this.#start(call);
+    return gatekeeper.submit<ToolData<Name>>({
+      step: call.options.messages,
+      abortSignal: call.options.abortSignal,
+      intent: () => this.#intent(call),
+      refuse: (refusal) => this.#start(call, { refusal }),
+      start: (resolution, previewCheck) => {
         const isRewritten = resolution.action === 'rewrite';
-        const basis = hold === 'to-preview' && previewed !== undefined && { basis: { files: previewed, isRewritten } };
-        const input = isRewritten ? pack(resolution.input) : made.input;
-        return this.#pass({ input, request: { ...request, ...basis }, options }, later);
+        const input = isRewritten ? pack(resolution.input) : call.input;
+        const request = { ...call.request };
+        if (previewCheck === 'files-must-match' && call.previewHashes !== undefined) {
+          request.basis = { files: call.previewHashes, isRewritten };
+        }
+        return this.#submitToEach({ input, request, options: call.options }, remaining);
       },
     });
   }
 
-  async #intent(made: Made<Context>): Promise<Intent<Context> | ErrorResult> {
-    const { input, request, options } = made;
+  async #intent(call: CallSnapshot<Context>): Promise<Intent<Context> | ErrorResult> {
+    const { input, request, options } = call;
     if (input === undefined || request.refusal !== undefined || request.mistake !== undefined) {
-      return this.#start(made).result as Promise<ErrorResult>;
+      // The call is sure to fail. Starting it has the addon write the error.
+      return this.#start(call).result as Promise<ErrorResult>;
     }
-    const found = unpack<Intent<Context> | ErrorResult>(
+    const described = unpack<Intent<Context> | ErrorResult>(
       await this.#native.intent(input.json, input.long, optionsJson(request)),
     );
-    if ('status' in found) return found;
+    if ('status' in described) return described;
     const preview = async (): Promise<FinalResult<{ diff: string }>> => {
-      const previewed = await this.#start<{ diff: string }>(made, { isPreview: true, wantsBasis: true }).result;
+      const previewed = await this.#start<{ diff: string }>(call, { isPreview: true, wantsBasis: true }).result;
       const { basis = null, ...result } = previewed as typeof previewed & { basis?: unknown };
-      made.previewed = basis;
+      call.previewHashes = basis;
       return result;
     };
     return {
-      ...found,
+      ...described,
       id: crypto.randomUUID(),
       ...(options.toolCallId !== undefined && { toolCallId: options.toolCallId }),
       ...(request.reader !== undefined && { agentId: request.reader }),

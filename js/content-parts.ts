@@ -3,9 +3,11 @@
 import { isRecord } from './options.js';
 
 /**
- * Providers that take only text from a tool send `JSON.stringify(parts)`, which would be a wall of base64. Only they
- * stringify the list on its own, where `toJSON` gets the key `''`. Inside a request body or a stored history the list
- * has another key, and stays whole. It is a subclass because the SDK copies the list with `map`, which keeps the class.
+ * A list of parts that turns into plain text when it is stringified on its own.
+ *
+ * A provider that takes only text from a tool sends `JSON.stringify(parts)`, which would fill the prompt with base64.
+ * Only in that case does `toJSON` get the key `''`. Inside a request body or a stored history the list has another key,
+ * and stays whole. It is a subclass because the SDK copies the list with `map`, which keeps the class.
  */
 export class ContentParts<Part> extends Array<Part> {
   toJSON(key: string): string | Part[] {

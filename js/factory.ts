@@ -1,13 +1,13 @@
-// Tools made one at a time.
+// The code behind the generated factories, such as `createRead()`, and the ready instances, such as `read`.
 
 import { BoundTool } from './bound-tool.js';
 import type { ToolOptionsByKey, ToolTypes } from './generated/types.js';
 import { addon } from './native.js';
 import { asOptions, refuseFailedLookups } from './options.js';
-import { Session } from './session.js';
 import { sdkTool } from './shapes.js';
 import type { HaftTool, ToolInput, ToolName, WorkspaceOptions } from './types.js';
 import { Workspace, type WorkspaceOf } from './workspace.js';
+import { WorkspaceCore } from './workspace-core.js';
 
 /** A tool's own options, with either a `workspace` or the options for a private one that tracks no reads. */
 export type FactoryOptions<Name extends ToolName, Context = unknown> = ToolTypes[Name]['options'] &
@@ -39,18 +39,18 @@ function bind<Name extends ToolName, Context>(
 ): BoundTool<Name, Context> {
   const { workspace, ...rest } = asOptions(options);
   refuseFailedLookups(options);
-  const ownNames = addon().toolOptionNames(name);
+  const toolOptionNames = addon().toolOptionNames(name);
   const given = Object.entries(rest).filter(([, value]) => value !== undefined);
-  const own = given.filter(([key]) => ownNames.includes(key));
-  const shared = given.filter(([key]) => !ownNames.includes(key));
-  if (workspace !== undefined && shared[0] !== undefined) {
+  const toolOptions = Object.fromEntries(given.filter(([key]) => toolOptionNames.includes(key)));
+  const workspaceOptions = Object.fromEntries(given.filter(([key]) => !toolOptionNames.includes(key)));
+  if (workspace === undefined) {
+    return new BoundTool(new WorkspaceCore<Context>(workspaceOptions, 'standalone'), name, toolOptions);
+  }
+  const [misplaced] = Object.keys(workspaceOptions);
+  if (misplaced !== undefined) {
     throw new TypeError(
-      `@haft/tools: \`${shared[0][0]}\` is not an option of this tool, and \`workspace\` settles the rest`,
+      `@haft/tools: \`${misplaced}\` is not an option of this tool, and \`workspace\` settles the rest`,
     );
   }
-  const session =
-    workspace === undefined
-      ? new Session<Context>(Object.fromEntries(shared), 'standalone')
-      : Workspace.sessionOf(workspace);
-  return new BoundTool(session, name, Object.fromEntries(own));
+  return new BoundTool(Workspace.coreOf(workspace), name, toolOptions);
 }

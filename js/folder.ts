@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { posix, resolve } from 'node:path';
 
-/** A `cwd` as the addon takes it: from the process's folder, or from the root of the program's own `fs`. */
+/** Makes `cwd` absolute as the addon does: from the root of a custom `fs`, or else from the process's folder. */
 export function absoluteFolder(cwd: string, fs: unknown): string {
-  return fs !== undefined ? posix.resolve('/', cwd) : resolve(cwd.replace(/^~(?=\/|$)/, () => homedir()));
+  if (fs !== undefined) return posix.resolve('/', cwd);
+  return resolve(cwd.replace(/^~(?=\/|$)/, () => homedir()));
 }

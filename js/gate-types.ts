@@ -6,7 +6,8 @@ type Renamable<Input> = {
   [Field in keyof Input]?: Input[Field] extends (infer Item extends object)[] ? Renamable<Item>[] : Input[Field];
 };
 
-// These two are not exported, so they must be aliases: a program's own declarations can spell out no interface.
+// The next two types are not exported, so they must be aliases. TypeScript can inline an alias into a program's own
+// declaration files, but it cannot inline an interface.
 
 type CallOf<Name extends ToolName> = {
   /** Haft's own name for the tool, whatever its signature. A test of it types `input`. */

@@ -1,32 +1,43 @@
-// Asks the program's gate about each call, and holds the calls that it suspends.
+// Asks the program's gate about each call, and keeps the calls that the gate suspends until they are resolved.
 
 import { onBeforeExit } from './before-exit.js';
 import type { Refusal, Started } from './call.js';
-import { GateOrder, type Place } from './gate-order.js';
+import { deny, refusalFor } from './denial.js';
+import { GateQueue, type QueueTicket } from './gate-order.js';
 import type { Decision, Gate, Intent, PendingCall, Resolution, SettledEvent, WorkspaceEvent } from './gate-types.js';
 import { isRecord } from './options.js';
 import type { ErrorResult } from './types.js';
 import { warn, warnOfException } from './warnings.js';
 
-/** A call that has not started. */
-export interface Applicant<Data, Context> {
+/** A call that has started, or that will start once a gate lets it. */
+export type Starting<Data> = Started<Data> | Promise<Started<Data>>;
+
+/** A call that waits for a decision. */
+export interface GatedCall<Data, Context> {
+  /** The same object for all the calls of one step of the model. */
   step: unknown;
   abortSignal: AbortSignal | undefined;
   intent(): Promise<Intent<Context> | ErrorResult>;
   refuse(refusal: Refusal): Started<Data>;
-  start(resolution: Exclude<Resolution, { action: 'deny' }>, hold: Hold): Started<Data> | Promise<Started<Data>>;
+  start(resolution: Exclude<Resolution, { action: 'deny' }>, previewCheck: PreviewCheck): Starting<Data>;
 }
 
-/** A call that was suspended is held to the files of its last preview. */
-type Hold = 'to-preview' | 'none';
+/** A call that was suspended must find its files as they were at its last preview, since a person approved that. */
+type PreviewCheck = 'files-must-match' | 'none';
 
-/** In a box, since another gate may come next, and this one is done with the call before that one is. */
-interface Released<Data> {
-  started: Started<Data> | Promise<Started<Data>>;
+/** The promise is wrapped so that this gate can finish with a call while the call still waits at the next gate. */
+interface DecidedCall<Data> {
+  starting: Starting<Data>;
+}
+
+interface SuspendedCall<Context> {
+  call: PendingCall<Context>;
+  resume(resolution: Resolution): void;
 }
 
 const ABORTED: Refusal = {
   code: 'aborted',
+  reason: 'aborted-at-gate',
   cause: 'The call was aborted before it was allowed, and did not run',
   next: 'Repeat it if it is still needed',
 };
@@ -34,18 +45,19 @@ const ABORTED: Refusal = {
 export class Gatekeeper<Context> {
   readonly #gate: Gate<Context>;
   readonly #emit: (event: WorkspaceEvent<Context>) => void;
-  readonly #order: GateOrder;
-  readonly #suspended = new Map<string, { call: PendingCall<Context>; resume(resolution: Resolution): void }>();
-  /** Each ends one call that is still at the gate. */
-  readonly #waiting = new Map<() => void, Promise<unknown>>();
+  readonly #queue: GateQueue;
+  /** By the intent's id. */
+  readonly #suspended = new Map<string, SuspendedCall<Context>>();
+  /** For each call that is still at the gate: the controller that aborts it, and the promise of its decision. */
+  readonly #undecided = new Map<AbortController, Promise<unknown>>();
 
-  /** Gatekeepers that are given the same `order` keep their calls in one queue. */
+  /** Gatekeepers that share a `queue` keep their calls in one order. */
   constructor(
     gate: Gate<Context> | undefined,
     emit: (event: WorkspaceEvent<Context>) => void,
-    order: GateOrder = new GateOrder(),
+    queue: GateQueue = new GateQueue(),
   ) {
-    this.#order = order;
+    this.#queue = queue;
     this.#gate = gate ?? (() => ({ action: 'allow' }));
     this.#emit = emit;
   }
@@ -54,6 +66,7 @@ export class Gatekeeper<Context> {
     return [...this.#suspended.values()].map(({ call }) => call);
   }
 
+  /** Returns `false` if no suspended call has this id. */
   resolve(id: string, decision: unknown): boolean {
     if (!isDecision(decision) || decision.action === 'suspend') {
       throw new TypeError("@haft/tools: the decision's `action` must be 'allow', 'deny', or 'rewrite' with an `input`");
@@ -62,59 +75,66 @@ export class Gatekeeper<Context> {
     return this.#suspended.delete(id);
   }
 
-  /** Starts something that needs no decision, in its place among the calls. */
-  inLine<Data>(start: () => Started<Data>): Promise<Started<Data>> {
-    const place = this.#order.join(undefined);
-    place.skip();
-    return place.turn.then(start).finally(place.leave);
+  /** Starts a call that needs no decision, after the calls that were made before it. */
+  startInOrder<Data>(start: () => Started<Data>): Promise<Started<Data>> {
+    const ticket = this.#queue.join(undefined);
+    ticket.skipGate();
+    return ticket.turn.then(start).finally(ticket.leave);
   }
 
+  /** Aborts the calls that are still at the gate, and waits until they have left it. */
   async close(): Promise<void> {
-    for (const end of this.#waiting.keys()) end();
-    await Promise.all(this.#waiting.values());
+    for (const controller of this.#undecided.keys()) controller.abort();
+    await Promise.all(this.#undecided.values());
   }
 
-  async pass<Data>(call: Applicant<Data, Context>): Promise<Started<Data>> {
-    const place = this.#order.join(call.step);
-    const ending = new AbortController();
-    const end = (): void => ending.abort();
-    if (call.abortSignal?.aborted) end();
-    call.abortSignal?.addEventListener?.('abort', end, { once: true });
-    const released = this.#admit(call, place, ending.signal).finally(() => {
-      place.leave();
-      call.abortSignal?.removeEventListener?.('abort', end);
-      this.#waiting.delete(end);
+  /** Asks the gate about the call, and then starts or refuses it. */
+  async submit<Data>(call: GatedCall<Data, Context>): Promise<Started<Data>> {
+    const ticket = this.#queue.join(call.step);
+    const controller = new AbortController();
+    const abort = (): void => controller.abort();
+    if (call.abortSignal?.aborted) abort();
+    call.abortSignal?.addEventListener?.('abort', abort, { once: true });
+    const decided = this.#decide(call, ticket, controller.signal).finally(() => {
+      ticket.leave();
+      call.abortSignal?.removeEventListener?.('abort', abort);
+      this.#undecided.delete(controller);
     });
-    this.#waiting.set(end, released);
-    return (await released).started;
+    this.#undecided.set(controller, decided);
+    return (await decided).starting;
   }
 
-  async #admit<Data>(call: Applicant<Data, Context>, place: Place, ending: AbortSignal): Promise<Released<Data>> {
-    const ended = new Promise<undefined>((resolve) => ending.addEventListener('abort', () => resolve(undefined)));
+  async #decide<Data>(
+    call: GatedCall<Data, Context>,
+    ticket: QueueTicket,
+    signal: AbortSignal,
+  ): Promise<DecidedCall<Data>> {
+    const aborted = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
     const intent = await call.intent();
-    if (ending.aborted) return { started: call.refuse(ABORTED) };
-    if ('status' in intent) return { started: { result: Promise.resolve(intent) } };
+    if (signal.aborted) return { starting: call.refuse(ABORTED) };
+    if ('status' in intent) return { starting: { result: Promise.resolve(intent) } };
 
-    let decision = await Promise.race([ended, place.ask(() => this.#ask(intent))]);
-    const hold = decision?.action === 'suspend' ? 'to-preview' : 'none';
+    let decision = await Promise.race([aborted, ticket.askInOrder(() => this.#askGate(intent))]);
+    let previewCheck: PreviewCheck = 'none';
     if (decision?.action === 'suspend') {
-      // It holds up no other call while it waits.
-      place.leave();
-      decision = await this.#suspend({ ...intent, reason: decision.reason ?? '' }, ending);
+      previewCheck = 'files-must-match';
+      // A suspended call must not delay the calls behind it.
+      ticket.leave();
+      decision = await this.#suspend({ ...intent, reason: decision.reason ?? '' }, signal);
     } else if (decision?.action !== 'deny') {
-      await Promise.race([ended, place.turn]);
+      await Promise.race([aborted, ticket.turn]);
     }
 
-    const resolution = ending.aborted ? undefined : decision;
+    if (signal.aborted || decision === undefined) {
+      return { starting: this.#emitWhenSettled(call.refuse(ABORTED), intent, 'abort') };
+    }
     const starting =
-      resolution === undefined || resolution.action === 'deny'
-        ? call.refuse(resolution ? denial(resolution.reason) : ABORTED)
-        : call.start(resolution, hold);
-    return { started: this.#announcing(starting, intent, resolution?.action ?? 'abort') };
+      decision.action === 'deny' ? call.refuse(refusalFor(decision)) : call.start(decision, previewCheck);
+    return { starting: this.#emitWhenSettled(starting, intent, decision.action) };
   }
 
-  async #announcing<Data>(
-    starting: Released<Data>['started'],
+  async #emitWhenSettled<Data>(
+    starting: Starting<Data>,
     { id, toolName }: Intent<Context>,
     action: SettledEvent['action'],
   ): Promise<Started<Data>> {
@@ -127,33 +147,37 @@ export class Gatekeeper<Context> {
     return { ...started, result };
   }
 
-  async #ask(intent: Intent<Context>): Promise<Decision> {
+  async #askGate(intent: Intent<Context>): Promise<Decision> {
     this.#emit({ type: 'intent', ...intent });
     try {
       const decision: unknown = await this.#gate(intent);
-      return isDecision(decision) ? decision : { action: 'deny', reason: "the application's gate gave no decision" };
+      return isDecision(decision) ? decision : deny('gate-failed', "the application's gate gave no decision");
     } catch (error) {
       warnOfException('gate', error);
-      return { action: 'deny', reason: "the application's gate failed" };
+      return deny('gate-failed', "the application's gate failed");
     }
   }
 
-  /** Gives `undefined` if the call ends before it is resolved. */
-  async #suspend(call: PendingCall<Context>, ending: AbortSignal): Promise<Resolution | undefined> {
-    if (ending.aborted) return undefined;
-    const stopWatching = onBeforeExit(() => this.#denyUnresolvable(call));
+  /** Resolves to `undefined` if the call is aborted before it is resolved. */
+  async #suspend(call: PendingCall<Context>, signal: AbortSignal): Promise<Resolution | undefined> {
+    if (signal.aborted) return undefined;
+    const stopWatchingExit = onBeforeExit(() => this.#denyUnresolvable(call));
     const resolution = await new Promise<Resolution | undefined>((resume) => {
-      ending.addEventListener('abort', () => this.#suspended.delete(call.id) && resume(undefined));
+      signal.addEventListener('abort', () => {
+        const wasSuspended = this.#suspended.delete(call.id);
+        if (wasSuspended) resume(undefined);
+      });
       this.#suspended.set(call.id, { call, resume });
       this.#emit({ type: 'suspended', ...call });
     });
-    stopWatching();
+    stopWatchingExit();
     return resolution;
   }
 
-  /** With an empty event loop, no code is left to resolve the call, and the program would end halfway. */
+  /** Once the event loop is empty, no code is left to resolve the call, and the program would exit halfway. */
   #denyUnresolvable({ id, toolName }: PendingCall<Context>): void {
-    if (!this.resolve(id, { action: 'deny', reason: 'it needs an approval, and nobody is there to give one' })) return;
+    const denial = deny('approval-unavailable', 'it needs an approval, and nobody is there to give one');
+    if (!this.resolve(id, denial)) return;
     warn(
       `the gate suspended a call of \`${toolName}\` that nothing could resolve, so it was denied. ` +
         'Call `workspace.resolve()` on the `suspended` event of `onEvent`, or give `rules()` an `otherwise`',
@@ -161,27 +185,8 @@ export class Gatekeeper<Context> {
   }
 }
 
-/** Only a workspace has `resolve()`, so elsewhere a suspended call would wait for ever. */
-export function neverSuspending<Context>(gate: Gate<Context>): Gate<Context> {
-  return async (intent) => {
-    const decision = await gate(intent);
-    if (decision?.action !== 'suspend') return decision;
-    return { action: 'deny', reason: 'it needs an approval, and this tool has no workspace through which to give one' };
-  };
-}
-
-function denial(reason: unknown): Refusal {
-  const why = typeof reason === 'string' && reason !== '' ? `: ${reason.toWellFormed().replace(/[.\s]$/, '')}` : '';
-  return {
-    code: 'denied',
-    cause: `The call was not allowed${why}`,
-    next: 'Do not repeat it; try another way, or ask the user',
-  };
-}
-
 function isDecision(value: unknown): value is Decision {
   if (!isRecord(value)) return false;
-  return value.action === 'rewrite'
-    ? value.input !== undefined
-    : ['allow', 'deny', 'suspend'].includes(value.action as string);
+  if (value.action === 'rewrite') return value.input !== undefined;
+  return value.action === 'allow' || value.action === 'deny' || value.action === 'suspend';
 }

@@ -1,4 +1,4 @@
-// Runs one command through the `runner` option. src/shell/delegate.rs pulls its output from here.
+// Runs one command through the `runner` option. crates/haft-shell pulls the output from here, a piece at a time.
 
 import { constants } from 'node:os';
 import type { Runner, RunRequest } from './back-end-types.js';
@@ -6,108 +6,112 @@ import { toBuffer } from './bytes.js';
 import { isRecord } from './options.js';
 import type { Answerers } from './questions.js';
 
+/** The most output that Rust gets for one request. */
 const PIECE_BYTES = 256 << 10;
-/** Past this a write waits. */
-const ROOMY_BYTES = 1 << 20;
-/** Past this, for a runner that does not wait, output from the middle is dropped. */
+/** While more than this is buffered, `write` does not resolve. */
+const HIGH_WATER_BYTES = 1 << 20;
+/** If a runner does not await `write` and more than this is buffered, the middle of the output is dropped. */
 const MAX_BYTES = 64 << 20;
 
-type Ending = { exitCode: number | undefined; signal: number | undefined } | { thrown: unknown };
+type Outcome = { exitCode: number | undefined; signal: number | undefined } | { thrown: unknown };
 
-/** For one call, which runs at most one command. */
+/** The handlers for one call, which runs at most one command. */
 export function runnerAnswerers(runner: Pick<Runner, 'run'>): Answerers {
-  const backlog = new Backlog();
+  const buffer = new OutputBuffer();
   return {
     'runner.run': ([request], signal) => {
-      const write: RunRequest['write'] = (stream, chunk) => backlog.add(stream, toBuffer(chunk, 'output'));
-      signal.addEventListener('abort', () => backlog.stopWaiting());
+      const write: RunRequest['write'] = (stream, chunk) => buffer.add(stream, toBuffer(chunk, 'output'));
+      signal.addEventListener('abort', () => buffer.stopBackpressure());
       return run(runner, { ...(request as RunRequest), signal, write }).then(
-        (ending) => backlog.end(ending),
-        (thrown) => backlog.end({ thrown }),
+        (outcome) => buffer.end(outcome),
+        (thrown) => buffer.end({ thrown }),
       );
     },
-    'runner.next': () => backlog.next(),
+    'runner.next': () => buffer.next(),
   };
 }
 
-async function run(runner: Pick<Runner, 'run'>, request: RunRequest): Promise<Ending> {
+async function run(runner: Pick<Runner, 'run'>, request: RunRequest): Promise<Outcome> {
   const result: unknown = await runner.run(request);
   if (!isRecord(result)) throw new TypeError('it gave no result');
-  const pour = async (stream: 'stdout' | 'stderr'): Promise<void> => {
+  const forwardOutput = async (stream: 'stdout' | 'stderr'): Promise<void> => {
     const output = result[stream] ?? [];
     const isStream = isRecord(output) && Symbol.asyncIterator in output;
     const chunks = isStream ? (output as AsyncIterable<string>) : [await output].flat();
     for await (const chunk of chunks) await request.write(stream, chunk as string);
   };
-  const [code, named] = await Promise.all([
+  const [code, signalName] = await Promise.all([
     result.exitCode ?? result.code,
     result.signal,
-    pour('stdout'),
-    pour('stderr'),
+    forwardOutput('stdout'),
+    forwardOutput('stderr'),
   ]);
   const exitCode = Number.isInteger(code) ? (code as number) | 0 : undefined;
-  const signal = (constants.signals as Record<string, number>)[String(named)];
+  const signal = (constants.signals as Record<string, number>)[String(signalName)];
   if (exitCode === undefined && signal === undefined) throw new TypeError('it gave no `exitCode` and no `signal`');
   return { exitCode, signal };
 }
 
-class Backlog {
-  #chunks: { isError: boolean; bytes: Buffer }[] = [];
-  #bytes = 0;
-  #ending: Ending | undefined;
-  #slows = true;
+/** Output that the runner has written and Rust has not yet fetched. */
+class OutputBuffer {
+  #chunks: { isStderr: boolean; bytes: Buffer }[] = [];
+  #bufferedBytes = 0;
+  #outcome: Outcome | undefined;
+  #hasBackpressure = true;
   #changed: Promise<void> | undefined;
   #wake: (() => void) | undefined;
 
   async add(stream: 'stdout' | 'stderr', bytes: Buffer): Promise<void> {
-    if (this.#ending !== undefined || bytes.length === 0) return;
-    if (this.#bytes > MAX_BYTES && this.#chunks.length > 2) this.#thin();
-    // The writer may fill its buffer again.
-    this.#chunks.push({ isError: stream === 'stderr', bytes: Buffer.from(bytes) });
-    this.#bytes += bytes.length;
+    if (this.#outcome !== undefined || bytes.length === 0) return;
+    if (this.#bufferedBytes > MAX_BYTES && this.#chunks.length > 2) this.#dropMiddle();
+    // The bytes are copied, because the runner may reuse its own buffer.
+    this.#chunks.push({ isStderr: stream === 'stderr', bytes: Buffer.from(bytes) });
+    this.#bufferedBytes += bytes.length;
     this.#notify();
-    while (this.#slows && this.#bytes > ROOMY_BYTES) await this.#change();
+    while (this.#hasBackpressure && this.#bufferedBytes > HIGH_WATER_BYTES) await this.#waitForChange();
   }
 
-  /** Nobody may come for the rest, and a writer must not wait for ever. */
-  stopWaiting(): void {
-    this.#slows = false;
-    this.#notify();
-  }
-
-  end(ending: Ending): void {
-    this.#ending = ending;
+  /** After an abort, Rust may never fetch the rest, and `write` must not wait for ever. */
+  stopBackpressure(): void {
+    this.#hasBackpressure = false;
     this.#notify();
   }
 
+  end(outcome: Outcome): void {
+    this.#outcome = outcome;
+    this.#notify();
+  }
+
+  /** Resolves to the next pieces of output, or to the command's outcome once all output has been fetched. */
   async next(): Promise<unknown> {
-    while (this.#chunks.length === 0 && this.#ending === undefined) await this.#change();
-    const pieces: [boolean, string][] = [];
-    let [room, whole] = [PIECE_BYTES, 0];
+    while (this.#chunks.length === 0 && this.#outcome === undefined) await this.#waitForChange();
+    const pieces: [isStderr: boolean, base64: string][] = [];
+    let room = PIECE_BYTES;
+    let finishedChunks = 0;
     for (const chunk of this.#chunks) {
       const piece = chunk.bytes.subarray(0, room);
-      pieces.push([chunk.isError, piece.toString('base64')]);
+      pieces.push([chunk.isStderr, piece.toString('base64')]);
       chunk.bytes = chunk.bytes.subarray(piece.length);
       room -= piece.length;
-      if (chunk.bytes.length === 0) whole += 1;
+      if (chunk.bytes.length === 0) finishedChunks += 1;
       if (room === 0) break;
     }
-    this.#chunks.splice(0, whole);
-    this.#bytes -= PIECE_BYTES - room;
+    this.#chunks.splice(0, finishedChunks);
+    this.#bufferedBytes -= PIECE_BYTES - room;
     this.#notify();
     if (pieces.length > 0) return pieces;
-    if (this.#ending !== undefined && 'thrown' in this.#ending) throw this.#ending.thrown;
-    return this.#ending;
+    if (this.#outcome !== undefined && 'thrown' in this.#outcome) throw this.#outcome.thrown;
+    return this.#outcome;
   }
 
-  #thin(): void {
+  #dropMiddle(): void {
     const quarter = Math.ceil(this.#chunks.length / 4);
-    const note = { isError: true, bytes: Buffer.from('\n[Output came too fast, and some is missing here.]\n') };
+    const note = { isStderr: true, bytes: Buffer.from('\n[Output came too fast, and some is missing here.]\n') };
     this.#chunks = [...this.#chunks.slice(0, quarter), note, ...this.#chunks.slice(-quarter)];
-    this.#bytes = this.#chunks.reduce((sum, { bytes }) => sum + bytes.length, 0);
+    this.#bufferedBytes = this.#chunks.reduce((sum, { bytes }) => sum + bytes.length, 0);
   }
 
-  #change(): Promise<void> {
+  #waitForChange(): Promise<void> {
     this.#changed ??= new Promise((resolve) => {
       this.#wake = resolve;
     });

@@ -1,12 +1,12 @@
-// The AI SDK sandbox that a call brings. src/fs/stores/sandbox.rs makes a file system of these few answers.
+// Runs a call in the AI SDK sandbox that it was given. crates/haft-fs builds a file system from these few operations.
 
 import type { RunRequest, RunResult } from './back-end-types.js';
-import { fileAnswer, fromBase64 } from './bytes.js';
+import { encodeFile, fromBase64 } from './bytes.js';
 import { runnerAnswerers } from './given-runner.js';
 import type { Answerers } from './questions.js';
 import type { SandboxSession } from './sandbox-types.js';
 
-/** `bash`'s description promises the variable, and without it `rm -r $TMPDIR/*` would start at the root. */
+/** `bash`'s description promises `$TMPDIR`. If it were unset, `rm -r $TMPDIR/*` would start at the root. */
 const WITH_TMPDIR = '[ -n "$TMPDIR" ] || export TMPDIR=/tmp; ';
 
 export function sandboxAnswerers(sandbox: SandboxSession): Answerers {
@@ -16,7 +16,7 @@ export function sandboxAnswerers(sandbox: SandboxSession): Answerers {
       return { exitCode, stdout, stderr };
     },
     'sandbox.readBinaryFile': async ([path], abortSignal) =>
-      fileAnswer(await sandbox.readBinaryFile({ path: path as string, abortSignal })),
+      encodeFile(await sandbox.readBinaryFile({ path: path as string, abortSignal })),
     'sandbox.writeBinaryFile': async ([path, content], abortSignal) => {
       await sandbox.writeBinaryFile({
         path: path as string,
@@ -37,10 +37,16 @@ async function run(sandbox: SandboxSession, { command, cwd, env, signal }: RunRe
   };
   if (typeof sandbox.spawn !== 'function') return sandbox.run(options);
   const child = await sandbox.spawn(options);
-  const kill = (): void => void (async () => child.kill())().catch(() => {});
+  const kill = async (): Promise<void> => {
+    try {
+      await child.kill();
+    } catch {
+      // The process may have exited already.
+    }
+  };
   if (signal.aborted) kill();
   signal.addEventListener('abort', kill);
-  // After an abort `wait` rejects, and what was printed until then still counts.
+  // `wait` rejects after an abort. That is not a failure here, so the output until then is kept.
   const exitCode = Promise.resolve(child.wait()).then(
     (exit) => exit.exitCode,
     (error) => (signal.aborted ? null : Promise.reject(error)),

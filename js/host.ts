@@ -1,4 +1,4 @@
-// What commands need of this process, and the options for them that only JavaScript can hold.
+// What the addon needs from this process in order to run commands and report on jobs.
 
 import { types } from 'node:util';
 import type { JobEvent } from './generated/types.js';
@@ -6,21 +6,22 @@ import { supervisorPath } from './native.js';
 import { messageOf } from './options.js';
 import type { WorkspaceOptions } from './types.js';
 
-export function host(): object {
+export function hostInfo(): object {
   return { env: process.env, supervisor: supervisorPath() };
 }
 
 /** Replaces each RegExp by globs for the names that it matches now. */
-export function withoutRegExps(allowEnv: WorkspaceOptions['allowEnv']): unknown {
+export function expandRegExps(allowEnv: WorkspaceOptions['allowEnv']): unknown {
   if (!Array.isArray(allowEnv)) return allowEnv;
-  const literal = (name: string): string => name.replace(/[*?[\]{}\\]/g, '\\$&');
+  const escapeGlob = (name: string): string => name.replace(/[*?[\]{}\\]/g, '\\$&');
   // `search` ignores `lastIndex`, which would make a global RegExp skip names.
-  const matching = (pattern: RegExp): string[] => Object.keys(process.env).filter((name) => name.search(pattern) >= 0);
-  return allowEnv.flatMap((entry) => (types.isRegExp(entry) ? matching(entry).map(literal) : [entry]));
+  const namesMatching = (pattern: RegExp): string[] =>
+    Object.keys(process.env).filter((name) => name.search(pattern) >= 0);
+  return allowEnv.flatMap((entry) => (types.isRegExp(entry) ? namesMatching(entry).map(escapeGlob) : [entry]));
 }
 
 /** A listener that fails must not end the process or the job, so its error becomes a warning. */
-export function listener<Event>(
+export function guardedListener<Event>(
   onEvent: ((event: Event) => unknown) | undefined,
 ): ((event: Event) => void) | undefined {
   if (onEvent === undefined) return undefined;
@@ -35,7 +36,7 @@ export function listener<Event>(
 
 type Emit = (event: JobEvent) => void;
 
-/** The addon holds `hear` for as long as the workspace lives, and `onEvent` often holds the workspace. */
+/** Passes the addon's job events to the program's `onEvent`. */
 export class JobEvents {
   #emit: Emit | WeakRef<Emit>;
 
@@ -43,12 +44,16 @@ export class JobEvents {
     this.#emit = emit;
   }
 
-  readonly hear = (json: string): void => {
-    (this.#emit instanceof WeakRef ? this.#emit.deref() : this.#emit)?.(JSON.parse(json));
+  readonly onJsonEvent = (json: string): void => {
+    const emit = this.#emit instanceof WeakRef ? this.#emit.deref() : this.#emit;
+    emit?.(JSON.parse(json));
   };
 
-  /** Breaks that circle, so that a closed workspace can be collected. The last events still arrive. */
-  loosen(): void {
+  /**
+   * Lets a closed workspace be garbage collected. The addon holds `onJsonEvent` while the workspace lives, and `onEvent`
+   * often holds the workspace, which makes a cycle that the collector cannot see. The last events still arrive.
+   */
+  holdWeakly(): void {
     if (!(this.#emit instanceof WeakRef)) this.#emit = new WeakRef(this.#emit);
   }
 }

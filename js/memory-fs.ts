@@ -1,12 +1,12 @@
 import type { MemoryFileSystem } from './back-end-types.js';
-import { toBuffer, withCode } from './bytes.js';
+import { errorWithCode, toBuffer } from './bytes.js';
 import { addon, type NativeMemory } from './native.js';
 import { asOptions, blamingOptions, isRecord, messageOf, refuseUnknown } from './options.js';
 
-const natives = new WeakMap<object, NativeMemory>();
+const nativeFileSystems = new WeakMap<object, NativeMemory>();
 
-/** The tools reach these files without JavaScript. */
-export const nativeMemoryOf = (fs: unknown): NativeMemory | undefined => natives.get(fs as object);
+/** The addon's object behind a `memoryFileSystem()`. Tools use it directly, with no round trip through JavaScript. */
+export const nativeMemoryOf = (fs: unknown): NativeMemory | undefined => nativeFileSystems.get(fs as object);
 
 /** Files with no disk, for the `fs` option. In `files`, a name that ends in `/` is an empty folder. */
 export function memoryFileSystem(
@@ -25,28 +25,29 @@ export function memoryFileSystem(
     }
   });
   const fs = Object.freeze({
-    stat: (path: string) => attempt(() => JSON.parse(native.stat(path) ?? 'null')),
+    stat: (path: string) => withErrorCodes(() => JSON.parse(native.stat(path) ?? 'null')),
     readFile: (path: string, encoding?: unknown) =>
-      attempt(() => {
+      withErrorCodes(() => {
         const bytes = native.readFile(path);
         return typeof encoding === 'string' ? bytes.toString(encoding as BufferEncoding) : bytes;
       }),
-    readDir: (path: string) => attempt(() => JSON.parse(native.readDir(path))),
+    readDir: (path: string) => withErrorCodes(() => JSON.parse(native.readDir(path))),
     writeFile: (path: string, content: unknown, request?: { mode?: number }) =>
-      attempt(() => write(path, content, request?.mode)),
-    mkdir: (path: string) => attempt(() => native.mkdir(path)),
-    remove: (path: string) => attempt(() => native.remove(path)),
-    rename: (from: string, to: string) => attempt(() => native.rename(from, to)),
+      withErrorCodes(() => write(path, content, request?.mode)),
+    mkdir: (path: string) => withErrorCodes(() => native.mkdir(path)),
+    remove: (path: string) => withErrorCodes(() => native.remove(path)),
+    rename: (from: string, to: string) => withErrorCodes(() => native.rename(from, to)),
   });
-  natives.set(fs, native);
+  nativeFileSystems.set(fs, native);
   return fs as MemoryFileSystem;
 }
 
-async function attempt<Value>(work: () => Value): Promise<Value> {
+/** Rejects as `node:fs` does, with a `code` such as `ENOENT`. The addon puts that code at the start of its message. */
+async function withErrorCodes<Value>(work: () => Value): Promise<Value> {
   try {
     return work();
   } catch (error) {
     const code = /^E[A-Z]+(?=:)/.exec(messageOf(error))?.[0];
-    throw code === undefined ? error : withCode(code, messageOf(error));
+    throw code === undefined ? error : errorWithCode(code, messageOf(error));
   }
 }

@@ -1,4 +1,4 @@
-// What the model is sent of a result.
+// Turns a tool's result into the output that the AI SDK sends to the model.
 
 import { ContentParts } from './content-parts.js';
 import type { Media } from './generated/types.js';
@@ -11,20 +11,20 @@ type ModelOutput = { type: 'text' | 'error-text'; value: string } | { type: 'con
 export const BLANK = '[The result is blank.]';
 const UNFINISHED = '[The call was interrupted before its result. Check what it did before making it again.]';
 
-/** What `toModelOutput` is asked about: AI SDK 5 passes the result, and later versions wrap it. */
+/** The result inside the argument of `toModelOutput`. AI SDK 5 passes the result itself, and later versions wrap it. */
 export const outputIn = (argument: unknown): unknown =>
   isRecord(argument) && 'toolCallId' in argument ? argument.output : argument;
 
 /** Notes whether the caller is AI SDK 7, which only `execute` can tell, and shapes media for it. */
 export class OutputShaper {
-  // Until a call shows otherwise, as when a stored result is replayed, 6's shapes serve: 7 takes them with a warning.
+  // A stored result may be replayed before any call is seen. It gets AI SDK 6's shape, which 7 accepts with a warning.
   #isVersion7 = false;
 
   observe(options: ExecuteOptions | undefined): void {
     if (options?.toolCallId !== undefined) this.#isVersion7 = 'context' in options;
   }
 
-  /** It also gets results replayed from storage, whatever has become of them, and must never throw. */
+  /** It must never throw, although a result that is replayed from storage may have any shape. */
   shape(argument: unknown): ModelOutput {
     const result = outputIn(argument);
     if (!isResult(result)) return { type: 'text', value: typeof result === 'string' ? result : 'The result was lost.' };
@@ -34,8 +34,9 @@ export class OutputShaper {
     const media = 'media' in result && Array.isArray(result.media) ? result.media.filter(isMedia) : [];
     const text = result.text.trim() === '' ? BLANK : result.text;
     if (media.length === 0) return { type: 'text', value: text };
+    const isVersion5 = result === argument;
     const part = ({ mediaType, data }: Media): object => {
-      if (result === argument) return { type: 'media', mediaType, data };
+      if (isVersion5) return { type: 'media', mediaType, data };
       if (this.#isVersion7) return { type: 'file', mediaType, data: { type: 'data', data } };
       return { type: mediaType.startsWith('image/') ? 'image-data' : 'file-data', mediaType, data };
     };

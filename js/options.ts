@@ -1,22 +1,25 @@
-// Options on their way to Rust, which checks them.
+// Prepares options for Rust, which checks most of them, and checks what only JavaScript can see.
 
 import { types } from 'node:util';
 
+/** Returns `options`, or throws if they are not a plain object. */
 export function asOptions<Options>(options: Options): Options {
-  if (isRecord(options) && !isOpaque(options)) return options;
+  if (isRecord(options) && !isEmptyInJson(options)) return options;
   throw new TypeError('@haft/tools: the options must be a plain object');
 }
 
-/** For the options that Rust never sees. */
+/** Throws on a key that is not in `known`. It is for the options that never reach Rust. */
 export function refuseUnknown(options: object, known: readonly string[]): void {
-  const [name] = Object.entries(options).find(([name, value]) => value !== undefined && !known.includes(name)) ?? [];
-  if (name === undefined) return;
-  throw new TypeError(`@haft/tools: \`${name}\` is unknown; expected \`${known.join('`, `')}\``);
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined && !known.includes(name)) {
+      throw new TypeError(`@haft/tools: \`${name}\` is unknown; expected \`${known.join('`, `')}\``);
+    }
+  }
 }
 
 /**
- * `undefined` is what a failed lookup gives. It usually stands for the default, but not where that default would open
- * the program's own folder, or hosts that a list was meant to close.
+ * Throws on an explicit `undefined` where the default is unsafe. `{ cwd: folders[user] }` is `undefined` for an unknown
+ * user, and must not open the program's own folder. In the same way, a missing list of hosts must not open all hosts.
  */
 export function refuseFailedLookups(options: { cwd?: unknown; network?: unknown; workspace?: unknown }): void {
   const refuse = (name: string, meaning: string): never => {
@@ -37,8 +40,8 @@ function isUndefinedIn(options: unknown, name: string): boolean {
   return isRecord(options) && name in options && options[name] === undefined;
 }
 
-/** It would pass for `{}`, which as `network` means every public host. */
-function isOpaque(value: unknown): boolean {
+/** Whether JSON would turn the value into `{}`. As `network`, that would allow every public host. */
+function isEmptyInJson(value: unknown): boolean {
   return isRecord(value) && [types.isPromise, types.isMap, types.isSet, types.isRegExp].some((is) => is(value));
 }
 
@@ -46,23 +49,26 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** JSON would drop a function, empty a promise and turn NaN into null, and so hide the mistake from Rust. */
+/**
+ * Serialises options so that Rust can refuse the wrong ones. Plain JSON would drop a function, turn a promise into `{}`
+ * and NaN into null. Here a function becomes the placeholder `[["function"]]`, which only a callback option accepts.
+ */
 export function optionsJson(options: object): string {
   return JSON.stringify(options, (_, value: unknown) => {
-    if (typeof value === 'function' || typeof value === 'symbol' || isOpaque(value)) return [[typeof value]];
+    if (typeof value === 'function' || typeof value === 'symbol' || isEmptyInJson(value)) return [[typeof value]];
     if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
     return value;
   });
 }
 
-/** A RegExp among `allowedUrls` crosses as its text, `/source/flags`. */
+/** Replaces each RegExp in `allowedUrls` by its text, `/source/flags`. */
 export function plainNetwork(network: unknown): unknown {
   if (!isRecord(network) || !Array.isArray(network.allowedUrls)) return network;
   const allowedUrls = network.allowedUrls.map((entry: unknown) => (types.isRegExp(entry) ? String(entry) : entry));
   return { ...network, allowedUrls };
 }
 
-/** A wrong option is the programmer's mistake, so it throws. */
+/** Runs `make`, and rethrows any error as the `TypeError` that a wrong option gives. */
 export function blamingOptions<Value>(make: () => Value): Value {
   try {
     return make();

@@ -7,7 +7,7 @@ export function platformName(): string {
   return `linux-${arch}-${usesMusl() ? 'musl' : 'gnu'}`;
 }
 
-/** Asks what this process has loaded, since a system may have both libraries. `process.report` knows too, but is slow. */
+/** Checks which C library this process has loaded, since a system may have both. `process.report` would be slower. */
 function usesMusl(): boolean {
   try {
     return /\/ld-musl-|-linux-musl\/libc\.so/.test(readFileSync('/proc/self/maps', 'latin1'));

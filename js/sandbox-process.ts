@@ -17,22 +17,23 @@ export async function spawnProcess(
   { command, workingDirectory, env = {}, abortSignal, stdin }: SandboxCommand & { stdin?: boolean | undefined },
 ): Promise<SandboxProcess> {
   abortSignal?.throwIfAborted();
-  const killer = new AbortController();
-  const kill = (): void => killer.abort();
+  const killController = new AbortController();
+  const kill = (): void => killController.abort();
   abortSignal?.addEventListener('abort', kill);
-  const [stdout, stderr] = [outlet(), outlet()];
+  const stdout = outputStream();
+  const stderr = outputStream();
   const input = new TransformStream<Uint8Array, Uint8Array>();
   const reader = input.readable.getReader();
-  let hasStarted = (): void => {};
+  let markStarted = (): void => {};
   const started = new Promise<void>((resolve) => {
-    hasStarted = resolve;
+    markStarted = resolve;
   });
   const variables = Object.entries(env).flatMap(([name, value]) => (value == null ? [] : [{ name, value }]));
-  const exited = launch({ command, folder: workingDirectory, env: variables }, killer.signal, {
-    output: ([isError, piece]) => (isError ? stderr : stdout).add(new Uint8Array(fromBase64(piece))),
-    // It is first asked once the command runs.
+  const exited = launch({ command, folder: workingDirectory, env: variables }, killController.signal, {
+    output: ([isStderr, piece]) => (isStderr ? stderr : stdout).add(new Uint8Array(fromBase64(piece))),
+    // Rust first asks for input once the command is running.
     input: async () => {
-      hasStarted();
+      markStarted();
       const { value } = stdin ? await reader.read() : { value: undefined };
       return value === undefined ? null : toBuffer(value, 'the input').toString('base64');
     },
@@ -40,10 +41,14 @@ export async function spawnProcess(
     abortSignal?.removeEventListener('abort', kill);
     stdout.close();
     stderr.close();
+    // Cancelling fails if the program has aborted `stdin`, and then the stream is closed already.
     reader.cancel(new Error('The command has exited')).catch(() => {});
   });
   const throwIfAborted = (): void => abortSignal?.throwIfAborted();
-  await Promise.race([started, exited]).catch((error) => throwIfAborted() ?? Promise.reject(error));
+  await Promise.race([started, exited]).catch((error) => {
+    throwIfAborted();
+    throw error;
+  });
   return {
     stdout: stdout.stream,
     stderr: stderr.stream,
@@ -51,6 +56,7 @@ export async function spawnProcess(
     wait: async () => ({ exitCode: await exited.finally(throwIfAborted) }),
     async kill() {
       kill();
+      // `wait` reports how the command ended.
       await exited.catch(() => {});
     },
   };
@@ -65,43 +71,48 @@ export async function runProcess(
   }
   const limit = Math.min(maxOutputLength ?? MAX_RUN_LENGTH, MAX_RUN_LENGTH);
   const child = await spawnProcess(launch, { ...options, stdin: false });
-  const [out, error, { exitCode }] = await Promise.all([
-    textOf(child.stdout, limit),
-    textOf(child.stderr, limit),
+  const [stdout, stderr, { exitCode }] = await Promise.all([
+    readText(child.stdout, limit),
+    readText(child.stderr, limit),
     child.wait(),
   ]);
-  const hasLengths = maxOutputLength !== undefined || Math.max(out.length, error.length) > limit;
+  const reportsLengths = maxOutputLength !== undefined || Math.max(stdout.length, stderr.length) > limit;
   return {
     exitCode,
-    stdout: out.text,
-    stderr: error.text,
-    ...(hasLengths && { stdoutLength: out.length, stderrLength: error.length }),
+    stdout: stdout.text,
+    stderr: stderr.text,
+    ...(reportsLengths && { stdoutLength: stdout.length, stderrLength: stderr.length }),
   };
 }
 
-async function textOf(stream: ReadableStream<Uint8Array>, limit: number): Promise<{ text: string; length: number }> {
+/** Reads the stream to its end. `text` holds the first `limit` characters, and `length` counts all of them. */
+async function readText(stream: ReadableStream<Uint8Array>, limit: number): Promise<{ text: string; length: number }> {
   const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
-  let [text, length] = ['', 0];
+  let text = '';
+  let length = 0;
   const add = (more: string): void => {
     text += more.slice(0, limit - text.length);
     length += more.length;
   };
   for await (const chunk of stream) add(decoder.decode(chunk, { stream: true }));
   add(decoder.decode());
-  return { text: length > limit ? text.replace(/[\ud800-\udbff]$/, '') : text, length };
+  // The cut may have split a surrogate pair.
+  if (length > limit) text = text.replace(/[\ud800-\udbff]$/, '');
+  return { text, length };
 }
 
-function outlet(): { stream: ReadableStream<Uint8Array>; add(bytes: Uint8Array): Promise<void>; close(): void } {
-  let open: ReadableStreamDefaultController<Uint8Array> | undefined;
+/** A stream of a command's output. The promise from `add` resolves when the stream has room for more. */
+function outputStream(): { stream: ReadableStream<Uint8Array>; add(bytes: Uint8Array): Promise<void>; close(): void } {
+  let controller: ReadableStreamDefaultController<Uint8Array> | undefined;
   let resume = (): void => {};
   const stream = new ReadableStream<Uint8Array>(
     {
-      start(controller) {
-        open = controller;
+      start(streamController) {
+        controller = streamController;
       },
       pull: () => resume(),
       cancel() {
-        open = undefined;
+        controller = undefined;
         resume();
       },
     },
@@ -112,12 +123,12 @@ function outlet(): { stream: ReadableStream<Uint8Array>; add(bytes: Uint8Array):
     add: (bytes) =>
       new Promise((resolve) => {
         resume = resolve;
-        open?.enqueue(bytes);
-        if ((open?.desiredSize ?? 1) > 0) resolve();
+        controller?.enqueue(bytes);
+        if ((controller?.desiredSize ?? 1) > 0) resolve();
       }),
     close() {
-      open?.close();
-      open = undefined;
+      controller?.close();
+      controller = undefined;
     },
   };
 }

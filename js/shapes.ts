@@ -1,4 +1,4 @@
-// A bound tool in the shapes that frameworks take.
+// Wraps a `BoundTool` as an AI SDK tool, or as a plain definition for other frameworks.
 
 import { Approval } from './approval.js';
 import type { BoundTool } from './bound-tool.js';
@@ -12,34 +12,34 @@ import { STARTS_AGENTS } from './sub-agent.js';
 import type { HaftTool, ToolDefinition, ToolName } from './types.js';
 
 /**
- * `bound` is asked only when the tool is used, so that the ready instances cost nothing to import. `known` is the same
- * tool where it is at hand, and may then have options that change the object's shape.
+ * `getTool` is called only when the tool is used, so that the ready instances cost nothing to import. Pass `boundTool`
+ * too if the tool exists already: its options, such as `needsApproval`, can add fields to the object.
  */
 export function sdkTool<Name extends ToolName, Context>(
   name: Name,
-  bound: () => BoundTool<Name, Context>,
-  known?: BoundTool<Name, Context>,
+  getTool: () => BoundTool<Name, Context>,
+  boundTool?: BoundTool<Name, Context>,
 ): HaftTool<Name, Context> {
   // AI SDK 5 has no free-form tools, and gets a function tool.
-  const isFreeform = known?.definition.isFreeform === true && installedSdkVersion() !== 5;
+  const isFreeform = boundTool?.definition.isFreeform === true && installedSdkVersion() !== 5;
   const inputSchema = {
     ...SCHEMA_MARKS,
     get jsonSchema() {
-      return isFreeform ? { type: 'string' } : bound().definition.inputSchema;
+      return isFreeform ? { type: 'string' } : getTool().definition.inputSchema;
     },
     // Wrong input passes too: the tool's own error tells the model more than the SDK's would.
-    validate: (value: unknown) => ({ success: true, value: bound().repair(value) }),
+    validate: (value: unknown) => ({ success: true, value: getTool().repair(value) }),
   };
   const shaper = new OutputShaper();
   let description: string | undefined;
-  const rule = known?.session.needsApproval;
-  const approval = known && rule ? new Approval(known, rule) : undefined;
+  const rule = boundTool?.core.needsApproval;
+  const approval = boundTool && rule ? new Approval(boundTool, rule) : undefined;
   return {
     ...(approval && { needsApproval: approval.forSdk }),
-    ...(isFreeform && customTool(known.definition)),
+    ...(isFreeform && openaiCustomTool(boundTool.definition)),
     ...(name === 'agent' && { [STARTS_AGENTS]: true }),
     get description() {
-      return description ?? bound().definition.description;
+      return description ?? getTool().definition.description;
     },
     set description(text) {
       description = text;
@@ -51,20 +51,21 @@ export function sdkTool<Name extends ToolName, Context>(
       if (approval !== undefined) return approval.runForSdk(input, options ?? {});
       let tool: BoundTool<Name, Context>;
       try {
-        tool = bound();
+        tool = getTool();
       } catch (error) {
-        // A ready instance loads the addon at its first call, which fails if no descriptor is free.
-        return failedRun(name, 'io', `${messageOf(error)} Try again, and tell the user if it keeps failing.`);
+        // A ready instance loads the addon at its first call, which fails if no file descriptor is free.
+        const message = `${messageOf(error)} Try again, and tell the user if it keeps failing.`;
+        return failedRun(name, 'io', message, 'addon-not-loaded');
       }
       return tool.run(input, options);
     },
-    // The SDK's type is that of one version, and the shaper serves three.
+    // The cast is needed because the type comes from one version of the SDK, and the output serves three.
     toModelOutput: (output) => shaper.shape(output) as ReturnType<HaftTool<Name>['toModelOutput']>,
   };
 }
 
-/** What makes OpenAI's provider declare a tool whose input is text, held to a grammar. */
-function customTool({ name, description }: { name: string; description: string }): object {
+/** The fields that make OpenAI's provider declare a tool whose input is plain text that follows a grammar. */
+function openaiCustomTool({ name, description }: { name: string; description: string }): object {
   const format = { type: 'grammar', syntax: 'lark', definition: PATCH_GRAMMAR };
   return { type: 'provider', id: 'openai.custom', isProviderExecuted: false, args: { name, description, format } };
 }
@@ -73,7 +74,7 @@ export function plainDefinition<Name extends ToolName, Context>(
   tool: BoundTool<Name, Context>,
 ): ToolDefinition<Name, Context> {
   const { name, label, description, inputSchema, isFreeform } = tool.definition;
-  const rule = tool.session.needsApproval;
+  const rule = tool.core.needsApproval;
   const approval = rule ? new Approval(tool, rule) : undefined;
   return {
     name,

@@ -67,7 +67,8 @@ type OwnName<Signatures, Name> = Extract<
 export type InputByName = { [Name in ToolName]: ToolTypes[Name]['input'] };
 export type DataByName = { [Name in ToolName]: ToolTypes[Name]['data'] };
 
-// With no signatures these two are what `ToolInput` and `ToolData` index, so that a caller's name may be generic.
+// With no signatures, the next two are the very types that `ToolInput` and `ToolData` index. That lets a caller pass a
+// tool name whose type is generic.
 
 export type CallInputs<Signatures> = unknown extends Signatures
   ? InputByName

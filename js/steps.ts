@@ -15,11 +15,11 @@ type Intersection<Union> = (Union extends unknown ? (value: Union) => void : nev
   : never;
 type Settings<Steps extends Step[]> = Intersection<Chosen<Steps[number]>>;
 
-/** The steps that must see the messages that the model will get. */
-const late = new WeakSet<Step>();
+/** The steps that run after all others, because they must see the messages that the model will get. */
+const lastSteps = new WeakSet<Step>();
 
 export function runningLast<Prepare extends Step>(prepare: Prepare): Prepare {
-  late.add(prepare);
+  lastSteps.add(prepare);
   return prepare;
 }
 
@@ -32,7 +32,7 @@ export function combineSteps<Steps extends Step[]>(
 ): <Message>(step: { messages: Message[] }) => Promise<Omit<Settings<Steps>, 'messages'> & { messages?: Message[] }> {
   if (!steps.every((step) => typeof step === 'function')) throw new TypeError('@haft/tools: a step must be a function');
   const ordered = (steps as ((step: never) => unknown)[]).toSorted(
-    (first, second) => Number(late.has(first)) - Number(late.has(second)),
+    (first, second) => Number(lastSteps.has(first)) - Number(lastSteps.has(second)),
   );
   return async (step) => {
     const settings = {};

@@ -7,7 +7,7 @@ export const SUB_AGENT = Symbol.for('haft.subAgent');
 
 export interface SubAgent {
   id: string;
-  /** That of the `agent` tool's workspace. Its calls pass it, whichever workspace their tools are from. */
+  /** The gatekeeper of the `agent` tool's workspace. Every call of the sub-agent passes it, even to another workspace's tool. */
   gatekeeper: object | undefined;
   /** The workspaces that hold a read state for it. */
   workspaces: Set<{ forgetReads(reader: string): void }>;

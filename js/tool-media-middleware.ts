@@ -65,7 +65,7 @@ function splitResult(result: unknown): { result: unknown; images: object[] } {
     const mediaType = mediaTypeOf(part);
     if (mediaType?.startsWith('image')) {
       lines.push('[The image follows in a user message.]');
-      // Each version has the same form of `data` in a user's file as in a tool's.
+      // In every version of the SDK, `data` has the same form in a user's file part as in a tool's.
       images.push({ type: 'file', mediaType, data: part.data });
     } else {
       lines.push(describePart(part));

@@ -1,6 +1,6 @@
 // The parts of a tool's options that stay in JavaScript.
 
-import { type Home, plainAgentOptions, subAgentRunner } from './agent.js';
+import { type AgentWorkspace, plainAgentOptions, subAgentRunner } from './agent.js';
 import { isRecord } from './options.js';
 import type { Answerers } from './questions.js';
 import { plainSearchOptions } from './tool-registry.js';
@@ -8,41 +8,47 @@ import type { ExecuteOptions } from './types.js';
 import { plainValidatorOptions } from './validator-schema.js';
 
 type Options = Record<string, unknown>;
+type Callback = (...args: unknown[]) => unknown;
 
-/** By option key: the options without what cannot cross as JSON. Functions cross as a mark, and need no entry. */
-const REDUCERS: Record<string, (options: Options) => Options> = {
+/** By option key: converts the options that are not JSON. A tool with only callbacks needs no entry: see `optionsJson`. */
+const CONVERTERS: Record<string, (options: Options) => Options> = {
   agent: plainAgentOptions,
   outputValidator: plainValidatorOptions,
   toolSearch: plainSearchOptions,
 };
 
+/** The key of a tool's options among a workspace's: `multiEdit` for `multi_edit`. */
 export const optionKey = (tool: string): string => tool.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 
 export function plainOptions(key: string, options: unknown): unknown {
-  return Object.hasOwn(REDUCERS, key) && isRecord(options) ? REDUCERS[key]?.(options) : options;
+  return Object.hasOwn(CONVERTERS, key) && isRecord(options) ? CONVERTERS[key]?.(options) : options;
 }
 
-/** For each call, what answers the tool's questions. `undefined` if it can have none. */
+/** Returns a function that makes one call's handlers for the tool's callbacks, or `undefined` if the tool has none. */
 export function answerersOf(
   tool: string,
   options: Options,
-  home: Home,
+  workspace: AgentWorkspace,
 ): ((call: ExecuteOptions) => Answerers) | undefined {
-  if (tool === 'agent') return (call) => ({ run: subAgentRunner(options, home, call) });
-  const callbacks = Object.entries(options).flatMap(([name, value]) =>
-    typeof value === 'function' ? [{ name, value }] : [],
+  if (tool === 'agent') return (call) => ({ run: subAgentRunner(options, workspace, call) });
+  const callbacks = Object.entries(options).filter(
+    (entry): entry is [string, Callback] => typeof entry[1] === 'function',
   );
   if (callbacks.length === 0) return undefined;
-  return (call) =>
-    Object.fromEntries(
-      callbacks.map(({ name, value }) => [
-        name,
-        (args: unknown[], abortSignal: AbortSignal) =>
-          value(...args.map((argument) => argument ?? undefined), { abortSignal, context: contextOf(call) }),
-      ]),
-    );
+  return (call) => {
+    const handlers: Answerers = {};
+    for (const [name, callback] of callbacks) {
+      handlers[name] = (args, abortSignal) => {
+        // JSON has no `undefined`, so Rust sends `null` for a missing argument.
+        const callbackArgs = args.map((argument) => argument ?? undefined);
+        return callback(...callbackArgs, { abortSignal, context: contextOf(call) });
+      };
+    }
+    return handlers;
+  };
 }
 
+/** AI SDK 7 passes `context`, and 5 and 6 pass `experimental_context`. */
 export function contextOf<Context>(call: ExecuteOptions<Context>): Context {
   return ('context' in call ? call.context : call.experimental_context) as Context;
 }

@@ -4,7 +4,7 @@ import { isRecord } from './options.js';
 
 export function plainSearchOptions(options: Record<string, unknown>): Record<string, unknown> {
   if (!isRecord(options.tools)) return options;
-  // What is no tool crosses as `null`, for Rust to refuse by name.
+  // A value that is not a tool is sent as `null`, so that Rust refuses it by name.
   const described = Object.entries(options.tools).map(([name, tool]) => [
     name.toWellFormed(),
     isRecord(tool) ? { description: descriptionOf(tool) } : null,
@@ -14,7 +14,7 @@ export function plainSearchOptions(options: Record<string, unknown>): Record<str
 
 function descriptionOf({ description = '' }: Record<string, unknown>): string | null {
   if (typeof description !== 'function') return typeof description === 'string' ? description.toWellFormed() : null;
-  // AI SDK 7 lets a description depend on a call's context. One that cannot do without it leaves the name to search.
+  // AI SDK 7 lets a description depend on a call's context. If it throws without one, only the name is searched.
   try {
     return String(description({ context: {} })).toWellFormed();
   } catch {

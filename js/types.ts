@@ -34,6 +34,8 @@ export type ErrorResult = {
   /** `Error [tool:code]: cause. Next step.` */
   text: string;
   code: ErrorCode;
+  /** A stable, finer cause, such as `outside-allow-read`. Not every error has one. */
+  reason?: string;
 };
 
 /** Progress. It is never the last value. */

@@ -1,8 +1,8 @@
 import { type Request, toolRun } from './call.js';
 import type { ErrorCode } from './generated/types.js';
 import { messageOf } from './options.js';
-import type { Session } from './session.js';
 import type { CallOptions } from './types.js';
+import type { WorkspaceCore } from './workspace-core.js';
 
 /** Why `checkpoint()`, `changes()` or `restore()` failed. */
 export class UndoError extends Error {
@@ -18,26 +18,27 @@ export class UndoError extends Error {
   }
 }
 
-/** The program asked, not the model, so a failure rejects rather than waiting to be noticed. */
+/** Runs `checkpoint`, `changes` or `restore`. A failure rejects, since the program could overlook an error result. */
 export async function undo<Value, Context>(
-  session: Session<Context>,
+  core: WorkspaceCore<Context>,
   input: { action: string; mark?: string },
   options?: CallOptions<Context>,
 ): Promise<Value> {
   type Data = { value: Value } | { conflicts: string[] };
-  const request = requestFor(session, options?.context as Context);
-  const start = () => session.start<Data>(session.native.undo(), input, request, options);
-  const result = await toolRun(session.inLine(start));
+  const request = requestFor(core, options?.context as Context);
+  const start = () => core.start<Data>(core.native.undo(), input, request, options);
+  const result = await toolRun(core.startInOrder(start));
   if (result.status === 'error') throw new UndoError(result.text, result.code);
   if ('conflicts' in result.data) throw new UndoError(result.text, 'conflict', result.data.conflicts);
   return result.data.value;
 }
 
 /** With a `cwd` function, each folder has its own checkpoints. */
-function requestFor<Context>(session: Session<Context>, context: Context): Request {
+function requestFor<Context>(core: WorkspaceCore<Context>, context: Context): Request {
   try {
-    return session.settingsFor(context);
+    return core.settingsFor(context);
   } catch (error) {
-    return { mistake: context === undefined ? `no \`context\` was given (${messageOf(error)})` : messageOf(error) };
+    if (context === undefined) return { mistake: `no \`context\` was given (${messageOf(error)})` };
+    return { mistake: messageOf(error) };
   }
 }

@@ -1,4 +1,4 @@
-// What the program must hear of, and the model must not.
+// Process warnings: the way to tell the program something that the model must not see.
 
 import { messageOf } from './options.js';
 

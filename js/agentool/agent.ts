@@ -1,7 +1,7 @@
 import * as haft from '../index.js';
 import { choice, list, number, object, RULE, text } from '../mapping/schema.js';
 import { type BaseToolConfig, pick } from './config.js';
-import { type AgentoolTool, dropIn, READY, withUsualTimes } from './tool.js';
+import { type AgentoolTool, dropIn, READY_CONFIG, withCompactTimes } from './tool.js';
 
 export type ManagedAgentDefinition = haft.AgentKind;
 export type AgentTaskStatus = haft.AgentTask['status'];
@@ -39,7 +39,8 @@ const SCHEMA = object(
 
 function missingField({ action, prompt, taskId }: AgentInput): string | undefined {
   if (action === 'start') return prompt ? undefined : 'Required: prompt';
-  return taskId || action === 'wait' || action === 'list' ? undefined : 'Required: taskId';
+  if (action === 'wait' || action === 'list') return undefined;
+  return taskId ? undefined : 'Required: taskId';
 }
 
 export function agentPrompt({ agents = {}, maxConcurrent = 4 }: AgentConfig = {}): string {
@@ -47,7 +48,7 @@ export function agentPrompt({ agents = {}, maxConcurrent = 4 }: AgentConfig = {}
   return `Spawn and manage subagents, up to ${maxConcurrent} in parallel. Actions: start, wait, status, result, list and stop. Start each with a complete \`prompt\`, then wait for their results. Subagents cannot start others.${kinds.length > 0 ? ' The kinds:' : ''}${kinds.join('')}`;
 }
 
-function report(task: haft.AgentTask, detail: 'status' | 'result'): string {
+function formatTask(task: haft.AgentTask, detail: 'status' | 'result'): string {
   const { usage, result, truncated } = task;
   const fields = {
     Agent: task.agent,
@@ -56,7 +57,7 @@ function report(task: haft.AgentTask, detail: 'status' | 'result'): string {
     Usage:
       usage &&
       `${usage.inputTokens + usage.outputTokens} tokens (${usage.inputTokens} input, ${usage.outputTokens} output), ${usage.steps} steps`,
-    Error: task.status === 'timed_out' && task.error ? withUsualTimes(task.error) : task.error,
+    Error: task.status === 'timed_out' && task.error ? withCompactTimes(task.error) : task.error,
   };
   const lines = Object.entries(fields).flatMap(([label, value]) => (value ? [`${label}: ${value}`] : []));
   if (detail === 'result' && result !== undefined)
@@ -64,16 +65,18 @@ function report(task: haft.AgentTask, detail: 'status' | 'result'): string {
   return [`Task ${task.id} (${task.description})`, ...lines].join('\n');
 }
 
-function worded({ task, tasks = [], timedOut }: haft.AgentData, { action, mode = 'all' }: AgentInput): string {
+function formatResult({ task, tasks = [], timedOut }: haft.AgentData, { action, mode = 'all' }: AgentInput): string {
   if (task !== undefined) {
-    const done = { start: 'Started', stop: task.status === 'stopped' && 'Stopped' }[action as string];
-    return `${done ? `${done} subagent task ${task.id}.\n` : ''}${report(task, action === 'result' ? 'result' : 'status')}`;
+    const details = formatTask(task, action === 'result' ? 'result' : 'status');
+    if (action === 'start') return `Started subagent task ${task.id}.\n${details}`;
+    if (action === 'stop' && task.status === 'stopped') return `Stopped subagent task ${task.id}.\n${details}`;
+    return details;
   }
   if (tasks.length === 0) return 'No subagent tasks found.';
-  if (action === 'list') return tasks.map((task) => report(task, 'status')).join('\n\n');
+  if (action === 'list') return tasks.map((task) => formatTask(task, 'status')).join('\n\n');
   const count = `${tasks.filter(({ status }) => status !== 'running').length}/${tasks.length} tasks finished.`;
   const heading = `${timedOut ? 'Wait timed out.' : `Wait complete (${mode}).`} ${count}`;
-  return [heading, ...tasks.map((task) => report(task, 'result'))].join('\n\n');
+  return [heading, ...tasks.map((task) => formatTask(task, 'result'))].join('\n\n');
 }
 
 export function createAgent(config: AgentConfig = {}): AgentoolTool<AgentInput> {
@@ -89,12 +92,13 @@ export function createAgent(config: AgentConfig = {}): AgentoolTool<AgentInput> 
     // A subagent gets only the tools that the program names: the default set would be unconfined here.
     options: { tools: {}, ...pick(config, [...RUN_KEYS, ...OWN_KEYS]), agents: Object.fromEntries(kinds) },
     signature: { names: { offset: false } },
-    output: ({ data }, input) => worded(data, input),
-    usualWords: ({ code }) =>
-      ({ unavailable: 'No model configured.', 'too-large': 'Too many subagents are running (maxConcurrent).' })[
-        code as string
-      ],
+    output: ({ data }, input) => formatResult(data, input),
+    errorPrefix({ code }) {
+      if (code === 'unavailable') return 'No model configured.';
+      if (code === 'too-large') return 'Too many subagents are running (maxConcurrent).';
+      return undefined;
+    },
   });
 }
 
-export const agent = createAgent(READY);
+export const agent = createAgent(READY_CONFIG);

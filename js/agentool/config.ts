@@ -46,17 +46,18 @@ export const MAX_TEXT = 1_000_000;
 /** The longest time that a JavaScript timer takes. */
 export const NO_TIME_LIMIT = 2 ** 31 - 1;
 
-/** agentool takes any number for a time or a count, and Haft a whole one within bounds. */
-export const whole = <Value>(value: Value): Value =>
+/** Rounds a time or a count up, and caps it: agentool takes any number, and Haft only a bounded integer. */
+export const toInteger = <Value>(value: Value): Value =>
   typeof value === 'number' ? (Math.min(Math.ceil(value), NO_TIME_LIMIT) as Value) : value;
 
 export const isRemote = ({ workspace }: BaseToolConfig): boolean =>
-  workspace !== undefined && Workspace.sessionOf(workspace).isRemote;
+  workspace !== undefined && Workspace.coreOf(workspace).isRemote;
 
-/** A default of agentool's that the far side of a remote workspace has to set for itself. */
+/** Leaves out one of agentool's defaults in a remote workspace, where only the server can set that option. */
 export const unlessRemote = <Value>(config: BaseToolConfig, value: Value): Value | undefined =>
   isRemote(config) ? undefined : value;
 
+/** The entries of `config` under `keys`, without those that are null or undefined. */
 export function pick<Config extends object>(config: Config, keys: readonly (keyof Config)[]): Partial<Config> {
   return Object.fromEntries(keys.filter((key) => config[key] != null).map((key) => [key, config[key]])) as Config;
 }
@@ -77,7 +78,7 @@ export function checkConfig(config: BaseToolConfig): void {
 }
 
 export function workspaceOptions(config: BaseToolConfig, ownLimits: Limits = {}): object {
-  // A null list is passed on to be refused: to drop it would leave the tool unconfined.
+  // A null list is passed on for Rust to refuse. Dropping it would leave the tool unconfined.
   const given = Object.fromEntries(
     HAFT_KEYS.map((key) => [key, config[key]]).filter(([, value]) => value !== undefined),
   );

@@ -3,19 +3,19 @@
 import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { flag, list, number, object, text } from '../mapping/schema.js';
-import { type BaseToolConfig, whole } from './config.js';
-import { type AgentoolTool, dropIn, errorText, pathWords, READY } from './tool.js';
+import { type BaseToolConfig, toInteger } from './config.js';
+import { type AgentoolTool, dropIn, errorText, pathErrorPrefix, READY_CONFIG } from './tool.js';
 
 const FILE_PATH = text('Absolute, or relative to the working directory.');
 const REPLACEMENT = { old_string: text('The exact text to replace.'), new_string: text('The text to put there.') };
-/** agentool overlooks curly quotes, and nothing else. */
+/** agentool treats curly quotes as straight ones, and otherwise needs an exact match. */
 const MATCHERS: haft.Matcher[] = ['exact', 'unicode'];
-const MAX_ECHOED = 2000;
+const MAX_ECHOED_CHARS = 2000;
 /** How much of a file is shown when an edit finds no match. */
 const START_LINES = 20;
 
-/** The path as the call gave it, for Haft's has its links resolved. */
-const asNamed = ({ file_path }: { file_path: string }, { path }: { path: string }): string =>
+/** The path as the call gave it. Haft's own has its links resolved, so it is used only to expand a `~`. */
+const pathAsGiven = ({ file_path }: { file_path: string }, { path }: { path: string }): string =>
   String(file_path).startsWith('~') ? path : String(file_path);
 
 export interface ReadConfig extends BaseToolConfig {
@@ -39,12 +39,12 @@ export function createRead(config: ReadConfig = {}): AgentoolTool<ReadInput> {
     factory: haft.createRead,
     options: { notes: false },
     signature: { range: 'skip', names: { column: false, pages: false } },
-    input: (input) => ({ limit: whole(config.maxLines), ...input }),
+    input: (input) => ({ limit: toInteger(config.maxLines), ...input }),
     output: ({ text, data }) =>
       data.kind === 'folder'
         ? errorText('read', `Failed to read file: EISDIR: ${data.path} is a directory. Name a file inside it.`)
         : text,
-    usualWords: (error) => `Failed to read file: ${pathWords(error) ?? ''}`.trim(),
+    errorPrefix: (error) => `Failed to read file: ${pathErrorPrefix(error) ?? ''}`.trim(),
   });
 }
 
@@ -59,10 +59,10 @@ export function createWrite(config: WriteConfig = {}): AgentoolTool<haft.WriteIn
     description: writePrompt(config),
     schema: object({ file_path: FILE_PATH, content: text('The whole content, with nothing left out.') }),
     factory: haft.createWrite,
-    makesFolder: true,
+    createsCwd: true,
     output: ({ data }, input, absolute) =>
-      `${data.created ? 'Created' : 'Updated'} file: ${absolute(asNamed(input, data))} (${data.bytesWritten} bytes)`,
-    usualWords: (error) => `Failed to write file: ${pathWords(error) ?? ''}`.trim(),
+      `${data.created ? 'Created' : 'Updated'} file: ${absolute(pathAsGiven(input, data))} (${data.bytesWritten} bytes)`,
+    errorPrefix: (error) => `Failed to write file: ${pathErrorPrefix(error) ?? ''}`.trim(),
   });
 }
 
@@ -71,13 +71,13 @@ export type EditConfig = BaseToolConfig;
 export const editPrompt = (_: EditConfig = {}): string =>
   'Edit a file by exact string replacement. `old_string` must be unique in the file: add nearby lines to it, or set `replace_all`. Keep the indentation, and leave out line numbers.';
 
-function editWords(error: haft.ErrorResult): string | undefined {
-  return error.code === 'ambiguous' ? 'The text is not unique.' : pathWords(error);
+function editErrorPrefix(error: haft.ErrorResult): string | undefined {
+  return error.code === 'ambiguous' ? 'The text is not unique.' : pathErrorPrefix(error);
 }
 
-/** A call of its own to `read`, so that the gate and the policy decide whether the model may see the text. */
+/** Makes a separate `read` call, so that the gate and the policy decide whether the model may see the text. */
 async function startOfFile(config: EditConfig, file_path: string, call: haft.ExecuteOptions): Promise<string> {
-  const heading = '\nThe file starts with:\n';
+  let excerpt = '';
   const read = dropIn<'read', ReadInput>(config, {
     name: 'read',
     description: '',
@@ -85,10 +85,14 @@ async function startOfFile(config: EditConfig, file_path: string, call: haft.Exe
     factory: haft.createRead,
     options: { notes: false, lineNumbers: false },
     input: (input) => ({ ...input, limit: START_LINES }),
-    output: ({ text }) => heading + withoutMiddle(text, MAX_ECHOED),
+    output({ text }) {
+      excerpt = `\nThe file starts with:\n${withoutMiddle(text, MAX_ECHOED_CHARS)}`;
+      return excerpt;
+    },
   });
-  const result = await read.execute({ file_path }, call);
-  return result.startsWith(heading) ? result : '';
+  // If the call fails, `output` does not run, and nothing is added to the edit's error.
+  await read.execute({ file_path }, call);
+  return excerpt;
 }
 
 export function createEdit(config: EditConfig = {}): AgentoolTool<haft.EditInput> {
@@ -99,10 +103,10 @@ export function createEdit(config: EditConfig = {}): AgentoolTool<haft.EditInput
     factory: haft.createEdit,
     options: { matchers: MATCHERS },
     output: ({ data }, input, absolute) =>
-      `Successfully edited "${absolute(asNamed(input, data))}". Replacements: ${data.replacements}. The new text:\n${withoutMiddle(String(input.new_string), MAX_ECHOED) || '(deletion)'}`,
-    usualWords: editWords,
-    afterFailure: async ({ code, worded }, { file_path }, call) =>
-      code === 'no-match' ? worded + (await startOfFile(config, file_path, call)) : worded,
+      `Successfully edited "${absolute(pathAsGiven(input, data))}". Replacements: ${data.replacements}. The new text:\n${withoutMiddle(String(input.new_string), MAX_ECHOED_CHARS) || '(deletion)'}`,
+    errorPrefix: editErrorPrefix,
+    afterFailure: async ({ error, message }, { file_path }, call) =>
+      error.code === 'no-match' ? message + (await startOfFile(config, file_path, call)) : message,
   });
 }
 
@@ -125,8 +129,8 @@ export function createMultiEdit(config: MultiEditConfig = {}): AgentoolTool<Mult
     signature: { names: { 'edits.replace_all': false } },
     input: (input) => (input.edits.length === 0 ? 'No edits were given. No changes: the file is unchanged.' : input),
     output: ({ data }, input, absolute) =>
-      `Successfully applied ${data.replacements} edit${data.replacements === 1 ? '' : 's'} to ${absolute(asNamed(input, data))}`,
-    usualWords: editWords,
+      `Successfully applied ${data.replacements} edit${data.replacements === 1 ? '' : 's'} to ${absolute(pathAsGiven(input, data))}`,
+    errorPrefix: editErrorPrefix,
   });
 }
 
@@ -161,13 +165,13 @@ export function createDiff(config: DiffConfig = {}): AgentoolTool<haft.DiffInput
       const [before, after] = labels(input);
       return text.replace(/^--- .*\n\+\+\+ .*/, () => `--- ${before}\n+++ ${after}`);
     },
-    usualWords: (error) =>
-      error.code === 'invalid-input' ? 'Insufficient or conflicting parameters.' : pathWords(error),
+    errorPrefix: (error) =>
+      error.code === 'invalid-input' ? 'Insufficient or conflicting parameters.' : pathErrorPrefix(error),
   });
 }
 
-export const read = createRead(READY);
-export const write = createWrite(READY);
-export const edit = createEdit(READY);
-export const multiEdit = createMultiEdit(READY);
-export const diff = createDiff(READY);
+export const read = createRead(READY_CONFIG);
+export const write = createWrite(READY_CONFIG);
+export const edit = createEdit(READY_CONFIG);
+export const multiEdit = createMultiEdit(READY_CONFIG);
+export const diff = createDiff(READY_CONFIG);

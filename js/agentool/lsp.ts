@@ -1,8 +1,8 @@
 import { basename, extname } from 'node:path';
 import * as haft from '../index.js';
 import { choice, number, object, text } from '../mapping/schema.js';
-import { isRemote, MAX_TEXT, pick, type TimeoutConfig, whole, workspaceOptions } from './config.js';
-import { type AgentoolTool, dropIn, errorText, pathWords, READY } from './tool.js';
+import { isRemote, MAX_TEXT, pick, type TimeoutConfig, toInteger, workspaceOptions } from './config.js';
+import { type AgentoolTool, dropIn, errorText, type Mapping, pathErrorPrefix, READY_CONFIG } from './tool.js';
 
 const OPERATIONS = {
   goToDefinition: 'go_to_definition',
@@ -15,7 +15,7 @@ const OPERATIONS = {
   incomingCalls: 'incoming_calls',
   outgoingCalls: 'outgoing_calls',
 } as const satisfies Record<string, haft.LspOperation>;
-const NAMES = Object.keys(OPERATIONS);
+const OPERATION_NAMES = Object.keys(OPERATIONS);
 
 export type LspOperation = keyof typeof OPERATIONS;
 export type LspServerConfig = haft.LanguageServer;
@@ -32,23 +32,27 @@ export interface LspInput {
 }
 
 export const lspPrompt = (_: LspConfig = {}): string =>
-  `Ask a language server (LSP) for code intelligence, and get its answer as JSON. Operations: ${NAMES.join(', ')}. \`line\` and \`character\` are 1-based; positions in the answer count from 0.`;
+  `Ask a language server (LSP) for code intelligence, and get its answer as JSON. Operations: ${OPERATION_NAMES.join(', ')}. \`line\` and \`character\` are 1-based; positions in the answer count from 0.`;
 
 const SERVER_KEYS = ['command', 'args', 'languageId', 'initializationOptions', 'settings'] as const;
 
-/** How a result starts when the server has answered with an error. */
-const REFUSED = 'Server error.';
+/** Whether the server is working, and has answered the request with an error. */
+const isServerError = ({ reason }: haft.ErrorResult): boolean =>
+  reason === 'lsp-refused' || reason === 'lsp-method-not-found';
 
 /** The key of `servers` for a file. One with no extension goes by its name: `.Makefile`. */
-const keyFor = (filePath: string): string => extname(filePath) || `.${basename(filePath)}`;
+const serverKeyFor = (filePath: string): string => extname(filePath) || `.${basename(filePath)}`;
 
-function failureWords(error: haft.ErrorResult, { operation }: LspInput): string {
+function lspErrorPrefix(error: haft.ErrorResult, { operation }: LspInput): string {
   if (error.code === 'timeout') return `${operation} timed out.`;
-  const isRefused = /The language server (refused:|.* does not offer)/.test(error.text);
-  return `${isRefused ? REFUSED : ''} ${operation} failed. ${pathWords(error) ?? ''}`.trim();
+  return `${isServerError(error) ? 'Server error.' : ''} ${operation} failed. ${pathErrorPrefix(error) ?? ''}`.trim();
 }
 
 export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
+  return dropIn(config, lspMapping(config));
+}
+
+function lspMapping(config: LspConfig): Mapping<'lsp', LspInput> {
   if (isRemote(config))
     throw new TypeError(
       "@haft/tools: a caller cannot name a remote workspace's language servers. Use its `tools(['lsp'])`",
@@ -57,11 +61,11 @@ export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
     ([extension, server]) => [extension.replace(/^\.?/, '.'), pick(server, SERVER_KEYS)] as const,
   );
   const position = (description: string) => ({ ...number(description), minimum: 1 });
-  return dropIn<'lsp', LspInput>(config, {
+  return {
     name: 'lsp',
     description: lspPrompt(config),
     schema: object({
-      operation: choice(NAMES, 'What to ask.'),
+      operation: choice(OPERATION_NAMES, 'What to ask.'),
       filePath: text('Absolute, or relative to the working directory.'),
       line: position('From 1.'),
       character: position('From 1.'),
@@ -69,15 +73,16 @@ export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
     factory: haft.createLsp,
     options: { servers: Object.fromEntries(servers), raw: true },
     signature: { names: { file_path: 'filePath', symbol: false, query: false, new_name: false } },
-    limits: config.timeout ? { lspTimeout: whole(config.timeout) } : {},
+    limits: config.timeout ? { lspTimeout: toInteger(config.timeout) } : {},
     input({ operation, ...rest }) {
       if (servers.length === 0)
         return errorText('lsp', 'No LSP servers configured. Tell the user to give createLsp() its `servers`.');
-      if (!NAMES.includes(operation)) return errorText('lsp', `Unknown operation. Use one of ${NAMES.join(', ')}.`);
+      if (!OPERATION_NAMES.includes(operation))
+        return errorText('lsp', `Unknown operation. Use one of ${OPERATION_NAMES.join(', ')}.`);
       const filePath = String(rest.filePath);
       if (!servers.some(([extension]) => `.${basename(filePath)}`.endsWith(extension))) {
         const known = servers.map(([extension]) => extension).join(', ');
-        return errorText('lsp', `No LSP server configured for ${keyFor(filePath)} files. Available: ${known}.`);
+        return errorText('lsp', `No LSP server configured for ${serverKeyFor(filePath)} files. Available: ${known}.`);
       }
       return { operation: OPERATIONS[operation], ...rest };
     },
@@ -87,8 +92,8 @@ export function createLsp(config: LspConfig = {}): AgentoolTool<LspInput> {
       if (json.length <= MAX_TEXT) return json;
       return errorText('lsp', `The answer is over ${MAX_TEXT} characters. Ask a narrower question.`);
     },
-    usualWords: failureWords,
-  });
+    errorPrefix: lspErrorPrefix,
+  };
 }
 
 /**
@@ -100,16 +105,26 @@ export async function executeLspOperation(
   { operation, filePath, line, character, cwd }: LspInput & { cwd?: string | undefined },
   timeoutMs?: number,
 ): Promise<string> {
-  const workspace = haft.createWorkspace(workspaceOptions({ cwd }, timeoutMs ? { lspTimeout: whole(timeoutMs) } : {}));
+  const workspace = haft.createWorkspace(
+    workspaceOptions({ cwd }, timeoutMs ? { lspTimeout: toInteger(timeoutMs) } : {}),
+  );
   try {
-    const tool = createLsp({ workspace, servers: { [keyFor(filePath)]: server } });
+    const config = { workspace, servers: { [serverKeyFor(filePath)]: server } };
+    let serverAnsweredWithError = false;
+    const tool = dropIn(config, {
+      ...lspMapping(config),
+      async afterFailure({ error, message }) {
+        serverAnsweredWithError = isServerError(error);
+        return message;
+      },
+    });
     const answer = await tool.execute({ operation, filePath, line: line + 1, character: character + 1 });
-    if (answer.startsWith(errorText('lsp', '')) && !answer.startsWith(errorText('lsp', REFUSED)))
-      throw new Error(answer);
+    const hasFailed = answer.startsWith(errorText('lsp', ''));
+    if (hasFailed && !serverAnsweredWithError) throw new Error(answer);
     return answer;
   } finally {
     await workspace.close();
   }
 }
 
-export const lsp = createLsp(READY);
+export const lsp = createLsp(READY_CONFIG);

@@ -1,4 +1,4 @@
-// The drop-in ignores unknown keys, as agentool does. One that was meant to confine a tool must not pass in silence.
+// The drop-in ignores unknown keys, as agentool does. But a misspelt option that should confine a tool must throw.
 
 import { bareName } from '../mapping/schema.js';
 
@@ -34,10 +34,11 @@ function isNear(key: string, name: string): boolean {
 function isWithinTypos(typed: string, name: string, typos: number): boolean {
   if (typed === name) return true;
   if (typos === 0) return false;
-  let at = 0;
-  while (typed[at] === name[at]) at++;
-  const restFits = (inTyped: number, inName: number): boolean =>
-    isWithinTypos(typed.slice(at + inTyped), name.slice(at + inName), typos - 1);
-  const isSwap = typed[at] === name[at + 1] && typed[at + 1] === name[at];
+  let firstDifference = 0;
+  while (typed[firstDifference] === name[firstDifference]) firstDifference++;
+  const restFits = (skipInTyped: number, skipInName: number): boolean =>
+    isWithinTypos(typed.slice(firstDifference + skipInTyped), name.slice(firstDifference + skipInName), typos - 1);
+  const isSwap =
+    typed[firstDifference] === name[firstDifference + 1] && typed[firstDifference + 1] === name[firstDifference];
   return restFits(1, 0) || restFits(0, 1) || restFits(1, 1) || (isSwap && restFits(2, 2));
 }

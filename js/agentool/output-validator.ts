@@ -1,10 +1,10 @@
 import * as haft from '../index.js';
 import { object, text } from '../mapping/schema.js';
 import { type BaseToolConfig, pick } from './config.js';
-import { type AgentoolTool, dropIn, READY } from './tool.js';
+import { type AgentoolTool, dropIn, READY_CONFIG } from './tool.js';
 
 /** A longer schema would cost more on every request than it saves. */
-const MAX_DESCRIBED = 20_000;
+const MAX_DESCRIBED_SCHEMA_CHARS = 20_000;
 
 export type JsonSchemaValue = unknown;
 export type JsonSchemaObject = Record<string, JsonSchemaValue>;
@@ -39,7 +39,7 @@ export function outputValidatorPrompt({ schema, schemaId, example }: OutputValid
   return [
     "Validate your exact final JSON response against the application's JSON Schema before you give it. Pass all of it as `content`. Correct every error and validate again, then answer with exactly the JSON that passed.",
     id && `Schema id: ${id}`,
-    json && json.length <= MAX_DESCRIBED && `Schema: ${json}`,
+    json && json.length <= MAX_DESCRIBED_SCHEMA_CHARS && `Schema: ${json}`,
     asJson(example) && `Example: ${asJson(example)}`,
   ]
     .filter(Boolean)
@@ -55,7 +55,7 @@ export function createOutputValidator(config: OutputValidatorConfig = {}): Agent
     options: pick(config, ['schema', 'schemaId', 'ajvOptions', 'errorMode']),
     input: (input) => (typeof input.content === 'string' ? input : {}),
     output({ data }) {
-      // Text that is not JSON breaks no keyword, and its error has these fields all the same.
+      // An error about text that is not JSON has no `schemaPath` or `params`, but agentool's programs expect both.
       const errors = data.errors?.map((error) => ({
         ...error,
         schemaPath: error.schemaPath ?? '#',
@@ -66,4 +66,4 @@ export function createOutputValidator(config: OutputValidatorConfig = {}): Agent
   });
 }
 
-export const outputValidator = createOutputValidator(READY);
+export const outputValidator = createOutputValidator(READY_CONFIG);

@@ -1,10 +1,10 @@
 // grep and glob.
 
 import * as haft from '../index.js';
-import { withinCap } from '../mapping/output.js';
+import { itemsThatFit } from '../mapping/output.js';
 import { choice, flag, number, object, text } from '../mapping/schema.js';
 import { type BaseToolConfig, MAX_TEXT } from './config.js';
-import { type AgentoolTool, dropIn, pathWords, READY } from './tool.js';
+import { type AgentoolTool, dropIn, pathErrorPrefix, READY_CONFIG } from './tool.js';
 
 /** The default of `head_limit`. */
 const GREP_RESULTS = 250;
@@ -45,30 +45,30 @@ const GREP_SCHEMA = object(
 /** A line of the answer. `offset` counts results, which context lines and separators are not. */
 type Row = { text: string; isResult: boolean };
 
-const result = (text: string): Row => ({ text, isResult: true });
-const filler = (text: string): Row => ({ text, isResult: false });
+const resultRow = (text: string): Row => ({ text, isResult: true });
+const fillerRow = (text: string): Row => ({ text, isResult: false });
 
 function contentRows({ matches = [], context }: haft.GrepData, input: GrepInput): Row[] {
   const hasNumbers = input['-n'] !== false;
-  const rank = new Map([...new Set(matches.map(({ path }) => path))].map((path, index) => [path, index]));
+  const fileOrder = new Map([...new Set(matches.map(({ path }) => path))].map((path, index) => [path, index]));
   const lines = [
-    ...matches.map((found) => ({ ...found, mark: ':' })),
-    ...(context ?? []).map((found) => ({ ...found, mark: '-' })),
+    ...matches.map((found) => ({ ...found, separator: ':' })),
+    ...(context ?? []).map((found) => ({ ...found, separator: '-' })),
   ];
-  lines.sort((a, b) => (rank.get(a.path) ?? 0) - (rank.get(b.path) ?? 0) || a.line - b.line);
-  return lines.flatMap(({ path, line, text, mark }, index) => {
+  lines.sort((a, b) => (fileOrder.get(a.path) ?? 0) - (fileOrder.get(b.path) ?? 0) || a.line - b.line);
+  return lines.flatMap(({ path, line, text, separator }, index) => {
     const previous = lines[index - 1];
-    const isApart = context && previous && (previous.path !== path || previous.line !== line - 1);
-    const row = { text: [path, ...(hasNumbers ? [line] : []), text].join(mark), isResult: mark === ':' };
-    return isApart ? [filler('--'), row] : [row];
+    const needsDivider = context && previous && (previous.path !== path || previous.line !== line - 1);
+    const row = { text: [path, ...(hasNumbers ? [line] : []), text].join(separator), isResult: separator === ':' };
+    return needsDivider ? [fillerRow('--'), row] : [row];
   });
 }
 
 function grepRows(data: haft.GrepData, input: GrepInput): Row[] {
-  if (data.counts === undefined) return data.files?.map(result) ?? contentRows(data, input);
+  if (data.counts === undefined) return data.files?.map(resultRow) ?? contentRows(data, input);
   const total = data.counts.reduce((sum, { count }) => sum + count, 0);
-  const rows = data.counts.map(({ path, count }) => result(`${path}:${count}`));
-  return rows.length === 0 ? [] : [...rows, filler(`\nTotal: ${total} matches in ${rows.length} files`)];
+  const rows = data.counts.map(({ path, count }) => resultRow(`${path}:${count}`));
+  return rows.length === 0 ? [] : [...rows, fillerRow(`\nTotal: ${total} matches in ${rows.length} files`)];
 }
 
 const unreadableNote = ({ unreadable }: Pick<haft.GlobData, 'unreadable'>): string =>
@@ -78,7 +78,7 @@ function grepAnswer(data: haft.GrepData, input: GrepInput): string {
   const rows = grepRows(data, input);
   const skipped = Number(input.offset ?? 0);
   if (rows.length === 0) return skipped > 0 ? `No matches found after \`offset\` ${skipped}` : 'No matches found';
-  const lines = withinCap(
+  const lines = itemsThatFit(
     rows.map(({ text }) => text),
     MAX_TEXT,
   );
@@ -87,7 +87,7 @@ function grepAnswer(data: haft.GrepData, input: GrepInput): string {
   return `${lines.join('\n')}\n\n[Results truncated. limit: ${shown}. Continue with \`offset\` ${skipped + shown}.]`;
 }
 
-/** Unlike Haft's own, it does not depend on whether `path` is one file. */
+/** Unlike Haft's own default, agentool's does not depend on whether `path` is one file. */
 function defaultMode(input: GrepInput): GrepInput['output_mode'] {
   const wantsContext = [input['-A'], input['-B'], input['-C'], input.context].some((lines) => Number(lines) > 0);
   return wantsContext ? 'content' : 'files_with_matches';
@@ -106,7 +106,7 @@ export function createGrep(config: GrepConfig = {}): AgentoolTool<GrepInput> {
       return { context, output_mode: defaultMode(input), ...rest };
     },
     output: ({ data }, input) => grepAnswer(data, input) + unreadableNote(data),
-    usualWords: pathWords,
+    errorPrefix: pathErrorPrefix,
   });
 }
 
@@ -136,9 +136,9 @@ export function createGlob(config: GlobConfig = {}): AgentoolTool<GlobInput> {
       const paths = config.pathStyle === 'absolute' ? files.map((path) => absolute(path)) : files;
       return [`Found ${files.length} files${note}`, ...paths].join('\n') + unreadableNote(data);
     },
-    usualWords: pathWords,
+    errorPrefix: pathErrorPrefix,
   });
 }
 
-export const grep = createGrep(READY);
-export const glob = createGlob(READY);
+export const grep = createGrep(READY_CONFIG);
+export const glob = createGlob(READY_CONFIG);

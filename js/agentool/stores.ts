@@ -4,7 +4,7 @@ import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { choice, list, object, record, text } from '../mapping/schema.js';
 import { type BaseToolConfig, MAX_TEXT, unlessRemote } from './config.js';
-import { type AgentoolTool, dropIn, type Mapping, READY } from './tool.js';
+import { type AgentoolTool, dropIn, type Mapping, READY_CONFIG } from './tool.js';
 
 export interface MemoryConfig extends BaseToolConfig {
   /** Default: `.agentool/memory` in `cwd`. */
@@ -18,7 +18,7 @@ const ACTIONS = ['read', 'write', 'list', 'delete'];
 
 const withoutLeadingDots = (key: string): string => String(key).replace(/^\.+/, '');
 
-function memoryWords({ code }: haft.ErrorResult, { action, key, content }: haft.MemoryInput): string | undefined {
+function memoryErrorPrefix({ code }: haft.ErrorResult, { action, key, content }: haft.MemoryInput): string | undefined {
   if (code !== 'invalid-input' || !ACTIONS.includes(action)) return undefined;
   if (!key?.trim()) return 'A key is required, and must not be empty.';
   if (withoutLeadingDots(key) === '') return 'The key is empty after stripping its leading dots.';
@@ -34,13 +34,13 @@ export function createMemory(config: MemoryConfig = {}): AgentoolTool<haft.Memor
     schema: object({ action }, { key: text('A short name. Needed by all but list.'), content: text('For write.') }),
     factory: haft.createMemory,
     options: { memoryDir: config.memoryDir ?? unlessRemote(config, '.agentool/memory') },
-    makesFolder: true,
+    createsCwd: true,
     output({ data: { key, keys, content } }, { action }) {
       if (keys !== undefined) return withoutMiddle(keys.join('\n'), MAX_TEXT) || 'No memory entries found.';
       if (content === undefined) return `Deleted memory "${key}".`;
       return action === 'write' ? `Saved memory "${key}".` : content;
     },
-    usualWords: memoryWords,
+    errorPrefix: memoryErrorPrefix,
   };
   return dropIn(config, {
     ...mapping,
@@ -49,10 +49,11 @@ export function createMemory(config: MemoryConfig = {}): AgentoolTool<haft.Memor
       return key === undefined ? rest : { ...rest, key: withoutLeadingDots(key) };
     },
     // Haft's own `memory` keeps the dots, so the folder may hold such an entry, and `list` shows it.
-    afterFailure: async ({ code, worded }, input, call) =>
-      code === 'not-found' && input.action !== 'write' && String(input.key).startsWith('.')
-        ? dropIn(config, mapping).execute(input, call)
-        : worded,
+    async afterFailure({ error, message }, input, call) {
+      const mayExistWithDots =
+        error.code === 'not-found' && input.action !== 'write' && String(input.key).startsWith('.');
+      return mayExistWithDots ? dropIn(config, mapping).execute(input, call) : message;
+    },
   });
 }
 
@@ -69,15 +70,15 @@ const TASK_ID = text("The task's id.");
 const SUBJECT = text('A short title.');
 const DESCRIPTION = text('What is to be done.');
 
-const taskStore = (config: TasksConfig, more: object = {}) => ({
-  makesFolder: true,
+const taskStore = (config: TasksConfig, extraOptions: object = {}) => ({
+  createsCwd: true,
   options: {
     tasksFile: config.tasksFile ?? unlessRemote(config, '.agentool/tasks.json'),
-    ...more,
+    ...extraOptions,
   },
 });
 
-function inFull(task: haft.Task): string {
+function formatTask(task: haft.Task): string {
   const fields = {
     ID: task.id,
     Subject: task.subject,
@@ -108,7 +109,7 @@ export function createTaskCreate(config: TaskCreateConfig = {}): AgentoolTool<ha
     ),
     factory: haft.createTaskCreate,
     ...taskStore(config),
-    output: ({ data: { task } }) => `Created task ${task.id}.\n${inFull(task)}`,
+    output: ({ data: { task } }) => `Created task ${task.id}.\n${formatTask(task)}`,
   });
 }
 
@@ -121,7 +122,7 @@ export function createTaskGet(config: TaskGetConfig = {}): AgentoolTool<haft.Tas
     schema: object({ taskId: TASK_ID }),
     factory: haft.createTaskGet,
     ...taskStore(config),
-    output: ({ data }) => inFull(data.task),
+    output: ({ data }) => formatTask(data.task),
   });
 }
 
@@ -147,17 +148,20 @@ export function createTaskUpdate(config: TaskUpdateConfig = {}): AgentoolTool<ha
     ),
     factory: haft.createTaskUpdate,
     ...taskStore(config, { allowUnknownIds: unlessRemote(config, true) }),
-    output: ({ data: { task } }) => `Updated task ${task.id}.\n${inFull(task)}`,
+    output: ({ data: { task } }) => `Updated task ${task.id}.\n${formatTask(task)}`,
   });
 }
 
 export const taskListPrompt = (_: TaskListConfig = {}): string =>
   'List all tasks that are not deleted, each with its status, its owner and the unfinished tasks that block it.';
 
-function listed({ tasks, deleted = [] }: haft.TaskListData): string {
-  const ended = new Set([...deleted, ...tasks.filter(({ status }) => status === 'completed').map(({ id }) => id)]);
+function formatTaskList({ tasks, deleted = [] }: haft.TaskListData): string {
+  const finishedIds = new Set([
+    ...deleted,
+    ...tasks.filter(({ status }) => status === 'completed').map(({ id }) => id),
+  ]);
   const row = ({ id, status, subject, owner, blockedBy }: haft.Task): string => {
-    const blockers = blockedBy.filter((blocker) => !ended.has(blocker)).join(', ');
+    const blockers = blockedBy.filter((blocker) => !finishedIds.has(blocker)).join(', ');
     return [`#${id} [${status}] ${subject}`, owner && `(owner: ${owner})`, blockers && `[blocked by ${blockers}]`]
       .filter(Boolean)
       .join(' ');
@@ -172,12 +176,12 @@ export function createTaskList(config: TaskListConfig = {}): AgentoolTool<Record
     schema: object({}),
     factory: haft.createTaskList,
     ...taskStore(config),
-    output: ({ data }) => listed(data),
+    output: ({ data }) => formatTaskList(data),
   });
 }
 
-export const memory = createMemory(READY);
-export const taskCreate = createTaskCreate(READY);
-export const taskGet = createTaskGet(READY);
-export const taskUpdate = createTaskUpdate(READY);
-export const taskList = createTaskList(READY);
+export const memory = createMemory(READY_CONFIG);
+export const taskCreate = createTaskCreate(READY_CONFIG);
+export const taskGet = createTaskGet(READY_CONFIG);
+export const taskUpdate = createTaskUpdate(READY_CONFIG);
+export const taskList = createTaskList(READY_CONFIG);

@@ -2,7 +2,7 @@ import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { number, object, text } from '../mapping/schema.js';
 import { type BaseToolConfig, MAX_TEXT, pick } from './config.js';
-import { type AgentoolTool, dropIn, READY } from './tool.js';
+import { type AgentoolTool, dropIn, READY_CONFIG } from './tool.js';
 
 export interface ToolSearchConfig extends BaseToolConfig {
   /** What is searched, by name. */
@@ -23,7 +23,7 @@ export function createToolSearch(config: ToolSearchConfig = {}): AgentoolTool<ha
     factory: haft.createToolSearch,
     options: pick(config, ['tools']),
     // A program may fill its registry after it has made this tool.
-    dependsOn: () => Object.keys(config.tools ?? {}).join('\n'),
+    cacheKey: () => Object.keys(config.tools ?? {}).join('\n'),
     output({ data }, { query }) {
       if (Object.keys(config.tools ?? {}).length === 0)
         return 'No tools registered. Give createToolSearch() its `tools`.';
@@ -33,4 +33,4 @@ export function createToolSearch(config: ToolSearchConfig = {}): AgentoolTool<ha
   });
 }
 
-export const toolSearch = createToolSearch(READY);
+export const toolSearch = createToolSearch(READY_CONFIG);

@@ -1,21 +1,12 @@
-// What every tool of the drop-in does: takes agentool's input, calls one tool of Haft's, and words a string.
+// What every tool of the drop-in does: it takes agentool's input, calls one of Haft's tools, and returns a string.
 
 import { existsSync, mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import { absoluteFolder } from '../folder.js';
-import type {
-  ErrorCode,
-  ErrorResult,
-  ExecuteOptions,
-  Limits,
-  OkResult,
-  Signature,
-  ToolData,
-  ToolName,
-} from '../index.js';
+import type { ErrorResult, ExecuteOptions, Limits, OkResult, Signature, ToolData, ToolName } from '../index.js';
 import { approvalOf, type MappedTool, sentencesOf, type Target } from '../mapping/route.js';
-import { checked, type Field, type InputIssue, knownFields, sdkSchema } from '../mapping/schema.js';
+import { type Field, type InputIssue, knownFields, sdkSchema, validate } from '../mapping/schema.js';
 import { absolutePath } from '../mapping/workspace.js';
 import { BLANK, outputIn } from '../model-output.js';
 import { messageOf } from '../options.js';
@@ -40,8 +31,9 @@ export interface AgentoolTool<Input> extends MappedTool<Input, string> {
   inputSchema: AgentoolSchema<Input>;
 }
 
+/** How one of agentool's tools maps to one of Haft's. */
 export interface Mapping<Name extends ToolName, Input> {
-  /** With dashes, as errors give it. */
+  /** agentool's name for the tool, with dashes. Errors start with it. */
   name: string;
   description: string;
   schema: Field;
@@ -49,60 +41,57 @@ export interface Mapping<Name extends ToolName, Input> {
   options?: object;
   signature?: Signature;
   limits?: Limits;
-  /** Like any other parent folder, a missing `cwd` is made. */
-  makesFolder?: boolean;
-  /** The tool is made anew when this changes. */
-  dependsOn?(): string;
-  /** Gives the input for Haft's tool; or the result, if there is nothing to do. */
+  /** Whether a call creates a missing `cwd`, as it would any other parent folder. */
+  createsCwd?: boolean;
+  /** Haft's tool is made again whenever this value changes. */
+  cacheKey?(): string;
+  /** Returns the input for Haft's tool. A string is the result instead, and no tool is called. */
   input?(input: Input): object | string;
   output(result: OkResult<ToolData<Name>>, input: Input, absolute: (path: string) => string): string;
-  /** The words by which agentool's programs know this failure. */
-  usualWords?(error: ErrorResult, input: Input): string | undefined;
-  /** Gives the result of a failure that takes another call. `worded` is what the result would otherwise be. */
-  afterFailure?(failure: { code: ErrorCode; worded: string }, input: Input, call: ExecuteOptions): Promise<string>;
+  /** Text to put before Haft's message: the words by which agentool's programs recognise this failure. */
+  errorPrefix?(error: ErrorResult, input: Input): string | undefined;
+  /** Returns the final result of a failed call, and may make another call. `message` is the result otherwise. */
+  afterFailure?(failure: { error: ErrorResult; message: string }, input: Input, call: ExecuteOptions): Promise<string>;
 }
 
 /** agentool writes a time with no space: `100ms`. */
-export const withUsualTimes = (text: string): string => text.replace(/(\d) ms\b/g, '$1ms');
+export const withCompactTimes = (text: string): string => text.replace(/(\d) ms\b/g, '$1ms');
 
 export const errorText = (tool: string, sentences: string): string => `Error [${tool}]: ${sentences}`;
 
 export function dropIn<Name extends ToolName, Input>(
-  given: BaseToolConfig,
+  givenConfig: BaseToolConfig,
   mapping: Mapping<Name, Input>,
 ): AgentoolTool<Input> {
-  checkConfig(given);
-  const { workspace, cwd, fs } = given;
-  const config =
-    workspace || typeof cwd === 'function' ? given : { ...given, cwd: absoluteFolder(String(cwd || '.'), fs) };
-  const target = targetOf(config, mapping);
-  const mapped = (input: Input): object | string => mapping.input?.(input) ?? (input as object);
+  checkConfig(givenConfig);
+  const config = withAbsoluteCwd(givenConfig);
+  const target = lazyTarget(config, mapping);
+  const mapInput = (input: Input): object | string => mapping.input?.(input) ?? (input as object);
   const routes = (raw: unknown) => {
     const fields = knownFields(mapping.schema, raw);
-    const input = typeof fields === 'string' ? fields : mapped(fields as Input);
+    const input = typeof fields === 'string' ? fields : mapInput(fields as Input);
     return typeof input === 'string' ? [] : [{ tool: target(), input }];
   };
 
   async function execute(raw: unknown, options: ExecuteOptions = {}): Promise<string> {
     const fields = knownFields(mapping.schema, raw);
     if (typeof fields === 'string') return errorText(mapping.name, `Invalid input. ${fields}`);
-    const input = mapped(fields as Input);
-    if (typeof input === 'string') return input;
-    if (mapping.makesFolder) ensureFolder(config, options);
-    const result = await target().execute(input, options);
-    if (result.status === 'ok')
-      return mapping.output(result, fields as Input, (path) => absolute(path, config, options));
-    const words =
-      mapping.usualWords?.(result, fields as Input) ?? (result.code === 'invalid-input' ? 'Invalid input.' : '');
-    const sentences = result.code === 'timeout' ? withUsualTimes(sentencesOf(result)) : sentencesOf(result);
-    const worded = errorText(mapping.name, `${words} ${sentences}`.trim());
-    // The SDK has not asked whether a second call needs approval, so that call must not pass for the SDK's.
-    const { toolCallId, messages, ...ownCall } = options;
-    return mapping.afterFailure?.({ code: result.code, worded }, fields as Input, ownCall) ?? worded;
+    const input = fields as Input;
+    const haftInput = mapInput(input);
+    if (typeof haftInput === 'string') return haftInput;
+    if (mapping.createsCwd) createCwd(config, options);
+    const result = await target().execute(haftInput, options);
+    if (result.status === 'ok') return mapping.output(result, input, (path) => absolute(path, config, options));
+
+    const message = errorMessage(mapping, result, input);
+    // The SDK has not asked whether a second call needs approval, so that call must not look like the SDK's.
+    const { toolCallId, messages, ...followUpOptions } = options;
+    return mapping.afterFailure?.({ error: result, message }, input, followUpOptions) ?? message;
   }
 
   return {
-    // A wrong option of Haft's throws at once. agentool's own never do, and importing its instances loads nothing.
+    // With one of Haft's options, the tool is made now, so that a wrong option throws at once. Without any it is made at
+    // its first call, because agentool's factories never throw, and importing the ready instances must load nothing.
     ...(usesHaftOptions(config) && approvalOf(target(), routes)),
     ...(mapping.name === 'agent' && { [STARTS_AGENTS]: true }),
     description: config.description ?? mapping.description,
@@ -114,23 +103,36 @@ export function dropIn<Name extends ToolName, Input>(
   };
 }
 
-/** As the SDK's own, but for a blank result. A program may have wrapped `execute`, so the result may be anything. */
+/** Fixes the folder now, so that a later `process.chdir()` does not move the tool. */
+function withAbsoluteCwd(config: BaseToolConfig): BaseToolConfig {
+  const { workspace, cwd, fs } = config;
+  if (workspace || typeof cwd === 'function') return config;
+  return { ...config, cwd: absoluteFolder(String(cwd || '.'), fs) };
+}
+
+function errorMessage<Name extends ToolName, Input>(
+  mapping: Mapping<Name, Input>,
+  error: ErrorResult,
+  input: Input,
+): string {
+  const defaultPrefix = error.code === 'invalid-input' ? 'Invalid input.' : '';
+  const prefix = mapping.errorPrefix?.(error, input) ?? defaultPrefix;
+  const sentences = error.code === 'timeout' ? withCompactTimes(sentencesOf(error)) : sentencesOf(error);
+  return errorText(mapping.name, `${prefix} ${sentences}`.trim());
+}
+
+/** Like the SDK's default, except for a blank result. A program may have wrapped `execute`, so the result may be anything. */
 const toModelOutput: Target['toModelOutput'] = (argument) => {
   const output = outputIn(argument) ?? null;
   if (typeof output !== 'string') return { type: 'json', value: output as never };
   return { type: 'text', value: output.trim() === '' ? BLANK : output };
 };
 
-/** This passes no gate and no policy, so it is only for a tool that has neither. */
-function ensureFolder(config: BaseToolConfig, options: ExecuteOptions): void {
+/** Creating the folder passes no gate and no policy, so it is done only for a tool that has neither. */
+function createCwd(config: BaseToolConfig, options: ExecuteOptions): void {
   const { cwd } = config;
-  if (
-    typeof cwd !== 'string' ||
-    usesHaftOptions(config) ||
-    options.experimental_sandbox != null ||
-    subAgentOf(options)?.gatekeeper
-  )
-    return;
+  if (typeof cwd !== 'string' || usesHaftOptions(config)) return;
+  if (options.experimental_sandbox != null || subAgentOf(options)?.gatekeeper) return;
   try {
     // Synchronous, so that calls keep their order.
     if (!existsSync(cwd)) mkdirSync(cwd, { recursive: true });
@@ -139,23 +141,24 @@ function ensureFolder(config: BaseToolConfig, options: ExecuteOptions): void {
   }
 }
 
-/** For the ready instances, which follow the process's folder. */
-export const READY = { cwd: () => process.cwd() };
+/** The configuration of the ready instances, which follow the process's current folder. */
+export const READY_CONFIG = { cwd: () => process.cwd() };
 
-function targetOf<Name extends ToolName, Input>(
+/** Returns a function that makes Haft's tool on first use, and again whenever the mapping's `cacheKey` changes. */
+function lazyTarget<Name extends ToolName, Input>(
   config: BaseToolConfig,
   mapping: Mapping<Name, Input>,
 ): () => Target<Name> {
-  let made: { tool: Target<Name>; basis: string | undefined } | undefined;
+  let cached: { tool: Target<Name>; key: string | undefined } | undefined;
   return () => {
-    const basis = mapping.dependsOn?.();
-    if (made === undefined || made.basis !== basis) {
-      // Which other tools the model has is not known, so advice names none.
+    const key = mapping.cacheKey?.();
+    if (cached === undefined || cached.key !== key) {
+      // The drop-in does not know which other tools the model has, so messages name none.
       const signature = { ...mapping.signature, alongside: {} };
       const options = { ...workspaceOptions(config, mapping.limits), ...mapping.options, signature };
-      made = { tool: mapping.factory(options as never) as Target<Name>, basis };
+      cached = { tool: mapping.factory(options as never) as Target<Name>, key };
     }
-    return made.tool;
+    return cached.tool;
   };
 }
 
@@ -170,7 +173,7 @@ function absolute(path: string, config: BaseToolConfig, options: ExecuteOptions)
 function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema'] {
   const safeParse = (value: unknown): ParsedInput<Input> => {
     const issues: InputIssue[] = [];
-    const data = checked(schema, value, issues) as Input;
+    const data = validate(schema, value, issues) as Input;
     if (issues.length === 0) return { success: true, data };
     const message = issues.map(({ path, message }) => `${path.join('.') || 'input'}: ${message}`).join('; ');
     return { success: false, error: Object.assign(new TypeError(message), { issues }) };
@@ -183,10 +186,10 @@ function parsingSchema<Input>(schema: Field): AgentoolTool<Input>['inputSchema']
   return Object.assign(sdkSchema<Input>(schema), { safeParse, parse });
 }
 
-/** The usual words of the tools that take a path. */
-export function pathWords({ code, text }: ErrorResult): string | undefined {
-  if (code === 'not-a-file' && text.includes(' is a folder')) return 'EISDIR: it is a directory.';
-  if (code === 'not-found' && text.includes('Not a directory')) return 'ENOTDIR.';
+/** The `errorPrefix` of the tools that take a path: agentool passes on the errors of `node:fs`. */
+export function pathErrorPrefix({ code, reason }: ErrorResult): string | undefined {
+  if (reason === 'is-a-directory') return 'EISDIR: it is a directory.';
+  if (reason === 'not-a-directory') return 'ENOTDIR.';
   if (code === 'not-found') return 'ENOENT: no such file or directory (not found).';
   return code === 'denied' ? 'Permission denied (EACCES).' : undefined;
 }

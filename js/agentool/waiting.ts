@@ -3,8 +3,8 @@
 import * as haft from '../index.js';
 import { withoutMiddle } from '../mapping/output.js';
 import { list, number, object, text } from '../mapping/schema.js';
-import { type BaseToolConfig, MAX_TEXT, whole } from './config.js';
-import { type AgentoolTool, dropIn, READY } from './tool.js';
+import { type BaseToolConfig, MAX_TEXT, toInteger } from './config.js';
+import { type AgentoolTool, dropIn, READY_CONFIG } from './tool.js';
 
 const MAX_DURATION = 300_000;
 
@@ -25,7 +25,7 @@ export function createAskUser(config: AskUserConfig = {}): AgentoolTool<haft.Ask
     factory: haft.createAskUser,
     options: { onQuestion: onQuestion && ask },
     output: ({ data }) => withoutMiddle(data.answer, MAX_TEXT),
-    usualWords: ({ code }) => (code === 'unavailable' ? 'No onQuestion callback configured.' : undefined),
+    errorPrefix: ({ code }) => (code === 'unavailable' ? 'No onQuestion callback configured.' : undefined),
   });
 }
 
@@ -43,7 +43,7 @@ export function createSleep(config: SleepConfig = {}): AgentoolTool<haft.SleepIn
     description: sleepPrompt(config),
     schema: object({ durationMs: number('In milliseconds.') }, { reason: text('What you are waiting for.') }),
     factory: haft.createSleep,
-    options: { maxDuration: whole(config.maxDuration ?? undefined) },
+    options: { maxDuration: toInteger(config.maxDuration ?? undefined) },
     input: (input) => (input.durationMs < 0 ? { ...input, durationMs: 0 } : input),
     output({ data }, { durationMs, reason }) {
       const limit = data.clamped ? (config.maxDuration ?? MAX_DURATION) : 0;
@@ -53,5 +53,5 @@ export function createSleep(config: SleepConfig = {}): AgentoolTool<haft.SleepIn
   });
 }
 
-export const askUser = createAskUser(READY);
-export const sleep = createSleep(READY);
+export const askUser = createAskUser(READY_CONFIG);
+export const sleep = createSleep(READY_CONFIG);

@@ -10,16 +10,16 @@ import {
   NO_TIME_LIMIT,
   pick,
   type TimeoutConfig,
+  toInteger,
   unlessRemote,
-  whole,
 } from './config.js';
-import { type AgentoolTool, dropIn, READY } from './tool.js';
+import { type AgentoolTool, dropIn, READY_CONFIG } from './tool.js';
 
 const CONTENT_CHARS = 100_000;
 const TIMEOUT = 30_000;
 
-const connectionWords = ({ text }: haft.ErrorResult): string | undefined =>
-  text.includes('Connection refused') ? 'ECONNREFUSED: fetch failed.' : undefined;
+const connectionErrorPrefix = ({ reason }: haft.ErrorResult): string | undefined =>
+  reason === 'connection-refused' ? 'ECONNREFUSED: fetch failed.' : undefined;
 
 export interface WebFetchConfig extends TimeoutConfig {
   /** In characters. Default: 100,000. */
@@ -36,13 +36,13 @@ const URL_FIELD: Field = {
 };
 
 export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url: string }> {
-  const maxContentLength = whole(config.maxContentLength) ?? unlessRemote(config, CONTENT_CHARS);
+  const maxContentLength = toInteger(config.maxContentLength) ?? unlessRemote(config, CONTENT_CHARS);
   return dropIn<'web_fetch', { url: string }>(config, {
     name: 'web-fetch',
     description: webFetchPrompt(config),
     schema: object({ url: URL_FIELD }),
     factory: haft.createWebFetch,
-    options: { ...pick(config, ['userAgent']), timeout: whole(config.timeout ?? undefined), maxContentLength },
+    options: { ...pick(config, ['userAgent']), timeout: toInteger(config.timeout ?? undefined), maxContentLength },
     signature: { names: { offset: false } },
     limits: { maxTextBytes: MAX_TEXT + (maxContentLength ?? 0) * 4, maxWebTimeout: NO_TIME_LIMIT },
     input: ({ url }) => ({ url, format: 'full' }),
@@ -52,7 +52,7 @@ export function createWebFetch(config: WebFetchConfig = {}): AgentoolTool<{ url:
       const scripts = needsScripts ? '\n\n[Scripts draw this page, and none were run. Use another source.]' : '';
       return `URL: ${url}\nStatus: ${status}\nContent-Type: ${contentType}\n\n${shown}${note}${scripts}`;
     },
-    usualWords: connectionWords,
+    errorPrefix: connectionErrorPrefix,
   });
 }
 
@@ -74,7 +74,7 @@ function headersOf({ headers = {}, body }: haft.HttpRequestInput, { defaultHeade
 }
 
 /** `body` holds the body alone, since a program may parse it or save it. */
-function answerOf({ status, statusText, headers, body, binary }: haft.HttpRequestData): object {
+function responseOf({ status, statusText, headers, body, binary }: haft.HttpRequestData): object {
   const head = { status, statusText, headers };
   if (binary) return { ...head, body: '', note: body };
   if (body.length > MAX_TEXT) return { ...head, body: body.slice(0, MAX_TEXT).toWellFormed(), truncated: true };
@@ -92,11 +92,11 @@ export function createHttpRequest(config: HttpRequestConfig = {}): AgentoolTool<
       { headers, body: text('The request body.'), timeout: number('In milliseconds.') },
     ),
     factory: haft.createHttpRequest,
-    options: { timeout: whole(config.timeout ?? undefined) },
+    options: { timeout: toInteger(config.timeout ?? undefined) },
     limits: { maxWebTimeout: NO_TIME_LIMIT },
-    input: (input) => ({ ...input, headers: headersOf(input, config), timeout: whole(input.timeout) }),
-    usualWords: connectionWords,
-    output: ({ data }) => JSON.stringify(answerOf(data), null, 2),
+    input: (input) => ({ ...input, headers: headersOf(input, config), timeout: toInteger(input.timeout) }),
+    errorPrefix: connectionErrorPrefix,
+    output: ({ data }) => JSON.stringify(responseOf(data), null, 2),
   });
 }
 
@@ -129,10 +129,10 @@ export function createWebSearch(config: WebSearchConfig = {}): AgentoolTool<haft
     options: { onSearch: onSearch && search },
     limits: { webSearchTimeout: NO_TIME_LIMIT },
     output: ({ data }) => withoutMiddle(data.results, MAX_TEXT),
-    usualWords: ({ code }) => (code === 'unavailable' ? 'No search callback configured.' : undefined),
+    errorPrefix: ({ code }) => (code === 'unavailable' ? 'No search callback configured.' : undefined),
   });
 }
 
-export const webFetch = createWebFetch(READY);
-export const httpRequest = createHttpRequest(READY);
-export const webSearch = createWebSearch(READY);
+export const webFetch = createWebFetch(READY_CONFIG);
+export const httpRequest = createHttpRequest(READY_CONFIG);
+export const webSearch = createWebSearch(READY_CONFIG);

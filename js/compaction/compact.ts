@@ -5,26 +5,31 @@ import { chunksOf, planFor, tokensOf, withChanges } from './engine.js';
 import {
   CompactionError,
   type CompactionReport,
+  type CompactionSettings,
   type CompactMessagesOptions,
-  type Settings,
-  settle,
+  resolveSettings,
 } from './options.js';
 import type { ConversationMessage } from './outline.js';
 import { acknowledgement, summarise, summaryMessage } from './summarise.js';
 
-export interface Version<Message> {
+/** One form that the conversation could take. */
+export interface Candidate<Message> {
   action: CompactionReport['action'];
   messages: Message[];
   tokens: number;
-  /** Why it is over the threshold. */
+  /** Why it is still over the threshold. */
   error?: CompactionError;
 }
 
-/** Within a tool loop, more messages are about to follow, and nobody is there to handle an overflow. */
-type Occasion = 'turn' | 'step';
+/** Inside a tool loop, more messages are about to follow, and the program has no chance to handle an overflow. */
+type Timing = 'between-turns' | 'in-tool-loop';
 
-/** In a loop, shrinking must get under this share of the threshold, or it would be needed again at once. */
-const STEP_SHARE = 0.85;
+/** In a tool loop, shrinking must get under this share of the threshold, or it would be needed again at once. */
+const TOOL_LOOP_TARGET_SHARE = 0.85;
+/** How far the program's token counts are believed to differ from Rust's, as a factor either way. */
+const MAX_TOKEN_RATIO = 5;
+/** Keeps a converted count within what Rust reads as an integer. */
+const MAX_TOKENS = 2 ** 40;
 
 /**
  * Brings a conversation under its threshold, by shrinking tool results or else by summarising the older messages.
@@ -34,107 +39,131 @@ export async function compactMessages<Message extends ConversationMessage>(
   options: CompactMessagesOptions<Message>,
 ): Promise<Message[]> {
   const { messages, ...rest } = asOptions(options);
-  const settings = settle<Message>(rest);
+  const settings = resolveSettings<Message>(rest);
   if (!Array.isArray(messages) || !messages.every((message) => typeof message?.role === 'string')) {
     throw new TypeError('@haft/tools: `messages` must be an array of messages');
   }
   const tokens = await estimate(messages, settings);
-  return tokens <= settings.threshold ? messages : (await compact(messages, tokens, settings, 'turn')).messages;
+  if (tokens <= settings.threshold) return messages;
+  const compacted = await compact(messages, tokens, settings, 'between-turns');
+  return compacted.messages;
 }
 
 export async function estimate<Message extends ConversationMessage>(
   messages: Message[],
-  { estimateTokens = tokensOf }: Settings<Message>,
+  { estimateTokens = tokensOf }: CompactionSettings<Message>,
 ): Promise<number> {
   const tokens = await estimateTokens(messages);
   if (typeof tokens !== 'number' || !(tokens >= 0)) throw new TypeError('@haft/tools: `estimateTokens` gave no count');
   return tokens;
 }
 
-/** For a conversation that is over the threshold. */
+/** Compacts a conversation that is over the threshold, and reports the outcome to `onCompaction`. */
 export async function compact<Message extends ConversationMessage>(
   messages: Message[],
   tokens: number,
-  settings: Settings<Message>,
-  occasion: Occasion,
-): Promise<Version<Message>> {
-  const { threshold } = settings;
-  const best = await bestVersion({ action: 'unchanged', messages, tokens }, settings, occasion);
+  settings: CompactionSettings<Message>,
+  timing: Timing,
+): Promise<Candidate<Message>> {
+  const original: Candidate<Message> = { action: 'unchanged', messages, tokens };
+  const best = await bestCandidate(original, settings, timing);
   settings.abortSignal?.throwIfAborted();
+
   const { error } = best;
-  const isAccepted = settings.alwaysSummarize && error?.code === 'cannot-fit';
-  const throws = error !== undefined && !isAccepted && settings.onCompactionFailure === 'throw';
-  const { action, tokens: tokensAfter } = throws ? ({ action: 'unchanged', tokens } as const) : best;
-  settings.onCompaction?.({ action, tokensBefore: tokens, tokensAfter, threshold, ...(error && { error }) });
-  if (throws) throw error.code === 'summariser-failed' ? error.cause : error;
-  if (action !== 'unchanged') settings.workspace?.forgetReads();
+  const isErrorAccepted = settings.alwaysSummarize && error?.code === 'cannot-fit';
+  const shouldThrow = error !== undefined && !isErrorAccepted && settings.onCompactionFailure === 'throw';
+  const outcome = shouldThrow ? original : best;
+  settings.onCompaction?.({
+    action: outcome.action,
+    tokensBefore: tokens,
+    tokensAfter: outcome.tokens,
+    threshold: settings.threshold,
+    ...(error && { error }),
+  });
+  if (shouldThrow) throw error.code === 'summariser-failed' ? error.cause : error;
+  if (best.action !== 'unchanged') settings.workspace?.forgetReads();
   return best;
 }
 
-async function bestVersion<Message extends ConversationMessage>(
-  original: Version<Message>,
-  settings: Settings<Message>,
-  occasion: Occasion,
-): Promise<Version<Message>> {
+async function bestCandidate<Message extends ConversationMessage>(
+  original: Candidate<Message>,
+  settings: CompactionSettings<Message>,
+  timing: Timing,
+): Promise<Candidate<Message>> {
   const { threshold, maxContextTokens, summaryTargetTokens, alwaysSummarize } = settings;
-  const measured = async (action: Version<Message>['action'], messages: Message[]): Promise<Version<Message>> => ({
+  const isInToolLoop = timing === 'in-tool-loop';
+  const measure = async (action: CompactionReport['action'], messages: Message[]): Promise<Candidate<Message>> => ({
     action,
     messages,
     tokens: await estimate(messages, settings),
   });
-  const toOwn = await converter(original, settings);
-  const summary = toOwn(summaryTargetTokens);
+
+  // First try to get by with shorter tool results.
+  const toRustTokens = await tokenConverter(original, settings);
+  const summaryTokens = toRustTokens(summaryTargetTokens);
   const { start, cut, hasNews, changes } = await planFor(original.messages, {
-    threshold: toOwn(threshold),
-    summary,
+    threshold: toRustTokens(threshold),
+    summary: summaryTokens,
     keepRecent: settings.keepRecentMessages,
     mayShrink: !alwaysSummarize && (settings.shrinkToolResults ?? true),
   });
-  const shrunk = changes.length > 0 ? await measured('shrunk', withChanges(original.messages, changes)) : original;
-  if (shrunk.tokens <= threshold * (occasion === 'step' ? STEP_SHARE : 1)) return shrunk;
+  const shrunk = changes.length > 0 ? await measure('shrunk', withChanges(original.messages, changes)) : original;
+  const target = isInToolLoop ? threshold * TOOL_LOOP_TARGET_SHARE : threshold;
+  if (shrunk.tokens <= target) return shrunk;
 
-  const failing = (error: CompactionError): Version<Message> =>
-    shrunk.tokens <= threshold ? shrunk : { ...(occasion === 'step' ? shrunk : original), error };
-  const [system, recent] = [shrunk.messages.slice(0, start), shrunk.messages.slice(cut)];
-  const kept = await estimate([...system, ...recent], settings);
-  const noRoom = new CompactionError(
+  const withoutSummary = (error: CompactionError): Candidate<Message> => {
+    if (shrunk.tokens <= threshold) return shrunk;
+    return { ...(isInToolLoop ? shrunk : original), error };
+  };
+
+  // Then summarise what lies between the system messages and the recent ones.
+  const system = shrunk.messages.slice(0, start);
+  const recent = shrunk.messages.slice(cut);
+  const keptTokens = await estimate([...system, ...recent], settings);
+  const cannotFit = new CompactionError(
     'cannot-fit',
-    `the conversation cannot fit under ${threshold} tokens: the system messages and the recent ones take ${kept}, and a summary ${summaryTargetTokens}. Lower \`keepRecentMessages\` or \`summaryTargetTokens\`, or shorten them`,
+    `the conversation cannot fit under ${threshold} tokens: the system messages and the recent ones take ${keptTokens}, and a summary ${summaryTargetTokens}. Lower \`keepRecentMessages\` or \`summaryTargetTokens\`, or shorten them`,
   );
-  if (!hasNews || (kept > maxContextTokens && !alwaysSummarize)) return failing(noRoom);
+  if (!hasNews || (keptTokens > maxContextTokens && !alwaysSummarize)) return withoutSummary(cannotFit);
 
   const older = original.messages.slice(start, cut);
   const window = {
-    size: toOwn(settings.summaryContextTokens),
-    summary,
+    size: toRustTokens(settings.summaryContextTokens),
+    summary: summaryTokens,
     takesMessages: settings.summarize !== undefined,
   };
-  let text: string;
+  let summary: string;
   try {
-    text = await summarise(older, await chunksOf(older, window), settings);
+    summary = await summarise(older, await chunksOf(older, window), settings);
   } catch (error) {
-    if (error instanceof CompactionError) return failing(error);
+    if (error instanceof CompactionError) return withoutSummary(error);
     throw error;
   }
-  // Some providers refuse a call that follows another message of the assistant's, and a loop's recent messages start so.
-  const reply: Message[] = occasion === 'step' && recent[0]?.role !== 'user' ? [] : [acknowledgement()];
-  const summarised = await measured('summarised', [...system, summaryMessage(text), ...reply, ...recent]);
+  // Some providers refuse two assistant messages in a row, and in a loop the recent messages often start with one.
+  const reply: Message[] = isInToolLoop && recent[0]?.role !== 'user' ? [] : [acknowledgement()];
+  const summarised = await measure('summarised', [...system, summaryMessage(summary), ...reply, ...recent]);
   if (summarised.tokens <= threshold) return summarised.tokens < shrunk.tokens ? summarised : shrunk;
+
+  // It is still too long. Either the summary is at fault, or the kept messages leave no room for any summary.
+  const isSummaryOverTarget = summarised.tokens - keptTokens > summaryTargetTokens;
+  const isSummaryAtFault = isSummaryOverTarget || keptTokens + summaryTargetTokens <= threshold;
   const oversize = `an oversize summary leaves ${summarised.tokens} tokens, and the threshold is ${threshold}`;
-  const isToBlame = summarised.tokens - kept > summaryTargetTokens || kept + summaryTargetTokens <= threshold;
-  const error = isToBlame ? new CompactionError('oversize-summary', oversize) : noRoom;
-  const isGain = alwaysSummarize
-    ? !isToBlame
+  const error = isSummaryAtFault ? new CompactionError('oversize-summary', oversize) : cannotFit;
+  const isWorthKeeping = alwaysSummarize
+    ? !isSummaryAtFault
     : shrunk.tokens > threshold && summarised.tokens <= Math.min(maxContextTokens, original.tokens);
-  return isGain ? { ...summarised, error } : failing(error);
+  return isWorthKeeping ? { ...summarised, error } : withoutSummary(error);
 }
 
-/** Rust plans by its own estimate, so the application's counts are converted. Its results are checked by theirs. */
-async function converter<Message extends ConversationMessage>(
-  { messages, tokens }: Version<Message>,
-  settings: Settings<Message>,
+/**
+ * Returns a function that converts the program's token counts to Rust's. Rust plans with its own estimate, and the
+ * results are then checked with the program's `estimateTokens`.
+ */
+async function tokenConverter<Message extends ConversationMessage>(
+  { messages, tokens }: Candidate<Message>,
+  settings: CompactionSettings<Message>,
 ): Promise<(tokens: number) => number> {
   const ratio = settings.estimateTokens === undefined ? 1 : (await tokensOf(messages)) / tokens;
-  const plausible = Math.min(Math.max(ratio, 1 / 5), 5);
-  return (count) => Math.min(Math.floor(count * plausible), 2 ** 40);
+  const boundedRatio = Math.min(Math.max(ratio, 1 / MAX_TOKEN_RATIO), MAX_TOKEN_RATIO);
+  return (count) => Math.min(Math.floor(count * boundedRatio), MAX_TOKENS);
 }

@@ -1,4 +1,4 @@
-// The questions that Rust answers about a conversation. src/compaction/ says what the answers mean.
+// Calls into crates/haft-compaction, which counts a conversation's tokens and plans how to compact it.
 
 import { setImmediate } from 'node:timers/promises';
 import { addon } from '../native.js';
@@ -12,16 +12,20 @@ export interface Budget {
   mayShrink: boolean;
 }
 
-type Change = { message: number; part: number } & ({ text: string } | { json: string });
+type ResultChange = { message: number; part: number } & ({ text: string } | { json: string });
 
 export interface Plan {
+  /** The index of the first message after the system messages. */
   start: number;
+  /** The index of the first recent message. The messages from `start` up to here may be summarised. */
   cut: number;
+  /** Whether those messages hold more than an earlier summary. */
   hasNews: boolean;
-  changes: Change[];
+  /** The tool results to shorten. */
+  changes: ResultChange[];
 }
 
-export interface Window {
+export interface SummariserWindow {
   size: number;
   summary: number;
   takesMessages: boolean;
@@ -31,38 +35,42 @@ export type Chunk = { messages: { start: number; end: number } } | { text: strin
 
 type History = readonly ConversationMessage[];
 
-/** The work after which the event loop gets a turn, in characters. */
+/** The event loop gets a turn each time that about this many characters have been handled. */
 const BATCH_CHARS = 500_000;
 
-export const tokensOf = (messages: History): Promise<number> => ask(messages, 'sizes', { ask: 'tokens' });
+export const tokensOf = (messages: History): Promise<number> => runQuery(messages, 'sizes', { ask: 'tokens' });
 
 export const planFor = (messages: History, budget: Budget): Promise<Plan> =>
-  ask(messages, 'text', { ask: 'plan', ...budget });
+  runQuery(messages, 'text', { ask: 'plan', ...budget });
 
-export const chunksOf = (messages: History, window: Window): Promise<Chunk[]> =>
-  ask(messages, 'text', { ask: 'chunks', ...window });
+export const chunksOf = (messages: History, window: SummariserWindow): Promise<Chunk[]> =>
+  runQuery(messages, 'text', { ask: 'chunks', ...window });
 
-async function ask<Answer>(messages: History, detail: 'sizes' | 'text', question: object): Promise<Answer> {
+async function runQuery<Answer>(messages: History, detail: 'sizes' | 'text', query: object): Promise<Answer> {
   const history = new (addon().NativeHistory)();
   let batch: string[] = [];
-  let work = 0;
+  let batchChars = 0;
   for (const message of messages) {
     const { json, chars } = outline(message, detail);
     batch.push(json);
-    work += json.length * 2 + chars;
-    if (work < BATCH_CHARS) continue;
+    batchChars += json.length * 2 + chars;
+    if (batchChars < BATCH_CHARS) continue;
     history.add(`[${batch.join()}]`);
-    [batch, work] = [[], 0];
+    batch = [];
+    batchChars = 0;
     await setImmediate();
   }
   history.add(`[${batch.join()}]`);
-  const answer = unpack<Answer | null>(await history.ask(JSON.stringify(question)));
+  const answer = unpack<Answer | null>(await history.ask(JSON.stringify(query)));
   if (answer === null) throw new Error('@haft/tools: compaction failed through a fault of its own');
   return answer;
 }
 
 /** Messages and parts that do not change are the same objects as before. */
-export function withChanges<Message extends ConversationMessage>(messages: Message[], changes: Change[]): Message[] {
+export function withChanges<Message extends ConversationMessage>(
+  messages: Message[],
+  changes: ResultChange[],
+): Message[] {
   const changed = [...messages];
   for (const change of changes) {
     const message = changed[change.message] as Message;

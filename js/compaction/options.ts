@@ -66,7 +66,7 @@ export type CompactMessagesOptions<Message = ConversationMessage> = CompactionOp
   messages: Message[];
 };
 
-export type Settings<Message> = CompactionOptions<Message> & {
+export type CompactionSettings<Message> = CompactionOptions<Message> & {
   threshold: number;
   summaryTargetTokens: number;
   summaryContextTokens: number;
@@ -92,29 +92,29 @@ export const COMPACTION_OPTIONS = [
 ] as const satisfies (keyof CompactionOptions)[];
 
 /** Fills in the defaults. Throws a `TypeError` that names a wrong option. */
-export function settle<Message>(options: CompactionOptions<Message>): Settings<Message> {
-  const { maxContextTokens: most, summaryModel, summarize, workspace, onCompactionFailure } = asOptions(options);
+export function resolveSettings<Message>(options: CompactionOptions<Message>): CompactionSettings<Message> {
+  const { maxContextTokens, summaryModel, summarize, workspace, onCompactionFailure } = asOptions(options);
   refuseUnknown(options, COMPACTION_OPTIONS);
   const { autoCompactThresholdPct: share = 0.8, reservedOutputTokens: reserved = 16_384 } = options;
-  const { keepRecentMessages = 1, summaryContextTokens = most, shrinkToolResults = true } = options;
-  const { summaryTargetTokens = Math.max(1, Math.floor(most * 0.05)) } = options;
+  const { keepRecentMessages = 1, summaryContextTokens = maxContextTokens, shrinkToolResults = true } = options;
+  const { summaryTargetTokens = Math.max(1, Math.floor(maxContextTokens * 0.05)) } = options;
   const isPositive = (value: number): boolean => Number.isFinite(value) && value > 0;
   const isOptionalFunction = (value: unknown): boolean => value === undefined || typeof value === 'function';
   const isModel = typeof summaryModel === 'string' || typeof summaryModel?.doGenerate === 'function';
-  const rules: [boolean, string][] = [
-    [isPositive(most), '`maxContextTokens` must be a positive number'],
+  const checks: [holds: boolean, message: string][] = [
+    [isPositive(maxContextTokens), '`maxContextTokens` must be a positive number'],
     [isPositive(share) && share <= 1, '`autoCompactThresholdPct` must be above 0 and at most 1'],
     [
-      Number.isFinite(reserved) && reserved >= 0 && reserved < most,
+      Number.isFinite(reserved) && reserved >= 0 && reserved < maxContextTokens,
       `\`reservedOutputTokens\` (${reserved}) must be non-negative and less than \`maxContextTokens\``,
     ],
     [
-      most * share > reserved,
+      maxContextTokens * share > reserved,
       `\`reservedOutputTokens\` (${reserved}) leaves no room under \`autoCompactThresholdPct\` of \`maxContextTokens\``,
     ],
     [isPositive(summaryContextTokens), '`summaryContextTokens` must be a positive number'],
     [
-      isPositive(summaryTargetTokens) && summaryTargetTokens < Math.min(most, summaryContextTokens),
+      isPositive(summaryTargetTokens) && summaryTargetTokens < Math.min(maxContextTokens, summaryContextTokens),
       `\`summaryTargetTokens\` (${summaryTargetTokens}) must be positive, and less than \`maxContextTokens\` and \`summaryContextTokens\``,
     ],
     [Number.isSafeInteger(keepRecentMessages) && keepRecentMessages >= 0, '`keepRecentMessages` must be a count'],
@@ -131,8 +131,9 @@ export function settle<Message>(options: CompactionOptions<Message>): Settings<M
     ],
     [workspace === undefined || typeof workspace?.forgetReads === 'function', '`workspace` must be a workspace'],
   ];
-  const broken = rules.find(([holds]) => !holds);
-  if (broken) throw new TypeError(`@haft/tools: ${broken[1]}`);
-  const threshold = Math.floor(most * share - reserved);
+  for (const [holds, message] of checks) {
+    if (!holds) throw new TypeError(`@haft/tools: ${message}`);
+  }
+  const threshold = Math.floor(maxContextTokens * share - reserved);
   return { ...options, threshold, summaryTargetTokens, summaryContextTokens, keepRecentMessages };
 }

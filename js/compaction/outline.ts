@@ -1,4 +1,4 @@
-// What Rust is told of a message of AI SDK 5, 6 or 7. Binary data stays behind.
+// Describes a message of AI SDK 5, 6 or 7 to Rust, in one shape. Of binary data, only the size and the start are sent.
 
 /** The AI SDK's `ModelMessage`, in any of its versions. */
 export interface ConversationMessage {
@@ -12,6 +12,7 @@ interface Attachment {
   mediaType: string;
   filename?: string | undefined;
   bytes?: number;
+  /** The first bytes of an image, in base64. */
   start?: string | undefined;
 }
 
@@ -20,15 +21,18 @@ interface Part {
   toolName?: string;
   text?: string;
   attachments?: Attachment[];
+  /** The id of the tool call or approval request that this part starts. */
   opens?: string;
+  /** The id of the earlier part that this one answers. A summary must not separate the two. */
   follows?: string;
+  /** Present if the result may be shortened. */
   form?: 'text' | 'json' | undefined;
   isError?: boolean;
 }
 
-/** Of a longer text only the two ends cross, so that no one copy holds the event loop for long. */
+/** Of a longer text only the two ends are sent, so that no single copy blocks the event loop for long. */
 const MAX_CHARS = 2_000_000;
-/** Enough of an image for its size. */
+/** Enough of an image to read its width and height from. */
 const START_BYTES = 3_072;
 
 export function outline(message: ConversationMessage, detail: 'sizes' | 'text'): { json: string; chars: number } {
@@ -40,7 +44,7 @@ export function outline(message: ConversationMessage, detail: 'sizes' | 'text'):
     return { ...rest, ...size, text: detail === 'text' ? endsOf(text).toWellFormed() : '' };
   });
   const isSummary = 'summary' in message && message.summary === true;
-  return { json: JSON.stringify({ role: label(message.role), isSummary, parts }), chars };
+  return { json: JSON.stringify({ role: wellFormedText(message.role), isSummary, parts }), chars };
 }
 
 export function partsOf({ content }: ConversationMessage): Fields[] {
@@ -52,27 +56,27 @@ export function fieldsOf(value: unknown): Fields {
 }
 
 function describe(part: Fields, role: string): Part {
-  const call = (): string => `call ${label(part.toolCallId)}`;
-  const approval = (): string => `approval ${label(part.approvalId)}`;
+  const call = (): string => `call ${wellFormedText(part.toolCallId)}`;
+  const approval = (): string => `approval ${wellFormedText(part.approvalId)}`;
   switch (part.type) {
     case 'text':
       return { text: textOf(part.text) };
     case 'reasoning':
       return { kind: 'reasoning', text: textOf(part.text) };
     case 'tool-call':
-      return { kind: 'call', toolName: label(part.toolName), opens: call(), text: textOf(part.input) };
+      return { kind: 'call', toolName: wellFormedText(part.toolName), opens: call(), text: textOf(part.input) };
     case 'tool-result': {
       const output = describeOutput(fieldsOf(part.output));
-      // A result in the assistant's own message is the provider's, which wants it back as it was.
+      // A result in the assistant's own message comes from a tool that the provider ran, and must go back unchanged.
       const form = role === 'tool' ? output.form : undefined;
-      return { ...output, kind: 'result', toolName: label(part.toolName), follows: call(), form };
+      return { ...output, kind: 'result', toolName: wellFormedText(part.toolName), follows: call(), form };
     }
     case 'tool-approval-request':
       return { kind: 'approval', opens: approval(), follows: call() };
     case 'tool-approval-response':
       return { kind: 'approval', follows: approval(), text: withReason(part.approved ? 'Given' : 'Denied', part) };
     default:
-      return /image|file|media/.test(label(part.type)) ? describeFile(part) : { text: textOf(part) };
+      return /image|file|media/.test(wellFormedText(part.type)) ? describeFile(part) : { text: textOf(part) };
   }
 }
 
@@ -87,17 +91,17 @@ function describeOutput(output: Fields): Part {
       form: value.some((part) => fieldsOf(part).type === 'custom') ? undefined : 'text',
     };
   }
-  const isJson = label(type).endsWith('json') && typeof value !== 'string';
-  return { text: textOf(value), form: isJson ? 'json' : 'text', isError: label(type).startsWith('error') };
+  const isJson = wellFormedText(type).endsWith('json') && typeof value !== 'string';
+  return { text: textOf(value), form: isJson ? 'json' : 'text', isError: wellFormedText(type).startsWith('error') };
 }
 
 function describeFile(part: Fields): Part {
   const given = part.image ?? part.data;
   const tagged = fieldsOf(given);
   if (tagged.type === 'text') return { text: textOf(tagged.text) };
-  const fallback = label(part.type).startsWith('image') ? 'image' : 'unknown';
-  const mediaType = label(part.mediaType ?? fallback);
-  const filename = typeof part.filename === 'string' ? label(part.filename) : undefined;
+  const fallback = wellFormedText(part.type).startsWith('image') ? 'image' : 'unknown';
+  const mediaType = wellFormedText(part.mediaType ?? fallback);
+  const filename = typeof part.filename === 'string' ? wellFormedText(part.filename) : undefined;
   const { bytes, start } = measure(tagged.type === 'data' ? tagged.data : given) ?? {};
   const known = bytes === undefined ? {} : { bytes, start: mediaType.startsWith('image') ? start : undefined };
   return { attachments: [{ mediaType, filename, ...known }] };
@@ -110,7 +114,8 @@ function measure(data: unknown): { bytes: number; start: string } | undefined {
   }
   if (typeof data !== 'string') return undefined;
   const prefix = /^data:[^,]*,|^\w+:/.exec(data.slice(0, 200))?.[0] ?? '';
-  if (prefix.endsWith(':')) return undefined;
+  const isUrl = prefix.endsWith(':');
+  if (isUrl) return undefined;
   const start = data.slice(prefix.length, prefix.length + (START_BYTES / 3) * 4).toWellFormed();
   return { bytes: Math.floor(((data.length - prefix.length) * 3) / 4), start };
 }
@@ -128,7 +133,7 @@ function textOf(value: unknown): string {
   }
 }
 
-function label(value: unknown): string {
+function wellFormedText(value: unknown): string {
   return textOf(value).toWellFormed();
 }
 

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ModelMessage } from 'ai' with { 'resolution-mode': 'import' };
 import { forgetReadsOf, subAgentOf } from '../sub-agent.js';
 import { compact, estimate } from './compact.js';
-import { type CompactionOptions, settle } from './options.js';
+import { type CompactionOptions, resolveSettings } from './options.js';
 import type { ConversationMessage } from './outline.js';
 
 /** A `prepareStep` for AI SDK 5, 6 and 7. */
@@ -13,10 +13,12 @@ export type CompactionStep = <Message extends ConversationMessage>(step: {
 }) => Promise<{ messages?: Message[] }>;
 
 /** The last compaction of one conversation. */
-interface Memory {
+interface PastCompaction {
+  /** The conversation as it would be without compaction. */
   source: ConversationMessage[];
+  /** What `source` was compacted to. */
   result: ConversationMessage[];
-  /** The size above which it is tried again. */
+  /** The number of tokens above which compaction is tried again. */
   limit: number;
 }
 
@@ -32,31 +34,42 @@ const RETRY_SHARE = 0.05;
 export function compactionStep<Given extends ConversationMessage = ModelMessage>(
   options: CompactionOptions<Given>,
 ): CompactionStep {
-  const common = settle(options);
-  const memories = new Set<Memory>();
+  const common = resolveSettings(options);
+  const history = new Set<PastCompaction>();
 
   return async <Message extends ConversationMessage>(step: { messages: Message[] }) => {
-    const [{ messages }, subAgent] = [step, subAgentOf(step)];
+    const subAgent = subAgentOf(step);
     const forgetReads = () => (subAgent ? forgetReadsOf(subAgent) : forgetReadsOfStep(common.workspace, step));
     const settings = { ...common, workspace: { forgetReads } };
-    const { memory, source, current } = recall(memories, messages);
+    const { previous, source, current } = applyPrevious(history, step.messages);
     const tokens = await estimate(current as Given[], settings);
-    const next = { source, result: current, limit: memory?.limit ?? settings.threshold };
-    if (tokens > next.limit) {
-      const compacted = await compact(current as Given[], tokens, settings, 'step');
-      next.result = compacted.messages;
-      next.limit = compacted.error ? compacted.tokens + settings.maxContextTokens * RETRY_SHARE : settings.threshold;
-    } else if (memory === undefined) return {};
-    // A step that changed nothing is not remembered, so that the conversation may also go another way from before it.
-    const kept = memory !== undefined && tokens <= memory.limit ? memory : next;
-    if (memory !== undefined) memories.delete(memory);
-    memories.add(kept);
-    for (const oldest of [...memories].slice(0, -MAX_CONVERSATIONS)) memories.delete(oldest);
-    return { messages: [...next.result] as Message[] };
+
+    if (tokens <= (previous?.limit ?? settings.threshold)) {
+      if (previous === undefined) return {};
+      // The new messages are not remembered, so that the conversation can still branch off from before them.
+      remember(history, previous);
+      return { messages: [...current] as Message[] };
+    }
+
+    const compacted = await compact(current as Given[], tokens, settings, 'in-tool-loop');
+    const limit = compacted.error ? compacted.tokens + settings.maxContextTokens * RETRY_SHARE : settings.threshold;
+    if (previous !== undefined) history.delete(previous);
+    remember(history, { source, result: compacted.messages, limit });
+    return { messages: [...compacted.messages] as ConversationMessage[] as Message[] };
   };
 }
 
-/** With a `cwd` function, other folders are other conversations. AI SDK 6 gives one context, 7 one for each tool, 5 none. */
+/** Makes `compaction` the most recent entry, and drops the oldest ones that are over the limit. */
+function remember(history: Set<PastCompaction>, compaction: PastCompaction): void {
+  history.delete(compaction);
+  history.add(compaction);
+  for (const oldest of [...history].slice(0, -MAX_CONVERSATIONS)) history.delete(oldest);
+}
+
+/**
+ * With a `cwd` function, other folders belong to other conversations, and keep their reads. AI SDK 6 passes one context,
+ * 7 passes one for each tool, and 5 passes none.
+ */
 function forgetReadsOfStep(workspace: CompactionOptions['workspace'], step: object): void {
   const given = step as { experimental_context?: unknown; toolsContext?: object };
   const contexts = new Set([given.experimental_context, ...Object.values(given.toolsContext ?? {})]);
@@ -73,24 +86,29 @@ function forgetReadsOfStep(workspace: CompactionOptions['workspace'], step: obje
   if (!hasForgotten) workspace?.forgetReads();
 }
 
-/** AI SDK 5 and 6 pass the whole history at every step, and 7 what the last step returned with the new messages. */
-function recall(
-  memories: Set<Memory>,
+/**
+ * Finds the last compaction of this conversation, and appends the messages that are new since then. AI SDK 5 and 6 pass
+ * the whole history at every step. AI SDK 7 passes what the last step returned, followed by the new messages.
+ */
+function applyPrevious(
+  history: Set<PastCompaction>,
   messages: ConversationMessage[],
-): { memory?: Memory; source: ConversationMessage[]; current: ConversationMessage[] } {
-  for (const memory of [...memories].reverse()) {
-    const known = [memory.source, memory.result].find((start) => startsWith(messages, start));
-    if (known === undefined) continue;
-    const news = messages.slice(known.length);
+): { previous?: PastCompaction; source: ConversationMessage[]; current: ConversationMessage[] } {
+  for (const previous of [...history].reverse()) {
+    const prefix = [previous.source, previous.result].find((candidate) => startsWith(messages, candidate));
+    if (prefix === undefined) continue;
+    const newMessages = messages.slice(prefix.length);
     // Holding the SDK's own objects makes the next comparison quick.
-    if (known === memory.source) memory.source = messages.slice(0, known.length);
-    return { memory, source: [...memory.source, ...news], current: [...memory.result, ...news] };
+    if (prefix === previous.source) previous.source = messages.slice(0, prefix.length);
+    return { previous, source: [...previous.source, ...newMessages], current: [...previous.result, ...newMessages] };
   }
   return { source: [...messages], current: [...messages] };
 }
 
-function startsWith(messages: ConversationMessage[], start: ConversationMessage[]): boolean {
-  return (
-    start.findLastIndex((message, at) => message !== messages[at] && !isDeepStrictEqual(message, messages[at])) < 0
-  );
+function startsWith(messages: ConversationMessage[], prefix: ConversationMessage[]): boolean {
+  // Conversations differ most at their ends, so the comparison starts there.
+  for (let index = prefix.length - 1; index >= 0; index--) {
+    if (prefix[index] !== messages[index] && !isDeepStrictEqual(prefix[index], messages[index])) return false;
+  }
+  return true;
 }

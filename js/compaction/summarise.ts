@@ -2,13 +2,14 @@
 
 import { messageOf } from '../options.js';
 import type { Chunk } from './engine.js';
-import { CompactionError, type Settings, type SummaryModel } from './options.js';
+import { CompactionError, type CompactionSettings, type SummaryModel } from './options.js';
 import { type ConversationMessage, fieldsOf } from './outline.js';
 
 /** A history that needs more calls than this has a wrong window, and would cost much. */
 const MAX_CHUNKS = 100;
+const BYTES_PER_TOKEN = 4;
 
-/** AI SDK 7 knows a summary by its mark. The mark is not enumerable, so the message stays a plain one to all else. */
+/** AI SDK 7 recognises a summary by the `summary` property. It is not enumerable, so other code sees a plain message. */
 export function summaryMessage<Message>(content: string): Message {
   return Object.defineProperty({ role: 'user', content }, 'summary', { value: true, writable: true }) as Message;
 }
@@ -21,7 +22,7 @@ export function acknowledgement<Message>(): Message {
 export async function summarise<Message extends ConversationMessage>(
   older: Message[],
   chunks: Chunk[],
-  settings: Settings<Message>,
+  settings: CompactionSettings<Message>,
 ): Promise<string> {
   if (chunks.length > MAX_CHUNKS) {
     throw new CompactionError(
@@ -32,16 +33,16 @@ export async function summarise<Message extends ConversationMessage>(
   let summary: string | undefined;
   for (const chunk of chunks) {
     settings.abortSignal?.throwIfAborted();
-    if (
-      summary !== undefined &&
-      Buffer.byteLength(summary) / 4 > Math.max(settings.summaryContextTokens / 2, settings.summaryTargetTokens)
-    ) {
+    const maxSummaryTokens = Math.max(settings.summaryContextTokens / 2, settings.summaryTargetTokens);
+    if (summary !== undefined && Buffer.byteLength(summary) / BYTES_PER_TOKEN > maxSummaryTokens) {
       throw new CompactionError('oversize-summary', 'an oversize summary leaves no room for the rest of the history');
     }
-    const text = await unlessAborted(extend(summary, chunk, older, settings), settings.abortSignal).catch((cause) => {
-      settings.abortSignal?.throwIfAborted();
-      throw new CompactionError('summariser-failed', `the summariser failed: ${messageOf(cause)}`, { cause });
-    });
+    const text = await unlessAborted(summariseChunk(summary, chunk, older, settings), settings.abortSignal).catch(
+      (cause) => {
+        settings.abortSignal?.throwIfAborted();
+        throw new CompactionError('summariser-failed', `the summariser failed: ${messageOf(cause)}`, { cause });
+      },
+    );
     if (typeof text !== 'string' || text.trim() === '') {
       throw new CompactionError('empty-summary', 'the summariser gave an empty summary');
     }
@@ -51,23 +52,23 @@ export async function summarise<Message extends ConversationMessage>(
   return summary;
 }
 
-async function extend<Message>(
+async function summariseChunk<Message>(
   earlier: string | undefined,
   chunk: Chunk,
   older: Message[],
-  settings: Settings<Message>,
+  settings: CompactionSettings<Message>,
 ): Promise<unknown> {
   const text = 'text' in chunk ? chunk.text : '';
   if (settings.summarize === undefined) {
     const transcript = earlier === undefined ? text : `[summary of all before]\n${earlier}\n\n${text}`;
     return generate(settings.summaryModel, transcript, Math.ceil(settings.summaryTargetTokens), settings.abortSignal);
   }
-  const lead: Message[] = earlier === undefined ? [] : [summaryMessage(earlier), acknowledgement()];
-  const own =
+  const earlierSummary: Message[] = earlier === undefined ? [] : [summaryMessage(earlier), acknowledgement()];
+  const chunkMessages =
     'messages' in chunk
       ? older.slice(chunk.messages.start, chunk.messages.end)
       : [{ role: 'user', content: text } as Message];
-  return settings.summarize([...lead, ...own], settings.summaryTargetTokens);
+  return settings.summarize([...earlierSummary, ...chunkMessages], settings.summaryTargetTokens);
 }
 
 async function generate(
@@ -85,9 +86,10 @@ and never pass off a tool's words as the user's. Write only the summary, in unde
   if (typeof model === 'string') {
     const { generateText } = await import('ai');
     const result = await generateText({ ...common, model, system, prompt: text });
-    return finished(result.text, result.finishReason, maxOutputTokens);
+    return checkedSummary(result.text, result.finishReason, maxOutputTokens);
   }
-  // This much of a model's interface is the same in every version, while each `ai` refuses the newer models.
+  // The model is called directly. This part of its interface is the same in every version, and `generateText` would
+  // refuse a model that is newer than the installed `ai`.
   const prompt = [
     { role: 'system', content: system },
     { role: 'user', content: [{ type: 'text', text }] },
@@ -95,17 +97,17 @@ and never pass off a tool's words as the user's. Write only the summary, in unde
   const { content, finishReason } = fieldsOf(await model.doGenerate({ ...common, prompt } as never));
   const parts = Array.isArray(content) ? content.map(fieldsOf) : [];
   const summary = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
-  return finished(summary, fieldsOf(finishReason).unified ?? finishReason, maxOutputTokens);
+  return checkedSummary(summary, fieldsOf(finishReason).unified ?? finishReason, maxOutputTokens);
 }
 
 /** A summary that filled its room is worth keeping. One that broke off early, as after long reasoning, is not. */
-function finished(summary: string, reason: unknown, maxOutputTokens: number): string {
+function checkedSummary(summary: string, reason: unknown, maxOutputTokens: number): string {
   const isStub = reason === 'length' && summary.length < maxOutputTokens;
   if (isStub || reason === 'error' || reason === 'content-filter') throw new Error(`the summary broke off: ${reason}`);
   return summary;
 }
 
-/** A summariser may not heed the signal itself. */
+/** Rejects as soon as `signal` fires, since a summariser may ignore the signal. */
 function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal | undefined): Promise<Value> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal?.reason);

@@ -41,14 +41,16 @@ export function deferTools<Deferred extends Tools, Always extends Tools = Record
   const { always = {}, native = true, workspace } = asOptions(options);
   refuseUnknown(options, ['always', 'native', 'workspace']);
   if (typeof native !== 'boolean') throw new TypeError('@haft/tools: `native` must be a boolean');
-  const { deferred, shown } = divide(tools, always);
+  const { deferred, shown } = partitionTools(tools, always);
   const names = Object.keys(deferred);
   const found = new Set<string>();
   const activate = (chosen: Iterable<string>): void => {
     if (typeof chosen === 'string') throw new TypeError('@haft/tools: `activate` takes a list of names');
-    for (const name of chosen) if (Object.hasOwn(deferred, name)) found.add(name);
+    for (const name of chosen) {
+      if (Object.hasOwn(deferred, name)) found.add(name);
+    }
   };
-  // Both hold for the step under way.
+  // `prepareStep` sets these two for the current step: who loads deferred tools, and which tools are sent in full.
   let loader: Loader = 'haft';
   let loaded = new Set<string>();
 
@@ -79,13 +81,13 @@ export function deferTools<Deferred extends Tools, Always extends Tools = Record
     },
   );
 
-  const deferring = Object.entries(deferred).map(([name, { deferLoading, ...tool }]) => {
+  const deferredEntries = Object.entries(deferred).map(([name, { deferLoading, ...tool }]) => {
     const providerOptions = withDeferral(tool.providerOptions, () => (loaded.has(name) ? undefined : loader));
     return [name, { ...tool, providerOptions }];
   });
   const all = { ...shown, [SEARCH]: toolSearch, ...(native && { [HOSTED_SEARCH]: hostedSearch() }) };
   return {
-    tools: { ...all, ...Object.fromEntries(deferring) },
+    tools: { ...all, ...Object.fromEntries(deferredEntries) },
     toolSearch,
     prepareStep,
     activate,
@@ -93,7 +95,11 @@ export function deferTools<Deferred extends Tools, Always extends Tools = Record
   };
 }
 
-function divide(tools: Tools, always: Tools): Record<'deferred' | 'shown', Record<string, Record<string, unknown>>> {
+/** Checks the tools, and splits them into those that the model must search for and those that it always sees. */
+function partitionTools(
+  tools: Tools,
+  always: Tools,
+): Record<'deferred' | 'shown', Record<string, Record<string, unknown>>> {
   if (!isRecord(tools) || !isRecord(always)) throw new TypeError('@haft/tools: the tools must be an object, by name');
   const given: [string, unknown][] = [...Object.entries(always), ...Object.entries(tools)];
   const taken = new Set([SEARCH, HOSTED_SEARCH]);
@@ -116,7 +122,7 @@ function divide(tools: Tools, always: Tools): Record<'deferred' | 'shown', Recor
   };
 }
 
-/** It also gets results that were replayed from storage. */
+/** The names in a `tool_search` result. The result may have any shape, since it may be replayed from storage. */
 function namesIn(result: unknown): string[] {
   const tools = isRecord(result) && isRecord(result.data) ? result.data.tools : undefined;
   return Array.isArray(tools) ? tools.flatMap((tool) => (typeof tool?.name === 'string' ? tool.name : [])) : [];

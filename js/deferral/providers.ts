@@ -3,9 +3,10 @@
 import { isRecord } from '../options.js';
 import { lenientSchema } from '../sdk-schema.js';
 
+/** Who loads a deferred tool: the provider, or Haft by adding it to `activeTools`. */
 export type Loader = 'anthropic' | 'openai' | 'haft';
 
-/** The providers' packages have it from AI SDK 6 on, and their older models lack it. */
+/** The providers' packages support deferred loading from AI SDK 6 on, and only for their newer models. */
 export function loaderFor(model: unknown): Loader {
   if (!isRecord(model) || model.specificationVersion === 'v2') return 'haft';
   const id = String(model.modelId);
@@ -16,16 +17,16 @@ export function loaderFor(model: unknown): Loader {
   return 'haft';
 }
 
-/** The provider reads the options at each request, after `prepareStep`. */
+/** Adds `deferLoading` to a tool's provider options. It is a getter, which the provider reads after each `prepareStep`. */
 export function withDeferral(given: unknown, defersTo: () => Loader | undefined): Record<string, unknown> {
   const options = isRecord(given) ? given : {};
-  const own = (provider: Loader): object => ({
+  const optionsFor = (provider: Loader): object => ({
     ...(options[provider] as object | undefined),
     get deferLoading() {
       return defersTo() === provider || undefined;
     },
   });
-  return { ...options, anthropic: own('anthropic'), openai: own('openai') };
+  return { ...options, anthropic: optionsFor('anthropic'), openai: optionsFor('openai') };
 }
 
 /** A result that makes Anthropic load these tools. */

@@ -1,36 +1,37 @@
-// Results, for suites that have only an exit code, or that send data to the model.
+// Helpers that fit Haft's `data` into the results of other suites.
 
 import { constants } from 'node:os';
 import type { BashData, FoundLine } from '../index.js';
 
-/** As a shell gives it: 128 and the signal's number, where a signal ended the command. */
+/** The exit code as a shell reports it: 128 plus the signal's number if a signal ended the command. */
 export function exitCodeOf({ exitCode, signal }: BashData): number {
   return exitCode ?? 128 + (constants.signals[signal as NodeJS.Signals] ?? constants.signals.SIGKILL);
 }
 
-/** At most `most` characters of the text, from its start and its end, and a mark between them. */
+/** Cuts the middle out of a text that is longer than `maxChars`, and puts `marker` in its place. */
 export function withoutMiddle(
   text: string,
-  most: number,
-  mark = `[... output truncated to ${most} characters ...]`,
+  maxChars: number,
+  marker = `[... output truncated to ${maxChars} characters ...]`,
 ): string {
-  if (text.length <= most) return text;
-  const half = Math.floor(most / 2);
-  const [head, tail] = [text.slice(0, most - half), text.slice(text.length - half)];
-  return `${head}\n${mark}\n${tail}`.toWellFormed();
+  if (text.length <= maxChars) return text;
+  const tailChars = Math.floor(maxChars / 2);
+  const head = text.slice(0, maxChars - tailChars);
+  const tail = text.slice(text.length - tailChars);
+  return `${head}\n${marker}\n${tail}`.toWellFormed();
 }
 
 /** As much JSON as one result's text may hold by default. */
 const MAX_JSON_CHARS = 50_000;
 
-/** The first items that fit in `most` characters of JSON. */
-export function withinCap<Item>(items: Item[], most = MAX_JSON_CHARS): Item[] {
-  let room = most;
-  const over = items.findIndex((item) => {
-    room -= JSON.stringify(item).length + 1;
-    return room < 0;
-  });
-  return over < 0 ? items : items.slice(0, over);
+/** The first items that fit in `maxChars` characters of JSON. */
+export function itemsThatFit<Item>(items: Item[], maxChars = MAX_JSON_CHARS): Item[] {
+  let chars = 0;
+  for (const [index, item] of items.entries()) {
+    chars += JSON.stringify(item).length + 1;
+    if (chars > maxChars) return items.slice(0, index);
+  }
+  return items;
 }
 
 /** The default of `limits.matchLineChars`. */

@@ -1,4 +1,5 @@
-// A tool that stands for calls to Haft's own. The gate, the policy and approval all stay with those.
+// A mapped tool has another suite's shape, and turns each of its calls into calls to Haft's own tools. The gate, the
+// policy and approvals all apply to those inner calls.
 
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import type { ErrorCode, ErrorResult, ExecuteOptions, HaftTool, ToolName } from '../index.js';
@@ -18,6 +19,7 @@ export interface MappedTool<Input, Output, Run = Promise<Output>> {
   toModelOutput?: Target['toModelOutput'];
 }
 
+/** One call to one of Haft's own tools. */
 export interface Route<Name extends ToolName = ToolName> {
   tool: Target<Name>;
   input: unknown;
@@ -25,7 +27,7 @@ export interface Route<Name extends ToolName = ToolName> {
 
 type Approvable = Pick<Target, 'needsApproval'>;
 
-/** The `needsApproval` of a tool whose input leads to `routes`, if the tools behind it have one. */
+/** The `needsApproval` of a mapped tool: a call needs approval if any of the inner calls that `routes` gives does. */
 export function approvalOf(
   { needsApproval }: Approvable,
   routes: (input: unknown) => { tool: Approvable; input: unknown }[],

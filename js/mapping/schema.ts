@@ -1,4 +1,4 @@
-// Input schemas that other suites have fixed, and a check for programs that ask a schema directly.
+// Builds the input schemas of other suites, and checks input against them.
 
 import type { Schema } from 'ai' with { 'resolution-mode': 'import' };
 import { isRecord } from '../options.js';
@@ -15,7 +15,7 @@ export interface Field {
   properties?: Record<string, Field>;
   required?: string[];
   additionalProperties?: boolean | Field;
-  /** A rule that not every provider takes in a schema. It gives what is wrong. */
+  /** A check that is kept out of the JSON Schema, since not every provider accepts it. It returns what is wrong. */
   [RULE]?(value: never): string | undefined;
 }
 
@@ -46,7 +46,7 @@ export function object(required: Record<string, Field>, optional: Record<string,
 export const sdkSchema = <Input>(jsonSchema: Field): Schema<Input> =>
   lenientSchema(structuredClone(jsonSchema)) as Schema<Input>;
 
-/** The fields that the schema has, at any depth, but for those that are null; or else a sentence on what is missing. */
+/** Drops null and unknown fields, at any depth. If a required field is missing, it returns an error message instead. */
 export function knownFields(schema: Field, input: unknown): Record<string, unknown> | string {
   const names = Object.keys(schema.properties ?? {});
   const given = isRecord(input) ? input : {};
@@ -56,7 +56,7 @@ export function knownFields(schema: Field, input: unknown): Record<string, unkno
   return pruned(schema, given) as Record<string, unknown>;
 }
 
-/** The choice that `value` spells in another letter case or with other separators; or else `value` itself. */
+/** Finds the choice that differs from `value` only in letter case or separators. With no such choice it returns `value`. */
 export function repairedChoice(choices: readonly string[], value: unknown): unknown {
   if (typeof value !== 'string' || choices.includes(value)) return value;
   return choices.find((choice) => bareName(choice) === bareName(value)) ?? value;
@@ -78,24 +78,34 @@ export type InputIssue = {
   message: string;
 };
 
-/** The value without the keys that the schema lacks. What is wrong with it is added to `issues`. */
-export function checked(field: Field, value: unknown, issues: InputIssue[], path: InputIssue['path'] = []): unknown {
-  const message = complaint(field, value);
-  if (message !== undefined) return void issues.push({ path, message });
-  const { items, properties, required, additionalProperties: others } = field;
-  if (items && Array.isArray(value)) return value.map((item, index) => checked(items, item, issues, [...path, index]));
-  if (!isRecord(value) || others === true) return value;
+/** Returns the value without the keys that the schema lacks, and adds whatever is wrong with it to `issues`. */
+export function validate(field: Field, value: unknown, issues: InputIssue[], path: InputIssue['path'] = []): unknown {
+  const message = problemWith(field, value);
+  if (message !== undefined) {
+    issues.push({ path, message });
+    return undefined;
+  }
+  const { items, properties, required, additionalProperties } = field;
+  if (items && Array.isArray(value)) return value.map((item, index) => validate(items, item, issues, [...path, index]));
+  if (!isRecord(value) || additionalProperties === true) return value;
   const names = Object.keys(properties ?? value).filter(
     (name) => value[name] !== undefined || required?.includes(name),
   );
-  const inner = (name: string) =>
-    checked(properties?.[name] ?? (others as Field), value[name], issues, [...path, name]);
-  return Object.fromEntries(names.map((name) => [name, inner(name)]));
+  const validateProperty = (name: string): unknown =>
+    validate(properties?.[name] ?? (additionalProperties as Field), value[name], issues, [...path, name]);
+  return Object.fromEntries(names.map((name) => [name, validateProperty(name)]));
 }
 
-function complaint(field: Field, value: unknown): string | undefined {
-  const type = Array.isArray(value) ? 'array' : value === null || Number.isNaN(value) ? String(value) : typeof value;
-  if (type !== field.type) return value === undefined ? 'Required' : `Expected ${field.type}, received ${type}`;
+function typeNameOf(value: unknown): string {
+  if (Array.isArray(value)) return 'array';
+  if (value === null || Number.isNaN(value)) return String(value);
+  return typeof value;
+}
+
+function problemWith(field: Field, value: unknown): string | undefined {
+  if (value === undefined) return 'Required';
+  const type = typeNameOf(value);
+  if (type !== field.type) return `Expected ${field.type}, received ${type}`;
   if (field.enum?.includes(value as string) === false) return `Expected one of ${field.enum.join(', ')}`;
   if (field.minimum !== undefined && (value as number) < field.minimum) return `Expected at least ${field.minimum}`;
   return field[RULE]?.(value as never);

@@ -7,12 +7,12 @@ import { contextOf } from '../tool-options.js';
 
 /** The path stays as it is in an AI SDK sandbox or a remote workspace, whose folder is not known here. */
 export function absolutePath(workspace: WorkspaceOf<unknown>, path: string, call: ExecuteOptions): string {
-  const session = Workspace.sessionOf(workspace);
-  if (call.experimental_sandbox != null || session.isRemote) return path;
-  return resolve(session.folderFor(contextOf(call)), path);
+  const core = Workspace.coreOf(workspace);
+  if (call.experimental_sandbox != null || core.isRemote) return path;
+  return resolve(core.folderFor(contextOf(call)), path);
 }
 
-/** The program's limits, over a mapping's defaults. What is no object is passed on, to be refused. */
+/** Lays the program's limits over a mapping's defaults. A value that is not an object is passed on, for Rust to refuse. */
 export function limitsOver(defaults: Limits, given: WorkspaceOptions['limits'] = {}): WorkspaceOptions['limits'] {
   const merged = (limits: Limits): Limits => (isRecord(limits) ? { ...defaults, ...limits } : limits);
   return typeof given === 'function' ? (context) => merged(given(context)) : merged(given);

@@ -1,9 +1,9 @@
 // Agent Dev Lab's `bash`, and its `grep` and `glob`, which in that suite run `rg` and give what it printed.
 
 import type { FoundLine, GlobData } from '../index.js';
-import { exitCodeOf, isPartOfLine, withinCap } from '../mapping/output.js';
+import { exitCodeOf, isPartOfLine, itemsThatFit } from '../mapping/output.js';
 import { type StreamingLabTool, streaming } from './agent-dev-lab-tool.js';
-import type { Kit } from './kit.js';
+import type { PresetBuilder } from './kit.js';
 
 export type LabCommand = {
   /** `false` for progress, which has the latest output in `stdout`. */
@@ -31,17 +31,17 @@ export type LabBash = StreamingLabTool<{ command: string }, LabCommand>;
 export type LabGrep = StreamingLabTool<{ pattern: string; path?: string; glob?: string }, LabSearch>;
 export type LabGlob = StreamingLabTool<{ pattern: string; path?: string }, LabSearch>;
 
-const GREP =
+const GREP_DESCRIPTION =
   'Search the content of files for a fixed string, which is no regex, and get the lines that hold it. Hidden, ignored and binary files are left out. If `truncated`, narrow the search.';
-const GLOB =
+const GLOB_DESCRIPTION =
   'Find files by name pattern, newest first. Hidden and ignored files are left out. If `truncated`, narrow the search.';
 
-/** Progress holds the last 2,000 bytes of output, less a part of a line. Under half of that, it holds all. */
+/** Progress holds the last 2,000 bytes of output, less a partial line. So progress shorter than this is all of the output. */
 const WHOLE_PROGRESS_BYTES = 1000;
 
-export function bash(kit: Kit): LabBash {
+export function bash(builder: PresetBuilder): LabBash {
   return streaming<'bash', { command: string }, LabCommand>(
-    kit.tool('bash'),
+    builder.tool('bash'),
     ({ data }) => {
       const { stdout, stderr, timedOut, truncated, outputFile } = data;
       const exitCode = exitCodeOf(data);
@@ -54,30 +54,35 @@ export function bash(kit: Kit): LabBash {
   );
 }
 
-export function grep(kit: Kit): LabGrep {
-  const tool = kit.tool('grep', { outputMode: 'content', literal: true, skipHidden: true, description: GREP });
+export function grep(builder: PresetBuilder): LabGrep {
+  const tool = builder.tool('grep', {
+    outputMode: 'content',
+    literal: true,
+    skipHidden: true,
+    description: GREP_DESCRIPTION,
+  });
   return streaming(tool, ({ data }, input, call) => {
     const { matches = [] } = data;
-    const searched = kit.absolute(String(input.path ?? ''), call);
+    const searchedPath = builder.absolutePath(String(input.path ?? ''), call);
     const row = ({ path, line, text }: FoundLine): string => {
-      const file = kit.absolute(path, call);
+      const file = builder.absolutePath(path, call);
       // `rg` does not name the file if it was given only that one.
-      return file === searched ? `${line}:${text}` : `${file}:${line}:${text}`;
+      return file === searchedPath ? `${line}:${text}` : `${file}:${line}:${text}`;
     };
-    return printed(matches.map(row), { ...data, truncated: data.truncated || matches.some(isPartOfLine) });
+    return asRipgrepOutput(matches.map(row), { ...data, truncated: data.truncated || matches.some(isPartOfLine) });
   });
 }
 
-export function glob(kit: Kit): LabGlob {
-  return streaming(kit.tool('glob', { skipHidden: true, description: GLOB }), ({ data }, _, call) => {
-    const rows = data.files.map((path) => kit.absolute(path, call));
-    return printed(rows, data);
+export function glob(builder: PresetBuilder): LabGlob {
+  return streaming(builder.tool('glob', { skipHidden: true, description: GLOB_DESCRIPTION }), ({ data }, _, call) => {
+    const rows = data.files.map((path) => builder.absolutePath(path, call));
+    return asRipgrepOutput(rows, data);
   });
 }
 
-function printed(rows: string[], found: Omit<GlobData, 'files'>): LabSearch {
+function asRipgrepOutput(rows: string[], found: Omit<GlobData, 'files'>): LabSearch {
   const { unreadable = [], hint } = found;
-  const shown = withinCap(rows);
+  const shown = itemsThatFit(rows);
   const warnings = unreadable.map((path) => `${path}: cannot be read`).concat(hint ?? []);
   const lines = (texts: string[]): string => texts.map((text) => `${text}\n`).join('');
   let exitCode = rows.length > 0 ? 0 : 1;

@@ -34,7 +34,7 @@ export type LabEnvironment = {
   };
 };
 
-/** Haft reports every limit, although its type is that of the option. */
+/** `describe_env` reports every limit, although their type marks each as optional. */
 const limitsIn = ({ limits }: DescribeEnvData) => limits as Record<keyof typeof limits, number>;
 
 export function localAccess(data: DescribeEnvData, caps: ByteCaps): LabEnvironment {

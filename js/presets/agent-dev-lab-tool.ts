@@ -13,7 +13,7 @@ export type LabTool<Input, Output> = MappedTool<Input, Output | LabError>;
 export type LabRun<Output> = AsyncGenerator<Output | LabError, void, void> & Promise<Output | LabError>;
 export type StreamingLabTool<Input, Output> = MappedTool<Input, Output | LabError, LabRun<Output>>;
 
-type Shape<Name extends ToolName, Input, Output> = (
+type ResultMapper<Name extends ToolName, Input, Output> = (
   result: OkResult<ToolData<Name>>,
   input: Input,
   call: ExecuteOptions,
@@ -23,7 +23,7 @@ export function labError(tool: string, code: ErrorCode, sentences: string): LabE
   return { error: failure(tool, code, sentences).text, code };
 }
 
-function settled<Data, Output>(
+function toLabResult<Data, Output>(
   result: FinalResult<Data>,
   shape: (result: OkResult<Data>) => Output,
 ): Output | LabError {
@@ -36,24 +36,25 @@ const toModelOutput: Target['toModelOutput'] = (argument) => {
   return { type: 'json', value: output as never };
 };
 
+/** The same tool, with each successful result mapped by `shape`. */
 export function reshaped<Name extends ToolName, Input, Output>(
   tool: Target<Name>,
-  shape: Shape<Name, Input, Output>,
+  shape: ResultMapper<Name, Input, Output>,
 ): LabTool<Input, Output> {
   const execute = async (input: Input, call?: ExecuteOptions) =>
-    settled(await tool.execute(input, call), (result) => shape(result, input, call ?? {}));
+    toLabResult(await tool.execute(input, call), (result) => shape(result, input, call ?? {}));
   return { ...tool, execute, toModelOutput } as unknown as LabTool<Input, Output>;
 }
 
-/** `progress` gives the value for the output so far of a tool that reports any. */
+/** Like `reshaped`, but `execute` is also an async generator. `progress` maps the output so far to a value to yield. */
 export function streaming<Name extends ToolName, Input, Output>(
   tool: Target<Name>,
-  shape: Shape<Name, Input, Output>,
+  shape: ResultMapper<Name, Input, Output>,
   progress?: (text: string) => Output,
 ): StreamingLabTool<Input, Output> {
   function execute(input: Input, call?: ExecuteOptions): LabRun<Output> {
     const run = tool.execute(input, call);
-    const last = run.then((result) => settled(result, (ok) => shape(ok, input, call ?? {})));
+    const last = run.then((result) => toLabResult(result, (ok) => shape(ok, input, call ?? {})));
     async function* follow(): AsyncGenerator<Output | LabError, void, void> {
       for await (const update of run) {
         if (update.status === 'running' && progress) yield progress(update.text);
@@ -66,7 +67,9 @@ export function streaming<Name extends ToolName, Input, Output>(
       return: () => generator.return(),
       throw: (error: unknown) => generator.throw(error),
       [Symbol.asyncIterator]: () => generator,
-      [Symbol.asyncDispose]: async () => void (await generator.return()),
+      [Symbol.asyncDispose]: async () => {
+        await generator.return();
+      },
     });
   }
   return { ...tool, execute, toModelOutput } as unknown as StreamingLabTool<Input, Output>;

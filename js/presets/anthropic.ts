@@ -4,7 +4,7 @@ import type { BashData, FinalResult, ToolData, ToolResult, ToolRun } from '../in
 import { approvalOf, failure, type MappedTool, type Route, type Target } from '../mapping/route.js';
 import { choice, flag, knownFields, list, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
-import { type InContext, Kit, present, type Signatures, without } from './kit.js';
+import { enabledTools, hidden, type InContext, PresetBuilder, type Signatures } from './kit.js';
 import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
 
 const EDITOR = 'str_replace_based_edit_tool';
@@ -27,12 +27,12 @@ export type AnthropicTools = {
   bash: MappedTool<{ command?: string; restart?: boolean }, ToolResult<BashData>, ToolRun<BashData>>;
 };
 
-/** In advice, each of the editor's commands goes by its own name. */
+/** Error messages call each of the editor's commands by its own name, such as `view`. */
 const SIGNATURES: Signatures = {
   read: {
     name: 'view',
     range: 'pair',
-    names: { file_path: 'path', line_range: 'view_range', ...without('column', 'pages') },
+    names: { file_path: 'path', line_range: 'view_range', ...hidden('column', 'pages') },
   },
   write: { name: 'create', names: { file_path: 'path', content: 'file_text' } },
   edit: {
@@ -40,7 +40,7 @@ const SIGNATURES: Signatures = {
     names: { file_path: 'path', old_string: 'old_str', new_string: 'new_str', replace_all: false },
   },
   insert: { names: { file_path: 'path', after_line: 'insert_line', text: 'insert_text' } },
-  bash: { names: without('timeout', 'description', 'run_in_background', 'tty') },
+  bash: { names: hidden('timeout', 'description', 'run_in_background', 'tty') },
 };
 
 /** `str_replace_based_edit_tool` and `bash`, for Anthropic's provider. */
@@ -48,13 +48,17 @@ export function anthropicTools<Context = unknown>(
   options: ProviderPresetOptions<Context> = {},
 ): InContext<AnthropicTools, Context> {
   const { sdk, ...rest } = asOptions(options);
-  const [version, kit] = [sdkVersion(sdk), new Kit(rest, {}, SIGNATURES)];
-  return present<AnthropicTools>({
-    [EDITOR]: Object.values(COMMANDS).some((name) => kit.has(name)) && {
+  const version = sdkVersion(sdk);
+  const builder = new PresetBuilder(rest, {}, SIGNATURES);
+  return enabledTools<AnthropicTools>({
+    [EDITOR]: Object.values(COMMANDS).some((name) => builder.has(name)) && {
       ...providerTool('anthropic.text_editor_20250728', EDITOR, version),
-      ...editor(kit),
+      ...editor(builder),
     },
-    bash: kit.has('bash') && { ...providerTool('anthropic.bash_20250124', 'bash', version), ...bash(kit.tool('bash')) },
+    bash: builder.has('bash') && {
+      ...providerTool('anthropic.bash_20250124', 'bash', version),
+      ...bash(builder.tool('bash')),
+    },
   });
 }
 
@@ -72,11 +76,14 @@ const EDITOR_SCHEMA = object(
   },
 );
 
-function editor(kit: Kit): AnthropicTools[typeof EDITOR] {
-  const members = Object.entries(COMMANDS).filter(([, name]) => kit.has(name));
-  const tools = new Map(members.map(([command, name]) => [command, kit.tool(name, {}, { name: EDITOR }) as Target]));
-  // It is `view` if that is there, the only one that gives images.
+function editor(builder: PresetBuilder): AnthropicTools[typeof EDITOR] {
+  const enabledCommands = Object.entries(COMMANDS).filter(([, name]) => builder.has(name));
+  const tools = new Map(
+    enabledCommands.map(([command, name]) => [command, builder.tool(name, {}, { name: EDITOR }) as Target]),
+  );
+  // The first tool shapes every result for the model. That is `view` unless it is off, and only `view` returns images.
   const first = [...tools.values()][0] as Target;
+  /** Returns the inner call, or an error message. */
   const route = (raw: unknown): Route | string => {
     const fields = knownFields(EDITOR_SCHEMA, raw);
     if (typeof fields === 'string') return fields;
@@ -94,22 +101,22 @@ function editor(kit: Kit): AnthropicTools[typeof EDITOR] {
     return { tool, input: { path, ...inputs[command as string] } };
   };
   return {
-    ...approvalOf(first, (input) => [route(input)].filter((found) => typeof found !== 'string')),
+    ...approvalOf(first, (input) => [route(input)].filter((routed) => typeof routed !== 'string')),
     description: 'View, create and edit files.',
     inputSchema: sdkSchema(EDITOR_SCHEMA),
     strict: false,
     async execute(input, options) {
-      const found = route(input);
-      if (typeof found === 'string') return failure(EDITOR, 'invalid-input', found);
-      return (await found.tool.execute(found.input, options)) as EditorResult;
+      const routed = route(input);
+      if (typeof routed === 'string') return failure(EDITOR, 'invalid-input', routed);
+      return (await routed.tool.execute(routed.input, options)) as EditorResult;
     },
     toModelOutput: first.toModelOutput,
   };
 }
 
-const NEW_SHELL = 'Each command runs in a new shell, in the working folder: `cd` and variables do not carry over.';
+const NEW_SHELL_NOTE = 'Each command runs in a new shell, in the working folder: `cd` and variables do not carry over.';
 /** The model expects one lasting shell, and cannot be given a description that says otherwise. */
-const CHANGES_SHELL = /(?:^|[\n;&|])\s*(?:cd|pushd|export|source|\.) /;
+const CHANGES_SHELL_STATE = /(?:^|[\n;&|])\s*(?:cd|pushd|export|source|\.) /;
 
 function bash(tool: Target<'bash'>): AnthropicTools['bash'] {
   const isRestart = (input: unknown): boolean => isRecord(input) && input.restart === true && !input.command;
@@ -120,9 +127,9 @@ function bash(tool: Target<'bash'>): AnthropicTools['bash'] {
     inputSchema: sdkSchema(object({}, { command: text('The command.'), restart: flag('Start a new shell.') })),
     strict: false,
     execute(input, options) {
-      if (isRestart(input)) return following(Promise.resolve(RESTARTED), [RESTARTED], NEW_SHELL);
+      if (isRestart(input)) return withNote(Promise.resolve(RESTARTED), [RESTARTED], NEW_SHELL_NOTE);
       const run = tool.execute(mapped(input), options);
-      return CHANGES_SHELL.test(String(input?.command)) ? following(run, run, NEW_SHELL) : run;
+      return CHANGES_SHELL_STATE.test(String(input?.command)) ? withNote(run, run, NEW_SHELL_NOTE) : run;
     },
     toModelOutput: tool.toModelOutput,
   };
@@ -135,15 +142,15 @@ const RESTARTED: FinalResult<BashData> = {
 };
 
 /** The run, with a note below its result. */
-function following(
+function withNote(
   last: Promise<FinalResult<BashData>>,
   updates: AsyncIterable<ToolResult<BashData>> | ToolResult<BashData>[],
   note: string,
 ): ToolRun<BashData> {
-  const noted = <Result extends ToolResult<BashData>>(result: Result): Result =>
+  const addNote = <Result extends ToolResult<BashData>>(result: Result): Result =>
     result.status === 'ok' ? { ...result, text: `${result.text}\n[${note}]` } : result;
   async function* follow(): AsyncGenerator<ToolResult<BashData>> {
-    for await (const update of updates) yield noted(update);
+    for await (const update of updates) yield addNote(update);
   }
-  return Object.assign(last.then(noted), { [Symbol.asyncIterator]: follow });
+  return Object.assign(last.then(addNote), { [Symbol.asyncIterator]: follow });
 }

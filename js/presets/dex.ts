@@ -2,12 +2,12 @@
 
 import { basename } from 'node:path';
 import type { ErrorResult, FinalResult, FoundLine, OkResult, ReadData, ToolData, ToolName } from '../index.js';
-import { exitCodeOf, isPartOfLine, withinCap } from '../mapping/output.js';
+import { exitCodeOf, isPartOfLine, itemsThatFit } from '../mapping/output.js';
 import { approvalOf, failure, type MappedTool, type Route, type Target } from '../mapping/route.js';
 import { choice, flag, knownFields, number, object, sdkSchema, text } from '../mapping/schema.js';
 import { outputIn } from '../model-output.js';
 import { isRecord } from '../options.js';
-import { type InContext, Kit, type PresetOptions, present, type Signatures, without } from './kit.js';
+import { enabledTools, hidden, type InContext, PresetBuilder, type PresetOptions, type Signatures } from './kit.js';
 
 export type DexError = { type: 'error-text'; value: string };
 export type DexJson<Value> = { type: 'json'; value: Value } | DexError;
@@ -63,13 +63,13 @@ export type DexTools = {
 const MEGABYTE = 1024 * 1024;
 const MAX_RESULTS = 100;
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp', 'image/gif'];
-const READING = { verbatim: true, binary: 'attach', imageFormat: 'jpeg', maxFileBytes: 10 * MEGABYTE };
+const READ_OPTIONS = { verbatim: true, binary: 'attach', imageFormat: 'jpeg', maxFileBytes: 10 * MEGABYTE };
 const IMAGE_SIGNATURE = {
   name: 'read_image',
   range: 'offset',
-  names: { file_path: 'path', ...without('offset', 'limit', 'column', 'pages') },
+  names: { file_path: 'path', ...hidden('offset', 'limit', 'column', 'pages') },
 } as const;
-const SEARCH = { skipFolders: ['node_modules', '.git', 'dist'], includeIgnored: true };
+const SEARCH_OPTIONS = { skipFolders: ['node_modules', '.git', 'dist'], includeIgnored: true };
 const SEARCH_NAMES = { head_limit: 'maxResults', include_ignored: false } as const;
 const EDIT_FILE = {
   name: 'edit_file',
@@ -84,11 +84,11 @@ const EDIT_FILE = {
 const SIGNATURES: Signatures = {
   read: {
     range: 'lines',
-    names: { file_path: 'path', start_line: 'lineStart', end_line: 'lineEnd', ...without('column', 'pages') },
+    names: { file_path: 'path', start_line: 'lineStart', end_line: 'lineEnd', ...hidden('column', 'pages') },
   },
   write: { name: 'write_file', names: { file_path: 'path' } },
   multi_edit: EDIT_FILE,
-  // Advice to use `edit` holds for this tool too.
+  // Where a message advises `edit`, it must name `edit_file` too.
   edit: { name: EDIT_FILE.name },
   glob: { name: 'search', names: SEARCH_NAMES },
   grep: {
@@ -96,35 +96,42 @@ const SIGNATURES: Signatures = {
     names: {
       ...SEARCH_NAMES,
       ignore_case: 'caseInsensitive',
-      ...without('glob', 'type', 'output_mode', 'literal', 'multiline', 'context', 'before', 'after', 'offset'),
+      ...hidden('glob', 'type', 'output_mode', 'literal', 'multiline', 'context', 'before', 'after', 'offset'),
     },
   },
-  bash: { names: { timeout: 'timeoutMs', ...without('description', 'run_in_background', 'tty') } },
+  bash: { names: { timeout: 'timeoutMs', ...hidden('description', 'run_in_background', 'tty') } },
 };
 
 /** `read`, `read_image`, `write_file`, `edit_file`, `search` and `bash`, with that suite's inputs and results. */
 export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}): InContext<DexTools, Context> {
-  const kit = new Kit(options, { readBeforeWrite: false }, SIGNATURES);
-  return present<DexTools>({
-    read: kit.has('read') && reshaped(kit.tool('read', { ...READING, description: READ }), content),
+  const builder = new PresetBuilder(options, { readBeforeWrite: false }, SIGNATURES);
+  return enabledTools<DexTools>({
+    read:
+      builder.has('read') &&
+      reshaped(builder.tool('read', { ...READ_OPTIONS, description: READ_DESCRIPTION }), toDexContent),
     read_image:
-      kit.has('read') && reshaped(kit.tool('read', { ...READING, description: READ_IMAGE }, IMAGE_SIGNATURE), image),
+      builder.has('read') &&
+      reshaped(
+        builder.tool('read', { ...READ_OPTIONS, description: READ_IMAGE_DESCRIPTION }, IMAGE_SIGNATURE),
+        toDexImage,
+      ),
     write_file:
-      kit.has('write') &&
-      reshaped(kit.tool('write'), ({ data: { bytesWritten, created } }) => json({ bytesWritten, created })),
+      builder.has('write') &&
+      reshaped(builder.tool('write'), ({ data: { bytesWritten, created } }) => json({ bytesWritten, created })),
     edit_file:
-      kit.has('multi_edit') &&
-      reshaped(kit.tool('multi_edit', { matchers: ['exact'], verbatim: true, description: EDIT }), ({ data }, input) =>
-        json({ appliedEdits: editCount(input) ?? data.replacements }),
+      builder.has('multi_edit') &&
+      reshaped(
+        builder.tool('multi_edit', { matchers: ['exact'], verbatim: true, description: EDIT_DESCRIPTION }),
+        ({ data }, input) => json({ appliedEdits: editCount(input) ?? data.replacements }),
       ),
     search:
-      kit.has('grep') &&
-      kit.has('glob') &&
-      search(kit.tool('grep', { ...SEARCH, outputMode: 'content' }), kit.tool('glob', SEARCH)),
+      builder.has('grep') &&
+      builder.has('glob') &&
+      search(builder.tool('grep', { ...SEARCH_OPTIONS, outputMode: 'content' }), builder.tool('glob', SEARCH_OPTIONS)),
     bash:
-      kit.has('bash') &&
-      // The shell of a remote workspace is the far side's to choose.
-      reshaped(kit.tool('bash', kit.isRemote ? {} : { shell: '/bin/sh' }), ({ data }) => {
+      builder.has('bash') &&
+      // In a remote workspace, only the server can choose the shell.
+      reshaped(builder.tool('bash', builder.isRemote ? {} : { shell: '/bin/sh' }), ({ data }) => {
         const { stdout, stderr, timedOut, truncated, outputFile } = data;
         const cut = { ...(truncated && { truncated }), ...(outputFile && { outputFile }) };
         return json({ stdout, stderr, exitCode: exitCodeOf(data), timedOut, ...cut });
@@ -132,10 +139,10 @@ export function dexTools<Context = unknown>(options: PresetOptions<Context> = {}
   });
 }
 
-const READ =
+const READ_DESCRIPTION =
   'Read a text file, an image or a binary file. Text comes whole, up to 10 MB: for a large file, pick lines with `lineStart` and `lineEnd`.';
-const READ_IMAGE = 'Read a PNG, JPEG, WebP or GIF image, scaled to fit 1080p. `read` does this too.';
-const EDIT =
+const READ_IMAGE_DESCRIPTION = 'Read a PNG, JPEG, WebP or GIF image, scaled to fit 1080p. `read` does this too.';
+const EDIT_DESCRIPTION =
   'Make edits to one existing file, all or none. Each `oldString` must appear exactly once in the file as it is now, unless `replaceAll` is set, and they must not overlap.';
 
 const json = <Value>(value: Value): DexJson<Value> => ({ type: 'json', value });
@@ -146,32 +153,35 @@ const refusal = (tool: string, code: string, sentences: string): DexError => ({
   value: `Error [${tool}:${code}]: ${sentences}`,
 });
 
-const noFile = (tool: string, path: string): DexError =>
+const folderError = (tool: string, path: string): DexError =>
   refusal(tool, 'not-a-regular-file', `${path} is a folder. Name a file inside it.`);
 
-function image(result: OkResult<ReadData>): DexContent {
+function toDexImage(result: OkResult<ReadData>): DexContent {
   const { data } = result;
-  if (data.kind === 'folder') return noFile('read_image', data.path);
-  if (data.kind === 'image' && IMAGE_TYPES.includes(data.mediaType)) return content(result);
+  if (data.kind === 'folder') return folderError('read_image', data.path);
+  if (data.kind === 'image' && IMAGE_TYPES.includes(data.mediaType)) return toDexContent(result);
   const sentences = `${data.path} is not a PNG, JPEG, WebP or GIF image. Use \`read\`.`;
   return refusal('read_image', 'unsupported-image-type', sentences);
 }
 
-/** With the suite's own name for the fault, where it has one. */
-function dexError({ code, text }: ErrorResult): DexError {
-  // A gate's refusal has the same code as a path's.
-  const denied = text.includes(' is outside what may be ') ? 'path-outside-cwd' : code;
-  const unsupported = text.includes(' cannot be decoded') ? 'unsupported-image-type' : code;
-  const names = { 'not-found': 'file-not-found', 'not-a-file': 'not-a-regular-file', denied, unsupported };
-  const spoken = names[code as keyof typeof names] ?? code;
-  return { type: 'error-text', value: text.replace(`:${code}]`, `:${spoken}]`) };
+/** The suite's own name for a failure, or Haft's code if it has none. */
+function dexCodeOf({ code, reason }: ErrorResult): string {
+  if (reason === 'outside-allow-read' || reason === 'outside-allow-write') return 'path-outside-cwd';
+  if (reason === 'unsupported-image') return 'unsupported-image-type';
+  if (code === 'not-found') return 'file-not-found';
+  if (code === 'not-a-file') return 'not-a-regular-file';
+  return code;
 }
 
-function content({ text, data, media = [] }: OkResult<ReadData>): DexContent {
-  if (data.kind === 'folder') return noFile('read', data.path);
+function dexError(error: ErrorResult): DexError {
+  return { type: 'error-text', value: error.text.replace(`:${error.code}]`, `:${dexCodeOf(error)}]`) };
+}
+
+function toDexContent({ text, data, media = [] }: OkResult<ReadData>): DexContent {
+  if (data.kind === 'folder') return folderError('read', data.path);
   if (data.kind === 'text') {
     const lines = data.content ?? '';
-    // Ranges join with a line feed.
+    // A range that has more after it ends without its line feed, so that ranges can be joined with one.
     return { type: 'text', value: data.next === undefined ? lines : lines.replace(/\n$/, '') };
   }
   if (media.length === 0) return { type: 'text', value: text };
@@ -184,7 +194,7 @@ function content({ text, data, media = [] }: OkResult<ReadData>): DexContent {
   return { type: 'content', value: [{ type: 'text', text }, ...parts] };
 }
 
-/** Only the tool behind it knows which shape the SDK at hand wants for media. */
+/** Media goes back through the inner tool's `toModelOutput`, which knows the shape that the SDK in use wants. */
 function modelOutput(tool: Pick<Target, 'toModelOutput'>): Target['toModelOutput'] {
   return (argument) => {
     const output = outputIn(argument);
@@ -232,6 +242,7 @@ const SEARCH_SCHEMA = object(
 );
 
 function search(grep: Target<'grep'>, glob: Target<'glob'>): DexTools['search'] {
+  /** Returns the inner call, or an error message. */
   const route = (raw: unknown): Route<'grep'> | Route<'glob'> | string => {
     const fields = knownFields(SEARCH_SCHEMA, raw);
     if (typeof fields === 'string') return fields;
@@ -241,29 +252,29 @@ function search(grep: Target<'grep'>, glob: Target<'glob'>): DexTools['search'] 
     return mode === 'find' ? { tool: glob, input } : '`mode` must be "grep" or "find". Correct it and call again.';
   };
   return {
-    ...approvalOf(grep, (input) => [route(input)].filter((found) => typeof found !== 'string')),
+    ...approvalOf(grep, (input) => [route(input)].filter((routed) => typeof routed !== 'string')),
     description:
       'Search the content of files with a regex, or their paths with a glob. It skips node_modules, .git and dist, unless `path` leads into one. If `truncated`, narrow the search or raise `maxResults`.',
     inputSchema: sdkSchema(SEARCH_SCHEMA),
     strict: false,
     async execute(input, options) {
-      const found = route(input);
+      const routed = route(input);
       const result: FinalResult<ToolData<'grep'>> =
-        typeof found === 'string'
-          ? failure('search', 'invalid-input', found)
-          : await found.tool.execute(found.input, options);
+        typeof routed === 'string'
+          ? failure('search', 'invalid-input', routed)
+          : await routed.tool.execute(routed.input, options);
       if (result.status === 'error') return dexError(result);
       const { matches, files = [], truncated, unreadable, hint } = result.data;
       const omissions = { ...(unreadable && { unreadable }), ...(hint && { hint }) };
-      return json({ ...fitted(matches?.map(flagged) ?? files, truncated), ...omissions });
+      return json({ ...capMatches(matches?.map(toDexMatch) ?? files, truncated), ...omissions });
     },
     toModelOutput: modelOutput(grep),
   };
 }
 
-const flagged = (match: FoundLine): DexMatch => (isPartOfLine(match) ? { ...match, truncated: true } : match);
+const toDexMatch = (match: FoundLine): DexMatch => (isPartOfLine(match) ? { ...match, truncated: true } : match);
 
-function fitted<Items extends unknown[]>(items: Items, truncated: boolean): { matches: Items; truncated: boolean } {
-  const matches = withinCap(items) as Items;
+function capMatches<Items extends unknown[]>(items: Items, truncated: boolean): { matches: Items; truncated: boolean } {
+  const matches = itemsThatFit(items) as Items;
   return { matches, truncated: truncated || matches.length < items.length };
 }

@@ -1,12 +1,11 @@
-// What the presets share: one workspace, and tools on it whose advice names only each other.
+// What the presets share: one workspace, and tools on it whose error messages name only the preset's own tools.
 
-import { neverSuspending } from '../gate.js';
+import { denyingSuspensions } from '../denial.js';
 import * as haft from '../index.js';
 import {
   type ExecuteOptions,
   type Signature,
   type ToolName,
-  type ToolOptionsByKey,
   Workspace,
   type WorkspaceOf,
   type WorkspaceOptions,
@@ -15,6 +14,7 @@ import type { Target } from '../mapping/route.js';
 import { absolutePath, limitsOver } from '../mapping/workspace.js';
 import { asOptions, isRecord, refuseFailedLookups } from '../options.js';
 import type { ContextSchema } from '../sdk-schema.js';
+import { optionKey } from '../tool-options.js';
 
 /** A workspace's options, or a `workspace`, which then settles them all. */
 export type PresetOptions<Context = unknown> =
@@ -26,26 +26,27 @@ export type InContext<Tools, Context> = {
 };
 
 const FACTORIES = {
-  read: ['read', haft.createRead],
-  write: ['write', haft.createWrite],
-  edit: ['edit', haft.createEdit],
-  multi_edit: ['multiEdit', haft.createMultiEdit],
-  insert: ['insert', haft.createInsert],
-  apply_patch: ['applyPatch', haft.createApplyPatch],
-  glob: ['glob', haft.createGlob],
-  grep: ['grep', haft.createGrep],
-  bash: ['bash', haft.createBash],
-  web_fetch: ['webFetch', haft.createWebFetch],
-  describe_env: ['describeEnv', haft.createDescribeEnv],
-} as const satisfies Partial<Record<ToolName, [keyof ToolOptionsByKey, unknown]>>;
+  read: haft.createRead,
+  write: haft.createWrite,
+  edit: haft.createEdit,
+  multi_edit: haft.createMultiEdit,
+  insert: haft.createInsert,
+  apply_patch: haft.createApplyPatch,
+  glob: haft.createGlob,
+  grep: haft.createGrep,
+  bash: haft.createBash,
+  web_fetch: haft.createWebFetch,
+  describe_env: haft.createDescribeEnv,
+} as const satisfies Partial<Record<ToolName, unknown>>;
 
-type Member = keyof typeof FACTORIES;
-export type Signatures = Partial<Record<Member, Signature>>;
+type PresetToolName = keyof typeof FACTORIES;
+export type Signatures = Partial<Record<PresetToolName, Signature>>;
 
 /** A preset's defaults for a workspace of its own. */
 type Defaults = Pick<WorkspaceOptions, 'readBeforeWrite' | 'media'> & { limits?: haft.Limits };
 
-export class Kit {
+/** Makes the tools of Haft's that one preset is built from. */
+export class PresetBuilder {
   readonly #workspace: WorkspaceOf<unknown>;
   readonly #signatures: Signatures;
 
@@ -56,41 +57,49 @@ export class Kit {
   }
 
   get isRemote(): boolean {
-    return Workspace.sessionOf(this.#workspace).isRemote;
+    return Workspace.coreOf(this.#workspace).isRemote;
   }
 
-  absolute(path: string, call: ExecuteOptions): string {
+  absolutePath(path: string, call: ExecuteOptions): string {
     return absolutePath(this.#workspace, path, call);
   }
 
-  /** Whether the workspace has not left the tool out. */
-  has(name: Member): boolean {
-    const session = Workspace.sessionOf(this.#workspace);
-    return name === 'web_fetch' ? session.native.defaultNames().includes(name) : this.#ownOptions(name) !== false;
+  /** Whether the workspace's options leave the tool on. `web_fetch` also needs the network. */
+  has(name: PresetToolName): boolean {
+    if (name === 'web_fetch') return Workspace.coreOf(this.#workspace).native.defaultNames().includes(name);
+    return this.#programOptions(name) !== false;
   }
 
-  /** The program's options for the tool win over the preset's. `own` changes its signature for itself alone. */
-  tool<Name extends Member>(name: Name, options: object = {}, own: Signature = {}): Target<Name> {
-    const others = Object.entries(this.#signatures).filter(([other]) => this.has(other as Member));
-    const signature = { ...this.#signatures[name], ...own, alongside: Object.fromEntries(others) };
-    const factory = FACTORIES[name][1] as (options: object) => unknown;
+  /**
+   * The program's options for the tool win over `options`. `signatureOverrides` apply to this one tool: the messages of
+   * the other tools still use the preset's signature for it.
+   */
+  tool<Name extends PresetToolName>(
+    name: Name,
+    options: object = {},
+    signatureOverrides: Signature = {},
+  ): Target<Name> {
+    const others = Object.entries(this.#signatures).filter(([other]) => this.has(other as PresetToolName));
+    const signature = { ...this.#signatures[name], ...signatureOverrides, alongside: Object.fromEntries(others) };
+    const factory = FACTORIES[name] as (options: object) => unknown;
     return factory({
       ...options,
-      ...(this.#ownOptions(name) || {}),
+      ...(this.#programOptions(name) || {}),
       signature,
       workspace: this.#workspace,
     }) as Target<Name>;
   }
 
-  #ownOptions(name: Member): unknown {
-    return Workspace.sessionOf(this.#workspace).options[FACTORIES[name][0]];
+  #programOptions(name: PresetToolName): unknown {
+    return Workspace.coreOf(this.#workspace).options[optionKey(name)];
   }
 }
 
 /** A `workspace` may have signatures for its own tools. In a preset's options one could only be ignored. */
 function refuseSignatures(options: object): void {
-  for (const [key, own] of Object.entries(options)) {
-    if (isRecord(own) && own.signature !== undefined && Object.values(FACTORIES).some(([name]) => name === key)) {
+  const toolKeys = Object.keys(FACTORIES).map(optionKey);
+  for (const [key, value] of Object.entries(options)) {
+    if (toolKeys.includes(key) && isRecord(value) && value.signature !== undefined) {
       throw new TypeError(`@haft/tools: \`${key}.signature\` cannot be given to a preset, which names its own tools`);
     }
   }
@@ -109,19 +118,21 @@ function workspaceOf(
       ...defaults,
       ...Object.fromEntries(given),
       limits: limitsOver(defaults.limits ?? {}, limits),
-      gate: typeof gate === 'function' ? neverSuspending(gate) : gate,
+      gate: typeof gate === 'function' ? denyingSuspensions(gate) : gate,
     });
   }
-  if (given[0] !== undefined)
-    throw new TypeError(`@haft/tools: \`${given[0][0]}\` cannot be given with \`workspace\`, which settles it`);
+  const [misplaced] = given.map(([name]) => name);
+  if (misplaced !== undefined) {
+    throw new TypeError(`@haft/tools: \`${misplaced}\` cannot be given with \`workspace\`, which settles it`);
+  }
   return workspace;
 }
 
-/** The tools that are there. The type has them all, as it does for a workspace's. */
-export function present<Tools extends object>(tools: { [Name in keyof Tools]: Tools[Name] | false }): Tools {
+/** Drops the entries that are `false`. The type keeps them all, as the type of a workspace's tools does. */
+export function enabledTools<Tools extends object>(tools: { [Name in keyof Tools]: Tools[Name] | false }): Tools {
   return Object.fromEntries(Object.entries(tools).filter(([, tool]) => tool !== false)) as Tools;
 }
 
-/** Hides each of these fields. */
-export const without = (...fields: string[]): Record<string, false> =>
+/** The part of a signature's `names` that hides these input fields. */
+export const hidden = (...fields: string[]): Record<string, false> =>
   Object.fromEntries(fields.map((field) => [field, false]));

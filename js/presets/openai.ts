@@ -5,7 +5,7 @@ import { exitCodeOf, withoutMiddle } from '../mapping/output.js';
 import { approvalOf, type MappedTool, type Target } from '../mapping/route.js';
 import { choice, list, number, object, repairedChoice, sdkSchema, text } from '../mapping/schema.js';
 import { asOptions, isRecord } from '../options.js';
-import { type InContext, Kit, present, type Signatures, without } from './kit.js';
+import { enabledTools, hidden, type InContext, PresetBuilder, type Signatures } from './kit.js';
 import { type ProviderPresetOptions, providerTool, sdkVersion } from './provider-tool.js';
 
 export type PatchOperation =
@@ -34,20 +34,23 @@ export function openaiTools<Context = unknown>(
 ): InContext<OpenaiTools, Context> {
   const { sdk, ...rest } = asOptions(options);
   const version = sdkVersion(sdk);
-  // The provider renames the field on its way from the model.
-  const timeout = version === 5 ? 'timeoutMs' : 'timeout_ms';
+  // Messages must use the name that the model sends. From AI SDK 6 on, the provider renames that to `timeoutMs`.
+  const timeoutName = version === 5 ? 'timeoutMs' : 'timeout_ms';
   const signatures: Signatures = {
     apply_patch: {},
     bash: {
       name: 'shell',
-      names: { command: 'commands', timeout, ...without('description', 'run_in_background', 'tty') },
+      names: { command: 'commands', timeout: timeoutName, ...hidden('description', 'run_in_background', 'tty') },
     },
   };
-  const kit = new Kit(rest, { readBeforeWrite: false }, signatures);
-  const declared = (name: string): object => (version === 5 ? {} : providerTool(`openai.${name}`, name, version));
-  return present<OpenaiTools>({
-    apply_patch: kit.has('apply_patch') && { ...declared('apply_patch'), ...applyPatch(kit.tool('apply_patch')) },
-    shell: kit.has('bash') && { ...declared('shell'), ...shell(kit.tool('bash'), timeout) },
+  const builder = new PresetBuilder(rest, { readBeforeWrite: false }, signatures);
+  const providerFields = (name: string): object => (version === 5 ? {} : providerTool(`openai.${name}`, name, version));
+  return enabledTools<OpenaiTools>({
+    apply_patch: builder.has('apply_patch') && {
+      ...providerFields('apply_patch'),
+      ...applyPatch(builder.tool('apply_patch')),
+    },
+    shell: builder.has('bash') && { ...providerFields('shell'), ...shell(builder.tool('bash'), timeoutName) },
   });
 }
 
@@ -68,7 +71,7 @@ const PATCH_SCHEMA = object({
   ),
 });
 
-/** The operation as a whole patch; or what is wrong with it. */
+/** Turns the operation into the input of `apply_patch`, or returns an error message. */
 function patchOf(input: unknown): { patch: string } | string {
   const { type, path, diff } =
     isRecord(input) && isRecord(input.operation) ? input.operation : ({} as Record<string, unknown>);
@@ -76,7 +79,7 @@ function patchOf(input: unknown): { patch: string } | string {
   if (verb === undefined || typeof path !== 'string' || /[\r\n]/.test(path)) {
     return `\`operation\` needs a \`type\` (${[...VERBS.keys()].join(', ')}) and a \`path\` on one line. Correct it and call again.`;
   }
-  // A patch's header loses them, and would then name another file.
+  // A patch's header is trimmed, so such a path would name another file.
   if (path !== path.trim()) return '`path` starts or ends with a space. Correct it and call again.';
   if (verb !== 'Delete' && typeof diff !== 'string') return '`diff` is missing. Give it and call again.';
   const lines = verb === 'Delete' ? [] : String(diff).split('\n');
@@ -89,9 +92,10 @@ function patchOf(input: unknown): { patch: string } | string {
 
 function applyPatch(tool: Target<'apply_patch'>): OpenaiTools['apply_patch'] {
   return {
-    ...approvalOf(tool, (raw) =>
-      [patchOf(raw)].flatMap((input) => (typeof input === 'string' ? [] : [{ tool, input }])),
-    ),
+    ...approvalOf(tool, (raw) => {
+      const input = patchOf(raw);
+      return typeof input === 'string' ? [] : [{ tool, input }];
+    }),
     description: 'Create, update or delete one file.',
     inputSchema: sdkSchema(PATCH_SCHEMA),
     strict: false,
@@ -111,7 +115,7 @@ const SHELL_SCHEMA = object({
   ),
 });
 
-const failed = (stderr: string): ShellOutput => ({ stdout: '', stderr, outcome: { type: 'exit', exitCode: 1 } });
+const failedOutput = (stderr: string): ShellOutput => ({ stdout: '', stderr, outcome: { type: 'exit', exitCode: 1 } });
 
 function shell(tool: Target<'bash'>, timeoutName: string): OpenaiTools['shell'] {
   const actionOf = (input: unknown): Record<string, unknown> =>
@@ -129,9 +133,10 @@ function shell(tool: Target<'bash'>, timeoutName: string): OpenaiTools['shell'] 
     inputSchema: sdkSchema(SHELL_SCHEMA),
     strict: false,
     async execute(input, options) {
-      const asked = actionOf(input).maxOutputLength;
-      const most = typeof asked === 'number' && asked > 0 ? Math.ceil(asked) : undefined;
-      const cut = (text: string): string => withoutMiddle(text, most ?? text.length);
+      const requestedLength = actionOf(input).maxOutputLength;
+      const maxChars =
+        typeof requestedLength === 'number' && requestedLength > 0 ? Math.ceil(requestedLength) : undefined;
+      const cut = (text: string): string => withoutMiddle(text, maxChars ?? text.length);
       const output: ShellOutput[] = [];
       let isRefused = false;
       for (const route of routes(input)) {
@@ -139,7 +144,7 @@ function shell(tool: Target<'bash'>, timeoutName: string): OpenaiTools['shell'] 
         const result = isRefused ? undefined : await tool.execute(route.input, options);
         if (result?.status !== 'ok') {
           isRefused = true;
-          output.push(failed(result?.text ?? 'Not run, because an earlier command could not be.'));
+          output.push(failedOutput(result?.text ?? 'Not run, because an earlier command could not be.'));
           continue;
         }
         const { stdout, stderr, timedOut, outputFile } = result.data;
@@ -150,8 +155,8 @@ function shell(tool: Target<'bash'>, timeoutName: string): OpenaiTools['shell'] 
         output.push({ stdout: cut(stdout), stderr: cut(stderr) + note, outcome });
       }
       if (output.length === 0)
-        output.push(failed('Error [shell:invalid-input]: `commands` is empty. Give at least one.'));
-      return { output, ...(most !== undefined && { maxOutputLength: most }) };
+        output.push(failedOutput('Error [shell:invalid-input]: `commands` is empty. Give at least one.'));
+      return { output, ...(maxChars !== undefined && { maxOutputLength: maxChars }) };
     },
   };
 }

@@ -1,4 +1,4 @@
-// What makes a provider's package declare one of its own tools, which differs between versions of the SDK.
+// The fields that make a provider's package declare one of its built-in tools. They differ between versions of the SDK.
 
 import { installedSdkVersion } from '../sdk-version.js';
 import type { PresetOptions } from './kit.js';
@@ -14,7 +14,7 @@ export function sdkVersion(sdk: unknown): number {
   throw new TypeError('@haft/tools: `sdk` must be 5, 6 or 7');
 }
 
-/** Version 5 throws on the later type, and later versions on 5's. */
+/** AI SDK 5 throws on the type `provider`, and later versions throw on `provider-defined`. */
 export function providerTool(id: string, name: string, version: number): object {
   return version === 5
     ? { type: 'provider-defined', id, name, args: {} }

@@ -1,15 +1,17 @@
-// A native workspace, with the options that only JavaScript can hold.
+// The state behind a `Workspace` or a standalone tool: the addon's workspace, and the options that cannot be sent to
+// Rust because they are functions or objects.
 
 import { promises as disk } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { BackEnds } from './back-ends.js';
 import { BoundTool } from './bound-tool.js';
 import { type Request, type Started, start } from './call.js';
+import { denyingSuspensions } from './denial.js';
 import { absoluteFolder } from './folder.js';
-import { Gatekeeper, neverSuspending } from './gate.js';
-import { GateOrder } from './gate-order.js';
+import { Gatekeeper, type Starting } from './gate.js';
+import { GateQueue } from './gate-order.js';
 import type { NeedsApproval } from './gate-types.js';
-import { host, JobEvents, listener, withoutRegExps } from './host.js';
+import { expandRegExps, guardedListener, hostInfo, JobEvents } from './host.js';
 import { MAKE_NATIVE, type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
 import {
   asOptions,
@@ -26,19 +28,20 @@ import { pack } from './transport.js';
 import type { CallOptions, ToolName, WorkspaceOptions } from './types.js';
 import { warnOfException } from './warnings.js';
 
-export class Session<Context> {
+export class WorkspaceCore<Context> {
   readonly native: NativeWorkspace;
-  /** As they were given. */
+  /** The options as the program gave them, without those that this class handles itself. */
   readonly options: Record<string, unknown>;
-  /** Absent if nobody watches the calls. */
+  /** `undefined` unless there is a `gate` or an `onEvent`. */
   readonly gatekeeper: Gatekeeper<Context> | undefined;
   readonly needsApproval: NeedsApproval<Context> | undefined;
   /** The queue of the calls that wait for an answer from `needsApproval`. */
-  readonly approvalOrder = new GateOrder();
+  readonly approvalQueue = new GateQueue();
   readonly backEnds: BackEnds;
   readonly isRemote: boolean;
   isClosed = false;
-  readonly #moving: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits' | 'env'>;
+  /** The options that may be functions of a call's context. */
+  readonly #dynamicOptions: Pick<WorkspaceOptions<Context>, 'cwd' | 'limits' | 'env'>;
   readonly #jobEvents: JobEvents | undefined;
   readonly #folder: string;
   readonly #fs: unknown;
@@ -46,72 +49,67 @@ export class Session<Context> {
 
   constructor(options: WorkspaceOptions<Context>, kind: 'workspace' | 'standalone') {
     const { cwd, limits, allowEnv, gate, onEvent, needsApproval, fs, runner, ...rest } = asOptions(options);
-    const emit = listener(optionalFunction('onEvent', onEvent));
+    const emit = guardedListener(optionalFunction('onEvent', onEvent));
     if (optionalFunction('gate', gate) !== undefined || emit !== undefined) {
-      this.gatekeeper = new Gatekeeper(
-        gate && kind === 'standalone' ? neverSuspending(gate) : gate,
-        emit ?? (() => {}),
-      );
+      const effectiveGate = gate && kind === 'standalone' ? denyingSuspensions(gate) : gate;
+      this.gatekeeper = new Gatekeeper(effectiveGate, emit ?? (() => {}));
     }
     this.needsApproval =
       typeof needsApproval === 'boolean' ? needsApproval : optionalFunction('needsApproval', needsApproval);
     this.#jobEvents = emit && new JobEvents(emit);
     this.options = rest;
-    this.#moving = { cwd, limits, env: rest.env };
+    this.#dynamicOptions = { cwd, limits, env: rest.env };
     this.#fs = fs;
     this.#folder = absoluteFolder(typeof cwd === 'string' ? cwd : '.', this.#fs);
     this.backEnds = blamingOptions(() => new BackEnds(fs, runner));
-    // With `fs` a relative path starts at the root, which here is the whole disk's.
-    if (
-      (fs as Partial<typeof disk> | undefined)?.readFile === disk.readFile &&
-      typeof cwd !== 'function' &&
-      !isAbsolute(String(cwd))
-    ) {
+    // With `fs`, a relative `cwd` starts at the root. For `node:fs/promises` that is the root of the whole disk.
+    const isLocalDisk = (fs as Partial<typeof disk> | undefined)?.readFile === disk.readFile;
+    if (isLocalDisk && typeof cwd !== 'function' && !isAbsolute(String(cwd))) {
       throw new TypeError('@haft/tools: with `node:fs/promises` as `fs`, `cwd` must be an absolute path');
     }
     refuseFailedLookups(options);
     const origin = JSON.stringify({
       isStandalone: kind === 'standalone',
       hasMovingCwd: typeof cwd === 'function',
-      host: host(),
-      backEnds: this.backEnds.plain,
+      host: hostInfo(),
+      backEnds: this.backEnds.descriptor,
     });
     this.isRemote = MAKE_NATIVE in options;
     const makeNative = nativeMaker(options);
     this.native = blamingOptions(() => {
       const plain = {
         ...Object.fromEntries(Object.entries(rest).map(([key, value]) => [key, plainOptions(key, value)])),
-        allowEnv: withoutRegExps(allowEnv),
+        allowEnv: expandRegExps(allowEnv),
         network: plainNetwork(rest.network),
         cwd: typeof cwd === 'function' ? undefined : cwd,
         limits: typeof limits === 'function' ? undefined : limits,
         env: typeof rest.env === 'function' ? undefined : rest.env,
       };
-      return makeNative(optionsJson(plain), origin, this.#jobEvents?.hear, this.backEnds.memory);
+      return makeNative(optionsJson(plain), origin, this.#jobEvents?.onJsonEvent, this.backEnds.memory);
     });
   }
 
-  /** Asks the options that are functions. It throws if one of them does. */
+  /** Calls `cwd` and `limits`, where they are functions. It throws if one of them does. */
   settingsFor(context: Context): { cwd?: string; limits?: object } {
-    const { cwd, limits } = this.#moving;
+    const { cwd, limits } = this.#dynamicOptions;
     return {
-      ...(typeof cwd === 'function' && { cwd: pathOf(askOption('cwd', cwd, context)) }),
-      ...(typeof limits === 'function' && { limits: limitsOf(askOption('limits', limits, context)) }),
+      ...(typeof cwd === 'function' && { cwd: checkedPath(callOption('cwd', cwd, context)) }),
+      ...(typeof limits === 'function' && { limits: checkedLimits(callOption('limits', limits, context)) }),
     };
   }
 
-  /** Asks `env`, if that is a function, for one command. It throws as `settingsFor` does. */
+  /** Calls `env` for one command, if that option is a function. It throws as `settingsFor` does. */
   envFor(context: Context): { env?: object } {
-    const { env } = this.#moving;
-    return typeof env === 'function' ? { env: variablesOf(askOption('env', env, context)) } : {};
+    const { env } = this.#dynamicOptions;
+    return typeof env === 'function' ? { env: checkedVariables(callOption('env', env, context)) } : {};
   }
 
-  /** What a `cwd` function gives, for a method of the workspace. Without such a function it is `undefined`. */
-  movingFolder(context: Context | undefined): string | undefined {
-    const { cwd } = this.#moving;
+  /** Calls `cwd` for a method of the workspace. Returns `undefined` if `cwd` is not a function. */
+  dynamicFolder(context: Context | undefined): string | undefined {
+    const { cwd } = this.#dynamicOptions;
     if (typeof cwd !== 'function') return undefined;
     try {
-      return pathOf(cwd(context as Context));
+      return checkedPath(cwd(context as Context));
     } catch (cause) {
       throw new TypeError('@haft/tools: `cwd` gave no folder; pass the `context` that it needs', { cause });
     }
@@ -122,11 +120,11 @@ export class Session<Context> {
     return absoluteFolder(this.settingsFor(context).cwd ?? this.#folder, this.#fs);
   }
 
-  /** Makes a call of the program's own, in the sandbox that `options` bring. */
+  /** Starts a call that the program makes for itself, in the AI SDK sandbox of `options` if there is one. */
   start<Data>(tool: NativeTool, input: object, request: Request, options?: CallOptions<Context>): Started<Data> {
     const sandbox = options?.experimental_sandbox;
-    const whole = { ...request, ...this.backEnds.request(sandbox, this.native) };
-    return start(tool, pack(input), whole, options?.abortSignal, this.backEnds.answerers(sandbox));
+    const fullRequest = { ...request, ...this.backEnds.request(sandbox, this.native) };
+    return start(tool, pack(input), fullRequest, options?.abortSignal, this.backEnds.answerers(sandbox));
   }
 
   tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {
@@ -139,33 +137,33 @@ export class Session<Context> {
   tools(names: readonly string[] = this.native.defaultNames()): BoundTool<ToolName, Context>[] {
     if (!Array.isArray(names)) throw new TypeError('@haft/tools: the names must be an array');
     const tools = [...new Set(names.map((name) => this.tool(name as ToolName)))];
-    const spoken = tools.map(({ definition }) => definition.name);
-    const shared = spoken.find((name, index) => spoken.indexOf(name) !== index);
-    if (shared !== undefined) throw new TypeError(`@haft/tools: two tools have the name \`${shared}\``);
+    const modelNames = tools.map(({ definition }) => definition.name);
+    const duplicate = modelNames.find((name, index) => modelNames.indexOf(name) !== index);
+    if (duplicate !== undefined) throw new TypeError(`@haft/tools: two tools have the name \`${duplicate}\``);
     return tools;
   }
 
-  /** The same, as AI SDK tools under the names that the model uses. */
+  /** Like `tools`, but as AI SDK tools under the names that the model uses. */
   sdkTools(names?: readonly string[]): Record<string, object> {
     return Object.fromEntries(
       this.tools(names).map((tool) => [tool.definition.name, sdkTool(tool.name, () => tool, tool)]),
     );
   }
 
-  /** Keeps what passes no gate from overtaking the calls that were made just before it. */
-  inLine<Data>(start: () => Started<Data>): Started<Data> | Promise<Started<Data>> {
-    return this.gatekeeper?.inLine(start) ?? start();
+  /** Starts a call that passes no gate, without letting it overtake calls that are still at the gate. */
+  startInOrder<Data>(start: () => Started<Data>): Starting<Data> {
+    return this.gatekeeper?.startInOrder(start) ?? start();
   }
 
   async close(): Promise<void> {
     this.isClosed = true;
     await Promise.all([this.gatekeeper?.close(), this.native.close()]);
-    this.#jobEvents?.loosen();
+    this.#jobEvents?.holdWeakly();
   }
 }
 
-/** What this throws reaches the model, so the text of the program's own exception stays behind. */
-function askOption<Context>(name: string, option: (context: Context) => unknown, context: Context): unknown {
+/** The model reads the error that this throws. So the program's own exception goes only into a warning. */
+function callOption<Context>(name: string, option: (context: Context) => unknown, context: Context): unknown {
   try {
     return option(context);
   } catch (cause) {
@@ -174,20 +172,20 @@ function askOption<Context>(name: string, option: (context: Context) => unknown,
   }
 }
 
-function pathOf(given: unknown): string {
+function checkedPath(given: unknown): string {
   if (typeof given !== 'string') throw new TypeError('`cwd` gave no path');
   return given;
 }
 
-/** A copy, since the call may wait at a gate. It is also known to be JSON. */
-function limitsOf(given: unknown): object {
+/** Returns a JSON copy, because the program may change the object while the call waits at a gate. */
+function checkedLimits(given: unknown): object {
   const limits: unknown = isRecord(given) && JSON.parse(optionsJson(given));
   if (!isRecord(limits)) throw new TypeError('`limits` gave no object');
   return limits;
 }
 
-/** A copy, for the same reason. */
-function variablesOf(given: unknown): object {
+/** Returns a JSON copy, as `checkedLimits` does. */
+function checkedVariables(given: unknown): object {
   const variables: unknown = isRecord(given) && JSON.parse(optionsJson(given));
   if (!isRecord(variables) || Object.values(variables).some((value) => typeof value !== 'string')) {
     throw new TypeError('`env` gave no object of strings');
