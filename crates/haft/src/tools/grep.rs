@@ -50,7 +50,7 @@ pub struct Input {
     after: Option<usize>,
     /// Most results to give; 0 for all.
     head_limit: Option<usize>,
-    /// SearchResults to skip.
+    /// Results to skip.
     offset: Option<usize>,
     /// Also search what .gitignore excludes.
     include_ignored: Option<bool>,
