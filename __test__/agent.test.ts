@@ -2,7 +2,7 @@ import { expect, test } from 'bun:test';
 import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { jsonSchema } from 'ai';
 import { compactionStep, createAgent, createWorkspace, createWrite } from '../dist/index.mjs';
-import { eventually, marker, sleepers } from './support/commands.ts';
+import { eventually, sleepers, uniqueSleepTime } from './support/commands.ts';
 import { output } from './support/program.ts';
 import { folder, link, project, repository } from './support/project.ts';
 import { responding } from './support/sub-agents.ts';
@@ -18,13 +18,14 @@ function agents(agent, files = {}, options = {}) {
 
 const never = () => new Promise(() => {});
 /** Makes the calls in turn, and then reports their results. */
-const doing = (...calls) =>
+const modelThatCalls = (...calls) =>
   responding((_, results) => (results.length < calls.length ? [calls[results.length]] : results.join('\n')));
 
 test('sub-agents run in parallel, and are waited for, listed and read', async () => {
   const gates = { a: Promise.withResolvers(), b: Promise.withResolvers() };
   const { start, wait, ok, fails } = agents({ model: responding((task) => gates[task].promise) });
-  const [a, b] = [await start('a', { description: 'first' }), await start('b')];
+  const a = await start('a', { description: 'first' });
+  const b = await start('b');
   expect(a).toMatch(/^agent_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
   expect(await wait({ timeoutMs: 10, pollIntervalMs: 5 })).toMatchObject({ timedOut: true });
   gates.b.resolve('B is done');
@@ -42,7 +43,7 @@ test('sub-agents run in parallel, and are waited for, listed and read', async ()
 });
 
 test('each kind has its own model, prompt, tools and settings', async () => {
-  const tell = (name) =>
+  const reportingModel = (name) =>
     responding((_, __, { prompt, tools, temperature }) =>
       [name, prompt[0].role, tools.map(({ name }) => name), temperature].join(' '),
     );
@@ -50,12 +51,12 @@ test('each kind has its own model, prompt, tools and settings', async () => {
   const explorer = {
     description: 'Looks',
     systemPrompt: 'Look.',
-    model: tell('small'),
+    model: reportingModel('small'),
     tools,
     settings: { temperature: 1 },
   };
   const { finish, fails, workspace } = agents({
-    model: tell('big'),
+    model: reportingModel('big'),
     settings: { temperature: 0 },
     agents: { explorer, coder: {} },
   });
@@ -77,10 +78,13 @@ test.each([
 ])('a wrong option throws: %j', (options) => expect(() => createAgent(options)).toThrow(/`agent\./));
 
 test('a sub-agent cannot start another, even through a wrapper', async () => {
-  const inner = createAgent({ model: doing(), cwd: folder() });
+  const inner = createAgent({ model: modelThatCalls(), cwd: folder() });
   const execute = async (input, options) => (await inner.execute(input, options)).text;
   const wrapped = { inputSchema: inner.inputSchema, execute };
-  const { finish } = agents({ model: doing(['wrapped', { action: 'start', prompt: 'x' }]), tools: { wrapped } });
+  const { finish } = agents({
+    model: modelThatCalls(['wrapped', { action: 'start', prompt: 'x' }]),
+    tools: { wrapped },
+  });
   expect((await finish('x')).result).toContain('cannot start others');
 });
 
@@ -88,9 +92,9 @@ test("one agent's read never licenses another's write", async () => {
   const change = { file_path: 'a', old_string: 'one', new_string: 'two' };
   const read = ['read', { file_path: 'a' }];
   const kinds = {
-    reader: { model: doing(read) },
-    blind: { model: doing(['edit', change]) },
-    both: { model: doing(read, ['edit', change]) },
+    reader: { model: modelThatCalls(read) },
+    blind: { model: modelThatCalls(['edit', change]) },
+    both: { model: modelThatCalls(read, ['edit', change]) },
   };
   const { finish, ok, fails, text } = agents({ agents: kinds }, { a: 'one' });
   await finish('x', { agent: 'reader' });
@@ -104,7 +108,7 @@ test("one agent's read never licenses another's write", async () => {
 
 test("a sub-agent shares the gate, the policy and the parent's context", async () => {
   const cwd = folder({ secret: 's' });
-  const model = doing(['read', { file_path: 'secret' }], ['write', { file_path: 'a', content: '' }]);
+  const model = modelThatCalls(['read', { file_path: 'secret' }], ['write', { file_path: 'a', content: '' }]);
   const gate = ({ toolName }) => ({ action: toolName === 'write' ? 'suspend' : 'allow' });
   const { workspace, start, path } = agents(
     { model },
@@ -121,12 +125,15 @@ test("a sub-agent shares the gate, the policy and the parent's context", async (
 });
 
 test("it passes its parent's gate even with tools from elsewhere, and then their own", async () => {
-  const [cwd, asked] = [folder(), []];
+  const cwd = folder();
+  const asked = [];
   const gate =
     (name) =>
-    ({ toolName, input }) =>
-      asked.push(`${name} ${toolName}`) && { action: input.file_path === name ? 'deny' : 'allow' };
-  const model = doing(...['outer', 'inner', 'fine'].map((file_path) => ['write', { file_path, content: '' }]));
+    ({ toolName, input }) => {
+      asked.push(`${name} ${toolName}`);
+      return { action: input.file_path === name ? 'deny' : 'allow' };
+    };
+  const model = modelThatCalls(...['outer', 'inner', 'fine'].map((file_path) => ['write', { file_path, content: '' }]));
   await agents(
     { model, tools: { write: createWrite({ cwd, gate: gate('inner') }) } },
     {},
@@ -147,7 +154,7 @@ test("compaction in a sub-agent forgets its reads, and not its parent's", async 
     summarize: () => 'Read.',
     workspace,
   });
-  const model = doing(['read', { file_path: 'a' }], ['write', { file_path: 'a', content: '' }]);
+  const model = modelThatCalls(['read', { file_path: 'a' }], ['write', { file_path: 'a', content: '' }]);
   const agent = createAgent({ workspace, model, settings: { prepareStep } });
   await agent.execute({ action: 'start', prompt: 'x' });
   expect((await agent.execute({ action: 'wait' })).text).toContain('write:not-read');
@@ -155,7 +162,7 @@ test("compaction in a sub-agent forgets its reads, and not its parent's", async 
 });
 
 test('a call that needs approval is refused, and the sub-agent goes on', async () => {
-  const model = doing(['write', { file_path: 'a', content: '' }], ['ls', {}]);
+  const model = modelThatCalls(['write', { file_path: 'a', content: '' }], ['ls', {}]);
   const { finish } = agents({ model }, {}, { needsApproval: ({ readOnly }) => !readOnly });
   expect((await finish('x')).result).toMatch(/needs an approval.*The folder is empty/s);
 });
@@ -177,8 +184,9 @@ test('a sub-agent that never stops is bounded in steps, time and number', async 
 });
 
 test.each(['abort', 'stop', 'close'])('on %s a sub-agent ends, with its command', async (way) => {
-  const [mark, controller] = [marker(), new AbortController()];
-  const model = doing(['bash', { command: `sleep ${mark}` }], ['ls', {}]);
+  const mark = uniqueSleepTime();
+  const controller = new AbortController();
+  const model = modelThatCalls(['bash', { command: `sleep ${mark}` }], ['ls', {}]);
   const { start, wait, workspace, ok } = agents({ model });
   const taskId = await start('x', {}, { abortSignal: controller.signal });
   await eventually(() => sleepers(mark).length === 1);
@@ -186,6 +194,7 @@ test.each(['abort', 'stop', 'close'])('on %s a sub-agent ends, with its command'
   else await (way === 'stop' ? ok('agent', { action: 'stop', taskId }) : workspace.close());
   await eventually(() => sleepers(mark).length === 0);
   if (way !== 'close') expect((await wait()).tasks[0].status).toBe('stopped');
+  // Nothing signals that a call was not made, so this leaves time for one that should not happen.
   await Bun.sleep(50);
   expect(model.doGenerateCalls).toHaveLength(1);
 });
@@ -196,10 +205,12 @@ test.each([
   ['close', 'model'],
   ['close', 'tool'],
 ])('on %s during a call of its %s, a sub-agent starts no other', async (way, during) => {
-  const [controller, calls] = [new AbortController(), []];
+  const controller = new AbortController();
+  const calls = [];
   const called = (what) => {
     calls.push(what);
-    if (what === during) way === 'abort' ? controller.abort() : workspace.close();
+    if (what === during && way === 'abort') controller.abort();
+    if (what === during && way === 'close') workspace.close();
     return [['note', {}]];
   };
   const note = { inputSchema: jsonSchema({ type: 'object' }), execute: () => called('tool') };

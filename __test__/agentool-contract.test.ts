@@ -315,7 +315,7 @@ describe('compactMessages', () => {
 });
 
 describe('agent', () => {
-  const answering = (text) => {
+  const answeringModel = (text) => {
     const { model } = SDKS[1].scripted([]);
     const respond = model.doGenerate;
     model.doGenerate = async (call) => ({
@@ -329,10 +329,15 @@ describe('agent', () => {
     (await agent.execute({ action: 'start', prompt: 'Look.', ...input })).match(/^Started subagent task (\S+)\./)[1];
 
   test('a kind overrides the model and the settings, and a result is cut at 30,000 characters', async () => {
-    const model = answering(({ prompt, temperature }) => `${prompt[0].content} ${temperature}`);
+    const model = answeringModel(({ prompt, temperature }) => `${prompt[0].content} ${temperature}`);
     const agents = { scout: { systemPrompt: 'Scout.', model, settings: { temperature: 0.5 } }, talker: {} };
-    const agent = agentool.createAgent({ model: answering(() => 'x'.repeat(31_000)), agents, defaultAgent: 'scout' });
-    const [taskId, talker] = [await start(agent), await start(agent, { agent: 'talker' })];
+    const agent = agentool.createAgent({
+      model: answeringModel(() => 'x'.repeat(31_000)),
+      agents,
+      defaultAgent: 'scout',
+    });
+    const taskId = await start(agent);
+    const talker = await start(agent, { agent: 'talker' });
     expect(taskId).toMatch(/^agent_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
     expect(await agent.execute({ action: 'wait' })).toStartWith('Wait complete (all). 2/2 ');
     expect(await agent.execute({ action: 'result', taskId })).toMatch(
@@ -343,8 +348,12 @@ describe('agent', () => {
   });
 
   test('four run at once, and one that fails or times out says why', async () => {
-    const broken = { model: answering(() => Promise.reject(new Error('No credit'))) };
-    const agent = agentool.createAgent({ model: answering(never), agents: { broken, slow: {} }, defaultAgent: 'slow' });
+    const broken = { model: answeringModel(() => Promise.reject(new Error('No credit'))) };
+    const agent = agentool.createAgent({
+      model: answeringModel(never),
+      agents: { broken, slow: {} },
+      defaultAgent: 'slow',
+    });
     const ended = [await start(agent, { agent: 'broken' }), await start(agent, { timeoutMs: 100 })];
     const report = await agent.execute({ action: 'wait', taskIds: ended });
     expect(report).toMatch(/Status: failed\n.*Error: No credit.*Status: timed_out\n.*Error: .*timed out.* 100ms/s);

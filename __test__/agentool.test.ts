@@ -14,7 +14,7 @@ const CALL = { toolCallId: 'id', messages: [] };
 const run = (factory, config, input) => agentool[`create${factory}`](config).execute(input, CALL);
 const TOOLS = Object.keys(agentool).filter((name) => agentool[name].execute);
 const dashed = (name) => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-const capital = (name) => name[0].toUpperCase() + name.slice(1);
+const capitalise = (name) => name[0].toUpperCase() + name.slice(1);
 
 describe('the package', () => {
   test('has each tool at its subpath in ESM and CommonJS, on one core that loads none of them', () => {
@@ -41,7 +41,7 @@ describe('the package', () => {
   });
 
   test.each(TOOLS)('%s has a prompt, ignores unknown keys, and answers wrong input with a string', async (name) => {
-    const create = agentool[`create${capital(name)}`];
+    const create = agentool[`create${capitalise(name)}`];
     expect(agentool[name].description).toBe(agentool[`${name}Prompt`]());
     const tool = create({ cwd: folder(), description: 'Mine.', unheardOf: 1, timeout: 5000 });
     expect(tool.description).toBe('Mine.');
@@ -84,14 +84,16 @@ describe('the package', () => {
   test("passes the demo's task", () => {
     const same = (tool) => [tool, (input) => [tool, input]];
     const names = ['bash', 'glob', 'grep', 'read', 'edit'];
-    const tools = (cwd) => Object.fromEntries(names.map((name) => [name, agentool[`create${capital(name)}`]({ cwd })]));
+    const tools = (cwd) =>
+      Object.fromEntries(names.map((name) => [name, agentool[`create${capitalise(name)}`]({ cwd })]));
     return passesDemo(tools, Object.fromEntries(names.map(same)));
   });
 });
 
 describe('policy', () => {
   test('is unconfined, and takes the environment when a command starts', async () => {
-    const [cwd, other] = [folder({ '.git/config': '' }), folder({ a: 'one\n' })];
+    const cwd = folder({ '.git/config': '' });
+    const other = folder({ a: 'one\n' });
     expect(await run('Edit', { cwd }, { file_path: `${other}/a`, old_string: 'one', new_string: 'two' })).toStartWith(
       'Successfully',
     );
@@ -99,12 +101,15 @@ describe('policy', () => {
     const bash = agentool.createBash({ cwd });
     expect(await bash.execute({ command: `cat ${other}/a` })).toBe('two\n');
     process.env.SET_LATER = 'seen';
-    onTestFinished(() => void delete process.env.SET_LATER);
+    onTestFinished(() => {
+      delete process.env.SET_LATER;
+    });
     expect(await bash.execute({ command: 'printf $SET_LATER' })).toBe('seen');
   });
 
   test('a policy option confines it, and a wrong one throws', async () => {
-    const [cwd, other] = [folder(), folder({ a: 'private' })];
+    const cwd = folder();
+    const other = folder({ a: 'private' });
     const config = { cwd, denyWrite: ['*.lock'] };
     expect(await run('Read', config, { file_path: `${other}/a` })).toContain('Permission denied');
     expect(await run('Bash', config, { command: `cat ${other}/a` })).toEndWith('Exit code: 1');
@@ -128,7 +133,8 @@ describe('policy', () => {
     expect(await run('Glob', { workspace: createWorkspace({ fs }), pathStyle: 'absolute' }, { pattern: '*' })).toBe(
       'Found 1 files\n/a',
     );
-    const [cwd, far] = [folder(), project()];
+    const cwd = folder();
+    const far = project();
     const options = { ...CALL, experimental_sandbox: far.workspace.sandboxSession() };
     expect(await agentool.createWrite({ cwd }).execute(input, options)).toBe('Created file: a (1 bytes)');
     expect([far.text('a'), existsSync(`${cwd}/a`)]).toEqual(['x', false]);
@@ -147,13 +153,14 @@ describe('policy', () => {
     expect(await use('Glob', { pattern: 'a' })).toBe('Found 1 files\na');
     await use('Memory', { action: 'write', key: 'k', content: 'kept' });
     expect(readFileSync(`${root}/.haft/memory/k.md`, 'utf8')).toBe('kept');
-    for (const name of TOOLS.filter((name) => name !== 'lsp')) agentool[`create${capital(name)}`]({ workspace });
+    for (const name of TOOLS.filter((name) => name !== 'lsp')) agentool[`create${capitalise(name)}`]({ workspace });
     expect(() => agentool.createLsp({ workspace })).toThrow("tools(['lsp'])");
     expect(() => agentool.createMemory({ workspace, memoryDir: 'm' })).toThrow('is for the far side to set');
   });
 
   test('a missing `cwd` is made like any parent folder, but never past a gate', async () => {
-    const [root, input] = [folder(), { file_path: 'a', content: '' }];
+    const root = folder();
+    const input = { file_path: 'a', content: '' };
     expect(await run('Write', { cwd: `${root}/one` }, input)).toBe(`Created file: ${root}/one/a (0 bytes)`);
     expect(await run('Memory', { cwd: `${root}/two` }, { action: 'list' })).toBe('No memory entries found.');
     expect(await run('TaskCreate', { cwd: `${root}/three` }, { subject: 's', description: '' })).toStartWith('Created');
@@ -272,7 +279,9 @@ test('tasks lie in .agentool, and a list shows only what still blocks', async ()
   const cwd = folder();
   const create = async (subject) =>
     (await run('TaskCreate', { cwd }, { subject, description: 'd' })).match(/^Created task (\w{8})\.\nID: /)[1];
-  const [a, b, c] = [await create('A'), await create('B'), await create('C')];
+  const a = await create('A');
+  const b = await create('B');
+  const c = await create('C');
   expect(await run('TaskUpdate', { cwd }, { taskId: a, owner: 'x', addBlockedBy: [b, c, 'ticket'] })).toContain(
     `Owner: x\nBlocked by: ${b}, ${c}, ticket\nCreated: `,
   );
@@ -290,7 +299,8 @@ test('the web tools take any number as a limit, and send a body and fail as `fet
   const fetch = (request) => new Response(request.headers.get('content-type') ?? 'none');
   const server = Bun.serve({ hostname: '127.0.0.1', port: 0, fetch });
   onTestFinished(() => server.stop(true));
-  const [url, timeout] = [server.url.href, Number.POSITIVE_INFINITY];
+  const url = server.url.href;
+  const timeout = Number.POSITIVE_INFINITY;
   expect(await run('WebFetch', { timeout, maxContentLength: timeout }, { url })).toEndWith('\n\nnone');
   const sent = async (config) =>
     JSON.parse(await run('HttpRequest', config, { method: 'POST', url, body: 'x', timeout: 5000.5 })).body;
@@ -324,7 +334,10 @@ describe('compactMessages', () => {
     ],
   ])('summarises all of the older messages at once, %s', async (_, options) => {
     const asked = [];
-    const summarize = (older) => asked.push(older) && 'In short.';
+    const summarize = (older) => {
+      asked.push(older);
+      return 'In short.';
+    };
     const compacted = await agentool.compactMessages({ ...small, summarize, ...options });
     expect(compacted.map(({ content }) => content)).toEqual(['In short.', 'Understood.', 'And now?']);
     expect(asked).toEqual([messages.slice(0, 3)]);
@@ -377,10 +390,14 @@ test("lsp gives a plain server's answer as it came, but for files that are denie
     }
   });`;
   const server = { command: 'node', args: ['--eval', script] };
-  const place = { filePath: 'a.x', line: 7, character: 3 };
-  const echoed = agentool.executeLspOperation(server, { operation: 'hover', ...place, cwd }, 5000);
+  const position = { filePath: 'a.x', line: 7, character: 3 };
+  const echoed = agentool.executeLspOperation(server, { operation: 'hover', ...position, cwd }, 5000);
   const { workspace } = project({}, { cwd, denyRead: ['secret.x'], sandbox: false });
-  const answer = await run('Lsp', { workspace, servers: { '.x': server } }, { operation: 'findReferences', ...place });
+  const answer = await run(
+    'Lsp',
+    { workspace, servers: { '.x': server } },
+    { operation: 'findReferences', ...position },
+  );
   expect(JSON.parse(answer)).toEqual([found[0]]);
   expect(JSON.parse(await echoed)).toEqual({ line: 7, character: 3 });
 });

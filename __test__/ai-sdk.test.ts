@@ -78,7 +78,8 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted, contextOption }) =>
 
   test("an image goes as this version's image part", async () => {
     const bytes = await picture(8, 8).png().toBuffer();
-    const [mediaType, data] = ['image/png', bytes.toString('base64')];
+    const mediaType = 'image/png';
+    const data = bytes.toString('base64');
     const { model } = scripted([[['read', { file_path: 'f' }]]]);
     const result = await ai.generateText(loop(model, project({ f: bytes }).workspace.tools()));
     const messages = result.responseMessages ?? result.response.messages;

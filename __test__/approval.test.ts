@@ -35,7 +35,10 @@ describe('a plain definition', () => {
 
   test('runs the other calls unasked, and tells the rule of the context', async () => {
     const contexts = [];
-    const needsApproval = ({ context }) => contexts.push(context) < 0;
+    const needsApproval = ({ context }) => {
+      contexts.push(context);
+      return false;
+    };
     const { ls } = definitionsOf(project({}, { needsApproval }).workspace);
     expect(await ls.needsApproval({}, { context: 1 })).toBe(false);
     succeeded(await ls.execute({}, { context: 2 }));
@@ -143,15 +146,20 @@ describe.each([
     spawnSync(runtime, argumentsFor(source), { cwd: folder(), encoding: 'utf8', timeout: 30_000 });
   const calls = `for (const file_path of ['a', 'b']) console.log((await workspace.call('write', { file_path, content: '' })).code ?? 'ran');`;
 
-  const places = [['in a function', `(async () => { ${calls} })();`]];
+  const programShapes = [['in a function', `(async () => { ${calls} })();`]];
   // While a top-level await is open, Bun never finds its event loop empty.
-  if (runtime === 'node') places.push(['at the top level', calls]);
+  if (runtime === 'node') programShapes.push(['at the top level', calls]);
 
-  test.each(places)('that nothing can resolve is denied with a warning, and the program goes on: %s', (_, main) => {
-    const { status, stdout, stderr } = run(`const workspace = haft.createWorkspace({ gate: haft.rules({}) }); ${main}`);
-    expect([status, stdout]).toEqual([0, 'denied\ndenied\n']);
-    expect(stderr).toContain('a call of `write` that nothing could resolve');
-  });
+  test.each(programShapes)(
+    'that nothing can resolve is denied with a warning, and the program goes on: %s',
+    (_, main) => {
+      const { status, stdout, stderr } = run(
+        `const workspace = haft.createWorkspace({ gate: haft.rules({}) }); ${main}`,
+      );
+      expect([status, stdout]).toEqual([0, 'denied\ndenied\n']);
+      expect(stderr).toContain('a call of `write` that nothing could resolve');
+    },
+  );
 
   test('that the program will resolve later waits for that', () => {
     const { stdout, stderr } = run(`

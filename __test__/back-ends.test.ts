@@ -14,7 +14,7 @@ const edit = (file_path, old_string, new_string) => ({ file_path, old_string, ne
 const BOTH = { patch: '*** Begin Patch\n*** Update File: a\n-1\n+one\n*** Update File: b\n-2\n+two\n*** End Patch' };
 const loose = { readBeforeWrite: false };
 
-/** Puts `replacement(original, ...args)` in the place of a method. */
+/** Replaces a method by `replacement(callOriginal, ...args)`. */
 function intercept(fs, name, replacement) {
   const original = fs[name].bind(fs);
   return Object.assign(fs, { [name]: (...args) => replacement(() => original(...args), ...args) });
@@ -195,7 +195,10 @@ describe('the fs option', () => {
 
   test('a stuck back end holds up no other that has the same paths', async () => {
     const { promise: isStuck, resolve } = Promise.withResolvers();
-    const stuck = intercept(new Bucket({ a: '1' }), 'writeFile', () => resolve() ?? never());
+    const stuck = intercept(new Bucket({ a: '1' }), 'writeFile', () => {
+      resolve();
+      return never();
+    });
     opened({ fs: stuck, ...loose, limits: { killGrace: 1 } }).workspace.call('edit', edit('a', '1', '2'));
     await isStuck;
     for (const fs of [new Bucket({ a: '1' }), memoryFileSystem({ files: { a: '1' } })]) {
@@ -251,7 +254,10 @@ describe('the runner option', () => {
 
   test('shows progress, and ends at a timeout or an abort even if the runner does not', async () => {
     const signals = [];
-    const run = ({ write, signal }) => signals.push(signal) && write('stdout', 'so far\n').then(never);
+    const run = ({ write, signal }) => {
+      signals.push(signal);
+      return write('stdout', 'so far\n').then(never);
+    };
     const { workspace, ok } = running(run, { limits: { killGrace: 20 } });
     // On a busy machine the time may be up before the runner has been called.
     let timeout = 25;
@@ -305,7 +311,8 @@ describe('the runner option', () => {
 
   test('single tools with the same runner see the same jobs', async () => {
     const options = { cwd: folder(), runner: shell };
-    const [bash, job] = [createBash(options), createJob(options)];
+    const bash = createBash(options);
+    const job = createJob(options);
     const { jobId: id } = (await bash.execute({ command: 'echo hi', run_in_background: true })).data;
     expect((await job.execute({ action: 'wait', id })).data).toMatchObject({ output: 'hi\n', exitCode: 0 });
   });

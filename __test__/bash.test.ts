@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'bun:test';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { createBash, createRead, createWorkspace } from '../dist/index.mjs';
-import { GIT_IDENTITY, hostEnv, MODES, shell, withShortTimeout } from './support/commands.ts';
+import { GIT_IDENTITY, SANDBOX_MODES, setHostEnv, shell, withShortTimeout } from './support/commands.ts';
 import { runNode } from './support/program.ts';
 import { failed, folder, succeeded } from './support/project.ts';
 
-describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
+describe.each(Object.entries(SANDBOX_MODES))('%s', (_, sandbox) => {
   test('a failing command is a result, with its code and both outputs', async () => {
     const { run, root } = shell({}, { sandbox });
     const { text, data } = await run('pwd; echo oops >&2; exit 3');
@@ -161,7 +161,7 @@ test('the shell option chooses the shell, and a missing one is named', async () 
 });
 
 test('commands inherit a safe set, what allowEnv names, and env', async () => {
-  hostEnv({ HAFT_A: 'a', HAFT_B1: 'b', HAFT_C: 'c', HAFT_D: 'd', HAFT_SECRET: 's' });
+  setHostEnv({ HAFT_A: 'a', HAFT_B1: 'b', HAFT_C: 'c', HAFT_D: 'd', HAFT_SECRET: 's' });
   const command = 'env | grep ^HAFT_ | sort | xargs';
   expect(await shell().out(command)).toBe('\n');
   const chosen = shell({}, { allowEnv: ['HAFT_A', 'HAFT_B*', /^haft_[cd]$/gi], env: { HAFT_A: 'set', PAGER: 'mine' } });
@@ -189,7 +189,8 @@ test('a standalone read opens the output of a standalone bash with the same fold
 });
 
 test('each folder of a moving cwd has its own sandbox', async () => {
-  const [one, two] = [folder({ name: 'one' }), folder({ name: 'two' })];
+  const one = folder({ name: 'one' });
+  const two = folder({ name: 'two' });
   const { ok } = shell({}, { cwd: (context) => context });
   const { text } = await ok('bash', { command: `cat name ${two}/name` }, { context: one });
   expect(text).toMatch(/^onecat: .* No such file/);

@@ -7,7 +7,10 @@ import { failed, folder, project, succeeded } from './support/project.ts';
 
 test('web_search passes the query and the filters on, and marks what comes back', async () => {
   const calls = [];
-  const onSearch = (query, filters, { context }) => calls.push([query, filters, context]) && [{ title: 'half \ud83d' }];
+  const onSearch = (query, filters, { context }) => {
+    calls.push([query, filters, context]);
+    return [{ title: 'half \ud83d' }];
+  };
   const { ok, fails } = project({}, { webSearch: { onSearch } });
   const { text } = await ok('web_search', { query: 'a "b"', allowed_domains: '["x.test"]' }, { context: 1 });
   await ok('web_search', { query: 'cd', blocked_domains: ['y.test'] });
@@ -53,7 +56,8 @@ test.each(CALLBACKS)(
 );
 
 test.each(CALLBACKS)('%s ends on abort and on close, and tells its callback', async (name, input, options) => {
-  const [controller, told] = [new AbortController(), []];
+  const controller = new AbortController();
+  const told = [];
   const ends = [() => controller.abort(), () => workspace.close()];
   const never = (_, __, { abortSignal }) => {
     told.push(new Promise((resolve) => abortSignal.addEventListener('abort', resolve)));

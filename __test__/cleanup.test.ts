@@ -6,23 +6,23 @@ import { existsSync, readdirSync } from 'node:fs';
 import { createWorkspace } from '../dist/index.mjs';
 import {
   eventually,
-  MODES,
-  marker,
   processes,
+  SANDBOX_MODES,
   shell,
   sleepers,
   supervisors,
+  uniqueSleepTime,
   withShortTimeout,
 } from './support/commands.ts';
 import { runNode, startNode } from './support/program.ts';
 import { failed, folder, repository } from './support/project.ts';
 
 /** Three sleepers: one that left the session and its parent, one that ignores SIGTERM, and an ordinary one. */
-function stubborn(mark) {
+function stubbornScript(mark) {
   const sleep = `echo begun; exec sleep ${mark}`;
   return `(setsid sh -c '${sleep}' &); (trap '' TERM; ${sleep}) & ${sleep}`;
 }
-const allAsleep = (mark) => eventually(() => sleepers(mark).length === 3);
+const allSleepersStarted = (mark) => eventually(() => sleepers(mark).length === 3);
 const limits = { killGrace: 100 };
 const isAlive = (pid) => processes().some((found) => found.pid === pid);
 
@@ -33,12 +33,13 @@ async function startedBy(work) {
   return supervisors().flatMap(({ pid }) => (before.includes(pid) ? [] : [pid]));
 }
 
-describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
+describe.each(Object.entries(SANDBOX_MODES))('%s', (_, sandbox) => {
   test('a timeout ends every process and keeps the output', async () => {
-    const [mark, stdout] = [marker(), 'begun\n'.repeat(3)];
+    const mark = uniqueSleepTime();
+    const stdout = 'begun\n'.repeat(3);
     const { run } = shell({}, { sandbox, limits });
     const { data } = await withShortTimeout(
-      (timeout) => run(stubborn(mark), { timeout }),
+      (timeout) => run(stubbornScript(mark), { timeout }),
       ({ data }) => data.stdout === stdout,
     );
     expect(data).toMatchObject({ timedOut: true, stdout });
@@ -46,23 +47,25 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
   });
 
   test('an abort ends every process and keeps the output', async () => {
-    const [mark, controller] = [marker(), new AbortController()];
+    const mark = uniqueSleepTime();
+    const controller = new AbortController();
     const { fails } = shell({}, { sandbox, limits });
-    const running = fails('aborted', 'bash', { command: stubborn(mark) }, { abortSignal: controller.signal });
-    await allAsleep(mark);
+    const running = fails('aborted', 'bash', { command: stubbornScript(mark) }, { abortSignal: controller.signal });
+    await allSleepersStarted(mark);
     controller.abort();
     expect(await running).toContain('\nbegun');
     expect(sleepers(mark)).toEqual([]);
   });
 
   test('close() ends calls, jobs and the supervisor, and removes the temporary folder', async () => {
-    const [inCall, inJob] = [marker(), marker()];
+    const inCall = uniqueSleepTime();
+    const inJob = uniqueSleepTime();
     const { workspace, out, start } = shell({}, { sandbox, limits });
     const [supervisor] = await startedBy(() => workspace.warm());
     const temporary = (await out('mkdir -p $TMPDIR/a/b; chmod 000 $TMPDIR/a; dirname $TMPDIR')).trim();
-    await start(stubborn(inJob));
-    const running = workspace.call('bash', { command: stubborn(inCall) });
-    await Promise.all([allAsleep(inCall), allAsleep(inJob)]);
+    await start(stubbornScript(inJob));
+    const running = workspace.call('bash', { command: stubbornScript(inCall) });
+    await Promise.all([allSleepersStarted(inCall), allSleepersStarted(inJob)]);
     expect(existsSync(temporary)).toBe(true);
     await Promise.race([workspace.close(), workspace.close()]);
     expect([sleepers(inCall), sleepers(inJob), isAlive(supervisor), existsSync(temporary)]).toEqual([
@@ -75,12 +78,13 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
   });
 
   test('SIGKILL of the host and its process group leaves no process and no folder', async () => {
-    const [mark, TMPDIR] = [marker(), folder()];
+    const mark = uniqueSleepTime();
+    const TMPDIR = folder();
     const source = `await haft.createWorkspace({ sandbox: ${JSON.stringify(sandbox)} })
       .call('bash', { command: process.env.SCRIPT });`;
-    const env = { ...process.env, TMPDIR, SCRIPT: stubborn(mark) };
+    const env = { ...process.env, TMPDIR, SCRIPT: stubbornScript(mark) };
     const host = startNode(source, { cwd: folder(), env, detached: true });
-    await allAsleep(mark);
+    await allSleepersStarted(mark);
     const [{ pid: supervisor }] = supervisors(host.pid);
     const own = [supervisor, ...supervisors(supervisor).map(({ pid }) => pid)];
     expect(readdirSync(TMPDIR)).toHaveLength(1);
@@ -103,7 +107,7 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
   });
 
   test('a keeper that is killed takes its processes along, and the result says so', async () => {
-    const mark = marker();
+    const mark = uniqueSleepTime();
     const running = shell({}, { sandbox }).run(`exec sleep ${mark}`);
     await eventually(() => sleepers(mark).length === 1);
     process.kill(sleepers(mark)[0].parent, 'SIGKILL');
@@ -122,7 +126,8 @@ describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
 
 test("a supervisor starts on first use, is one workspace's own, and goes with it", async () => {
   const cwd = folder();
-  const [one, two] = [createWorkspace({ cwd }), createWorkspace({ cwd })];
+  const one = createWorkspace({ cwd });
+  const two = createWorkspace({ cwd });
   expect(await startedBy(() => one.call('ls', {}))).toEqual([]);
   const first = await startedBy(() => Promise.all([one.warm(), one.warm()]));
   const second = await startedBy(() => two.warm());
@@ -134,7 +139,8 @@ test("a supervisor starts on first use, is one workspace's own, and goes with it
 });
 
 test('a program that never calls close() exits, and its jobs end', async () => {
-  const [mark, TMPDIR] = [marker(), folder()];
+  const mark = uniqueSleepTime();
+  const TMPDIR = folder();
   const source = `await haft.bash.execute({ command: 'sleep ${mark}', run_in_background: true });
     await new Promise((resolve) => process.stdin.on('end', resolve).resume());`;
   const host = startNode(source, { cwd: folder(), env: { ...process.env, TMPDIR } });
@@ -145,7 +151,8 @@ test('a program that never calls close() exits, and its jobs end', async () => {
 });
 
 test('a worker thread that is ended in mid-command leaves nothing behind', async () => {
-  const [mark, TMPDIR] = [marker(), folder()];
+  const mark = uniqueSleepTime();
+  const TMPDIR = folder();
   const worker = `require(${JSON.stringify(repository)}).createWorkspace({ onEvent() {} })
     .call('bash', { command: 'sleep ${mark}' });`;
   const source = `const { Worker } = await import('node:worker_threads');

@@ -4,7 +4,7 @@ import { expect, test } from 'bun:test';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { eventually, marker, sleepers } from './support/commands.ts';
+import { eventually, sleepers, uniqueSleepTime } from './support/commands.ts';
 import { demoProject, HAFT, haft } from './support/haft.ts';
 import { output } from './support/program.ts';
 import { folder, link, repository, tree } from './support/project.ts';
@@ -82,7 +82,7 @@ test('flags set the policy, and add to the lists in --options', () => {
 });
 
 test('a signal ends the command that a call has started', async () => {
-  const mark = marker();
+  const mark = uniqueSleepTime();
   const child = spawn(HAFT, ['call', 'bash', `{"command":"sleep ${mark}"}`], { cwd: folder() });
   await eventually(() => sleepers(mark).length > 0);
   child.kill('SIGINT');

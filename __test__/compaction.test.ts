@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'bun:test';
 import { isSummaryMessage, validateModelMessages } from 'ai7';
 import { combineSteps, compactionStep, compactMessages } from '../dist/tools/context-compaction.mjs';
-import { answers, assistant, call, exchange, randomHistory, result, user } from './support/histories.ts';
+import { assistant, call, exchange, randomHistory, result, toolMessage, user } from './support/histories.ts';
 import { picture } from './support/pictures.ts';
 import { project } from './support/project.ts';
 import { seeded } from './support/random.ts';
@@ -18,7 +18,8 @@ const talk = (turns, chars = 1_000) =>
 const WINDOW = { maxContextTokens: 10_000, reservedOutputTokens: 0 };
 
 async function compacted(messages, options = {}) {
-  const [calls, reports] = [[], []];
+  const calls = [];
+  const reports = [];
   const summarize = options.summaryModel ? undefined : (older) => `summary ${calls.push(older)}`;
   const onCompaction = (report) => reports.push(report);
   const after = await compactMessages({ ...WINDOW, messages, summarize, onCompaction, ...options });
@@ -72,7 +73,11 @@ test('one huge recent result is cut to fit, and JSON keeps its shape', async () 
   expect(text.report.tokensAfter).toBeWithin(4_000, 8_000);
   expect(text.after[2].content[0].output.value).toMatch(/^x+\n\[299\d{5} characters left out.*\]\nx+end$/);
   const value = { output: [{ stdout: 'x'.repeat(1e5), exitCode: 0 }] };
-  const json = await compacted([user('Go.'), assistant([call('a')]), answers(result('a', { type: 'json', value }))]);
+  const json = await compacted([
+    user('Go.'),
+    assistant([call('a')]),
+    toolMessage(result('a', { type: 'json', value })),
+  ]);
   const shape = { output: [{ stdout: expect.stringContaining('left out'), exitCode: 0 }] };
   expect(json.after[2].content[0].output).toEqual({ type: 'json', value: shape });
 });
@@ -103,15 +108,15 @@ test("a history larger than the summariser's window goes in chunks, each with th
 
 describe('what cannot be compacted is left whole, with the reason', () => {
   const long = [...talk(17), user('Next?')];
-  const down = () => Promise.reject(new Error('down'));
+  const failingSummariser = () => Promise.reject(new Error('down'));
   test.each([
-    ['summariser-failed', /^down$/, long, { summarize: down }],
+    ['summariser-failed', /^down$/, long, { summarize: failingSummariser }],
     ['empty-summary', /empty/, long, { summarize: () => ' \n' }],
     ['empty-summary', /empty/, long, { summarize: () => undefined }],
     ['oversize-summary', /oversize/, long, { summarize: () => 'x'.repeat(50_000) }],
-    ['cannot-fit', /cannot fit/, [...talk(1), user('x'.repeat(50_000))], { summarize: down }],
-    ['cannot-fit', /cannot fit/, [system, user('x'.repeat(35_000))], { summarize: down }],
-    ['cannot-fit', /100 times/, talk(600), { summarize: down, summaryContextTokens: 2_000 }],
+    ['cannot-fit', /cannot fit/, [...talk(1), user('x'.repeat(50_000))], { summarize: failingSummariser }],
+    ['cannot-fit', /cannot fit/, [system, user('x'.repeat(35_000))], { summarize: failingSummariser }],
+    ['cannot-fit', /100 times/, talk(600), { summarize: failingSummariser, summaryContextTokens: 2_000 }],
   ])('%s %p', async (code, message, messages, options) => {
     const workspace = { forgetReads: () => expect.unreachable() };
     const { after, report } = await compacted(messages, { ...options, workspace });
@@ -194,7 +199,8 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
     for (let seed = 0; seed < 40; seed++) {
       const random = seeded(seed * 10 + version);
       const messages = randomHistory(random, version, image);
-      const [before, keepRecentMessages] = [structuredClone(messages), 1 + random.below(5)];
+      const before = structuredClone(messages);
+      const keepRecentMessages = 1 + random.below(5);
       const maxContextTokens = random.pick([4_000, 10_000, 30_000]);
       const { after, report } = await compacted(messages, { keepRecentMessages, maxContextTokens });
       expect(messages).toEqual(before);
@@ -238,7 +244,8 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
   test.each(['generateText', 'streamText'])(
     'a long %s stays in its window, and pays for each summary once',
     async (run) => {
-      const [seen, reports] = [[], []];
+      const seen = [];
+      const reports = [];
       let forgotten = 0;
       const step = compactionStep({
         ...WINDOW,
@@ -275,7 +282,9 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
       ...WINDOW,
       maxContextTokens: 40_000,
       autoCompactThresholdPct: 0.1,
-      summarize: () => void asked++,
+      summarize: () => {
+        asked++;
+      },
     });
     const { prompts } = await loop('generateText', step, 20);
     expect(prompts.at(-1)).toHaveLength(41);
@@ -320,7 +329,7 @@ describe('text in Chinese or Japanese, which takes far more tokens for each char
     const messages = [
       user('Go.'),
       assistant([call('a')]),
-      answers(result('a', { type: 'text', value: text })),
+      toolMessage(result('a', { type: 'text', value: text })),
       assistant('Done.'),
       user('Next?'),
     ];

@@ -17,11 +17,11 @@ function randomFile({ pick, times, chance }) {
   });
   const lines = [line(0), line(1), ...times(12, (n) => line(n + 2))];
   if (chance(30)) lines.at(-1).ending = '';
-  const mark = pick(marksOf(encoding));
+  const bom = pick(marksOf(encoding));
   const stray = encoding === 'utf8' && chance(40);
   if (stray) pick(lines).body += '\uFFFD';
   const bytesOf = (lines) => {
-    const text = mark + lines.map(({ lead, body, trail, ending }) => lead + body + trail + ending).join('');
+    const text = bom + lines.map(({ lead, body, trail, ending }) => lead + body + trail + ending).join('');
     return Buffer.concat(
       text.split('\uFFFD').flatMap((part, at) => [Buffer.from(at > 0 ? [0xff] : []), encode(part, encoding)]),
     );
@@ -44,15 +44,15 @@ test('over random encodings, endings, BOMs and ways of editing, no byte outside 
         : line,
     );
     const exactly = ({ lead, body, trail }) => lead + body + trail;
-    const spell = pick([
+    const asModelTypes = pick([
       exactly,
       exactly,
       ({ lead, body }) => lead + body,
       ({ lead, body }) => lead.replaceAll('\t', '  ') + body,
     ]);
-    const [old_string, new_string] = [lines, edited].map((all) => all.slice(first, end).map(spell).join('\n'));
+    const [old_string, new_string] = [lines, edited].map((all) => all.slice(first, end).map(asModelTypes).join('\n'));
     const patchLines = (line, at) =>
-      edited[at] === line ? ` ${spell(line)}` : `-${spell(line)}\n+${exactly(edited[at])}`;
+      edited[at] === line ? ` ${asModelTypes(line)}` : `-${asModelTypes(line)}\n+${exactly(edited[at])}`;
     const [name, input] = pick([
       ['edit', { file_path: 'f', old_string, new_string }],
       ['multi_edit', { file_path: 'f', edits: [{ old_string, new_string }] }],
@@ -111,12 +111,12 @@ test('random edits of random bytes never panic, and a failure changes nothing', 
     const before = Buffer.concat(
       parts.map((part) => (part === '\uFFFD' ? Buffer.from([0x80 + below(128)]) : encode(part, encoding))),
     );
-    const blur = (parts) => parts.map((part) => (chance(80) ? part : chance(50) ? '' : pick(pieces)));
-    const old = blur(parts.slice(below(5), 5 + below(9)));
+    const mutate = (parts) => parts.map((part) => (chance(80) ? part : chance(50) ? '' : pick(pieces)));
+    const old = mutate(parts.slice(below(5), 5 + below(9)));
     const input = {
       file_path: 'f',
       old_string: old.join(''),
-      new_string: blur(old).join('') + pick(pieces),
+      new_string: mutate(old).join('') + pick(pieces),
       replace_all: chance(20),
     };
     put({ f: before });

@@ -194,25 +194,31 @@ test("a .git of the command's own does not unprotect the hooks of a repository t
   expect((await run('touch ../../.git/hooks/planted')).text).toContain('write-protected');
 });
 
-test.each(['/usr/src', '/opt'])('a server in %s is not opened with the system and its toolchains', async (place) => {
-  const outer = folder(Object.fromEntries(Object.entries(SERVER).map(([name, text]) => [`app/${name}`, text])));
-  onHost(join(outer, 'app'), `git init -q; git add .; ${COMMIT} secret`);
-  // Only this host's own view of the folder changes.
-  const host = otherHost('root', [
-    'unshare',
-    '--mount',
-    'sh',
-    '-ec',
-    `mount --bind ${outer} ${place}; cd ${place}/app; exec "$@"`,
-    'sh',
-  ]);
-  onTestFinished(() => host.stop());
-  const env = { PATH: `${place}/app/node_modules/.bin:${place}/app/bin:/usr/bin:/bin` };
-  for (const tier of TIERS) {
-    const options = { cwd: `${place}/app/users/1`, sandbox: { tier }, env };
-    const { results } = await host.run(options, LOOK_AROUND, `python3 -c 'print(open("file").read())'`);
-    expect(results.map(({ data }) => data.stdout)).toEqual(['', 'mine\n']);
-  }
-  const elsewhere = await host.run({ cwd: folder(), env }, `cat ${place}/app/server.js ${place}/app/lib/code.js`);
-  expect(elsewhere.results[0].data).toMatchObject({ exitCode: 1, stdout: '' });
-});
+test.each(['/usr/src', '/opt'])(
+  'a server in %s is not opened with the system and its toolchains',
+  async (mountPoint) => {
+    const outer = folder(Object.fromEntries(Object.entries(SERVER).map(([name, text]) => [`app/${name}`, text])));
+    onHost(join(outer, 'app'), `git init -q; git add .; ${COMMIT} secret`);
+    // Only this host's own view of the folder changes.
+    const host = otherHost('root', [
+      'unshare',
+      '--mount',
+      'sh',
+      '-ec',
+      `mount --bind ${outer} ${mountPoint}; cd ${mountPoint}/app; exec "$@"`,
+      'sh',
+    ]);
+    onTestFinished(() => host.stop());
+    const env = { PATH: `${mountPoint}/app/node_modules/.bin:${mountPoint}/app/bin:/usr/bin:/bin` };
+    for (const tier of TIERS) {
+      const options = { cwd: `${mountPoint}/app/users/1`, sandbox: { tier }, env };
+      const { results } = await host.run(options, LOOK_AROUND, `python3 -c 'print(open("file").read())'`);
+      expect(results.map(({ data }) => data.stdout)).toEqual(['', 'mine\n']);
+    }
+    const elsewhere = await host.run(
+      { cwd: folder(), env },
+      `cat ${mountPoint}/app/server.js ${mountPoint}/app/lib/code.js`,
+    );
+    expect(elsewhere.results[0].data).toMatchObject({ exitCode: 1, stdout: '' });
+  },
+);

@@ -2,10 +2,10 @@
 
 import { expect, test } from 'bun:test';
 import { chmodSync } from 'node:fs';
-import { MODES, shell } from './support/commands.ts';
+import { SANDBOX_MODES, shell } from './support/commands.ts';
 import { folder } from './support/project.ts';
 
-test.each(Object.entries(MODES))('it is asked at each command, with the context (%s)', async (_, sandbox) => {
+test.each(Object.entries(SANDBOX_MODES))('it is asked at each command, with the context (%s)', async (_, sandbox) => {
   let asked = 0;
   const { ok, out } = shell({ f: '' }, { sandbox, env: (user) => ({ COUNT: String(++asked), TOKEN: user }) });
   const command = 'touch $TMPDIR/$COUNT; echo $COUNT $TOKEN';
@@ -27,7 +27,13 @@ test('a program on the PATH that it gives can be run', async () => {
 test("the program's runner and `sandboxSession()` get its variables", async () => {
   const env = (context) => ({ TOKEN: context });
   const seen = [];
-  const runner = { id: 'recorder', run: async (request) => seen.push(request.env) && { exitCode: 0 } };
+  const runner = {
+    id: 'recorder',
+    run: async (request) => {
+      seen.push(request.env);
+      return { exitCode: 0 };
+    },
+  };
   await shell({}, { env, runner }).ok('bash', { command: 'true' }, { context: 'one' });
   expect(seen).toEqual([{ TOKEN: 'one' }]);
   const session = shell({}, { env }).workspace.sandboxSession({ context: 'two' });

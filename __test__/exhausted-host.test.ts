@@ -32,7 +32,7 @@ const RIGHT = {
 };
 
 /** Each defines `leave(count)`, after which only that many are to be had, and `relieve()`. */
-const SHORTAGES = {
+const SHORTAGE_SOURCES = {
   descriptors: `
     const held = [];
     const leave = (count) => {
@@ -71,7 +71,7 @@ function runShortOf(resource, main, options = '{}') {
     const gist = (tool, result) => (result.status === 'ok' ? calls[tool][1](result) : result.code + ': ' + result.text);
     ${main.includes('make()') ? 'make();' : ''}
     ${drop}
-    ${SHORTAGES[resource]}
+    ${SHORTAGE_SOURCES[resource]}
     console.log(JSON.stringify(await (async () => { ${main} })()));`;
   return JSON.parse(output('prlimit', ['--nofile=200', 'node', ...nodeArguments(source)], { cwd }));
 }

@@ -10,7 +10,7 @@ import { failed, folder, project, succeeded } from './support/project.ts';
 import { responding } from './support/sub-agents.ts';
 
 /** One workspace, and the call options of two users. */
-function users(options = {}, files = {}) {
+function twoUsers(options = {}, files = {}) {
   const base = project({}, { cwd: (context) => context.folder, ...options });
   const [ann, bob] = [folder(files), folder(files)].map((path) => ({ context: { folder: path } }));
   return { ...base, ann, bob };
@@ -22,7 +22,7 @@ const edit = { file_path: 'f', old_string: 'old', new_string: 'new' };
 
 describe('jobs', () => {
   test("one folder cannot list, read or stop another's", async () => {
-    const { ok, fails, ann, bob } = users();
+    const { ok, fails, ann, bob } = twoUsers();
     const { jobId: id } = (await ok('bash', SLEEPER, ann)).data;
     expect((await ok('job', { action: 'list' }, bob)).data.jobs).toEqual([]);
     for (const action of ['output', 'stop']) await fails('not-found', 'job', { action, id }, bob);
@@ -31,7 +31,7 @@ describe('jobs', () => {
 
   test('each folder has its own ids and its own limit, and events name the folder', async () => {
     const events = [];
-    const { ok, fails, ann, bob } = users({ limits: { maxJobs: 1 }, onEvent: (event) => events.push(event) });
+    const { ok, fails, ann, bob } = twoUsers({ limits: { maxJobs: 1 }, onEvent: (event) => events.push(event) });
     for (const user of [ann, bob]) expect((await ok('bash', SLEEPER, user)).data.jobId).toBe('job-1');
     await fails('too-large', 'bash', SLEEPER, ann);
     await ok('job', { action: 'stop', id: 'job-1' }, bob);
@@ -43,14 +43,14 @@ describe('jobs', () => {
 
   test("they are apart with the program's own runner too", async () => {
     const runner = { id: 'nothing', run: async () => ({ exitCode: 0 }) };
-    const { ok, ann, bob } = users({ runner });
+    const { ok, ann, bob } = twoUsers({ runner });
     await ok('bash', SLEEPER, ann);
     const count = async (user) => (await ok('job', { action: 'list' }, user)).data.jobs.length;
     expect([await count(ann), await count(bob)]).toEqual([1, 0]);
   });
 
   test('two spellings of one folder are one folder', async () => {
-    const { ok, ann } = users();
+    const { ok, ann } = twoUsers();
     const link = join(folder(), 'link');
     symlinkSync(ann.context.folder, link);
     await ok('bash', SLEEPER, ann);
@@ -60,7 +60,7 @@ describe('jobs', () => {
 
 describe('checkpoints', () => {
   test("changes and restore cover only the context's folder", async () => {
-    const { workspace, ok, ann, bob } = users();
+    const { workspace, ok, ann, bob } = twoUsers();
     const [mark] = [await workspace.checkpoint(ann), await workspace.checkpoint(bob)];
     for (const user of [ann, bob]) await ok('write', { file_path: 'new', content: 'text' }, user);
     expect((await workspace.changes(mark, ann)).files).toMatchObject([{ path: 'new' }]);
@@ -70,7 +70,7 @@ describe('checkpoints', () => {
   });
 
   test('with no context they fail, and say so', async () => {
-    const { workspace } = users();
+    const { workspace } = twoUsers();
     await expect(workspace.checkpoint()).rejects.toThrow('no `context` was given');
   });
 
@@ -100,7 +100,7 @@ describe('checkpoints', () => {
 describe('reads', () => {
   test("one folder's read of a shared file does not let another change it", async () => {
     const shared = folder({ f: 'old' });
-    const { ok, fails, ann, bob } = users({ allowRead: [shared], allowWrite: [shared] });
+    const { ok, fails, ann, bob } = twoUsers({ allowRead: [shared], allowWrite: [shared] });
     const file_path = join(shared, 'f');
     await ok('read', { file_path }, ann);
     await fails('not-read', 'write', { file_path, content: 'new' }, bob);
@@ -108,7 +108,7 @@ describe('reads', () => {
   });
 
   test('`readState` and `forgetReads` take the context', async () => {
-    const { workspace, ok, fails, ann, bob } = users({}, { f: 'old' });
+    const { workspace, ok, fails, ann, bob } = twoUsers({}, { f: 'old' });
     for (const user of [ann, bob]) await ok('read', { file_path: 'f' }, user);
     const readState = workspace.readState(ann);
     expect(readState.files.map(({ path }) => path)).toEqual([join(ann.context.folder, 'f')]);
@@ -125,7 +125,7 @@ describe('reads', () => {
   });
 
   test('with no context, `forgetReads` forgets in every folder', async () => {
-    const { workspace, ok, fails, ann, bob } = users({}, { f: 'old' });
+    const { workspace, ok, fails, ann, bob } = twoUsers({}, { f: 'old' });
     for (const user of [ann, bob]) await ok('read', { file_path: 'f' }, user);
     workspace.forgetReads();
     for (const user of [ann, bob]) await fails('not-read', 'edit', edit, user);
@@ -133,7 +133,7 @@ describe('reads', () => {
 });
 
 test("one folder cannot list, read or stop another's sub-agents, and has its own limit", async () => {
-  const { workspace, ann, bob } = users();
+  const { workspace, ann, bob } = twoUsers();
   const model = responding((task) => (task === 'Hang.' ? new Promise(() => {}) : 'the answer'));
   const agent = createAgent({ workspace, model, maxConcurrent: 1 });
   const { id: taskId } = succeeded(await agent.execute({ action: 'start', prompt: 'Hang.' }, ann)).data.task;
@@ -147,7 +147,7 @@ test("one folder cannot list, read or stop another's sub-agents, and has its own
 test('one folder does not read on in a page that another has fetched', async () => {
   let requests = 0;
   const port = await listen(createServer((_, response) => response.end(`. visit ${++requests}`)));
-  const { ok, ann, bob } = users({ network: { allowPrivateNetwork: true } });
+  const { ok, ann, bob } = twoUsers({ network: { allowPrivateNetwork: true } });
   const url = `http://127.0.0.1:${port}/`;
   await ok('web_fetch', { url }, ann);
   expect((await ok('web_fetch', { url, offset: 1 }, bob)).text).toContain('visit 2');
@@ -156,16 +156,16 @@ test('one folder does not read on in a page that another has fetched', async () 
 
 test('each folder has its own part of a named temporary folder, and finds it again', async () => {
   const options = { sandbox: { tmpDir: folder() } };
-  const { ok, fails, ann, bob } = users(options);
+  const { ok, fails, ann, bob } = twoUsers(options);
   const file_path = (await ok('bash', { command: 'echo private > $TMPDIR/note; echo $TMPDIR/note' }, ann)).text;
   expect(file_path).toStartWith(options.sandbox.tmpDir);
   expect((await ok('bash', { command: `ls -A $TMPDIR; cat ${file_path}` }, bob)).data.stdout).toBe('');
   await fails('denied', 'read', { file_path }, bob);
-  await users(options).ok('read', { file_path }, ann);
+  await twoUsers(options).ok('read', { file_path }, ann);
 });
 
 test("memory and tasks are each folder's own", async () => {
-  const { ok, ann, bob } = users();
+  const { ok, ann, bob } = twoUsers();
   await ok('memory', { action: 'write', key: 'plan', content: 'private' }, ann);
   await ok('task_create', { subject: 'private', description: 'private' }, ann);
   const seen = async (user) =>
@@ -175,7 +175,7 @@ test("memory and tasks are each folder's own", async () => {
 });
 
 test("`pending` with a context gives only that folder's calls", async () => {
-  const { workspace, ann, bob } = users({ gate: () => ({ action: 'suspend' }) });
+  const { workspace, ann, bob } = twoUsers({ gate: () => ({ action: 'suspend' }) });
   for (const user of [ann, bob]) void workspace.call('ls', {}, user);
   await eventually(() => workspace.pending().length === 2);
   expect(workspace.pending(bob).map(({ context }) => context)).toEqual([bob.context]);
@@ -185,8 +185,10 @@ describe('as folders come and go', () => {
   test('those that were used longest ago are forgotten', async () => {
     const workspace = createWorkspace({ fs: memoryFileSystem(), cwd: (context) => context });
     onTestFinished(() => workspace.close());
-    const [old, busy] = [{ context: '/old' }, { context: '/busy' }];
-    const [oldMark, busyMark] = [await workspace.checkpoint(old), await workspace.checkpoint(busy)];
+    const old = { context: '/old' };
+    const busy = { context: '/busy' };
+    const oldMark = await workspace.checkpoint(old);
+    const busyMark = await workspace.checkpoint(busy);
     for (let user = 0; user < 1100; user++) {
       await workspace.checkpoint({ context: `/${user}` });
       if (user % 500 === 0) await workspace.checkpoint(busy);
@@ -197,7 +199,7 @@ describe('as folders come and go', () => {
 
   test('a running command keeps its sandbox, and ended jobs do not', async () => {
     const before = supervisors().length;
-    const { ok, ann, bob } = users({ sandbox: { tier: 'landlock' } });
+    const { ok, ann, bob } = twoUsers({ sandbox: { tier: 'landlock' } });
     const command = 'echo kept > $TMPDIR/f; touch begun; until [ -e go ]; do sleep 0.05; done; cat $TMPDIR/f';
     const running = ok('bash', { command }, ann);
     await eventually(() => existsSync(join(ann.context.folder, 'begun')));
@@ -218,7 +220,7 @@ test.each([
   [6, (context) => ({ experimental_context: context })],
   [7, (context) => ({ toolsContext: { edit: context, other: null } })],
 ])("compaction under AI SDK %d forgets only the reads of its step's folder", async (_, stepOf) => {
-  const { workspace, ok, fails, ann, bob } = users({}, { f: 'old' });
+  const { workspace, ok, fails, ann, bob } = twoUsers({}, { f: 'old' });
   for (const user of [ann, bob]) await ok('read', { file_path: 'f' }, user);
   const prepareStep = compactionStep({ workspace, maxContextTokens: 50_000, summarize: async () => 'A summary.' });
   const turn = (_, n) => ({ role: n % 2 ? 'assistant' : 'user', content: 'word '.repeat(2000) });

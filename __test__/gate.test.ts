@@ -19,7 +19,10 @@ async function suspended(workspace, count = 1) {
 
 test('the gate is told of the repaired call, for every tool', async () => {
   const intents = [];
-  const gate = (intent) => intents.push(intent) && { action: 'deny', reason: 'Not today.' };
+  const gate = (intent) => {
+    intents.push(intent);
+    return { action: 'deny', reason: 'Not today.' };
+  };
   const { fails, tree } = project({ a: 'one\n' }, { gate });
   expect(await fails('denied', 'read', { file_path: 'a', limit: '5', offset: null }, { context: 7 })).toBe(
     'Error [read:denied]: The call was not allowed: Not today. Do not repeat it; try another way, or ask the user.',
@@ -81,7 +84,8 @@ test('calls that arrive together keep their order under a slow gate, which may i
   const { workspace, text } = project({ a: '0\n' }, { gate, readBeforeWrite: false });
   const start = await workspace.checkpoint();
   const runs = Array.from({ length: 20 }, (_, n) => workspace.call('edit', edit(`${n}\n`, `${n + 1}\n`)));
-  const [read, changes] = [workspace.call('read', { file_path: 'a' }), workspace.changes(start)];
+  const read = workspace.call('read', { file_path: 'a' });
+  const changes = workspace.changes(start);
   (await Promise.all(runs)).forEach(succeeded);
   expect([text('a'), (await read).text]).toEqual(['20\n', '1\t20']);
   expect((await changes).diff).toContain('+20');
@@ -91,7 +95,8 @@ test("so do the calls of one step, though they are streamed after the gate's fir
   const asked = [Promise.withResolvers(), Promise.withResolvers()];
   const gate = async ({ input }) => {
     asked[input.old_string].resolve();
-    if (input.old_string === '0') await asked[1].promise.then(() => Bun.sleep(1));
+    // The first call is allowed one turn of the event loop after the second.
+    if (input.old_string === '0') await asked[1].promise.then(() => new Promise(setImmediate));
     return ALLOW;
   };
   const { workspace, text } = project({ a: '0' }, { gate, readBeforeWrite: false });
@@ -238,7 +243,15 @@ describe.each(SDKS)('needsApproval under AI SDK $version', ({ version, ai, scrip
 
   test('asks its function once, and lets the other calls run', async () => {
     const asked = [];
-    const { workspace } = project({}, { needsApproval: ({ commands }) => asked.push(commands) < 0 });
+    const { workspace } = project(
+      {},
+      {
+        needsApproval: ({ commands }) => {
+          asked.push(commands);
+          return false;
+        },
+      },
+    );
     const { model, outputs } = scripted([[['bash', { command: 'echo hi' }]]]);
     await ai.generateText({ model, tools: workspace.tools(), stopWhen: ai.stepCountIs(3), prompt: 'Go.' });
     expect([asked, outputs()[0].value]).toEqual([[['echo hi']], 'hi']);

@@ -17,9 +17,9 @@ const env = {
 const onHost = (cwd, script) => output('sh', ['-ec', script], { cwd, env: { ...process.env, ...env } });
 const FIRST_COMMIT = 'git init -q; git add .; git commit -qm first';
 /** Git rereads a file that is as young as its index. */
-const OLD = 'find . -exec touch -h -d yesterday {} +';
+const BACKDATE_FILES = 'find . -exec touch -h -d yesterday {} +';
 const LAST_COMMIT = 'git show --name-status --format=';
-const EVERYDAY = [
+const EVERYDAY_COMMANDS = [
   'echo two > file; echo new > new; git status --short',
   `git add -A && git commit -qm second && ${LAST_COMMIT}`,
   `echo three > file; git commit -qam third && ${LAST_COMMIT}`,
@@ -38,7 +38,7 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
     onHost(cwd, FIRST_COMMIT);
     put(cwd, { '.env': 'secret', 'odd [name]*/.env': 'secret', 'vault/new': 'secret' });
     host.adopt(cwd);
-    const { results } = await host.run({ cwd, env, denyRead: ['vault', '**/.env'] }, ...EVERYDAY, 'ls vault');
+    const { results } = await host.run({ cwd, env, denyRead: ['vault', '**/.env'] }, ...EVERYDAY_COMMANDS, 'ls vault');
     expect(outputs(results).slice(0, 3)).toEqual([' M file\n?? new\n', 'M\tfile\nA\tnew\n', 'M\tfile\n']);
     expect(results[2].text).toContain('vault/key is in denyRead');
     expect(results[3].text).toContain('Permission denied');
@@ -71,11 +71,11 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
       });
       host.adopt(root);
       const setUp = `set -e; git init -q; git init -q $TMPDIR/module; git -C $TMPDIR/module commit -qm a --allow-empty
-        git -c protocol.file.allow=always submodule add -q $TMPDIR/module; ${OLD}; ${FIRST_COMMIT}
+        git -c protocol.file.allow=always submodule add -q $TMPDIR/module; ${BACKDATE_FILES}; ${FIRST_COMMIT}
         mkdir all/b/dist; touch notes all/notes all/b/new all/b/dist/built`;
       expect(outputs((await host.run({ cwd: root, env }, setUp)).results)).toEqual(['']);
       const stash = 'echo four > file; git stash -qu && cat file && git stash pop -q && cat file';
-      const { results } = await host.run({ cwd: join(root, 'all/a'), env, sandbox }, ...EVERYDAY, stash);
+      const { results } = await host.run({ cwd: join(root, 'all/a'), env, sandbox }, ...EVERYDAY_COMMANDS, stash);
       expect(outputs(results)).toEqual([
         ' M file\n?? new\n',
         'M\tall/a/file\nA\tall/a/new\n',
@@ -87,7 +87,7 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
     test('files that the allow lists leave out are not taken for deleted', async () => {
       const cwd = folder({ 'src/file': 'one', 'other/file': 'o' });
       host.adopt(cwd);
-      await host.run({ cwd, env }, `${OLD}; ${FIRST_COMMIT}`);
+      await host.run({ cwd, env }, `${BACKDATE_FILES}; ${FIRST_COMMIT}`);
       const [allowRead, allowWrite] = Array(2).fill(['src', '.git']);
       const commit = `echo two > src/file; git commit -qam second && ${LAST_COMMIT}`;
       const { results } = await host.run({ cwd, env, sandbox, allowRead, allowWrite }, commit);
@@ -144,7 +144,7 @@ test('where git carries on past a refusal, the result says what was left undone'
   const root = folder({ 'a/package.json': '{}', 'a/file': 'a', 'b/file': 'b' });
   onHost(root, `${FIRST_COMMIT}; git branch other`);
   writeFileSync(join(root, 'b/file'), 'changed');
-  onHost(root, `${OLD}; git commit -qam 'error: "b/file": permission denied'`);
+  onHost(root, `${BACKDATE_FILES}; git commit -qam 'error: "b/file": permission denied'`);
   const { run } = shell({}, { cwd: join(root, 'a') });
   expect((await run('git log')).text).not.toContain('sandbox');
   expect((await run('git branch --set-upstream-to=other; true')).text).toContain('write-protected');

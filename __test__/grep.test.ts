@@ -162,14 +162,17 @@ test("results equal ripgrep's on random trees", async () => {
   ];
   for (let seed = 0; seed < 15; seed++) {
     const { pick, times, chance } = seeded(seed);
-    const place = () => times(3, () => `${pick(['a', 'b', 'build', '.hidden'])}/`).join('');
+    const randomFolder = () => times(3, () => `${pick(['a', 'b', 'build', '.hidden'])}/`).join('');
     const line = () => times(3, () => pick(words)).join(' ') + (chance(10) ? '\r\n' : '\n');
     const { ok, root } = project(
       Object.fromEntries([
         ['seed.py', 'alpha'],
-        ...times(80, () => [place() + pick(['top.ts', 'x.py', 'y.log', 'keep.log', 'z']), times(12, line).join('')]),
+        ...times(80, () => [
+          randomFolder() + pick(['top.ts', 'x.py', 'y.log', 'keep.log', 'z']),
+          times(12, line).join(''),
+        ]),
         ...times(8, () => [
-          place() + pick(['.gitignore', '.ignore', '.rgignore', '.git/info/exclude']),
+          randomFolder() + pick(['.gitignore', '.ignore', '.rgignore', '.git/info/exclude']),
           times(3, () => pick(rules)).join('\n'),
         ]),
       ]),

@@ -3,7 +3,7 @@
 import { describe, expect, test } from 'bun:test';
 import { deflateSync, gzipSync } from 'node:zlib';
 import { eventually, processes } from './support/commands.ts';
-import { handmade, inflatingTo, label, scatteredLabels, stream, strokes } from './support/handmade-pdf.mjs';
+import { handmadePdf, inflatingTo, label, scatteredLabels, stream, strokes } from './support/handmade-pdf.mjs';
 import { pdf } from './support/pdf.ts';
 import { picture } from './support/pictures.ts';
 import { nodeArguments, startBun } from './support/program.ts';
@@ -16,7 +16,7 @@ const MB = 1e6;
  * Runs `body` with a `workspace` on `files`, on one core, which gives the smallest budget. Gives what it returns, and
  * the peak memory of the host and of its largest child.
  */
-async function inHost(files, body) {
+async function runInHost(files, body) {
   const source = `import { readFileSync } from 'node:fs';
     const workspace = haft.createWorkspace({ network: { allowPrivateNetwork: true } });
     const outcome = async (...call) => (await workspace.call(...call)).code ?? 'ok';
@@ -41,12 +41,12 @@ describe('a PDF', () => {
 
   test('with a stream that inflates to a gigabyte is too large, and the host stays small', async () => {
     const files = {
-      content: handmade([stream(bomb)]),
-      form: handmade(['/X Do'], { extra: stream(bomb, form) }),
-      characterMap: handmade([label('Title')], { extra: stream(bomb), font: '/ToUnicode 4 0 R' }),
+      content: handmadePdf([stream(bomb)]),
+      form: handmadePdf(['/X Do'], { extra: stream(bomb, form) }),
+      characterMap: handmadePdf([label('Title')], { extra: stream(bomb), font: '/ToUnicode 4 0 R' }),
     };
     const { url } = await site(sending(files.characterMap, 'application/pdf'));
-    const { result, hostBytes } = await inHost(
+    const { result, hostBytes } = await runInHost(
       files,
       `const reads = ${JSON.stringify(Object.keys(files))}.map((file_path) => outcome('read', { file_path }));
       return Promise.all([...reads, outcome('web_fetch', { url: '${url}' })]);`,
@@ -58,9 +58,9 @@ describe('a PDF', () => {
   test('gives the text beside a large drawing, also inside a form', async () => {
     const drawn = strokes(340_000) + label('Title');
     const { ok } = project({
-      page: handmade([drawn]),
-      areas: handmade(['0.5 g 1 1 2 2 re f\n'.repeat(340_000) + label('Title')]),
-      form: handmade(['/X Do'], { extra: stream(deflateSync(drawn), form) }),
+      page: handmadePdf([drawn]),
+      areas: handmadePdf(['0.5 g 1 1 2 2 re f\n'.repeat(340_000) + label('Title')]),
+      form: handmadePdf(['/X Do'], { extra: stream(deflateSync(drawn), form) }),
       restricted: await pdf(1, (page) => page.text('Title').addContent(strokes(340_000)), { ownerPassword: 'secret' }),
     });
     for (const file_path of ['page', 'areas', 'form', 'restricted'])
@@ -68,7 +68,7 @@ describe('a PDF', () => {
   });
 
   test('names a page that is too large, and gives the others', async () => {
-    const bytes = handmade([label('One'), stream(inflatingTo(70)), `${label('Three')}${'/X Do\n'.repeat(10_001)}`], {
+    const bytes = handmadePdf([label('One'), stream(inflatingTo(70)), `${label('Three')}${'/X Do\n'.repeat(10_001)}`], {
       extra: stream(deflateSync(strokes(1)), form),
     });
     const expected =
@@ -80,7 +80,7 @@ describe('a PDF', () => {
     expect((await ok('web_fetch', { url: (await site(sending(bytes))).url })).data.content).toBe(expected);
   });
 
-  const slow = { f: handmade([scatteredLabels(30_000)]) };
+  const slow = { f: handmadePdf([scatteredLabels(30_000)]) };
 
   test('is parsed no further after an abort, a timeout or close()', async () => {
     const { workspace, fails } = project(slow);
@@ -109,7 +109,7 @@ describe('a PDF', () => {
 
 describe('many large reads at once share one budget, and an abort ends those that wait', () => {
   /** Aborts once `finished` of the calls have ended. */
-  const crowd = (count, finished, tool, input) => `
+  const concurrentCallsSource = (count, finished, tool, input) => `
     const controller = new AbortController();
     (await import('node:events')).setMaxListeners(0, controller.signal);
     let left = ${finished};
@@ -119,14 +119,14 @@ describe('many large reads at once share one budget, and an abort ends those tha
 
   test('images', async () => {
     const f = await picture(6000, 4000).png({ compressionLevel: 1 }).toBuffer();
-    const { result, hostBytes } = await inHost({ f }, crowd(30, 2, 'read', { file_path: 'f' }));
+    const { result, hostBytes } = await runInHost({ f }, concurrentCallsSource(30, 2, 'read', { file_path: 'f' }));
     expect(result).toEqual(['aborted', 'ok']);
     expect(hostBytes).toBeLessThan(450 * MB);
   });
 
   test('texts', async () => {
     const f = `${'x'.repeat(69)}\n`.repeat(400_000);
-    const { result, hostBytes } = await inHost({ f }, crowd(100, 40, 'read', { file_path: 'f' }));
+    const { result, hostBytes } = await runInHost({ f }, concurrentCallsSource(100, 40, 'read', { file_path: 'f' }));
     expect(result).toEqual(['aborted', 'ok']);
     expect(hostBytes).toBeLessThan(450 * MB);
   });
@@ -134,24 +134,24 @@ describe('many large reads at once share one budget, and an abort ends those tha
   test('downloads', async () => {
     const body = gzipSync(Buffer.alloc(19 * MB, 'A line.\n'));
     const { url } = await site((response) => response.setHeader('content-encoding', 'gzip').end(body));
-    const { result, hostBytes } = await inHost({}, crowd(60, 10, 'web_fetch', { url }));
+    const { result, hostBytes } = await runInHost({}, concurrentCallsSource(60, 10, 'web_fetch', { url }));
     expect(result).toEqual(['aborted', 'ok']);
     expect(hostBytes).toBeLessThan(600 * MB);
   });
 });
 
 test('downloads that stall keep no large read waiting', async () => {
-  const { result } = await inHost(
+  const { result } = await runInHost(
     { f: 'A line.\n'.repeat(3_900_000) },
     `const body = Buffer.alloc(19e6, 'A line.\\n');
     let sent = 0;
-    const server = (await import('node:http')).createServer((_, response) => response.write(body, () => sent++));
+    const server = (await import('node:http')).createServer((_, response) => response.write(body, () => server.emit('sent', ++sent)));
     await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
     const controller = new AbortController();
     (await import('node:events')).setMaxListeners(0, controller.signal);
     const url = 'http://127.0.0.1:' + server.address().port;
     const downloads = many(13, 'web_fetch', { url }, { abortSignal: controller.signal });
-    while (sent < 4) await new Promise((resolve) => setTimeout(resolve, 5));
+    while (sent < 4) await new Promise((resolve) => server.once('sent', resolve));
     const read = await outcome('read', { file_path: 'f', limit: 1 });
     controller.abort();
     server.close().closeAllConnections();
@@ -166,7 +166,7 @@ test('a TIFF whose JPEG is far larger than its header says is refused', async ()
   for (const at of [5, 7]) f.writeUInt16BE(16_000, frame + at);
   // The header then says RGB, which the decoder takes, in place of YCbCr.
   f[f.indexOf(Buffer.from([6, 1, 3, 0, 1, 0, 0, 0])) + 8] = 2;
-  const { result, hostBytes } = await inHost({ f }, `return outcome('read', { file_path: 'f' });`);
+  const { result, hostBytes } = await runInHost({ f }, `return outcome('read', { file_path: 'f' });`);
   expect(result).toBe('too-large');
   expect(hostBytes).toBeLessThan(120 * MB);
 });
@@ -174,7 +174,7 @@ test('a TIFF whose JPEG is far larger than its header says is refused', async ()
 test('a page of millions of tags, or a notebook of millions of values, is refused', async () => {
   const { url } = await site(sending('<p>a'.repeat(4_900_000), 'text/html'));
   const notebook = `{"cells":[{"cell_type":"code","source":"","outputs":[{"data":[${'0,'.repeat(15e6)}0]}]}]}`;
-  const { result, hostBytes } = await inHost(
+  const { result, hostBytes } = await runInHost(
     { 'a.ipynb': notebook },
     `return [await outcome('web_fetch', { url: '${url}' }), await outcome('read', { file_path: 'a.ipynb' })];`,
   );

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { createWorkspace } from '../dist/index.mjs';
+import { eventually } from './support/commands.ts';
 import { patchOf } from './support/editing.ts';
 import { nodeArguments, output, runNodeWithMounts, startBun, startNode } from './support/program.ts';
 import { folder, link, project, put, succeeded, tree } from './support/project.ts';
@@ -53,12 +54,13 @@ function patching(root, condition, action, start = startNode, patch = PATCH) {
 }
 
 const kill = (signal) => `process.kill(process.pid, '${signal}')`;
-const firstCall = async (cwd, options = {}) => succeeded(await createWorkspace({ cwd, ...options }).call('ls', {}));
+const callInNewWorkspace = async (cwd, options = {}) =>
+  succeeded(await createWorkspace({ cwd, ...options }).call('ls', {}));
 const isHalfMade = (root) => readFileSync(join(root, names.at(-1)), 'utf8') === 'old\n';
 
-async function stopped(child) {
+async function untilStopped(child) {
   const isStopped = () => /^\d+ \(.*\) T/.test(readFileSync(`/proc/${child.pid}/stat`, 'utf8'));
-  while (!isStopped()) await Bun.sleep(5);
+  await eventually(isStopped);
 }
 
 /** A project whose patch was killed with some files swapped and some not. A busy machine may need several tries. */
@@ -89,7 +91,7 @@ describe.each([
   test("a kill leaves all or none after the next workspace's first call", async () => {
     const root = folder(OLD);
     await once(patching(root, condition, kill('SIGKILL')), 'close');
-    await firstCall(root);
+    await callInNewWorkspace(root);
     expect([treeOf(OLD), treeOf(NEW)]).toContainEqual(tree(root));
   });
 });
@@ -105,7 +107,7 @@ test('recovery leaves alone the files that someone has changed since the kill', 
   const root = await killedHalfway();
   const saved = { [names[0]]: 'new\nand mine\n', [names.at(-1)]: 'mine\n' };
   put(root, saved);
-  await firstCall(root);
+  await callInNewWorkspace(root);
   expect(tree(root)).toEqual(tree(folder({ ...OLD, ...saved })));
 });
 
@@ -129,7 +131,7 @@ describe('a moved file whose patch is taken back', () => {
     const root = await killedWhileMoving();
     const saved = { [first]: 'another file\n', [names.at(-1)]: 'edited where it was\n' };
     put(root, saved);
-    await firstCall(root);
+    await callInNewWorkspace(root);
     expect(tree(root)).toEqual(tree(folder({ ...files, ...saved, [newPath(first)]: files[first] })));
   });
 
@@ -137,9 +139,9 @@ describe('a moved file whose patch is taken back', () => {
     const root = await killedWhileMoving();
     const temporary = readdirSync(join(root, 'src')).filter((name) => name.startsWith('.haft-'));
     for (const name of temporary) rmSync(join(root, 'src', name));
-    const place = (name) => (existsSync(join(root, name)) ? name : newPath(name));
-    const expected = Object.fromEntries(names.map((name) => [place(name), files[name]]));
-    await firstCall(root);
+    const currentPath = (name) => (existsSync(join(root, name)) ? name : newPath(name));
+    const expected = Object.fromEntries(names.map((name) => [currentPath(name), files[name]]));
+    await callInNewWorkspace(root);
     expect(tree(root)).toEqual(tree(folder(expected)));
   });
 
@@ -148,7 +150,7 @@ describe('a moved file whose patch is taken back', () => {
     for (let attempt = 0; attempt < 20; attempt++) {
       const root = folder(files);
       const child = patching(root, `!fs.existsSync('${first}')`, kill('SIGSTOP'), startNode, moves);
-      await stopped(child);
+      await untilStopped(child);
       const isInTime = existsSync(join(root, names.at(-2)));
       put(root, saved);
       child.kill('SIGCONT');
@@ -162,9 +164,9 @@ describe('a moved file whose patch is taken back', () => {
 
   test('waits for a workspace that may change its old path', async () => {
     const root = await killedWhileMoving();
-    await firstCall(root, { denyWrite: ['src'] });
+    await callInNewWorkspace(root, { denyWrite: ['src'] });
     expect(existsSync(join(root, newPath(first)))).toBe(true);
-    await firstCall(root);
+    await callInNewWorkspace(root);
     expect(tree(root)).toEqual(treeOf(files));
   });
 });
@@ -172,11 +174,11 @@ describe('a moved file whose patch is taken back', () => {
 test('a workspace that may not change the files leaves them to one that may', async () => {
   const root = await killedHalfway();
   const interrupted = tree(root);
-  await firstCall(root, { allowWrite: [] });
+  await callInNewWorkspace(root, { allowWrite: [] });
   expect(tree(root)).toEqual(interrupted);
-  await firstCall(root, { denyWrite: ['src'] });
+  await callInNewWorkspace(root, { denyWrite: ['src'] });
   expect(readFileSync(join(root, names[0]), 'utf8')).toBe('new\n');
-  await firstCall(root);
+  await callInNewWorkspace(root);
   expect(tree(root)).toEqual(treeOf(OLD));
 });
 
@@ -205,8 +207,8 @@ test('a file that had to be written in place is put back too', () => {
 test('a change that a live process is making is not taken back', async () => {
   const root = folder(OLD);
   const child = patching(root, WRITING, kill('SIGSTOP'));
-  await stopped(child);
-  await firstCall(root);
+  await untilStopped(child);
+  await callInNewWorkspace(root);
   child.kill('SIGCONT');
   expect(await once(child, 'close')).toEqual([0, null]);
   expect(tree(root)).toEqual(treeOf(NEW));
@@ -226,7 +228,7 @@ describe('a record that a command has made', () => {
       [RECORD]: JSON.stringify({ version: 1, files: paths.map((path) => ({ path, after: hash, newFolders: 9 })) }),
       [RECORD.replace('change.tmp', 'unfinished.tmp/')]: '',
     });
-    await firstCall(root, { denyWrite: ['locked'], denyRead: ['hidden'] });
+    await callInNewWorkspace(root, { denyWrite: ['locked'], denyRead: ['hidden'] });
     // The first file shows that the record was followed.
     expect(paths.filter((path) => !existsSync(path.startsWith('/') ? path : join(root, path)))).toEqual(['own']);
   });

@@ -2,12 +2,12 @@
 
 import { expect, test } from 'bun:test';
 import { readdirSync, readFileSync } from 'node:fs';
-import { eventually, marker, sleepers } from './support/commands.ts';
+import { eventually, sleepers, uniqueSleepTime } from './support/commands.ts';
 import { output } from './support/program.ts';
 import { folder, repository } from './support/project.ts';
 
 /** Keeps many calls under way until its thread ends, and calls `busy()` once they are. */
-const work = (mark) => `
+const busyHostSource = (mark) => `
   const { createWorkspace } = require(${JSON.stringify(repository)});
   const workspace = createWorkspace({
     readBeforeWrite: false,
@@ -29,7 +29,7 @@ const inWorkers = (mark, busy, end) => `
   const { once } = require('node:events');
   (async () => {
     for (let round = 0; round < 3; round++) {
-      const worker = new Worker(${JSON.stringify(`const busy = () => ${busy};${work(mark)}`)}, { eval: true, execArgv: [] });
+      const worker = new Worker(${JSON.stringify(`const busy = () => ${busy};${busyHostSource(mark)}`)}, { eval: true, execArgv: [] });
       worker.on('message', () => ${end});
       await once(worker, 'exit');
     }
@@ -38,7 +38,7 @@ const inWorkers = (mark, busy, end) => `
   })();`;
 
 const ENDINGS = {
-  'process.exit': (mark) => `const busy = () => { console.log('ok'); process.exit(0); };${work(mark)}`,
+  'process.exit': (mark) => `const busy = () => { console.log('ok'); process.exit(0); };${busyHostSource(mark)}`,
   'a worker that is terminated': (mark) =>
     inWorkers(mark, "require('node:worker_threads').parentPort.postMessage(0)", 'worker.terminate()'),
   'process.exit in a worker': (mark) => inWorkers(mark, 'process.exit(0)', '0'),
@@ -46,7 +46,8 @@ const ENDINGS = {
 const CASES = ['node', process.execPath].flatMap((runtime) => Object.keys(ENDINGS).map((ending) => [ending, runtime]));
 
 test.each(CASES)('%s in mid-call causes no crash, hang, damage or leak: %s', async (ending, runtime) => {
-  const [mark, TMPDIR] = [marker(), folder()];
+  const mark = uniqueSleepTime();
+  const TMPDIR = folder();
   const cwd = folder({ file: '0'.repeat(100_000), 'main.cjs': ENDINGS[ending](mark) });
   expect(output(runtime, ['main.cjs'], { cwd, env: { ...process.env, TMPDIR }, timeout: 30_000 })).toBe('ok\n');
   expect(readFileSync(`${cwd}/file`, 'latin1')).toMatch(/^(\d)\1{99999}$/);

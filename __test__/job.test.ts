@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'bun:test';
 import { createBash, createJob } from '../dist/index.mjs';
-import { eventually, MODES, marker, shell, sleepers } from './support/commands.ts';
+import { eventually, SANDBOX_MODES, shell, sleepers, uniqueSleepTime } from './support/commands.ts';
 import { runNode } from './support/program.ts';
 import { failed, folder, succeeded } from './support/project.ts';
 
-describe.each(Object.entries(MODES))('%s', (_, sandbox) => {
+describe.each(Object.entries(SANDBOX_MODES))('%s', (_, sandbox) => {
   test('a child that keeps the pipe does not hold the call, and lives on as a job', async () => {
     const { run, job, put } = shell({}, { sandbox });
-    const mark = marker();
+    const mark = uniqueSleepTime();
     const child = `(until test -e go; do sleep 0.01; done; echo later; exec sleep ${mark})`;
     const { text, data } = await run(`${child} & echo started`);
     expect(data).toMatchObject({ exitCode: 0, stdout: 'started\n', jobId: 'job-1' });
@@ -64,7 +64,8 @@ test('a wait that runs out or is aborted leaves the job running and its output u
 
 test('a background job has a timeout only if it is given one', async () => {
   const { start, job } = shell({}, { limits: { commandTimeout: 50 } });
-  const [endless, timed] = [await start('sleep 60'), await start('sleep 60', { timeout: 200 })];
+  const endless = await start('sleep 60');
+  const timed = await start('sleep 60', { timeout: 200 });
   expect((await job('wait', timed, { timeout: 20_000 })).text).toContain('timed out after 200 ms');
   expect((await job('output', endless)).data.running).toBe(true);
 });
@@ -76,7 +77,7 @@ test('jobs are bounded in number, running and remembered', async () => {
   expect(results.map(({ code }) => code ?? 'ok').sort()).toEqual(['ok', 'ok', 'too-large', 'too-large']);
   await eventually(() => Object.keys(tree()).length === 2);
 
-  const mark = marker();
+  const mark = uniqueSleepTime();
   expect((await run(`sleep ${mark} &`)).text).toContain('What still ran was stopped. The limit of 2 running jobs');
   expect(sleepers(mark)).toEqual([]);
 
@@ -147,7 +148,8 @@ test('a listener that throws is a warning, and does not keep the program alive',
 test('standalone tools with the same folder and policy see the same jobs, and workspaces their own', async () => {
   const { root: cwd, job } = shell();
   const id = succeeded(await createBash({ cwd }).execute({ command: 'sleep 60', run_in_background: true })).data.jobId;
-  await Bun.sleep(0);
+  // The `bash` tool can be collected only after this turn of the event loop.
+  await new Promise(setImmediate);
   Bun.gc(true);
   expect((await job('list')).data.jobs).toEqual([]);
   failed(await createJob({ cwd, allowWrite: [] }).execute({ action: 'stop', id }), 'not-found');

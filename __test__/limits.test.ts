@@ -113,8 +113,8 @@ test('the limits of the web and of PDFs hold', async () => {
 });
 
 test('the limits of language servers hold', async () => {
-  const wordy = scripted("hover(() => 'x'.repeat(5000));", {}, { limits: { maxLspMessageBytes: 2000 } });
-  await wordy.fails('unavailable', 'lsp', wordy.question);
+  const longAnswers = scripted("hover(() => 'x'.repeat(5000));", {}, { limits: { maxLspMessageBytes: 2000 } });
+  await longAnswers.fails('unavailable', 'lsp', longAnswers.question);
   const script = `let told = 0; hover(() => told); on['workspace/didChangeWatchedFiles'] = ({ changes }) => (told += changes.length);
     on.initialized = () => request('client/registerCapability', { registrations: [{ id: '1', method: 'workspace/didChangeWatchedFiles', registerOptions: { watchers: [{ globPattern: '**' }] } }] });`;
   const files = (text) => Object.fromEntries(Array.from({ length: 30 }, (_, n) => [`d${n}/f.x`, text]));

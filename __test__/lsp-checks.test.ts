@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from 'bun:test';
 import { createWorkspace } from '../dist/index.mjs';
-import { pyright, scripted, served, typescript, typescript7 } from './support/language.ts';
+import { lspProject, pyright, scripted, typescript, typescript7 } from './support/language.ts';
 import { succeeded } from './support/project.ts';
 
 const numbered = (count, entry) => Object.fromEntries(Array.from({ length: count }, (_, index) => entry(index)));
@@ -34,8 +34,9 @@ describe.each([
   { name: 'TypeScript 7', server: typescript7, ...TYPESCRIPT },
   { name: 'Python', server: pyright, ...PYTHON },
 ])('$name', ({ server, extension, base, use, bystander, parameter }) => {
-  const [shape, caller] = [`core/shape.${extension}`, `app/caller.${extension}`];
-  const start = (files) => served({ ...base, [caller]: use(1), ...files }, { [`.${extension}`]: server });
+  const shape = `core/shape.${extension}`;
+  const caller = `app/caller.${extension}`;
+  const start = (files) => lspProject({ ...base, [caller]: use(1), ...files }, { [`.${extension}`]: server });
   const bystanders = numbered(30, (index) => [`other/f${index}.${extension}`, bystander]);
 
   test('a small project is checked whole after an edit', async () => {
@@ -90,14 +91,14 @@ test('a common name does not crowd out the file that imports the changed one', a
     'source.ts': 'const value = 1;\nexport default value;\n',
     'user.ts': "import given from './source';\ngiven.toFixed();\n",
   };
-  const { edit } = served(files, { '.ts': typescript7 });
+  const { edit } = lspProject(files, { '.ts': typescript7 });
   expect(await edit('source.ts', '1', 'true')).toContain('introduced 1 error:\nuser.ts:2:7: ');
 });
 
 test('a check of the project covers each language, and names the one whose server is missing', async () => {
   const files = { 'a.ts': 'export const a: string = 1;\n', 'b.py': 'missing\n', 'c.go': '', 'd.txt': '' };
   const servers = { '.ts': typescript7, '.py': pyright, '.go': { command: 'no-such-server' } };
-  const { ask, fails } = served({ ...files, 'go/e.go': '', 'empty/': '' }, servers);
+  const { ask, fails } = lspProject({ ...files, 'go/e.go': '', 'empty/': '' }, servers);
   const { text, data } = await ask('diagnostics');
   expect(new Set(data.diagnostics.map(({ path }) => path))).toEqual(new Set(['a.ts', 'b.py']));
   expect(data).toMatchObject({ checkedFiles: 2, uncheckedFiles: 2 });
@@ -143,7 +144,10 @@ test('a server that gives no diagnostics is not taken to have found none', async
 });
 
 test('scripts with no tsconfig.json are not blamed for the names that they share', async () => {
-  const { edit } = served({ 'a.ts': 'shared(1);\n', 'b.ts': 'function shared(n: number) {}\n' }, { '.ts': typescript });
+  const { edit } = lspProject(
+    { 'a.ts': 'shared(1);\n', 'b.ts': 'function shared(n: number) {}\n' },
+    { '.ts': typescript },
+  );
   expect(await edit('a.ts', '1', '2')).toEndWith('no new errors.');
 });
 

@@ -4,9 +4,9 @@ import { describe, expect, test } from 'bun:test';
 import { chmodSync, cpSync, existsSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createWorkspace } from '../dist/index.mjs';
-import { folderOf, MODES, processes } from './support/commands.ts';
+import { cwdOfProcess, processes, SANDBOX_MODES } from './support/commands.ts';
 import { haft } from './support/haft.ts';
-import { packages, programs, served, typescript, typescript7 } from './support/language.ts';
+import { lspProject, packages, programs, typescript, typescript7 } from './support/language.ts';
 import { output } from './support/program.ts';
 import { failed, folder, link, put, succeeded } from './support/project.ts';
 
@@ -46,7 +46,7 @@ const hoverIn = (file_path) => ({ operation: 'hover', file_path, line: 1, charac
 /** The TypeScript servers that run in the folder. */
 function serversIn(root) {
   const lines = processes()
-    .filter(({ pid }) => folderOf(pid) === root)
+    .filter(({ pid }) => cwdOfProcess(pid) === root)
     .map(({ commandLine }) => commandLine);
   return lines.flatMap((line) => /tsserver\.js|(?<=\/lib\/)tsc --lsp --stdio/.exec(line)?.[0] ?? []);
 }
@@ -57,7 +57,7 @@ test("the tests' `tsc` is still TypeScript 5", () => {
 
 describe('TypeScript 7', () => {
   test("is the server of a project that has it, before PATH's", async () => {
-    const { ask, root } = served(SOURCES, 'auto', { env: pathWith(programs) });
+    const { ask, root } = lspProject(SOURCES, 'auto', { env: pathWith(programs) });
     installTypeScript7(root);
     expect((await ask('diagnostics', 'a.ts')).data.diagnostics).toMatchObject([{ line: 1, code: '2322' }]);
     expect(serversIn(root)).toEqual(['tsc --lsp --stdio']);
@@ -66,7 +66,7 @@ describe('TypeScript 7', () => {
   });
 
   test("is found behind pnpm's launchers, in packages below the working folder, which share one server", async () => {
-    const { ask, root, put } = served({}, 'auto', { env: pathWith(), allowRead: ['.', packages] });
+    const { ask, root, put } = lspProject({}, 'auto', { env: pathWith(), allowRead: ['.', packages] });
     for (const name of ['one', 'two']) {
       put({
         [`${name}/tsconfig.json`]: CONFIGURATION,
@@ -85,10 +85,10 @@ describe('TypeScript 7', () => {
 
   test('on PATH serves a project with no TypeScript, but not one on an older version', async () => {
     const env = pathWith(folder({ tsc: link(typescript7.command) }), programs);
-    const bare = served(SOURCES, 'auto', { env });
+    const bare = lspProject(SOURCES, 'auto', { env });
     await bare.ok('lsp', DIAGNOSE);
     expect(serversIn(bare.root)).toEqual(['tsc --lsp --stdio']);
-    const older = served({ ...SOURCES, ...installed('typescript') }, 'auto', { env, allowRead: ['.', packages] });
+    const older = lspProject({ ...SOURCES, ...installed('typescript') }, 'auto', { env, allowRead: ['.', packages] });
     await older.ok('lsp', DIAGNOSE);
     expect(serversIn(older.root)).toEqual(['tsserver.js']);
   });
@@ -102,13 +102,13 @@ describe("the project's own server", () => {
     ['venv/bin/basedpyright-langserver', 'a.py'],
   ])("%s comes before PATH's", async (program, file) => {
     const files = { [file]: 'a', '.venv/pyvenv.cfg': '', 'venv/pyvenv.cfg': '' };
-    const { ok, root } = served(files, 'auto', { env: pathWith(programs) });
+    const { ok, root } = lspProject(files, 'auto', { env: pathWith(programs) });
     putServer(root, program, '"own"');
     expect((await ok('lsp', hoverIn(file))).text).toBe('own');
   });
 
   test("pyright finds the packages of the project's virtual environment", async () => {
-    const { ask, root, put } = served({ 'a.py': 'from extra import one\nprint(one)\n' }, 'auto', {
+    const { ask, root, put } = lspProject({ 'a.py': 'from extra import one\nprint(one)\n' }, 'auto', {
       env: pathWith(programs),
     });
     output('python3', ['-m', 'venv', '--without-pip', '.venv'], { cwd: root });
@@ -132,7 +132,7 @@ describe("the project's own server", () => {
 
   test.each(['namespaces', 'landlock'])('can do no more than a command, under %s', async (mode) => {
     const outside = folder({ 'secret.txt': 'secret' });
-    const { ok, root } = served({ 'a.py': 'a' }, 'auto', { sandbox: MODES[mode] });
+    const { ok, root } = lspProject({ 'a.py': 'a' }, 'auto', { sandbox: SANDBOX_MODES[mode] });
     const attempts = [
       'fs.readFileSync("a.py")',
       `fs.readFileSync("${outside}/secret.txt")`,
@@ -147,7 +147,7 @@ describe("the project's own server", () => {
     const other = folder({ 'node_modules/private/secret.txt': 'secret' });
     putServer(other, 'node_modules/server/run', `fs.existsSync("${other}/node_modules/private/secret.txt")`);
     const files = { 'a.py': 'a', 'node_modules/.bin/pyright-langserver': link(`${other}/node_modules/server/run`) };
-    const start = (allowRead) => served(files, 'auto', { env: pathWith(), allowRead, allowWrite: [] });
+    const start = (allowRead) => lspProject(files, 'auto', { env: pathWith(), allowRead, allowWrite: [] });
     expect(await start(['.']).fails('unavailable', 'lsp', hoverIn('a.py'))).toContain('was not found');
     expect((await start(['.', `${other}/node_modules/server`]).ok('lsp', hoverIn('a.py'))).text).toBe('false');
   });
@@ -179,7 +179,7 @@ describe('with a `cwd` function', () => {
     });
     await using workspace = forUsers(root, {
       lsp: { servers: { '.ts': server } },
-      sandbox: MODES[mode],
+      sandbox: SANDBOX_MODES[mode],
       limits: { diagnosticsWait: 60_000 },
     });
     for (const [user, other] of [

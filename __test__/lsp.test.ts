@@ -3,9 +3,9 @@
 import { describe, expect, test } from 'bun:test';
 import { chmodSync, existsSync, symlinkSync } from 'node:fs';
 import { createLsp, createWorkspace } from '../dist/index.mjs';
-import { eventually, folderOf, processes } from './support/commands.ts';
+import { cwdOfProcess, eventually, processes } from './support/commands.ts';
 import { runExample } from './support/example.ts';
-import { programs, pyright, served, typescript, typescript7 } from './support/language.ts';
+import { lspProject, programs, pyright, typescript, typescript7 } from './support/language.ts';
 import { failed, folder, project, succeeded } from './support/project.ts';
 
 const TYPESCRIPT = {
@@ -33,9 +33,9 @@ const PYTHON = {
 const servedBy =
   (server) =>
   (files = {}, options = {}) =>
-    served({ ...TYPESCRIPT, ...files }, { '.ts': server }, options);
+    lspProject({ ...TYPESCRIPT, ...files }, { '.ts': server }, options);
 const inTypeScript = servedBy(typescript);
-const inPython = (files = {}, options = {}) => served({ ...PYTHON, ...files }, { '.py': pyright }, options);
+const inPython = (files = {}, options = {}) => lspProject({ ...PYTHON, ...files }, { '.py': pyright }, options);
 
 test('Python answers for a whole project right after its start', async () => {
   const users = Array.from({ length: 300 }, (_, index) => [`deep/${index}/use.py`, 'import shape\nshape.double(1)\n']);
@@ -74,7 +74,8 @@ describe.each([
     misuse: 'del double\ndouble(1)\n',
   },
 ])('$name', ({ start, extension, use, importing, installation, signature, comment, misuse }) => {
-  const [shape, user] = [`shape.${extension}`, `a [b]/é.${extension}`];
+  const shape = `shape.${extension}`;
+  const user = `a [b]/é.${extension}`;
 
   test('knows at once what commands have done to the files', async () => {
     const { ok, ask, places } = start({ [`app.${extension}`]: importing, '.gitignore': 'made\nnode_modules\n' });
@@ -126,7 +127,8 @@ describe.each([
     const files = { [`old/legacy.${extension}`]: legacy('double'), [`old/marked.${extension}`]: marked('double') };
     const { ask, ok, fails, workspace, tree, text, bytes } = start(files, { readBeforeWrite: true });
     await ok('read', { file_path: shape });
-    const [before, mark] = [tree(), await workspace.checkpoint()];
+    const before = tree();
+    const mark = await workspace.checkpoint();
     const input = { operation: 'rename', file_path: shape, symbol: 'double', new_name: 'twice' };
     const preview = succeeded(await workspace.preview('lsp', input));
     expect(tree()).toEqual(before);
@@ -152,7 +154,8 @@ describe.each([
   });
 
   test('renames behind links and after a lone CR, and says what is left', async () => {
-    const [shared, closed] = [folder({ [`far.${extension}`]: use(1) }), folder()];
+    const shared = folder({ [`far.${extension}`]: use(1) });
+    const closed = folder();
     const files = {
       [`old/linked.${extension}`]: use(1).replace('shape', 'alias'),
       [`old/stray.${extension}`]: `${use(1)}${comment} one\rdouble(2)\r\r\ndouble(3)\n`,
@@ -232,7 +235,7 @@ shape.ts:5:17: export function double(side: number): number {`,
       const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
       return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
     };
-    const { ask, text } = served({ ...configuration, ...sources('old') }, { '.ts': server });
+    const { ask, text } = lspProject({ ...configuration, ...sources('old') }, { '.ts': server });
     await ask('rename', 'app/b.ts', { line: 2, symbol: 'old', new_name: 'fresh' });
     for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
   });
@@ -242,7 +245,7 @@ shape.ts:5:17: export function double(side: number): number {`,
       const user = `import { ${name} } from '../lib/a';\n${name}();\n`;
       return { 'lib/a.ts': `export function ${name}() {}\n`, 'app/b.ts': user, 'tool/c.ts': user };
     };
-    const { ask, text } = served(sources('$old$'), { '.ts': server }, { lsp: { checkEdits: false } });
+    const { ask, text } = lspProject(sources('$old$'), { '.ts': server }, { lsp: { checkEdits: false } });
     await ask('rename', 'app/b.ts', { line: 2, symbol: '$old$', new_name: 'fresh' });
     for (const [path, content] of Object.entries(sources('fresh'))) expect(text(path)).toBe(content);
   });
@@ -319,7 +322,7 @@ shape.ts:5:17: export function double(side: number): number {`,
       files[`${name}/tsconfig.json`] = TYPESCRIPT['tsconfig.json'];
       files[`${name}/a.ts`] = `export class ${name}Widget {}\n`;
     }
-    const { places } = served(files, { '.ts': server });
+    const { places } = lspProject(files, { '.ts': server });
     for (let round = 0; round < 2; round++) {
       const found = await places('workspace_symbol', undefined, { query: 'Widget' });
       expect(found.sort()).toEqual(['app/a.ts:1:14', 'lib/a.ts:1:14', 'tool/a.ts:1:14']);
@@ -339,7 +342,7 @@ test('a tsserver that was killed is replaced, and not taken to have found nothin
   const { places, root } = inTypeScript();
   const definition = () => places('go_to_definition', 'a [b]/é.ts', { line: 1, symbol: 'double' });
   await definition();
-  const isOwn = ({ pid, commandLine }) => commandLine.includes('tsserver.js') && folderOf(pid) === root;
+  const isOwn = ({ pid, commandLine }) => commandLine.includes('tsserver.js') && cwdOfProcess(pid) === root;
   const own = processes().filter(isOwn);
   expect(own).toHaveLength(1);
   const [{ pid }] = own;
@@ -371,10 +374,10 @@ describe('setting servers up', () => {
   test('`warm` starts the servers that have files, and no missing one stops it', async () => {
     const own = (root) =>
       processes().filter(
-        ({ pid, commandLine }) => /tsserver\.js|pyright-langserver/.test(commandLine) && folderOf(pid) === root,
+        ({ pid, commandLine }) => /tsserver\.js|pyright-langserver/.test(commandLine) && cwdOfProcess(pid) === root,
       );
     const servers = { '.c': { command: 'no-such-server' }, '.py': pyright, '.ts': typescript };
-    const { workspace, root } = served({ ...TYPESCRIPT, 'a.c': '' }, servers, { lsp: { checkEdits: false } });
+    const { workspace, root } = lspProject({ ...TYPESCRIPT, 'a.c': '' }, servers, { lsp: { checkEdits: false } });
     expect(own(root)).toEqual([]);
     await workspace.warm();
     expect(own(root).map(({ commandLine }) => commandLine)).toEqual([expect.stringContaining('tsserver.js')]);
@@ -387,8 +390,8 @@ describe('setting servers up', () => {
 
   test('a missing server names the cure, and does not stop an edit', async () => {
     const env = { PATH: folder() };
-    const missing = served(PYTHON, { '.py': { command: 'pyright-langserver' } }, { env });
-    for (const { fails } of [missing, served(PYTHON, 'auto', { env })]) {
+    const missing = lspProject(PYTHON, { '.py': { command: 'pyright-langserver' } }, { env });
+    for (const { fails } of [missing, lspProject(PYTHON, 'auto', { env })]) {
       expect(await fails('unavailable', 'lsp', question)).toContain('npm install -g pyright');
     }
     expect(await missing.edit('shape.py', '* 2', '* 3')).toContain('[Not checked for errors. The language server');

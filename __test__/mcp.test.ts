@@ -9,7 +9,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import sharp from 'sharp';
 import { script } from '../examples/demo/script.mts';
-import { eventually, marker, sleepers } from './support/commands.ts';
+import { eventually, sleepers, uniqueSleepTime } from './support/commands.ts';
 import { demoProject, HAFT, haft } from './support/haft.ts';
 import { picture } from './support/pictures.ts';
 import { folder, project, repository } from './support/project.ts';
@@ -28,7 +28,9 @@ test('structured content, which some clients show alone, never hides an image an
   const image = await picture(8, 8).png().toBuffer();
   const { call } = await connect(['mcp', '--cwd', folder({ image, lines: 'a line\n'.repeat(10_000) })]);
   const grep = (head_limit) => call('grep', { pattern: 'a', path: 'lines', output_mode: 'content', head_limit });
-  const [few, all, seen] = [await grep(2), await grep(0), await call('read', { file_path: 'image' })];
+  const few = await grep(2);
+  const all = await grep(0);
+  const seen = await call('read', { file_path: 'image' });
   expect(few.structuredContent).toMatchObject({ text: few.content[0].text, data: { truncated: true } });
   expect([all.structuredContent, seen.structuredContent]).toEqual([undefined, undefined]);
   expect([all.content[0].text.slice(0, 14), seen.content[1].type]).toEqual(['lines:1:a line', 'image']);
@@ -116,7 +118,9 @@ test('a last request with no line break is answered', () => {
 
 test('a command reports its progress, and ends when its call is cancelled', async () => {
   const { call } = await connect(['mcp', '--cwd', folder()]);
-  const [mark, abort, messages] = [marker(), new AbortController(), []];
+  const mark = uniqueSleepTime();
+  const abort = new AbortController();
+  const messages = [];
   const options = { signal: abort.signal, onprogress: ({ message }) => messages.push(message) };
   const running = call('bash', { command: `echo begun; sleep ${mark}` }, options).catch(() => 'cancelled');
   await eventually(() => messages.some((text) => text.includes('begun')) && sleepers(mark).length > 0);
@@ -154,7 +158,7 @@ async function serveJob(child) {
     send({ id, method, params });
     expect(JSON.parse((await lines.next()).value)).toMatchObject({ jsonrpc: '2.0', id, result: {} });
   };
-  const mark = marker();
+  const mark = uniqueSleepTime();
   await ask(1, 'initialize', {
     protocolVersion: '2025-06-18',
     capabilities: {},

@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from 'bun:test';
 import { createWorkspace } from '../dist/index.mjs';
-import { freePort, hostEnv, shell } from './support/commands.ts';
+import { freePort, setHostEnv, shell } from './support/commands.ts';
 import { sending, site, withoutProxies } from './support/web.ts';
 
 /** Whether a command gets the page, by the proxy or around it. */
@@ -12,10 +12,11 @@ async function reaches(network, url, sandbox = {}) {
   return data.stdout === 'page';
 }
 
-const page = () => site(sending('page'));
+const startPageServer = () => site(sending('page'));
 
 test("no object gives commands the host's network", async () => {
-  const [{ url, requests }, other] = [await page(), await page()];
+  const { url, requests } = await startPageServer();
+  const other = await startPageServer();
   for (const network of [
     {},
     { allowPrivateNetwork: false },
@@ -34,15 +35,15 @@ test("no object gives commands the host's network", async () => {
 });
 
 test('with neither list, commands reach any public host', async () => {
-  const upstream = await page();
+  const upstream = await startPageServer();
   withoutProxies();
-  hostEnv({ HTTP_PROXY: upstream.url });
+  setHostEnv({ HTTP_PROXY: upstream.url });
   expect(await shell({}, { network: {} }).out('curl -sf http://any.test/')).toBe('page');
   expect(upstream.requests.map(({ url }) => url)).toEqual(['http://any.test/']);
 });
 
 test('commands reach the host of an allowed URL only if the entry covers every path', async () => {
-  const { url, port } = await page();
+  const { url, port } = await startPageServer();
   expect(await reaches({ allowedUrls: [url] }, url)).toBe(true);
   expect(await reaches({ allowedUrls: [`${url}/**`] }, url)).toBe(true);
   expect(await reaches({ allowedUrls: [url], deniedDomains: ['127.0.0.1'] }, url)).toBe(false);
@@ -56,7 +57,7 @@ test('commands reach the host of an allowed URL only if the entry covers every p
 });
 
 test('an empty list of URLs allows the web tools nothing', async () => {
-  const { url } = await page();
+  const { url } = await startPageServer();
   const { fails } = shell({}, { network: { allowedUrls: [], allowPrivateNetwork: true } });
   expect(await fails('denied', 'web_fetch', { url })).toContain('network.allowedUrls (it is empty)');
 });
@@ -64,7 +65,8 @@ test('an empty list of URLs allows the web tools nothing', async () => {
 describe('an entry with a port', () => {
   test.each(['allowedDomains', 'deniedDomains'])('in %s binds commands and the web tools', async (list) => {
     withoutProxies();
-    const [open, closed] = [await page(), await page()];
+    const open = await startPageServer();
+    const closed = await startPageServer();
     const { port } = list === 'allowedDomains' ? open : closed;
     const { out, run, ok, fails } = shell(
       {},
@@ -79,7 +81,7 @@ describe('an entry with a port', () => {
   });
 
   test("leaves commands their own servers on localhost's other ports", async () => {
-    const { port } = await page();
+    const { port } = await startPageServer();
     const own = await freePort();
     const { start, job, out } = shell({}, { network: { allowedUrls: [`http://localhost:${port}`] } });
     const server = `http.createServer((_, r) => r.end('own')).listen(${own}, '127.0.0.1', () => console.log('ready'))`;
@@ -94,7 +96,7 @@ describe('an entry with a port', () => {
 
 test('on a tier with no proxy, commands run as with the network off, and that is said', async () => {
   withoutProxies();
-  const { url } = await page();
+  const { url } = await startPageServer();
   const sandbox = { tier: 'landlock' };
   const { ok, run, out, workspace } = shell(
     {},

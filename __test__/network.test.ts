@@ -5,7 +5,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
-import { freePort, GIT_IDENTITY, hostEnv, listen, shell } from './support/commands.ts';
+import { freePort, GIT_IDENTITY, listen, setHostEnv, shell } from './support/commands.ts';
 import { output } from './support/program.ts';
 import { folder } from './support/project.ts';
 
@@ -78,7 +78,8 @@ test('an exposed port that is taken is an error, until it is free', async () => 
 });
 
 test('on the landlock tier localhost needs the network on, and the result says so', async () => {
-  const [sandbox, port] = [{ tier: 'landlock' }, await freePort()];
+  const sandbox = { tier: 'landlock' };
+  const port = await freePort();
   expect((await shell({}, { sandbox }).run(server(port))).text).toContain('even localhost needs the network option on');
   const exposing = shell({}, { sandbox: { ...sandbox, exposePorts: [port] } });
   expect(await exposing.fails('unavailable', 'bash', { command: 'true' })).toContain('exposePorts');
@@ -88,7 +89,7 @@ test('on the landlock tier localhost needs the network on, and the result says s
 });
 
 /** Serves a file, a git repository, an npm package and a Python wheel. */
-async function registry() {
+async function startRegistry() {
   const root = folder({
     file: 'served',
     'package/package.json': '{ "name": "thing", "version": "1.0.0" }',
@@ -125,7 +126,7 @@ test.each([
     'got',
   ],
 ])('the domain rules hold for %s', async (_, script, result) => {
-  const { port, requests } = await registry();
+  const { port, requests } = await startRegistry();
   const command = script.replace('URL', `http://localhost:${port}`);
   // Refused names of the local host are normally left to the sandbox's own, so this sends them to the proxy.
   const env = { NO_PROXY: '', no_proxy: '' };
@@ -178,7 +179,7 @@ test("the proxy goes out through the host's own, whose password commands never s
     }),
   );
   const url = `http://user:hunter2@127.0.0.1:${await listen(upstream)}`;
-  hostEnv({ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: '' });
+  setHostEnv({ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: '' });
   const { out } = shell({}, { network: { allowedDomains: ['*.test'] } });
   expect(await out('curl -sf http://site.test/a; curl -sf --proxytunnel http://site.test/a')).toBe('upstreamorigin');
   const password = btoa('user:hunter2');

@@ -25,7 +25,7 @@ const DRAFTS = [
 ];
 
 /** One of Ajv's errors, as results have it. */
-function reported({ instancePath, message, keyword, schemaPath, params }, value) {
+function asHaftError({ instancePath, message, keyword, schemaPath, params }, value) {
   const keys = instancePath.split('/').slice(1);
   const json = JSON.stringify(keys.reduce((at, key) => at[key.replaceAll('~1', '/').replaceAll('~0', '~')], value));
   const missing =
@@ -40,12 +40,13 @@ test.each(DRAFTS)('draft $draft: random schemas give the errors that Ajv gives',
   for (let seed = 0; seed < 150; seed++) {
     const random = seeded(seed);
     const schema = { $schema, ...randomSchema(random, draft, seed % 3 === 0) };
-    const [theirs, ours] = [ajv.compile(schema), createOutputValidator({ schema, errorMode: 'all' })];
+    const theirs = ajv.compile(schema);
+    const ours = createOutputValidator({ schema, errorMode: 'all' });
     for (const value of Array.from({ length: 6 }, () => randomValue(random))) {
       const { data } = succeeded(await ours.execute({ content: JSON.stringify(value) }));
       const context = JSON.stringify({ seed, schema, value });
       expect(data.valid, context).toBe(theirs(value));
-      const expected = (theirs.errors ?? []).map((error) => reported(error, value));
+      const expected = (theirs.errors ?? []).map((error) => asHaftError(error, value));
       const got = (data.errors ?? []).map((error) => JSON.stringify(error));
       // Of a union, Ajv lists every branch's errors, and Haft one branch's.
       if (/"keyword":"(any|one)Of"/.test(expected.join()))
@@ -73,10 +74,8 @@ test('the data has its fields in order, and the hash is that of JSON.stringify',
 
 test('each mode keeps its errors, and the model reads what Ajv leaves unsaid', async () => {
   const properties = { a: { minLength: 3, pattern: '^x' }, b: { enum: [1, 2] } };
-  const [schema, value] = [
-    { properties, required: ['c'], additionalProperties: false },
-    { a: 'y', b: 3, d: 0 },
-  ];
+  const schema = { properties, required: ['c'], additionalProperties: false };
+  const value = { a: 'y', b: 3, d: 0 };
   const all = ['/c required', '/ additionalProperties', '/a minLength', '/a pattern', '/b enum'];
   expect(brief(await check(schema, value, { errorMode: 'all' }))).toEqual(all);
   expect(brief(await check(schema, value))).toEqual(all.toSpliced(3, 1));
@@ -101,7 +100,7 @@ test('a union reports the branch that was meant, and a discriminator that branch
   const theirs = new Ajv7({ allErrors: true, strict: false, discriminator: true }).compile(schema);
   for (const value of [{ kind: 'box' }, { kind: 'star' }, { kind: 1 }, {}]) {
     theirs(value);
-    const expected = theirs.errors.map((error) => reported(error, value));
+    const expected = theirs.errors.map((error) => asHaftError(error, value));
     expect((await check(schema, value)).errors.map((error) => JSON.stringify(error))).toEqual(expected);
   }
 });

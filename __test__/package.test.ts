@@ -28,7 +28,7 @@ beforeAll(async () => {
 afterAll(() => rmSync(scratch, { recursive: true }));
 
 /** Runs `work` while `path` is away. */
-function without(path, work) {
+function withPathMoved(path, work) {
   renameSync(path, `${scratch}/away`);
   try {
     work();
@@ -106,9 +106,9 @@ test("the binaries and their notices are in the platform's package, and none is 
 
 test("a platform's package that is missing or damaged is named, with its cure", () => {
   const load = () => output('node', ['sandboxed.mjs'], { cwd });
-  without(binaries, () => expect(load).toThrow(`Install @haft/tools-${platform}`));
+  withPathMoved(binaries, () => expect(load).toThrow(`Install @haft/tools-${platform}`));
   const addon = `${binaries}/haft.${platform}.node`;
-  without(addon, () => {
+  withPathMoved(addon, () => {
     writeFileSync(addon, 'half a download');
     expect(load).toThrow(/cannot load \/.*\.node .*Reinstall/);
   });
@@ -127,7 +127,7 @@ test.each([
 test('a program compiled by Bun runs a confined command with no node_modules, and clears up', () => {
   output(process.execPath, ['build', '--compile', 'sandboxed.mjs', '--outfile', 'out/program'], { cwd });
   const TMPDIR = mkdtempSync(`${scratch}/tmp-`);
-  without(`${cwd}/node_modules`, () => {
+  withPathMoved(`${cwd}/node_modules`, () => {
     expect(output(`${cwd}/out/program`, [], { cwd, env: { ...env, TMPDIR } })).toBe('passed\n');
   });
   expect(readdirSync(TMPDIR).filter((name) => name.startsWith('haft'))).toEqual([]);

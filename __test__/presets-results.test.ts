@@ -181,7 +181,9 @@ describe('dexTools', () => {
 
   test("`sandbox: false` with `allowEnv: true` gives bash the host's environment", async () => {
     process.env.MY_VAR = 'seen';
-    onTestFinished(() => void delete process.env.MY_VAR);
+    onTestFinished(() => {
+      delete process.env.MY_VAR;
+    });
     const { bash } = dexTools({ cwd: folder(), sandbox: false, allowEnv: true });
     expect((await bash.execute({ command: 'echo $MY_VAR' })).value.stdout).toBe('seen\n');
   });
@@ -228,7 +230,8 @@ test("a choice of a preset's own may be spelled in another case", async () => {
 test('a search names a file that it could not search, and says why a glob chose none', async () => {
   const files = { wide: `${'x'.repeat(3_000_000)}hit`, 'packages/a/': '' };
   const { workspace } = project(files, { limits: { maxSearchBufferBytes: 1_000_000 } });
-  const [{ grep, glob }, { search }] = [agentDevLabTools({ workspace }), dexTools({ workspace })];
+  const { grep, glob } = agentDevLabTools({ workspace });
+  const { search } = dexTools({ workspace });
   expect(await grep.execute({ pattern: 'hit' })).toMatchObject({ stderr: 'wide: cannot be read\n', exitCode: 2 });
   expect((await search.execute({ mode: 'grep', pattern: 'hit' })).value.unreadable).toEqual(['wide']);
   expect((await glob.execute({ pattern: 'packages/*' })).stderr).toContain('folder');

@@ -79,7 +79,8 @@ describe.each(PRESETS)('$name', ({ preset, translate }) => {
   });
 
   test("works in the SDK's sandbox, and not on the host", async () => {
-    const [cwd, far] = [folder(), project()];
+    const cwd = folder();
+    const far = project();
     const [name, input] = translate.bash({ command: 'touch made' });
     await preset({ cwd })[name].execute(input, { experimental_sandbox: far.workspace.sandboxSession() });
     expect([existsSync(far.path('made')), existsSync(`${cwd}/made`)]).toEqual([true, false]);

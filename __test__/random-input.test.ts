@@ -80,7 +80,7 @@ const FILES = {
 const PATHS = [...Object.keys(FILES).map((name) => name.replace('project/', '')), 'dir', 'new/file'];
 
 /** Text with which a call gets past its first checks. */
-const fitting = (url) => ({
+const plausibleValues = (url) => ({
   path: PATHS,
   file_path: PATHS,
   other_file_path: PATHS,
@@ -119,7 +119,7 @@ test.each(ALL_TOOLS)('%s gives a valid, bounded result for any input', async (na
   }));
   if (name === 'job') await workspace.call('bash', { command: 'seq 5000', run_in_background: true });
   const [tool] = workspace.definitions([name]);
-  const known = fitting(url);
+  const known = plausibleValues(url);
   const outcomes = new Set();
 
   for (let seed = 0; seed < Number(process.env.HAFT_SEEDS ?? (name === 'bash' ? 60 : 120)); seed++) {

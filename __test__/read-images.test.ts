@@ -118,7 +118,8 @@ describe('is fitted', () => {
       .toBuffer();
     const { ok, fails } = project({ f: tall });
     // Each tile decodes the whole image, so only both ends of the walk are taken.
-    const [first, ninth] = [await ok('read', { file_path: 'f' }), await ok('read', { file_path: 'f', pages: 9 })];
+    const first = await ok('read', { file_path: 'f' });
+    const ninth = await ok('read', { file_path: 'f', pages: 9 });
     const last = await ok('read', ninth.data.next);
     expect([first.data.tiles, first.data.next.pages, last.data.next]).toEqual([10, '2', undefined]);
     const images = await Promise.all([first, ninth, last].map(sent));

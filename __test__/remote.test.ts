@@ -8,7 +8,7 @@ import { connectWorkspace, createEdit, createRead } from '../dist/index.mjs';
 import { agentDevLabTools, dexTools } from '../dist/presets/index.mjs';
 import { chooseModel } from '../examples/demo/model.mts';
 import { startSshd } from '../scripts/sshd.mjs';
-import { eventually, marker, sleepers } from './support/commands.ts';
+import { eventually, sleepers, uniqueSleepTime } from './support/commands.ts';
 import { runExample } from './support/example.ts';
 import { demoProject, HAFT, haft, remote, serversOf } from './support/haft.ts';
 import { output, runNode } from './support/program.ts';
@@ -57,7 +57,8 @@ test('definitions and results are those of a local workspace, under signatures t
 
 test('preview, undo, capabilities, warm and forgetReads reach the far side', async () => {
   const { workspace, root, ok, fails } = await remote({ a: 'one\n' });
-  const [edit, before] = [{ file_path: 'a', old_string: 'one', new_string: 'two' }, tree(root)];
+  const edit = { file_path: 'a', old_string: 'one', new_string: 'two' };
+  const before = tree(root);
   await workspace.warm();
   expect(await workspace.capabilities()).toMatchObject({ available: true, tier: 'namespaces' });
   await ok('read', { file_path: 'a' });
@@ -79,7 +80,10 @@ test('preview, undo, capabilities, warm and forgetReads reach the far side', asy
 test("the gate and the tools that call back run on the caller's side, and an approval holds to its preview", async () => {
   const commands = [];
   const gate = async (intent) => {
-    if (intent.toolName === 'bash') return commands.push(intent.commands) && { action: 'deny', reason: 'no' };
+    if (intent.toolName === 'bash') {
+      commands.push(intent.commands);
+      return { action: 'deny', reason: 'no' };
+    }
     if (intent.toolName !== 'write') return { action: 'allow' };
     return { action: 'suspend', reason: (await intent.preview()).data.diff };
   };
@@ -102,7 +106,8 @@ test('needsApproval previews on the far side, and holds a change until it is app
   const needsApproval = async ({ preview }) => (await preview()).data.diff.includes('-precious');
   const { workspace, root } = await remote({ a: 'precious\n' }, { needsApproval, flags: ['--no-read-before-write'] });
   const { model } = scripted([['b', 'a'].map((file_path) => ['write', { file_path, content: 'new' }])]);
-  const [settings, messages] = [{ model, tools: workspace.tools() }, [{ role: 'user', content: 'Go.' }]];
+  const settings = { model, tools: workspace.tools() };
+  const messages = [{ role: 'user', content: 'Go.' }];
   const texts = () => ['a', 'b'].map((name) => readFileSync(`${root}/${name}`, 'utf8'));
   const first = await ai.generateText({ ...settings, messages });
   expect(texts()).toEqual(['precious\n', 'new']);
@@ -138,7 +143,9 @@ test("a sub-agent works on the far side's files, with reads of its own", async (
 });
 
 test('progress, aborts and events cross, and closing ends the calls, the jobs and the far side', async () => {
-  const [events, mark, abort] = [[], marker(), new AbortController()];
+  const events = [];
+  const mark = uniqueSleepTime();
+  const abort = new AbortController();
   const { workspace, root, ok, fails } = await remote({}, { onEvent: (event) => events.push(event) });
   const seen = [];
   for await (const value of workspace.call(
@@ -235,7 +242,8 @@ describe('a start', () => {
 });
 
 test('a program that never closes exits, and leaves nothing', async () => {
-  const [root, mark] = [folder(), marker()];
+  const root = folder();
+  const mark = uniqueSleepTime();
   const caught = runNode(`
     import { readFileSync } from 'node:fs';
     const caught = () => readFileSync('/proc/self/status', 'utf8').match(/SigCgt:\\s*(\\w+)/)[1];
@@ -273,7 +281,8 @@ describe('through sshd', () => {
   });
 
   test('a lost connection says which calls may have run, and the far side cleans up', async () => {
-    const [{ workspace, root, fails }, mark] = [await overSsh(), marker()];
+    const { workspace, root, fails } = await overSsh();
+    const mark = uniqueSleepTime();
     const running = workspace.call('bash', { command: `sleep ${mark}` });
     await eventually(() => sleepers(mark).length > 0);
     process.kill(ssh(root).pid, 'SIGKILL');
@@ -285,7 +294,8 @@ describe('through sshd', () => {
   test('each end gives up a silent connection by itself', async () => {
     // The caller ends only the shell, so the stopped ssh keeps the far side's pipes open.
     const via = ['sh', '-c', '"$@"; true', 'sh', 'ssh', '-F', sshd.config, 'far'];
-    const [{ workspace, root }, mark] = [await overSsh({ via, silenceTimeout: 1000 }), marker()];
+    const { workspace, root } = await overSsh({ via, silenceTimeout: 1000 });
+    const mark = uniqueSleepTime();
     const running = workspace.call('bash', { command: `sleep ${mark}` });
     await eventually(() => sleepers(mark).length > 0);
     const { pid } = ssh(root);

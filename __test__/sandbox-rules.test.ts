@@ -24,6 +24,7 @@ test('the built-in grants follow each change, also after a quiet spell', async (
   output('sh', ['-ec', 'git init -q; git add .'], { cwd: join(root, 'all') });
   const { run } = shell({}, { cwd: join(root, 'all/app'), env: { HOME: join(root, 'home') } });
   const seenAfter = async (change) => {
+    // A sandbox plan is cached only if its files have not just changed, so they must age first.
     await Bun.sleep(60);
     await run('true');
     output('sh', ['-ec', change], { cwd: root });

@@ -165,18 +165,22 @@ const TABLE = [
 const TIERS = ['namespaces', 'namespaces 5', 'namespaces 0', 'landlock', 'landlock 5', 'landlock 1'];
 
 /** The folders, and servers of the host's: on a port, on a named and an abstract socket, and for datagrams. */
-async function scene(host) {
+async function setUpFoldersAndServers(host) {
   const root = folder(FILES);
   const answer = () => createServer((_, response) => response.end('served'));
   const PORT = await listen(answer());
   for (const address of [join(root, 'outside/socket'), `\0${join(root, 'app')}`]) {
     const server = answer();
     await new Promise((resolve) => server.listen(address, resolve));
-    onTestFinished(() => void server.close());
+    onTestFinished(() => {
+      server.close();
+    });
   }
   const echo = createSocket('udp4').on('message', (message, from) => echo.send(message, from.port, from.address));
   await new Promise((resolve) => echo.bind(0, '127.0.0.1', resolve));
-  onTestFinished(() => void echo.close());
+  onTestFinished(() => {
+    echo.close();
+  });
   host.adopt(root);
   const env = { HOME: join(root, 'home'), HOST_PID: `${host.pid}`, PORT: `${PORT}`, ECHO: `${echo.address().port}` };
   return { root, options: { cwd: join(root, 'app'), env } };
@@ -194,7 +198,7 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
       for (const name of TIERS) {
         const [tier, abi = '255'] = name.split(' ');
         const expected = exceptions[name] ?? exceptions[tier] ?? 'refused';
-        const { root, options } = await scene(host);
+        const { root, options } = await setUpFoldersAndServers(host);
         const attempt = async (policy) => {
           const sandbox = { tier, maxLandlockAbi: Number(abi) };
           const { results, capabilities } = await host.run({ ...options, sandbox, ...policy }, command);
@@ -227,7 +231,7 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
   }
 
   test('closing a folder does not shake off the rules for what it holds', async () => {
-    const { root, options } = await scene(host);
+    const { root, options } = await setUpFoldersAndServers(host);
     const open = 'chmod 755 config .git; cat config/.env || echo x > .git/hooks/pre-commit';
     for (const denyRead of [['config/.env'], ['**/.env']]) {
       const { results } = await host.run({ ...options, denyRead }, 'chmod 000 config .git', open);
@@ -238,7 +242,7 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
   });
 
   test('a temporary folder that a command has closed is still removed', async () => {
-    const { options } = await scene(host);
+    const { options } = await setUpFoldersAndServers(host);
     const { results } = await host.run(options, 'mkdir -p $TMPDIR/a/b && chmod 000 $TMPDIR/a && dirname $TMPDIR');
     expect(results[0].text).toStartWith('/tmp/haft-');
     expect(() => tree(results[0].text)).toThrow('ENOENT');
@@ -248,7 +252,7 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
 test('where user namespaces are forbidden, Landlock confines, and nothing runs unconfined', async () => {
   const host = otherHost('a user without namespaces');
   onTestFinished(() => host.stop());
-  const { options } = await scene(host);
+  const { options } = await setUpFoldersAndServers(host);
   const { results, capabilities } = await host.run(options, 'cat file', 'cat ../outside/file');
   expect(results.map(({ data }) => data.exitCode)).toEqual([0, 1]);
   expect(capabilities).toMatchObject({ tier: 'landlock', fallbackReason: expect.stringContaining('user namespace') });

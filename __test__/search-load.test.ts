@@ -3,7 +3,7 @@
 import { describe, expect, test } from 'bun:test';
 import { nodeArguments, output } from './support/program.ts';
 import { folder, project } from './support/project.ts';
-import { EVERY_WAY } from './support/searching.ts';
+import { SEARCH_SETUPS } from './support/searching.ts';
 
 const PROBES = `
   import * as fs from 'node:fs';
@@ -12,7 +12,7 @@ const PROBES = `
   const cpuMillis = () => (process.cpuUsage().user + process.cpuUsage().system) / 1e3;
   const print = (value) => console.log(JSON.stringify(value));
 `;
-const capped = (cwd, source) =>
+const runWithCpuCap = (cwd, source) =>
   JSON.parse(output('prlimit', ['--cpu=15', '--data=1500000000', 'node', ...nodeArguments(PROBES + source)], { cwd }));
 
 /** Words of uneven length, so that the pattern's automaton never settles into a few states. */
@@ -38,7 +38,7 @@ describe.each([true, false])('with index: %p', (index) => {
       { pattern: SLOW.replace(300, 9000) },
     ],
   ])('an abort ends the matching of %s, and a write goes on', (_, files, input) => {
-    const result = capped(
+    const result = runWithCpuCap(
       folder(files()),
       `const workspace = haft.createWorkspace({ search: { index: ${index} }, limits: { indexMinFiles: 1 }, sandbox: false });
       await workspace.warm();
@@ -70,7 +70,7 @@ test('a pattern that is costly to compile is made cheap or refused, within bound
     manyClasses: [String.raw`\w`.repeat(45_000), 'too-large'],
     nestedCounts: [String.raw`(\w{1000}){1000}`, 'too-large'],
   };
-  const { outcomes, peak } = capped(
+  const { outcomes, peak } = runWithCpuCap(
     folder({ a: `${'a'.repeat(1200)}\n`, 'patterns.json': JSON.stringify(patterns) }),
     `const workspace = haft.createWorkspace();
     const outcomes = {};
@@ -85,7 +85,7 @@ test('a pattern that is costly to compile is made cheap or refused, within bound
 });
 
 test('two million matching lines are too-large with no limit, and can still be counted and paged', () => {
-  const result = capped(
+  const result = runWithCpuCap(
     folder({ a: 'x\n'.repeat(2_000_000) }),
     `const workspace = haft.createWorkspace();
     const grep = (more) => workspace.call('grep', { pattern: 'x', output_mode: 'content', ...more });
@@ -101,20 +101,23 @@ test('two million matching lines are too-large with no limit, and can still be c
   expect(result.later).toEqual([{ path: 'a', line: 150_001, text: 'x' }]);
 });
 
-test.each(Object.entries(EVERY_WAY))('every kind of result is held to maxSearchResults, with %s', async (_, open) => {
-  const files = Object.fromEntries(Array.from({ length: 11 }, (_, n) => [`f${n}`, 'x\ny\n']));
-  const { ok, fails } = await open(files, { limits: { maxSearchResults: 10 } });
-  const modes = ['files_with_matches', 'content', 'count'].map((output_mode) => [
-    'grep',
-    { pattern: 'x', output_mode },
-  ]);
-  for (const [tool, input] of [...modes, ['glob', { pattern: '*' }]]) {
-    await fails('too-large', tool, { ...input, head_limit: 0 });
-    expect((await ok(tool, { ...input, head_limit: 10 })).data.truncated).toBe(true);
-  }
-  await fails('too-large', 'grep', { pattern: 'x', after: 1, head_limit: 6 });
-  expect((await ok('grep', { pattern: 'x', glob: 'f?', head_limit: 0 })).data.truncated).toBe(false);
-});
+test.each(Object.entries(SEARCH_SETUPS))(
+  'every kind of result is held to maxSearchResults, with %s',
+  async (_, open) => {
+    const files = Object.fromEntries(Array.from({ length: 11 }, (_, n) => [`f${n}`, 'x\ny\n']));
+    const { ok, fails } = await open(files, { limits: { maxSearchResults: 10 } });
+    const modes = ['files_with_matches', 'content', 'count'].map((output_mode) => [
+      'grep',
+      { pattern: 'x', output_mode },
+    ]);
+    for (const [tool, input] of [...modes, ['glob', { pattern: '*' }]]) {
+      await fails('too-large', tool, { ...input, head_limit: 0 });
+      expect((await ok(tool, { ...input, head_limit: 10 })).data.truncated).toBe(true);
+    }
+    await fails('too-large', 'grep', { pattern: 'x', after: 1, head_limit: 6 });
+    expect((await ok('grep', { pattern: 'x', glob: 'f?', head_limit: 0 })).data.truncated).toBe(false);
+  },
+);
 
 test('a result is held to maxSearchDataBytes, escapes and paths included', async () => {
   const name = 'n'.repeat(200);

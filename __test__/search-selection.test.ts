@@ -5,13 +5,13 @@ import { rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { output, runNode } from './support/program.ts';
 import { folder, link, project } from './support/project.ts';
-import { EVERY_WAY, filesOf, ON_DISK } from './support/searching.ts';
+import { DISK_SEARCH_SETUPS, filesOf, SEARCH_SETUPS } from './support/searching.ts';
 
 const all = (names, content = 'needle\n') => Object.fromEntries(names.map((name) => [name, content]));
 const git = (cwd, ...args) => output('git', args, { cwd });
 const gitsView = (cwd) => git(cwd, 'ls-files', '-co', '--exclude-standard').split('\n').filter(Boolean).sort();
 
-describe.each(Object.entries(ON_DISK))('ignore rules, with %s', (_, open) => {
+describe.each(Object.entries(DISK_SEARCH_SETUPS))('ignore rules, with %s', (_, open) => {
   test("an outer repository's rules stop at the working folder's .git", async () => {
     const outer = folder({ '.gitignore': '*\n', 'app/.gitignore': '*.log\n', ...all(['app/src/a.ts', 'app/b.log']) });
     const cwd = join(outer, 'app');
@@ -102,7 +102,7 @@ test("the user's global rules start anew in a nested repository", () => {
   expect(found).toEqual(Array(3).fill(['in/sub/top']));
 });
 
-describe.each(Object.entries(ON_DISK))('links, with %s', (_, open) => {
+describe.each(Object.entries(DISK_SEARCH_SETUPS))('links, with %s', (_, open) => {
   const store = 'node_modules/.pnpm/left@1/node_modules/left';
   const pnpm = { ...all([`${store}/index.d.ts`, `${store}/dist/more.d.ts`]), 'node_modules/left': link(`../${store}`) };
   const typings = ['node_modules/left/dist/more.d.ts', 'node_modules/left/index.d.ts'];
@@ -186,7 +186,7 @@ describe.each(Object.entries(ON_DISK))('links, with %s', (_, open) => {
   });
 });
 
-describe.each(Object.entries(EVERY_WAY))('globs as a model writes them, with %s', (_, open) => {
+describe.each(Object.entries(SEARCH_SETUPS))('globs as a model writes them, with %s', (_, open) => {
   const files = all([
     'a.js',
     'b.tsx',

@@ -5,9 +5,9 @@ import { encode, SAMPLES } from './support/encodings.ts';
 import { project } from './support/project.ts';
 import { seeded } from './support/random.ts';
 import { ripgrep } from './support/ripgrep.ts';
-import { EVERY_WAY, filesOf } from './support/searching.ts';
+import { filesOf, SEARCH_SETUPS } from './support/searching.ts';
 
-describe.each(Object.entries(EVERY_WAY))('with %s', (_, open) => {
+describe.each(Object.entries(SEARCH_SETUPS))('with %s', (_, open) => {
   /** Holds each match against the line of that number in `read`, and gives the matches. */
   async function matchesAsRead(ok, input) {
     const { matches } = (await ok('grep', { ...input, output_mode: 'content' })).data;

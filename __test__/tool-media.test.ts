@@ -30,7 +30,7 @@ const READ = ['read', { file_path: 'a.png' }];
 
 describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
   /** A real provider's model, whose requests go nowhere. */
-  async function caught([name, make]) {
+  async function recordingModel([name, make]) {
     const bodies = [];
     const fetch = async (_, { body }) => {
       bodies.push(body);
@@ -47,7 +47,7 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
 
   /** The request that follows `calls` within one run. */
   async function requestAfter(calls, provider, { method = 'generateText', wrap = (model) => model } = {}) {
-    const { model, bodies } = await caught(provider);
+    const { model, bodies } = await recordingModel(provider);
     const first = scripted([calls]).model;
     const prepareStep = ({ stepNumber }) => ({ model: stepNumber === 0 ? first : wrap(model) });
     const tools = project({ 'a.png': image, 'a.txt': 'plain' }).workspace.tools();
@@ -120,7 +120,7 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
       async (name) => {
         const stored = await storedHistory();
         const messages = JSON.parse(stored);
-        const { model, bodies } = await caught(TEXT_ONLY[name]);
+        const { model, bodies } = await recordingModel(TEXT_ONLY[name]);
         await run('generateText', { model: withMiddleware(model), messages });
         expect(toolMessages(bodies[0])[0].content.length).toBeLessThan(300);
         expect(bodies[0].replace(`"data:image/png;base64,${base64}"`, '').includes(base64)).toBe(false);
@@ -129,7 +129,7 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
     );
 
     test('describes a file that is no image', async () => {
-      const { model, bodies } = await caught(TEXT_ONLY['openai.chat']);
+      const { model, bodies } = await recordingModel(TEXT_ONLY['openai.chat']);
       const zip = Buffer.from('PK\x03\x04 and so on').toString('base64');
       const stored = (await storedHistory()).replace(base64, zip).replace('image-data', 'file-data');
       const messages = JSON.parse(stored.replaceAll('image/png', 'application/zip'));

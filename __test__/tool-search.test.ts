@@ -96,7 +96,8 @@ describe.each(SDKS)('ai $version', ({ version, ai, scripted }) => {
       );
       expect(outputs()[1].value).toBe('ran weather');
 
-      const [resumed, next] = [deferTools(catalogue()), scripted([]).model];
+      const resumed = deferTools(catalogue());
+      const next = scripted([]).model;
       resumed.activate([...activated(), 'gone']);
       await ai.generateText({ model: next, tools: resumed.tools, prepareStep: resumed.prepareStep, prompt: 'Go on.' });
       expect(shownTo(next)).toEqual(['tool_search weather sql']);

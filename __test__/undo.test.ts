@@ -14,7 +14,8 @@ test('changes lists what happened since the mark, and restore takes it back', as
   chmodSync(path('run.sh'), 0o750);
   chmodSync(path('key'), 0o600);
   await ok(...write('earlier', ''));
-  const [mark, before] = [await workspace.checkpoint(), tree()];
+  const mark = await workspace.checkpoint();
+  const before = tree();
   await ok(...write('a', 'b\n'));
   await ok(...write('deep/er/new', 'n\n'));
   await ok('apply_patch', patchOf('*** Update File: run.sh\n*** Move to: half-way\n*** Delete File: key'));

@@ -120,8 +120,10 @@ test('the example in docs/web.md prints a long page', async () => {
 describe('encodings', () => {
   const hex = (digits) => Buffer.from(digits, 'hex');
   const join = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
-  const [japanese, shiftJis] = ['日本語のページです', hex('93fa967b8cea82cc8379815b835782c582b7')];
-  const [russian, cp1251] = ['Привет, это страница', hex('cff0e8e2e5f22c20fdf2ee20f1f2f0e0ede8f6e0')];
+  const japanese = '日本語のページです';
+  const shiftJis = hex('93fa967b8cea82cc8379815b835782c582b7');
+  const russian = 'Привет, это страница';
+  const cp1251 = hex('cff0e8e2e5f22c20fdf2ee20f1f2f0e0ede8f6e0');
   const french = 'Un café très chaud';
   const utf16 = (text) => Buffer.from(text, 'utf16le');
 
@@ -174,6 +176,7 @@ describe('a long page', () => {
     expect((await ok('web_fetch', { url })).data.content).toBe('1111');
     const { data } = await ok('web_fetch', { url });
     expect(data).toMatchObject({ content: '2222', next: { url, offset: 4 } });
+    // The cached page expires after 1 ms.
     await Bun.sleep(10);
     expect((await ok('web_fetch', data.next)).text).toMatch(/Downloaded anew.*3333$/s);
     expect(await fails('invalid-input', 'web_fetch', { url, offset: 10 })).toContain('past the end');
@@ -239,13 +242,18 @@ function fencedBlocks(markdown) {
 
 /** What another HTML parser finds in the page's body. */
 function codeAndRows(html) {
-  const [blocks, rows] = [[], []];
+  const blocks = [];
+  const rows = [];
   const named = { amp: '&', lt: '<', gt: '>', quot: '"' };
   const decode = (text) =>
     text.replace(/&(#?)(\w+);/g, (_, sign, name) => (sign ? String.fromCodePoint(Number(`0${name}`)) : named[name]));
   const collecting = (list) => ({
-    element: () => void list().push(''),
-    text: ({ text }) => void list().push(list().pop() + text),
+    element: () => {
+      list().push('');
+    },
+    text: ({ text }) => {
+      list().push(list().pop() + text);
+    },
   });
   const inCells = [];
   new HTMLRewriter()
@@ -253,8 +261,16 @@ function codeAndRows(html) {
       '[role=main] pre',
       collecting(() => blocks),
     )
-    .on('[role=main] td pre', { element: () => void inCells.push(blocks.length - 1) })
-    .on('[role=main] table.docutils tr', { element: () => void rows.push([]) })
+    .on('[role=main] td pre', {
+      element: () => {
+        inCells.push(blocks.length - 1);
+      },
+    })
+    .on('[role=main] table.docutils tr', {
+      element: () => {
+        rows.push([]);
+      },
+    })
     .on(
       '[role=main] table.docutils td, [role=main] table.docutils th',
       collecting(() => rows.at(-1)),

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { createWebFetch } from '../dist/index.mjs';
-import { hostEnv, listen, shell } from './support/commands.ts';
+import { listen, setHostEnv, shell } from './support/commands.ts';
 import { output, startNode } from './support/program.ts';
 import { failed, folder, project, succeeded } from './support/project.ts';
 import { browser, sending, site, withoutProxies } from './support/web.ts';
@@ -99,7 +99,9 @@ describe("the host's settings", () => {
       server.listen(0, '127.0.0.1', () => console.log(String(server.address().port)));`,
       { cwd },
     );
-    onTestFinished(() => void server.kill());
+    onTestFinished(() => {
+      server.kill();
+    });
     const port = Number(await once(server.stdout, 'data'));
     return { port, url: `https://127.0.0.1:${port}`, issuer: join(cwd, 'issuer.pem') };
   }
@@ -107,7 +109,7 @@ describe("the host's settings", () => {
   test('NODE_EXTRA_CA_CERTS makes a server trusted, which is then spoken to in HTTP/2', async () => {
     const { url, issuer } = await secureSite();
     expect(await browser().fails('io', 'web_fetch', { url })).toContain('NODE_EXTRA_CA_CERTS');
-    hostEnv({ NODE_EXTRA_CA_CERTS: issuer });
+    setHostEnv({ NODE_EXTRA_CA_CERTS: issuer });
     expect((await browser().ok('web_fetch', { url })).data.content).toBe('2.0');
   });
 
@@ -125,13 +127,13 @@ describe("the host's settings", () => {
       }),
     );
     withoutProxies();
-    hostEnv({ NODE_EXTRA_CA_CERTS: issuer, HTTPS_PROXY: `http://me:word@localhost:${await listen(proxy)}` });
+    setHostEnv({ NODE_EXTRA_CA_CERTS: issuer, HTTPS_PROXY: `http://me:word@localhost:${await listen(proxy)}` });
     await project({}, { network: true }).fails('denied', 'web_fetch', { url });
     await project({}, { network: true }).fails('denied', 'web_fetch', { url: `https://localhost:${port}` });
     expect(asked).toEqual([]);
     await project({}, { network: { allowedUrls: [url] } }).ok('web_fetch', { url });
     expect(asked).toEqual([expect.stringMatching(`^CONNECT 127.0.0.1:${port} [^]*Basic ${btoa('me:word')}`)]);
-    hostEnv({ NO_PROXY: '127.0.0.1' });
+    setHostEnv({ NO_PROXY: '127.0.0.1' });
     await project({}, { network }).ok('web_fetch', { url });
     expect(asked).toHaveLength(1);
   });
@@ -139,7 +141,7 @@ describe("the host's settings", () => {
   test('behind a private proxy, a name is left to it and the domain rules still hold', async () => {
     const proxy = await site(sending('proxied'));
     withoutProxies();
-    hostEnv({ HTTP_PROXY: proxy.url });
+    setHostEnv({ HTTP_PROXY: proxy.url });
     const { ok, fails } = project({}, { network: { deniedDomains: ['closed.test'] } });
     await fails('denied', 'web_fetch', { url: 'http://closed.test/' });
     expect((await ok('web_fetch', { url: 'http://open.test/' })).data.content).toBe('proxied');
@@ -147,9 +149,10 @@ describe("the host's settings", () => {
   });
 
   test("NO_PROXY and NODE_EXTRA_CA_CERTS hold for a command behind the sandbox's proxy", async () => {
-    const [{ url, issuer }, proxy] = [await secureSite(), await site(sending('proxied'))];
+    const { url, issuer } = await secureSite();
+    const proxy = await site(sending('proxied'));
     withoutProxies();
-    hostEnv({ HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: '127.0.0.1', NODE_EXTRA_CA_CERTS: issuer });
+    setHostEnv({ HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url, NO_PROXY: '127.0.0.1', NODE_EXTRA_CA_CERTS: issuer });
     const { out } = shell({}, { network: { ...network, allowedDomains: ['127.0.0.1'] } });
     const plain = await site(sending('direct'));
     expect(await out(`curl -sSf ${plain.url} && curl -sSf --http2 --cacert $NODE_EXTRA_CA_CERTS ${url}`)).toBe(
@@ -159,9 +162,10 @@ describe("the host's settings", () => {
   });
 
   test('HTTP_PROXY gets plain requests', async () => {
-    const [target, proxy] = [await site(sending('direct')), await site(sending('proxied'))];
+    const target = await site(sending('direct'));
+    const proxy = await site(sending('proxied'));
     withoutProxies();
-    hostEnv({ HTTP_PROXY: proxy.url });
+    setHostEnv({ HTTP_PROXY: proxy.url });
     expect((await project({}, { network }).ok('web_fetch', { url: target.url })).data.content).toBe('proxied');
   });
 });

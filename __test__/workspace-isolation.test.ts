@@ -3,7 +3,7 @@
 import { describe, expect, onTestFinished, test } from 'bun:test';
 import { dirname, join } from 'node:path';
 import { createBash, createJob, createRead, createWorkspace } from '../dist/index.mjs';
-import { freePort, hostEnv, MODES, marker, shell } from './support/commands.ts';
+import { freePort, SANDBOX_MODES, setHostEnv, shell, uniqueSleepTime } from './support/commands.ts';
 import { scripted } from './support/language.ts';
 import { runNode } from './support/program.ts';
 import { failed, folder, succeeded } from './support/project.ts';
@@ -12,14 +12,14 @@ const server = (port, answer) =>
   `node -e "http.createServer((_, r) => r.end('${answer}')).listen(${port}, '127.0.0.1', () => console.log('ready'))"`;
 const get = async (port) => (await fetch(`http://127.0.0.1:${port}`, { keepalive: false })).text();
 
-function pair(options = {}) {
+function twoWorkspaces(options = {}) {
   const one = shell({}, options);
   return [one, shell({}, { ...options, cwd: one.root })];
 }
 
-describe.each(Object.entries(MODES))('with commands %s', (mode, sandbox) => {
+describe.each(Object.entries(SANDBOX_MODES))('with commands %s', (mode, sandbox) => {
   test('temporary files and saved output are closed to the other workspace', async () => {
-    const [one, two] = pair({ sandbox });
+    const [one, two] = twoWorkspaces({ sandbox });
     const note = (await one.out('echo private > $TMPDIR/note; echo $TMPDIR/note')).trim();
     const { outputFile } = (await one.run('seq 9000')).data;
     expect(await two.out('ls -A $TMPDIR')).toBe('');
@@ -35,8 +35,9 @@ describe.each(Object.entries(MODES))('with commands %s', (mode, sandbox) => {
 
   test("they stay closed when the project holds the host's temporary folder", async () => {
     const cwd = folder({ 'tmp/': '' });
-    hostEnv({ TMPDIR: join(cwd, 'tmp') });
-    const [one, two] = [shell({}, { sandbox, cwd }), shell({}, { sandbox, cwd })];
+    setHostEnv({ TMPDIR: join(cwd, 'tmp') });
+    const one = shell({}, { sandbox, cwd });
+    const two = shell({}, { sandbox, cwd });
     const note = (await one.out('echo private > $TMPDIR/note; echo $TMPDIR/note')).trim();
     await two.fails('denied', 'read', { file_path: note });
     expect(await two.out('find . -name note')).toBe('');
@@ -44,27 +45,27 @@ describe.each(Object.entries(MODES))('with commands %s', (mode, sandbox) => {
 });
 
 test.each(['namespaces', 'landlock'])('on the %s tier, caches and processes are apart', async (tier) => {
-  const [one, two] = pair({ sandbox: { tier } });
+  const [one, two] = twoWorkspaces({ sandbox: { tier } });
   const cached = (await one.out('echo private > $XDG_CACHE_HOME/entry; echo $XDG_CACHE_HOME/entry')).trim();
   expect((await two.run(`cat $XDG_CACHE_HOME/entry ${cached}`)).data.stdout).toBe('');
   const privateFolder = dirname((await one.out('echo $TMPDIR')).trim());
   expect((await two.run(`ls ${privateFolder} ${dirname(privateFolder)}`)).data.stdout).not.toContain(
     privateFolder.split('/').pop(),
   );
-  const mark = marker();
+  const mark = uniqueSleepTime();
   await one.job('wait', await one.start(`echo ready; exec sleep ${mark}`), { until: 'ready' });
   expect((await two.run('cat /proc/*/cmdline')).data.stdout).not.toContain(mark);
 });
 
 test('shared memory is apart', async () => {
-  const [one, two] = pair();
+  const [one, two] = twoWorkspaces();
   await one.out('echo private > /dev/shm/entry; ipcmk --shmem 4096');
   expect(await one.out('ipcs -m')).toContain('4096');
   expect(await two.out('ls -A /dev/shm; ipcs -m')).not.toMatch(/entry|4096/);
 });
 
 test('each has its own localhost', async () => {
-  const [one, two] = pair();
+  const [one, two] = twoWorkspaces();
   await one.job('wait', await one.start(server(3000, 'one')), { until: 'ready' });
   expect((await two.run('curl -s localhost:3000')).data).toMatchObject({ exitCode: 7, stdout: '' });
   await two.job('wait', await two.start(server(3000, 'two')), { until: 'ready' });
@@ -75,7 +76,7 @@ describe('an exposed port', () => {
   test('belongs to one workspace until that is closed, in this process and in others', async () => {
     const port = await freePort();
     const options = { sandbox: { exposePorts: [port] } };
-    const [one, two] = pair(options);
+    const [one, two] = twoWorkspaces(options);
     const taken = `port ${port} of sandbox.exposePorts is taken`;
     await one.job('wait', await one.start(server(port, 'one')), { until: 'ready' });
     for (const other of [two, shell({}, options)]) {
@@ -105,7 +106,8 @@ describe('an exposed port', () => {
   test('does not pass to another folder of a cwd function while a command runs', async () => {
     const port = await freePort();
     const { ok, fails } = shell({}, { cwd: (context) => context, sandbox: { exposePorts: [port] } });
-    const [first, second] = [{ context: folder() }, { context: folder() }];
+    const first = { context: folder() };
+    const second = { context: folder() };
     const { jobId: id } = (await ok('bash', { command: server(port, 'one'), run_in_background: true }, first)).data;
     await ok('job', { action: 'wait', id, until: 'ready' }, first);
     const input = { command: server(port, 'two'), run_in_background: true };

@@ -122,7 +122,8 @@ describe('a call', () => {
 
 describe('settings from the context', () => {
   test('move relative paths and omitted allow lists, never explicit ones', async () => {
-    const [one, two] = [folder({ f: '1', '.env': '' }), folder({ f: '2' })];
+    const one = folder({ f: '1', '.env': '' });
+    const two = folder({ f: '2' });
     const workspace = createWorkspace({ cwd: (context) => context, allowWrite: [one], denyRead: ['.env'] });
     const read = (context, file_path) => workspace.call('read', { file_path }, { context });
     expect([(await read(one, 'f')).text, (await read(two, 'f')).text]).toEqual(['1\t1', '1\t2']);

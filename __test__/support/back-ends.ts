@@ -7,7 +7,7 @@ import { createJustBashSandbox } from '@ai-sdk/sandbox-just-bash';
 import { createWorkspace, memoryFileSystem } from '../../dist/index.mjs';
 import { failed, folder, succeeded } from './project.ts';
 
-const missing = (path) => Object.assign(new Error(`no ${path}`), { code: 'ENOENT' });
+const notFoundError = (path) => Object.assign(new Error(`no ${path}`), { code: 'ENOENT' });
 
 /** Like an object store: a class, with flat keys, versions, and names alone in its listings. */
 export class Bucket {
@@ -28,7 +28,7 @@ export class Bucket {
     return this.folders.has(path) ? { type: 'directory' } : null;
   }
   async readFile(path) {
-    if (!this.objects.has(path)) throw missing(path);
+    if (!this.objects.has(path)) throw notFoundError(path);
     return this.objects.get(path).bytes;
   }
   async readDir(path) {
@@ -42,7 +42,7 @@ export class Bucket {
     this.folders.add(path);
   }
   async remove(path) {
-    if (!this.objects.delete(path) && !this.folders.delete(path)) throw missing(path);
+    if (!this.objects.delete(path) && !this.folders.delete(path)) throw notFoundError(path);
   }
   async rename(from, to) {
     this.put(to, await Bucket.prototype.readFile.call(this, from));
@@ -86,35 +86,35 @@ export async function justBash(files = {}) {
   return { sandbox, put, tree: () => treeOf(sandbox.sandbox.bashEnvInstance.fs, '/work') };
 }
 
-const onDisk = (make) => async (files, options) => {
+const onRealDisk = (make) => async (files, options) => {
   const root = folder(files);
   const put = (name, content) => disk.writeFile(`${root}/${name}`, content);
   return { ...make(root, options), put, tree: () => treeOf(disk, root) };
 };
 
-const through = (make) => async (files, options) => {
+const throughFs = (make) => async (files, options) => {
   const fs = make(files);
   const put = (name, content) => fs.writeFile(`/${name}`, content);
   return { ...opened({ fs, ...options }), put, tree: () => treeOf(fs) };
 };
 
-/** Each takes files and workspace options, and gives `opened()` with `put` and `tree`, which go behind its back. */
+/** Each takes files and workspace options, and opens a workspace. Its `put` and `tree` reach the files without the tools. */
 export const BACK_ENDS = {
-  disk: onDisk((cwd, options) => opened({ cwd, ...options })),
-  memory: through((files) => memoryFileSystem({ files })),
-  'an object store': through((files) => new Bucket(files)),
-  'a store with no rename and no versions': through((files) => {
+  disk: onRealDisk((cwd, options) => opened({ cwd, ...options })),
+  memory: throughFs((files) => memoryFileSystem({ files })),
+  'an object store': throughFs((files) => new Bucket(files)),
+  'a store with no rename and no versions': throughFs((files) => {
     const bucket = new Bucket(files);
     const stat = bucket.stat.bind(bucket);
     const unversioned = async (path) => stat(path).then((found) => found && { type: found.type, size: found.size });
     return Object.assign(bucket, { rename: undefined, stat: unversioned });
   }),
-  'node:fs/promises': onDisk((cwd, options) => opened({ cwd, fs: disk, ...options })),
+  'node:fs/promises': onRealDisk((cwd, options) => opened({ cwd, fs: disk, ...options })),
   'just-bash': async (files, options) => {
     const { sandbox, ...rest } = await justBash(files);
     return { ...opened({ cwd: folder(), ...options }, { experimental_sandbox: sandbox }), ...rest };
   },
-  "another workspace's sandboxSession()": onDisk((cwd, options) =>
+  "another workspace's sandboxSession()": onRealDisk((cwd, options) =>
     opened({ cwd: folder(), ...options }, { experimental_sandbox: opened({ cwd }).workspace.sandboxSession() }),
   ),
 };

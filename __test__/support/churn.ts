@@ -15,14 +15,14 @@ const FOLDERS = ['a', 'b', 'build', '.hidden'];
 const NAMES = ['x.ts', 'y.log', 'z', 'w.py', 'keep.log'];
 const IGNORE_FILES = ['.gitignore', '.ignore', '.git/info/exclude'];
 const RULES = ['*.log', '!keep.log', 'build/', '/z', 'a/**/*.py', '!b', 'b/b', '# note'];
-/** What a random change may run into. */
-const EXPECTED = ['ENOENT', 'EEXIST', 'ENOTEMPTY', 'EINVAL', 'EISDIR', 'ENOTDIR'];
+/** The errors that a random change may fail with. */
+const EXPECTED_ERRORS = ['ENOENT', 'EEXIST', 'ENOTEMPTY', 'EINVAL', 'EISDIR', 'ENOTDIR'];
 
 const bytesRead = () => Number(fs.readFileSync('/proc/self/io', 'utf8').match(/rchar: (\d+)/)[1]);
 
 async function churn({ root, seed, steps, overflowEvery }) {
   const random = seeded(seed);
-  const changes = changesOf(root, random);
+  const changes = randomChanger(root, random);
   const [indexed, scanning] = [{ limits: { indexMinFiles: 1 } }, { search: { index: false } }].map((options) =>
     createWorkspace({ cwd: root, sandbox: false, ...options }),
   );
@@ -43,11 +43,11 @@ async function churn({ root, seed, steps, overflowEvery }) {
   for (let step = 0; step < steps; step++) {
     // Only a file that the index has read can go stale in it.
     if (step === 0 || random.chance(50)) await indexed.warm();
-    if (step % overflowEvery === 1) overflow(root, changes.newWord(), random.pick(changes.entries('file')));
+    if (step % overflowEvery === 1) overflowEventQueue(root, changes.newWord(), random.pick(changes.entries('file')));
     const made = [0, ...random.times(4, () => 0)].map(() => changes.make());
     const label = `seed ${seed}, step ${step}, after ${made}`;
     await compare('grep', { pattern: changes.recentWords().join('|') }, label);
-    await compare(...query(random, changes), label);
+    await compare(...randomQuery(random, changes), label);
     const { files } = await compare('glob', { pattern: '*', head_limit: 0 }, label);
     changes.listed.splice(0, Infinity, ...files.toSorted());
   }
@@ -65,8 +65,8 @@ function watchesOf(fd) {
   }
 }
 
-/** Has this process stopped while more events happen than the queue holds, and then `file` is rewritten. */
-function overflow(root, word, file) {
+/** Stops this process, causes more events than inotify's queue holds, rewrites `file`, and lets the process go on. */
+function overflowEventQueue(root, word, file) {
   const script = `
     const fs = require('node:fs');
     const [root, word, file] = process.argv.slice(1);
@@ -84,10 +84,16 @@ function overflow(root, word, file) {
   strictEqual(fs.readFileSync(file, 'utf8'), word);
 }
 
-function changesOf(root, { below, pick, chance, times }) {
-  const [fresh, handles, listed] = [[], [], []];
-  /** One that no file has had, so that a stale index cannot find it by luck. */
-  const newWord = () => fresh[fresh.push(`Q${(36 ** 5 + below(36 ** 5)).toString(36)}J`) - 1];
+function randomChanger(root, { below, pick, chance, times }) {
+  const newWords = [];
+  const handles = [];
+  const listed = [];
+  /** A word that no file has had, so that a stale index cannot find it by luck. */
+  const newWord = () => {
+    const word = `Q${(36 ** 5 + below(36 ** 5)).toString(36)}J`;
+    newWords.push(word);
+    return word;
+  };
   const lines = (most) => times(most, () => `${times(2, () => pick(WORDS)).join(' ')}\n`).join('');
   const filler = () => (chance(6) ? 'padding\n'.repeat(9000 + below(9000)) : '.\n'.repeat(400));
   const content = () => {
@@ -104,61 +110,64 @@ function changesOf(root, { below, pick, chance, times }) {
         return kind === 'file' && entry.isFile() ? [path] : [];
       })
       .sort();
-  const some = (kind) => pick(entries(kind)) ?? join(root, 'missing');
-  const place = (name) => {
+  const randomEntry = (kind) => pick(entries(kind)) ?? join(root, 'missing');
+  const randomPath = (name) => {
     const path = join(root, ...times(3, () => pick(FOLDERS)), name);
     fs.mkdirSync(dirname(path), { recursive: true });
     return path;
   };
   const kinds = {
-    write: () => fs.writeFileSync(place(pick(NAMES)), content()),
+    write: () => fs.writeFileSync(randomPath(pick(NAMES)), content()),
     another: () => kinds.write(),
     rewriteInDisguise() {
-      const file = some('file');
+      const file = randomEntry('file');
       fs.utimesSync(file, 1e9, 1e9);
       if (fs.statSync(file).size >= 8) fs.writeFileSync(file, newWord(), { flag: 'r+' });
       fs.utimesSync(file, 1e9, 1e9);
     },
     save() {
-      const file = some('file');
+      const file = randomEntry('file');
       fs.writeFileSync(`${file}~`, content());
       fs.renameSync(`${file}~`, file);
     },
-    open: () => handles.push(fs.openSync(some('file'), 'a')),
-    append: () => handles.forEach((handle) => void fs.writeSync(handle, `${newWord()}\n`)),
+    open: () => handles.push(fs.openSync(randomEntry('file'), 'a')),
+    append: () =>
+      handles.forEach((handle) => {
+        fs.writeSync(handle, `${newWord()}\n`);
+      }),
     close: () => handles.length > 2 && fs.closeSync(handles.shift()),
-    rename: () => fs.renameSync(some('file'), place(pick(NAMES))),
-    remove: () => fs.rmSync(some('file')),
-    moveFolder: () => fs.renameSync(some('folder'), place(pick(FOLDERS))),
-    removeFolder: () => chance(20) && fs.rmSync(some('folder'), { recursive: true }),
-    symlink: () => fs.symlinkSync(some(pick(['file', 'folder'])), place('link')),
+    rename: () => fs.renameSync(randomEntry('file'), randomPath(pick(NAMES))),
+    remove: () => fs.rmSync(randomEntry('file')),
+    moveFolder: () => fs.renameSync(randomEntry('folder'), randomPath(pick(FOLDERS))),
+    removeFolder: () => chance(20) && fs.rmSync(randomEntry('folder'), { recursive: true }),
+    symlink: () => fs.symlinkSync(randomEntry(pick(['file', 'folder'])), randomPath('link')),
     // Only in a watched folder: a new link in an ignored one is a change that events cannot show.
     hardLink() {
       const visible = new Set(ripgrep(root, '--files', '--no-ignore-parent', '--no-ignore-global'));
       const path = join(root, dirname(pick(listed.filter((file) => visible.has(file))) ?? '.'), pick(NAMES));
-      fs.linkSync(some('file'), path);
+      fs.linkSync(randomEntry('file'), path);
       if (chance(30)) handles.push(fs.openSync(path, 'a'));
       if (chance(60)) fs.appendFileSync(path, newWord());
       if (chance(50)) fs.rmSync(path);
     },
-    ignore: () => fs.writeFileSync(place(pick(IGNORE_FILES)), times(2, () => pick(RULES)).join('\n')),
+    ignore: () => fs.writeFileSync(randomPath(pick(IGNORE_FILES)), times(2, () => pick(RULES)).join('\n')),
   };
   let reported = 0;
   return {
     entries,
     listed,
     newWord,
-    someWord: () => pick(chance(50) ? fresh : WORDS),
+    someWord: () => pick(chance(50) ? newWords : WORDS),
     recentWords() {
-      const words = fresh.slice(Math.min(reported, fresh.length - 1));
-      reported = fresh.length;
+      const words = newWords.slice(Math.min(reported, newWords.length - 1));
+      reported = newWords.length;
       return words;
     },
     make(kind = pick(Object.keys(kinds))) {
       try {
         kinds[kind]();
       } catch (error) {
-        if (!EXPECTED.includes(error.code)) throw error;
+        if (!EXPECTED_ERRORS.includes(error.code)) throw error;
       }
       return kind;
     },
@@ -166,7 +175,7 @@ function changesOf(root, { below, pick, chance, times }) {
 }
 
 /** A tool's name and its input. */
-function query({ below, pick, chance, times }, { someWord }) {
+function randomQuery({ below, pick, chance, times }, { someWord }) {
   const maybe = (percent, value) => (chance(percent) ? value : undefined);
   const glob = pick(['*.log', '*.{ts,py}', 'a/**', '*/z', '!b', 'z']);
   const common = { path: maybe(20, pick(FOLDERS)), head_limit: maybe(30, below(4)), include_ignored: maybe(10, true) };

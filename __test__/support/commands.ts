@@ -1,4 +1,4 @@
-// Help for the tests of commands.
+// Helpers for the tests of commands.
 
 import { onTestFinished } from 'bun:test';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
@@ -6,7 +6,7 @@ import { createServer } from 'node:http';
 import { project } from './project.ts';
 
 /** The `sandbox` option for each way of running a command. */
-export const MODES = { namespaces: { tier: 'namespaces' }, landlock: { tier: 'landlock' }, unconfined: false };
+export const SANDBOX_MODES = { namespaces: { tier: 'namespaces' }, landlock: { tier: 'landlock' }, unconfined: false };
 
 /** A project with shorthands for `bash` and `job`. */
 export function shell(files = {}, options = {}) {
@@ -26,16 +26,18 @@ export function shell(files = {}, options = {}) {
   };
 }
 
-let markers = 0;
+let sleepTimeCount = 0;
 
-/** A long time for `sleep` that no other process has, by which the test finds its own. */
-export const marker = () => `9${process.pid}.${1000 + markers++}`;
+/** A long duration for `sleep` that no other process uses, so that `sleepers` finds only this test's processes. */
+export const uniqueSleepTime = () => `9${process.pid}.${1000 + sleepTimeCount++}`;
 
 /** `undefined` once the process has gone. */
-export function folderOf(pid) {
+export function cwdOfProcess(pid) {
   try {
     return readlinkSync(`/proc/${pid}/cwd`);
-  } catch {}
+  } catch {
+    return undefined;
+  }
 }
 
 /** The live processes of this machine, as `{ pid, parent, commandLine }`. */
@@ -53,20 +55,23 @@ export function processes() {
     });
 }
 
+/** The running `sleep` processes with this duration. */
 export const sleepers = (mark) => processes().filter(({ commandLine }) => commandLine.startsWith(`sleep ${mark}`));
 
 /** The supervisors that the process `host` has started. */
 export const supervisors = (host = process.pid) =>
   processes().filter(({ parent, commandLine }) => parent === host && commandLine.includes('haft-supervisor'));
 
-/** Waits for something that another process does. */
+/** Polls until `condition` holds, for something that another process does. It throws after 20 seconds. */
 export async function eventually(condition) {
-  for (const deadline = Date.now() + 20_000; !(await condition()); await Bun.sleep(10)) {
+  const deadline = Date.now() + 20_000;
+  while (!(await condition())) {
     if (Date.now() > deadline) throw new Error(`This never came true: ${condition}`);
+    await Bun.sleep(10);
   }
 }
 
-/** A busy machine may not get a command going in a short time, so `attempt` is given more until `hasBegun` holds. */
+/** Repeats `attempt` with a longer timeout until `hasBegun` holds, since a busy machine may start a command slowly. */
 export async function withShortTimeout(attempt, hasBegun) {
   for (let timeout = 250; ; timeout *= 4) {
     const result = await attempt(timeout);
@@ -77,11 +82,13 @@ export async function withShortTimeout(attempt, hasBegun) {
 /** Listens on loopback until the test ends, and gives the port. */
 export async function listen(server) {
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => void server.close());
+  onTestFinished(() => {
+    server.close();
+  });
   return server.address().port;
 }
 
-/** Never one of `others`, which are free too. */
+/** A port that nothing listens on, and that is not one of `others`. */
 export async function freePort(...others) {
   const server = createServer();
   const port = await listen(server);
@@ -90,7 +97,7 @@ export async function freePort(...others) {
 }
 
 /** Sets variables of the host until the test ends. */
-export function hostEnv(variables) {
+export function setHostEnv(variables) {
   for (const [name, value] of Object.entries(variables)) {
     const before = process.env[name];
     process.env[name] = value;

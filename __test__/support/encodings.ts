@@ -19,5 +19,7 @@ export const SAMPLES = {
 export const encode = (text, encoding) => iconv.encode(text, encoding);
 
 /** The BOMs that a file in the encoding may start with. */
-export const marksOf = (encoding) =>
-  encoding === 'utf32le' ? ['\uFEFF'] : encoding.startsWith('utf') ? ['', '\uFEFF'] : [''];
+export function marksOf(encoding) {
+  if (encoding === 'utf32le') return ['\uFEFF'];
+  return encoding.startsWith('utf') ? ['', '\uFEFF'] : [''];
+}

@@ -24,7 +24,7 @@ export function inflatingTo(megabytes) {
  * A PDF with a page for each content, which is text or a stream. `extra` is object 4, which the font `/F` and the form
  * `/X` of each page may refer to.
  */
-export function handmade(contents, { extra = 'null', font = '' } = {}) {
+export function handmadePdf(contents, { extra = 'null', font = '' } = {}) {
   const resources = '<< /Font << /F 3 0 R >> /XObject << /X 4 0 R >> >>';
   const objects = [
     '<< /Type /Catalog /Pages 2 0 R >>',
@@ -37,7 +37,8 @@ export function handmade(contents, { extra = 'null', font = '' } = {}) {
     ]),
   ];
   const parts = [Buffer.from('%PDF-1.5\n')];
-  let [at, table] = [parts[0].length, `xref\n0 ${objects.length + 1}\n0000000000 65535 f \n`];
+  let at = parts[0].length;
+  let table = `xref\n0 ${objects.length + 1}\n0000000000 65535 f \n`;
   for (const [index, object] of objects.entries()) {
     table += `${String(at).padStart(10, '0')} 00000 n \n`;
     parts.push(Buffer.concat([`${index + 1} 0 obj\n`, object, '\nendobj\n'].map((part) => Buffer.from(part))));

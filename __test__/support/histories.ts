@@ -10,9 +10,9 @@ export const call = (toolCallId, more = {}) => ({
   ...more,
 });
 export const result = (toolCallId, output) => ({ type: 'tool-result', toolCallId, toolName: 'probe', output });
-export const answers = (...content) => ({ role: 'tool', content });
+export const toolMessage = (...content) => ({ role: 'tool', content });
 /** A call and its result. */
-export const exchange = (id, value) => [assistant([call(id)]), answers(result(id, { type: 'text', value }))];
+export const exchange = (id, value) => [assistant([call(id)]), toolMessage(result(id, { type: 'text', value }))];
 
 export function randomHistory(random, version, image) {
   let count = 0;
@@ -33,14 +33,15 @@ export function randomHistory(random, version, image) {
     ])();
   const reasoning = () => ({ type: 'reasoning', text: words(100), providerOptions: { anthropic: { signature: 's' } } });
 
-  /** `waits` leaves the last approvals for the SDK to act on. */
-  function step(waits) {
+  /** One step of tool calls. With approvals left pending, the calls have no results, and the SDK must run them. */
+  function step(leavesApprovalsPending) {
     const ids = [0, ...random.times(2, () => 0)].map(() => `c${count++}`);
-    const asked = ids.filter(() => version > 5 && (waits || random.chance(25)));
-    const [hosted, isLate] = [random.chance(30) && `h${count++}`, version > 5 && !waits && random.chance(50)];
+    const asked = ids.filter(() => version > 5 && (leavesApprovalsPending || random.chance(25)));
+    const hosted = random.chance(30) && `h${count++}`;
+    const isLate = version > 5 && !leavesApprovalsPending && random.chance(50);
     const found = hosted ? [result(hosted, { type: 'json', value: [words(100)] })] : [];
     const responses = asked.map((id) => ({ type: 'tool-approval-response', approvalId: `a${id}`, approved: true }));
-    const results = waits ? [] : ids.map((id) => result(id, output()));
+    const results = leavesApprovalsPending ? [] : ids.map((id) => result(id, output()));
     return [
       assistant([
         ...random.times(1, reasoning),
@@ -48,8 +49,10 @@ export function randomHistory(random, version, image) {
         ...ids.map((id) => call(id)),
         ...asked.map((id) => ({ type: 'tool-approval-request', approvalId: `a${id}`, toolCallId: id })),
       ]),
-      ...(asked.length > 0 ? [answers(...responses)] : []),
-      ...(random.chance(50) || waits ? results.map((one) => answers(one)) : [answers(...results)]),
+      ...(asked.length > 0 ? [toolMessage(...responses)] : []),
+      ...(random.chance(50) || leavesApprovalsPending
+        ? results.map((one) => toolMessage(one))
+        : [toolMessage(...results)]),
       ...(hosted && isLate ? [assistant([...found, { type: 'text', text: 'Found.' }])] : []),
     ];
   }

@@ -11,7 +11,7 @@ export const typescript7 = { command: join(packages, 'typescript7/bin/tsc'), arg
 export const pyright = { command: join(programs, 'pyright-langserver'), args: ['--stdio'] };
 
 /** A project whose edits wait for the server however slow the machine is. */
-export function served(files, servers, options = {}) {
+export function lspProject(files, servers, options = {}) {
   const limits = { diagnosticsWait: 60_000, ...options.limits };
   const base = project(files, { readBeforeWrite: false, ...options, lsp: { servers, ...options.lsp }, limits });
   const ask = (operation, file_path, more = {}) => base.ok('lsp', { operation, file_path, ...more });
@@ -26,21 +26,21 @@ export function served(files, servers, options = {}) {
   };
 }
 
-let scripts = 0;
+let scriptCount = 0;
 
 /**
  * A project whose `.x` files are served by scripted-server.mjs. `script` is run inside it, to fill in `on` and
  * `capabilities`.
  */
 export function scripted(script, files = {}, options = {}) {
-  const mark = `scripted-${process.pid}-${scripts++}.`;
+  const mark = `scripted-${process.pid}-${scriptCount++}.`;
   const server = {
     command: 'node',
     args: [join(import.meta.dir, 'scripted-server.mjs'), mark, script],
     ...options.server,
   };
   const { server: _, ...rest } = options;
-  const base = served({ 'a.x': 'one two\n', ...files }, { '.x': server }, rest);
+  const base = lspProject({ 'a.x': 'one two\n', ...files }, { '.x': server }, rest);
   const question = { operation: 'hover', file_path: 'a.x', line: 1, character: 1 };
   return {
     ...base,

@@ -5,7 +5,7 @@ import { generateText, stepCountIs } from 'ai6';
 import { compactionStep, compactMessages, createAgent, createWorkspace, rules } from '../../dist/index.mjs';
 
 const CONTEXT_TOKENS = 12_000;
-const seen = { summaries: 0, suspended: 0, reports: 0, largestPromptTokens: 0, errors: [] };
+const observed = { summaries: 0, suspended: 0, reports: 0, largestPromptTokens: 0, errors: [] };
 
 /** Unlike the SDK's mock, it keeps no prompts. */
 const model = (respond) => ({
@@ -30,7 +30,7 @@ const model = (respond) => ({
   },
 });
 
-const helper = model((prompt) =>
+const subAgentModel = model((prompt) =>
   prompt.length === 1
     ? ['', ['read', { file_path: 'big.txt' }], ['task_create', { subject: 'Found', description: '' }]]
     : ['The file is as it was.'],
@@ -38,10 +38,14 @@ const helper = model((prompt) =>
 const workspace = createWorkspace({
   gate: rules({ allow: ['agent'] }),
   onEvent({ type, id, status, result }) {
-    if (type === 'suspended') setImmediate(() => workspace.resolve(id, { action: 'allow' }) && seen.suspended++);
-    if (type === 'settled' && status === 'error') seen.errors.push(result.text);
+    if (type === 'suspended') {
+      setImmediate(() => {
+        if (workspace.resolve(id, { action: 'allow' })) observed.suspended++;
+      });
+    }
+    if (type === 'settled' && status === 'error') observed.errors.push(result.text);
     if (type === 'settled')
-      seen.reports += result.data?.tasks?.filter((task) => task.status === 'completed').length ?? 0;
+      observed.reports += result.data?.tasks?.filter((task) => task.status === 'completed').length ?? 0;
   },
 });
 
@@ -54,8 +58,8 @@ function usage() {
 
 let step = 0;
 let early;
-const parent = model((prompt) => {
-  seen.largestPromptTokens = Math.max(seen.largestPromptTokens, JSON.stringify(prompt).length / 4);
+const parentModel = model((prompt) => {
+  observed.largestPromptTokens = Math.max(observed.largestPromptTokens, JSON.stringify(prompt).length / 4);
   if (step === 100) early = usage();
   const count = Math.floor(step / 5);
   const turns = [
@@ -71,16 +75,22 @@ const parent = model((prompt) => {
   return ['Thinking about the next step. '.repeat(10), ...turns[step++ % 5]];
 });
 
-const agent = createAgent({ workspace, model: helper, tools: workspace.tools(['read', 'task_create']) });
-const summaryModel = model(() => [`Summary ${++seen.summaries}: the counter is being raised.`]);
+const agent = createAgent({ workspace, model: subAgentModel, tools: workspace.tools(['read', 'task_create']) });
+const summaryModel = model(() => [`Summary ${++observed.summaries}: the counter is being raised.`]);
 const compaction = { maxContextTokens: CONTEXT_TOKENS, reservedOutputTokens: 2000, summaryModel, workspace };
 const prepareStep = compactionStep(compaction);
-// In turns, since within one the SDK copies all the messages at every step.
+// The run is split into turns, since within one turn the SDK copies all the messages at every step.
 let messages = [];
 async function turn() {
   messages = await compactMessages({ ...compaction, messages: [...messages, { role: 'user', content: 'Count on.' }] });
   const tools = { ...workspace.tools(), agent };
-  const { response } = await generateText({ model: parent, tools, prepareStep, stopWhen: stepCountIs(50), messages });
+  const { response } = await generateText({
+    model: parentModel,
+    tools,
+    prepareStep,
+    stopWhen: stepCountIs(50),
+    messages,
+  });
   messages = [...messages, ...response.messages];
 }
 while (step < 500) await turn();
@@ -88,4 +98,4 @@ while (step < 500) await turn();
 const late = usage();
 const growth = Object.fromEntries(Object.keys(late).map((name) => [name, late[name] - early[name]]));
 const end = { steps: step, counter: readFileSync('counter', 'utf8'), pending: workspace.pending().length };
-console.log(JSON.stringify({ ...seen, ...end, growth, contextTokens: CONTEXT_TOKENS }));
+console.log(JSON.stringify({ ...observed, ...end, growth, contextTokens: CONTEXT_TOKENS }));

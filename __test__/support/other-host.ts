@@ -41,10 +41,10 @@ export function otherHost(user: keyof typeof LAUNCHERS, wrapper: string[] = []) 
   chmodSync(copy, 0o755);
   cpSync(join(repository, 'dist'), copy, { recursive: true });
   const node = output('node', ['--print', 'process.execPath']).trim();
-  const open = node.startsWith('/usr/') ? node : join(copy, 'node');
-  if (open !== node) cpSync(node, open);
+  const readableNode = node.startsWith('/usr/') ? node : join(copy, 'node');
+  if (readableNode !== node) cpSync(node, readableNode);
 
-  const [program, ...args] = [...LAUNCHERS[user], ...wrapper, open, '--eval', SOURCE, join(copy, 'index.js')];
+  const [program, ...args] = [...LAUNCHERS[user], ...wrapper, readableNode, '--eval', SOURCE, join(copy, 'index.js')];
   const env = { PATH: '/usr/local/bin:/usr/bin:/bin', HOME: '/nonexistent', HOST_SECRET };
   const child = spawn(program, args, { cwd: copy, env, stdio: ['pipe', 'pipe', 'inherit'] });
   const answers = createInterface({ input: child.stdout })[Symbol.asyncIterator]();

@@ -1,4 +1,4 @@
-// Programs of the tests' own, run in other processes.
+// Runs a test's own source code, or any command, in another process.
 
 import { spawn, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
@@ -13,7 +13,7 @@ export const nodeArguments = (source) => ['--input-type=module', '--eval', prelu
 
 export const startNode = (source, options = {}) => spawn('node', nodeArguments(source), options);
 
-/** The same on Bun, which starts several times sooner. */
+/** Like `startNode`, but on Bun, which starts several times sooner. */
 export const startBun = (source, options = {}) => spawn(process.execPath, ['--eval', prelude + source], options);
 
 /** The output of a command that must succeed. */
@@ -29,13 +29,13 @@ export function output(command, args, options = {}) {
 /** The JSON that a program prints. */
 export const runNode = (source, options = {}) => JSON.parse(output('node', nodeArguments(source), options));
 
-/** The same, without root's rights. The addon is loaded first, since the checkout may be closed to others. */
+/** Like `runNode`, but without root's rights. The addon is loaded first, since the checkout may be closed to others. */
 export function runNodeUnprivileged(source, options = {}) {
   const drop = 'haft.createWorkspace(); process.setgroups([]); process.setgid(65534); process.setuid(65534);\n';
   return runNode((isRoot ? drop : '') + source, options);
 }
 
-/** The same, after `script` has made its mounts in a namespace of the program's own. */
+/** Like `runNode`, but in a private mount namespace, in which the shell script `script` runs first. */
 export function runNodeWithMounts(script, source, options = {}) {
   const namespace = [...(isRoot ? [] : ['--map-root-user']), '--mount'];
   const shell = ['sh', '-ec', `${script}\nexec node "$@"`, 'sh', ...nodeArguments(source)];

@@ -1,4 +1,4 @@
-/** A seeded source of choices, so that a failure can be run again. */
+/** A seeded random generator, so that a failure can be repeated. `times` makes a list of 0 to `most` items. */
 export function seeded(seed) {
   let state = Math.imul(seed + 1, 0x9e3779b1) || 1;
   const below = (bound) => {

@@ -1,4 +1,4 @@
-// Random JSON and random JSON Schemas, from so few names and values that they often meet.
+// Random JSON and random JSON Schemas, from so few names and values that a schema often applies to a value.
 
 const NAMES = ['a', 'b', 'c/d', 'é ~', '1'];
 const SCALARS = [null, true, false, 0, 1, 2, 3, -4, 2.5, '', 'a', 'ab', 'b1', '🧀🧀', 'long '.repeat(50)];
@@ -11,23 +11,23 @@ export function randomValue(random, depth = 2) {
 }
 
 export function randomSchema(random, draft, hasUnions) {
-  const some = (items) => [...new Set([random.pick(items), ...random.times(2, () => random.pick(items))])];
-  const keyed = (keys, make) => Object.fromEntries(some(keys).map((key) => [key, make()]));
+  const pickSome = (items) => [...new Set([random.pick(items), ...random.times(2, () => random.pick(items))])];
+  const keyed = (keys, make) => Object.fromEntries(pickSome(keys).map((key) => [key, make()]));
   const count = () => random.below(4);
   const limits = ['maximum', 'minimum', 'exclusiveMaximum', 'exclusiveMinimum'];
   const sizes = ['Length', 'Items', 'Properties'].flatMap((size) => [`max${size}`, `min${size}`]);
   const assertions = [
     () => ({ type: random.pick(TYPES) }),
-    () => ({ type: some(TYPES) }),
+    () => ({ type: pickSome(TYPES) }),
     () => ({ const: randomValue(random, 1) }),
-    () => ({ enum: some(SCALARS.slice(0, -1)) }),
+    () => ({ enum: pickSome(SCALARS.slice(0, -1)) }),
     () => keyed(limits, count),
     () => keyed(sizes, count),
     () => ({ multipleOf: random.pick([2, 0.5]) }),
     () => ({ pattern: random.pick(['^a', '\\d$', '^(?!b)']) }),
-    () => ({ required: some(NAMES) }),
+    () => ({ required: pickSome(NAMES) }),
     () => ({ uniqueItems: true }),
-    () => ({ [draft === 7 ? 'dependencies' : 'dependentRequired']: keyed(NAMES, () => some(NAMES)) }),
+    () => ({ [draft === 7 ? 'dependencies' : 'dependentRequired']: keyed(NAMES, () => pickSome(NAMES)) }),
   ];
 
   function schema(depth, references = []) {
@@ -45,7 +45,7 @@ export function randomSchema(random, draft, hasUnions) {
       () => ({ contains: schema(0), ...(draft > 7 && random.chance(50) && { minContains: 2, maxContains: 3 }) }),
       () => ({ not: schema(0) }),
       () => ({ allOf: list() }),
-      () => Object.fromEntries([['if', schema(0)], ...some(['then', 'else']).map((clause) => [clause, sub()])]),
+      () => Object.fromEntries([['if', schema(0)], ...pickSome(['then', 'else']).map((clause) => [clause, sub()])]),
       ...references.map(($ref) => () => ({ $ref })),
       ...(hasUnions ? [() => ({ anyOf: list() }), () => ({ oneOf: list() })] : []),
     ];
@@ -55,11 +55,11 @@ export function randomSchema(random, draft, hasUnions) {
 
   const definitions = { plain: schema(1, []), linked: schema(1, ['#/definitions/plain']) };
   const root = schema(2, ['#/definitions/plain', '#/definitions/linked']);
-  return { ...root, definitions, ...(draft > 7 && !hasUnions && random.chance(20) && closed(root)) };
+  return { ...root, definitions, ...(draft > 7 && !hasUnions && random.chance(20) && withUnevaluatedRule(root)) };
 }
 
 /** Ajv strays from the standard where a subschema that fails has evaluated a property, so those are left alone. */
-function closed(root) {
+function withUnevaluatedRule(root) {
   const isPlain = ['if', '$ref', 'allOf', 'dependentSchemas'].every((keyword) => !(keyword in root));
   return isPlain && { unevaluatedProperties: false };
 }

@@ -20,7 +20,11 @@ const tools = {
   capabilities,
   notify: (method, params) => send({ method, params }),
   request: (method, params) =>
-    new Promise((resolve) => send({ id: waiting.set(waiting.size + 1, resolve).size, method, params })),
+    new Promise((resolve) => {
+      const id = waiting.size + 1;
+      waiting.set(id, resolve);
+      send({ id, method, params });
+    }),
   hover: (answer) => Object.assign(on, { 'textDocument/hover': async () => ({ contents: String(await answer()) }) }),
   progress: (kind) => send({ method: '$/progress', params: { token: 1, value: { kind, title: 'Indexing' } } }),
   range: (line, start, end) => ({ start: { line, character: start }, end: { line, character: end } }),

@@ -7,8 +7,8 @@ import { MockLanguageModelV3 } from 'ai6/test';
 import * as ai7 from 'ai7';
 import { MockLanguageModelV4 } from 'ai7/test';
 
-const flatEnd = (reason) => ({ finishReason: reason, usage: { inputTokens: 0, outputTokens: 0, totalTokens: 0 } });
-const nestedEnd = (unified) => ({
+const finishV2 = (reason) => ({ finishReason: reason, usage: { inputTokens: 0, outputTokens: 0, totalTokens: 0 } });
+const finishV3 = (unified) => ({
   finishReason: { unified },
   usage: { inputTokens: { total: 0 }, outputTokens: { total: 0 } },
 });
@@ -42,13 +42,13 @@ const scripted = (Mock, end) => (turns) => {
   return { model, outputs };
 };
 
-const oldContext = (context) => ({ experimental_context: context });
-const newContext = (context, tools) => ({
+const experimentalContextOption = (context) => ({ experimental_context: context });
+const toolsContextOption = (context, tools) => ({
   toolsContext: Object.fromEntries(Object.keys(tools).map((name) => [name, context])),
 });
 
 export const SDKS = [
-  { version: 5, ai: ai5, scripted: scripted(MockLanguageModelV2, flatEnd), contextOption: oldContext },
-  { version: 6, ai: ai6, scripted: scripted(MockLanguageModelV3, nestedEnd), contextOption: oldContext },
-  { version: 7, ai: ai7, scripted: scripted(MockLanguageModelV4, nestedEnd), contextOption: newContext },
+  { version: 5, ai: ai5, scripted: scripted(MockLanguageModelV2, finishV2), contextOption: experimentalContextOption },
+  { version: 6, ai: ai6, scripted: scripted(MockLanguageModelV3, finishV3), contextOption: experimentalContextOption },
+  { version: 7, ai: ai7, scripted: scripted(MockLanguageModelV4, finishV3), contextOption: toolsContextOption },
 ];

@@ -5,7 +5,7 @@ import { BACK_ENDS, opened } from './back-ends.ts';
 import { folder } from './project.ts';
 
 /** Each takes workspace options with a `cwd` on this machine's disk. These ways can all show links. */
-export const ON_DISK = {
+export const DISK_SEARCH_SETUPS = {
   'a scan': async (options) => opened({ ...options, search: { index: false } }),
   async 'the index'(options) {
     const made = opened({ ...options, limits: { indexMinFiles: 1, ...options.limits } });
@@ -16,9 +16,12 @@ export const ON_DISK = {
 };
 
 /** Each takes files, and perhaps workspace options. */
-export const EVERY_WAY = {
+export const SEARCH_SETUPS = {
   ...Object.fromEntries(
-    Object.entries(ON_DISK).map(([way, open]) => [way, (files, options) => open({ cwd: folder(files), ...options })]),
+    Object.entries(DISK_SEARCH_SETUPS).map(([way, open]) => [
+      way,
+      (files, options) => open({ cwd: folder(files), ...options }),
+    ]),
   ),
   memory: BACK_ENDS.memory,
   'an object store': BACK_ENDS['an object store'],

@@ -1,13 +1,13 @@
 // Servers on loopback for the web tools.
 
 import { createServer } from 'node:http';
-import { hostEnv, listen } from './commands.ts';
+import { listen, setHostEnv } from './commands.ts';
 import { project } from './project.ts';
 
 /** Keeps the test's requests on this machine, whatever proxy its user has. */
 export function withoutProxies() {
   const names = ['ALL_PROXY', 'HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'];
-  hostEnv(Object.fromEntries(names.map((name) => [name, ''])));
+  setHostEnv(Object.fromEntries(names.map((name) => [name, ''])));
 }
 
 /** A server that notes each request, with its body, before `answer(response, request)` runs. */

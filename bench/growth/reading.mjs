@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { crc32, deflateSync } from 'node:zlib';
 import {
-  handmade,
+  handmadePdf,
   inflatingTo,
   label,
   scatteredLabels,
@@ -45,15 +45,15 @@ function readsAtOnce(count, content) {
 export const JOBS = {
   'read, a PDF whose font inflates to 300 MB': (scale) => {
     const extra = stream(inflatingTo(300 * scale));
-    writeFileSync('f', handmade([label('Title')], { extra, font: '/ToUnicode 4 0 R' }));
+    writeFileSync('f', handmadePdf([label('Title')], { extra, font: '/ToUnicode 4 0 R' }));
     return { run: async (workspace) => assert.equal((await workspace.call('read', FILE)).code, 'too-large') };
   },
   'read, a PDF page of 34,000 strokes': (scale) => {
-    writeFileSync('f', handmade([strokes(34_000 * scale) + label('Title')]));
+    writeFileSync('f', handmadePdf([strokes(34_000 * scale) + label('Title')]));
     return callJob('read', FILE);
   },
   'read, a PDF page of 10,000 scattered labels, aborted after 50 ms': (scale) => {
-    writeFileSync('f', handmade([scatteredLabels(10_000 * scale)]));
+    writeFileSync('f', handmadePdf([scatteredLabels(10_000 * scale)]));
     const read = (workspace) => workspace.call('read', FILE, { abortSignal: AbortSignal.timeout(50) });
     return { run: async (workspace) => assert.equal((await read(workspace)).code, 'aborted') };
   },
