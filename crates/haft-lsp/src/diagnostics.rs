@@ -1,17 +1,18 @@
-//! A server's complaints about a file.
+//! The errors and warnings that a server reports for a file.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-
+use gen_lsp_types::{DiagnosticSeverity, Position};
+use haft_base::text::window;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Position, Source};
-use haft_base::text::{clip, window};
+use crate::SourceText;
+use crate::protocol::lenient::{self, RangeStart, TsserverPosition};
 
 const MAX_MESSAGE_CHARS: usize = 1_000;
 
+// How serious a diagnostic is. The most serious sorts first.
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
@@ -21,98 +22,146 @@ pub enum Severity {
     Information,
 }
 
-#[derive(Clone, Debug)]
+impl Severity {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Information => "information",
+        }
+    }
+}
+
+/// One error, warning or remark of a server.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
+    /// Where it starts.
     pub position: Position,
+    /// How serious it is.
     pub severity: Severity,
+    /// The server's own code, such as `2322` or `reportMissingImports`.
     pub code: Option<String>,
+    /// On one line, and cut if it is very long.
     pub message: String,
 }
 
+/// What the client reads of a diagnostic in the protocol's form.
+#[derive(Deserialize)]
+pub(crate) struct ProtocolDiagnostic {
+    range: RangeStart,
+    #[serde(default, deserialize_with = "lenient::or_none")]
+    severity: Option<DiagnosticSeverity>,
+    #[serde(default)]
+    code: Value,
+    message: String,
+}
+
+/// What the client reads of a diagnostic in tsserver's own form.
+#[derive(Deserialize)]
+struct TsserverDiagnostic {
+    start: TsserverPosition,
+    #[serde(default, deserialize_with = "lenient::or_none")]
+    category: Option<String>,
+    #[serde(default)]
+    code: Value,
+    text: String,
+}
+
+/// What the client reads of the answer to `textDocument/diagnostic`.
+#[derive(Default, Deserialize)]
+struct DiagnosticReport {
+    #[serde(default, deserialize_with = "lenient::valid_items")]
+    items: Vec<ProtocolDiagnostic>,
+}
+
 impl Diagnostic {
-    /// From a list in the protocol's form. Hints, such as "is never read", are left out.
-    pub fn all(list: &Value) -> Vec<Self> {
-        let one = |item: &Value| {
-            let severity = match item["severity"].as_u64().unwrap_or(1) {
-                1 => Severity::Error,
-                2 => Severity::Warning,
-                3 => Severity::Information,
-                _ => return None,
+    /// Leaves out hints, such as "is never read".
+    pub(crate) fn from_protocol(list: Vec<ProtocolDiagnostic>) -> Vec<Self> {
+        let convert = |item: ProtocolDiagnostic| {
+            let severity = match item.severity {
+                None | Some(DiagnosticSeverity::Error) => Severity::Error,
+                Some(DiagnosticSeverity::Warning) => Severity::Warning,
+                Some(DiagnosticSeverity::Information) => Severity::Information,
+                Some(_) => return None,
             };
-            Self::new(Position::deserialize(&item["range"]["start"]).ok()?, severity, &item["code"], &item["message"])
+            Some(Self::new(item.range.start, severity, &item.code, &item.message))
         };
-        list.as_array().into_iter().flatten().filter_map(one).collect()
+        list.into_iter().filter_map(convert).collect()
     }
 
-    /// From a list in tsserver's own form, which counts from 1.
-    pub fn all_of_tsserver(list: &Value) -> Vec<Self> {
-        let one = |item: &Value| {
-            let index = |name| (item["start"][name].as_u64()? as usize).checked_sub(1);
-            let severity = if item["category"] == "error" { Severity::Error } else { Severity::Warning };
-            Self::new(
-                Position { line: index("line")?, character: index("offset")? },
-                severity,
-                &item["code"],
-                &item["text"],
-            )
+    /// Reads the answer to `textDocument/diagnostic`.
+    pub(crate) fn from_report(answer: &Value) -> Vec<Self> {
+        let report: DiagnosticReport = lenient::read(answer).unwrap_or_default();
+        Self::from_protocol(report.items)
+    }
+
+    /// Reads a list in tsserver's own form.
+    pub(crate) fn from_tsserver(answer: &Value) -> Vec<Self> {
+        let convert = |item: TsserverDiagnostic| {
+            let severity = if item.category.as_deref() == Some("error") { Severity::Error } else { Severity::Warning };
+            Some(Self::new(item.start.to_position()?, severity, &item.code, &item.text))
         };
-        list.as_array().into_iter().flatten().filter_map(one).collect()
+        lenient::read_each(answer).into_iter().filter_map(convert).collect()
     }
 
-    /// With its source line below.
-    pub fn row(&self, path: &str, source: &Source) -> String {
-        let Self { position, severity, code, message } = self;
-        let severity = format!("{severity:?}").to_lowercase();
-        let code = code.as_ref().map(|code| format!(" {code}")).unwrap_or_default();
-        let ((line, column), excerpt) = (source.line_and_column(*position), source.excerpt(*position));
-        format!("{path}:{line}:{column}: {severity}{code}: {message}\n    {excerpt}").trim_end().to_owned()
+    fn new(position: Position, severity: Severity, code: &Value, message: &str) -> Self {
+        let code = match code {
+            Value::String(name) => Some(name.clone()),
+            other => other.as_i64().map(|number| number.to_string()),
+        };
+        let one_line = message.split_whitespace().collect::<Vec<_>>().join(" ");
+        Self { position, severity, code, message: window(&one_line, 0, MAX_MESSAGE_CHARS).into_owned() }
     }
 
-    fn new(position: Position, severity: Severity, code: &Value, message: &Value) -> Option<Self> {
-        let code = code.as_str().map(str::to_owned).or_else(|| code.as_i64().map(|code| code.to_string()));
-        let message = message.as_str()?.split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(Self { position, severity, code, message: window(&message, 0, MAX_MESSAGE_CHARS).into_owned() })
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// The diagnostic as a compiler prints it, with the source line below. `source` is the text that it is about.
+    pub fn row(&self, path: &str, source: &SourceText) -> String {
+        let (line, column) = source.line_and_column(self.position);
+        let severity = self.severity.as_str();
+        let code = self.code.as_ref().map(|code| format!(" {code}")).unwrap_or_default();
+        let excerpt = source.excerpt(self.position);
+        format!("{path}:{line}:{column}: {severity}{code}: {}\n    {excerpt}", self.message).trim_end().to_owned()
     }
 }
 
-/// The errors that were not there before, at least in these words.
-pub struct Comparison {
-    pub introduced: Vec<Diagnostic>,
-    /// Each stands where an older one did, as when that named what has been renamed.
-    pub reworded: Vec<Diagnostic>,
-}
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
 
-/// Each list comes with the text that it is about. An error that has only moved is not new, and of several alike the new
-/// ones are those on new lines.
-pub fn compare(before: (&[Diagnostic], &Source), after: (&[Diagnostic], &Source)) -> Comparison {
-    fn errors<'a>((list, source): (&'a [Diagnostic], &'a Source)) -> Vec<Located<'a>> {
-        list.iter().filter(|item| item.severity == Severity::Error).map(|error| (error, source)).collect()
+    use serde_json::json;
+
+    use super::*;
+
+    fn rows(diagnostics: &[Diagnostic]) -> Vec<String> {
+        let source = SourceText::new("  one two\n", Path::new("a.x"));
+        diagnostics.iter().map(|diagnostic| diagnostic.row("a.x", &source)).collect()
     }
-    let (mut old, mut new) = (errors(before), errors(after));
-    take_pairs(&mut old, &mut new, |(error, source)| {
-        (&error.message, clip(source.line(error.position).trim_start(), 200))
-    });
-    take_pairs(&mut old, &mut new, |(error, _)| &error.message);
-    let mut reworded = take_pairs(&mut old, &mut new, |(error, _)| (error.position.line, &error.code));
-    // A hint such as "Did you mean" comes and goes with a name, and has a code of its own.
-    reworded.extend(take_pairs(&mut old, &mut new, |(error, source)| {
-        (error.position.line, source.word_at(error.position))
-    }));
-    let owned = |errors: Vec<Located<'_>>| errors.into_iter().map(|(error, _)| error.clone()).collect();
-    Comparison { introduced: owned(new), reworded: owned(reworded) }
-}
 
-type Located<'a> = (&'a Diagnostic, &'a Source);
+    #[test]
+    fn hints_and_malformed_items_are_left_out_and_the_rest_are_kept() {
+        let range = json!({ "start": { "line": 0, "character": 6 } });
+        let report = json!({ "items": [
+            { "range": range, "message": "No\n  severity", "code": 3_000_000_000_u64 },
+            { "range": range, "message": "Hint", "severity": 4 },
+            7,
+            { "message": "No range" },
+            { "range": range, "message": "Odd", "severity": 2, "code": "x1", "tags": "wrong" },
+        ]});
+        assert_eq!(
+            rows(&Diagnostic::from_report(&report)),
+            ["a.x:1:7: error 3000000000: No severity\n    one two", "a.x:1:7: warning x1: Odd\n    one two"]
+        );
+    }
 
-/// Takes the pairs with equal keys out of both lists, and gives the new one of each.
-fn take_pairs<'a, Key: Hash + Eq>(
-    old: &mut Vec<Located<'a>>,
-    new: &mut Vec<Located<'a>>,
-    key: impl Fn(Located<'a>) -> Key,
-) -> Vec<Located<'a>> {
-    let mut unmatched: HashMap<_, Vec<_>> = HashMap::new();
-    old.drain(..).for_each(|error| unmatched.entry(key(error)).or_default().push(error));
-    let paired = new.extract_if(.., |error| unmatched.get_mut(&key(*error)).and_then(Vec::pop).is_some()).collect();
-    old.extend(unmatched.into_values().flatten());
-    paired
+    #[test]
+    fn tsserver_counts_from_one() {
+        let list = json!([
+            { "start": { "line": 1, "offset": 3 }, "category": "error", "code": 2322, "text": "Bad" },
+            { "start": { "line": 0, "offset": 0 }, "category": "error", "text": "Nowhere" },
+        ]);
+        assert_eq!(rows(&Diagnostic::from_tsserver(&list)), ["a.x:1:3: error 2322: Bad\n    one two"]);
+    }
 }

@@ -1,33 +1,24 @@
-//! A file's text, and the two ways of counting in it.
+//! A file's text, and the conversions between the three ways to name a place in it.
+//!
+//! - An *offset* counts bytes of the text.
+//! - A [`Position`] counts as the server does: lines and UTF-16 units, from 0.
+//! - A *line and column* count as `read` does: only `\n` ends a line, and columns are characters, from 1.
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use gen_lsp_types::Position;
+use haft_base::text::{Document, window};
 
-use super::servers::language_by_extension;
+use crate::servers::language_by_extension;
 
 const EXCERPT_CHARS: usize = 200;
 /// These end a line in JavaScript.
-const SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
+const UNICODE_SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
 
-/// As the protocol counts: lines and UTF-16 units, from 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Position {
-    #[serde(deserialize_with = "count")]
-    pub line: usize,
-    #[serde(deserialize_with = "count")]
-    pub character: usize,
-}
-
-/// The protocol's numbers fit in 32 bits, so adding to them is safe.
-fn count<'de, D: serde::Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
-    u32::deserialize(from).map(|count| count as usize)
-}
-
-/// Whether a server takes U+2028 and U+2029 for the end of a line.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Whether a server treats U+2028 and U+2029 as the end of a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LineBreaks {
     /// It does where the file's language does.
     OfLanguage,
@@ -37,160 +28,200 @@ pub enum LineBreaks {
     Protocol,
 }
 
-#[derive(Clone)]
-pub struct Source {
+/// The decoded text of a file, with an index of its lines.
+#[derive(Clone, Debug)]
+pub struct SourceText {
     text: String,
-    /// Of the lines that `read` shows, which only `\n` ends.
+    /// The offsets of the lines that `read` shows.
     line_starts: Vec<usize>,
-    /// Of the lines that a server counts, where those are others. A [`Position`] is in these.
+    /// The offsets of the lines that the server counts, if they differ from `line_starts`.
     server_line_starts: Option<Vec<usize>>,
     is_ascii: bool,
-    /// Whether `$` is a letter of names, and not a sigil.
-    names_hold_dollar: bool,
+    /// Whether `$` can be a part of a name, as in JavaScript. In PHP or a shell it only marks a variable.
+    is_dollar_in_names: bool,
 }
 
-/// The same text is the same source, however a server counts its lines.
-impl PartialEq for Source {
+/// Two sources with the same text are equal, however a server counts their lines.
+impl PartialEq for SourceText {
     fn eq(&self, other: &Self) -> bool {
         self.text == other.text && self.line_starts == other.line_starts
     }
 }
 
-impl Eq for Source {}
+impl Eq for SourceText {}
 
-impl Source {
-    /// Offsets in it are those of `text`. The name of the file says what else ends a line in its language.
-    pub fn new(text: &str, file: &Path) -> Self {
-        let (line_starts, is_ascii) = (after_newlines(text), text.is_ascii());
+impl SourceText {
+    /// `text` has `\n` for each line ending, and offsets in the result are offsets in `text`. The name of the file
+    /// gives the language, which decides what else ends a line.
+    pub(crate) fn new(text: &str, file: &Path) -> Self {
         let language = language_by_extension(file);
-        // Left as it is, one before a line feed would join with that, which on the disk it does not.
-        let text = if matches!(language, "go" | "rust") { text.to_owned() } else { text.replace('\r', "\n") };
         let is_javascript = language.starts_with("typescript") || language.starts_with("javascript");
-        let mut source =
-            Self { text, line_starts, server_line_starts: None, is_ascii, names_hold_dollar: is_javascript };
-        source.count_server_lines(if is_javascript { LineBreaks::JavaScript } else { LineBreaks::Protocol });
+        // A stray carriage return ends a line in most languages. It is sent as a line feed: otherwise the server
+        // would join it with a line feed that follows, and count one line less than the file on the disk has.
+        let text_for_server =
+            if matches!(language, "go" | "rust") { text.to_owned() } else { text.replace('\r', "\n") };
+        let mut source = Self {
+            text: text_for_server,
+            line_starts: line_starts_of(text),
+            server_line_starts: None,
+            is_ascii: text.is_ascii(),
+            is_dollar_in_names: is_javascript,
+        };
+        source.index_server_lines(if is_javascript { LineBreaks::JavaScript } else { LineBreaks::Protocol });
         source
     }
 
-    /// The same text, with its positions counted as by a server that has these line breaks.
-    pub fn recounted(mut self: Arc<Self>, breaks: LineBreaks) -> Arc<Self> {
-        if breaks != LineBreaks::OfLanguage && !self.is_ascii && self.text.contains(SEPARATORS) {
-            Arc::make_mut(&mut self).count_server_lines(breaks);
+    /// `None` if the bytes are not text.
+    pub(crate) fn decode(bytes: &[u8], file: &Path) -> Option<Arc<Self>> {
+        let document = Document::decode(bytes)?;
+        Some(Arc::new(Self::new(document.text(), file)))
+    }
+
+    /// The same text, with its positions counted as a server with these line breaks counts them.
+    pub(crate) fn with_line_breaks(mut self: Arc<Self>, breaks: LineBreaks) -> Arc<Self> {
+        if breaks != LineBreaks::OfLanguage && !self.is_ascii && self.text.contains(UNICODE_SEPARATORS) {
+            Arc::make_mut(&mut self).index_server_lines(breaks);
         }
         self
     }
 
-    fn count_server_lines(&mut self, breaks: LineBreaks) {
-        let mut starts = after_newlines(&self.text);
+    fn index_server_lines(&mut self, breaks: LineBreaks) {
+        let mut starts = line_starts_of(&self.text);
         if breaks == LineBreaks::JavaScript && !self.is_ascii {
-            starts.extend(self.text.match_indices(SEPARATORS).map(|(at, separator)| at + separator.len()));
+            starts.extend(self.text.match_indices(UNICODE_SEPARATORS).map(|(at, separator)| at + separator.len()));
             starts.sort_unstable();
         }
         self.server_line_starts = if starts == self.line_starts { None } else { Some(starts) };
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    /// Whether a server counts more lines than `read` does.
-    pub fn has_odd_breaks(&self) -> bool {
+    /// Whether the server counts more lines than `read` does.
+    pub(crate) fn has_stray_line_breaks(&self) -> bool {
         self.server_line_starts.is_some()
     }
 
-    pub fn line_count(&self) -> usize {
-        self.line_starts.len() - usize::from(self.line_starts[1..].ends_with(&[self.text.len()]))
+    /// The number of lines that `read` shows. An empty text has one.
+    pub(crate) fn line_count(&self) -> usize {
+        let ends_with_newline = self.line_starts.len() > 1 && self.line_starts.last() == Some(&self.text.len());
+        if ends_with_newline { self.line_starts.len() - 1 } else { self.line_starts.len() }
     }
 
-    /// The offsets of a line as `read` counts, from 0, without its ending.
-    pub fn line_range(&self, line: usize) -> Range<usize> {
-        self.range_among(&self.line_starts, line)
+    /// The offsets of a line, without its ending. `line_index` counts as `read` does, but from 0.
+    pub(crate) fn line_range(&self, line_index: usize) -> Range<usize> {
+        self.range_of_line(&self.line_starts, line_index)
     }
 
-    /// The whole line that holds the position.
-    pub fn line(&self, position: Position) -> &str {
-        &self.text[self.range_among(self.server_starts(), position.line)]
-    }
-
-    /// As the protocol says, a position past the end of its line is at that end.
-    pub fn offset(&self, position: Position) -> usize {
-        let Range { start, end } = self.range_among(self.server_starts(), position.line);
-        if self.is_ascii {
-            return start + position.character.min(end - start);
-        }
-        let mut units = 0;
-        let mut characters = self.text[start..end].char_indices();
-        let reached = characters.find(|(_, character)| {
-            units += character.len_utf16();
-            units > position.character
-        });
-        reached.map_or(end, |(at, _)| start + at)
-    }
-
-    /// As `read` counts, but from 0.
-    pub fn line_at(&self, offset: usize) -> usize {
+    /// The line that holds the offset, counted as `read` does, but from 0.
+    pub(crate) fn line_index_at(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset) - 1
     }
 
-    /// The line, or of a long one the part around the position.
-    pub fn excerpt(&self, position: Position) -> String {
-        let line = self.range_among(self.server_starts(), position.line);
-        let text = self.text[line.clone()].trim_start();
-        let focus = self.offset(position).saturating_sub(line.end - text.len());
-        haft_base::text::window(text.trim_end(), focus, EXCERPT_CHARS)
-            .replace(['\r', SEPARATORS[0], SEPARATORS[1]], " ")
+    /// The text of the server's line that holds the position.
+    pub(crate) fn line_text(&self, position: Position) -> &str {
+        &self.text[self.server_line_range(position)]
     }
 
-    pub fn position(&self, offset: usize) -> Position {
-        let line = self.server_starts().partition_point(|start| *start <= offset) - 1;
-        let before = &self.text[self.server_starts()[line]..offset];
-        Position { line, character: if self.is_ascii { before.len() } else { before.encode_utf16().count() } }
+    /// As the protocol says, a position past the end of its line stands for that end.
+    pub(crate) fn offset(&self, position: Position) -> usize {
+        let line = self.server_line_range(position);
+        let wanted_units = position.character as usize;
+        if self.is_ascii {
+            return line.start + wanted_units.min(line.len());
+        }
+        let mut units = 0;
+        for (at, character) in self.text[line.clone()].char_indices() {
+            units += character.len_utf16();
+            if units > wanted_units {
+                return line.start + at;
+            }
+        }
+        line.end
     }
 
-    /// As results count: in the lines that `read` shows and in characters, from 1.
+    pub(crate) fn position(&self, offset: usize) -> Position {
+        let starts = self.server_line_starts();
+        let line = starts.partition_point(|start| *start <= offset) - 1;
+        let before = &self.text[starts[line]..offset];
+        let character = if self.is_ascii { before.len() } else { before.encode_utf16().count() };
+        saturating_position(line, character)
+    }
+
+    /// The line and the column as results give them: in the lines that `read` shows and in characters, from 1.
     pub fn line_and_column(&self, position: Position) -> (usize, usize) {
         let offset = self.offset(position);
-        let line = self.line_at(offset);
-        (line + 1, self.text[self.line_starts[line]..offset].chars().count() + 1)
+        let line_index = self.line_index_at(offset);
+        (line_index + 1, self.text[self.line_starts[line_index]..offset].chars().count() + 1)
     }
 
-    fn server_starts(&self) -> &[usize] {
-        self.server_line_starts.as_ref().unwrap_or(&self.line_starts)
-    }
-
-    /// Past the last line the offsets are those of the text's end.
-    fn range_among(&self, starts: &[usize], line: usize) -> Range<usize> {
-        let start = starts.get(line).copied().unwrap_or(self.text.len());
-        let next = starts.get(line.saturating_add(1));
-        start..next.map_or(self.text.len(), |next| self.text.floor_char_boundary(next - 1))
+    /// The trimmed line that holds the position. Of a long line, only the part around the position.
+    pub fn excerpt(&self, position: Position) -> String {
+        let line = self.server_line_range(position);
+        let text = self.text[line.clone()].trim_start();
+        let focus = self.offset(position).saturating_sub(line.end - text.len());
+        window(text.trim_end(), focus, EXCERPT_CHARS).replace(['\r', UNICODE_SEPARATORS[0], UNICODE_SEPARATORS[1]], " ")
     }
 
     /// The name that the position is in or beside. It may be empty.
-    pub fn word_at(&self, position: Position) -> &str {
+    pub(crate) fn word_at(&self, position: Position) -> &str {
+        let is_name_char = |character| self.is_name_char(character);
         let (before, after) = self.text.split_at(self.offset(position));
-        let end = self.text.len() - after.trim_start_matches(self.is_in_name()).len();
-        &self.text[before.trim_end_matches(self.is_in_name()).len()..end]
+        let start = before.trim_end_matches(is_name_char).len();
+        let end = self.text.len() - after.trim_start_matches(is_name_char).len();
+        &self.text[start..end]
     }
 
-    /// The offsets within `range` at which `word` stands, and is no part of a longer name.
-    pub fn find_word<'a>(&'a self, word: &'a str, range: Range<usize>) -> impl Iterator<Item = usize> + 'a {
+    /// The offsets within `range` at which `word` stands, and is not a part of a longer name.
+    pub(crate) fn find_word<'a>(&'a self, word: &'a str, range: Range<usize>) -> impl Iterator<Item = usize> + 'a {
+        let is_name_char = move |character| self.is_name_char(character);
         let start = range.start;
-        let found = self.text[range].match_indices(word).map(move |(at, _)| start + at);
-        found.filter(move |&at| {
-            let joins_before = word.starts_with(self.is_in_name()) && self.text[..at].ends_with(self.is_in_name());
-            let joins_after =
-                word.ends_with(self.is_in_name()) && self.text[at + word.len()..].starts_with(self.is_in_name());
+        let offsets = self.text[range].match_indices(word).map(move |(at, _)| start + at);
+        offsets.filter(move |&at| {
+            let joins_before = word.starts_with(is_name_char) && self.text[..at].ends_with(is_name_char);
+            let joins_after = word.ends_with(is_name_char) && self.text[at + word.len()..].starts_with(is_name_char);
             !joins_before && !joins_after
         })
     }
 
-    fn is_in_name(&self) -> impl Fn(char) -> bool {
-        |character| character.is_alphanumeric() || character == '_' || (character == '$' && self.names_hold_dollar)
+    /// The offsets of the whole text.
+    pub(crate) fn whole_range(&self) -> Range<usize> {
+        0..self.text.len()
+    }
+
+    fn is_name_char(&self, character: char) -> bool {
+        character.is_alphanumeric() || character == '_' || (character == '$' && self.is_dollar_in_names)
+    }
+
+    fn server_line_starts(&self) -> &[usize] {
+        self.server_line_starts.as_ref().unwrap_or(&self.line_starts)
+    }
+
+    fn server_line_range(&self, position: Position) -> Range<usize> {
+        self.range_of_line(self.server_line_starts(), position.line as usize)
+    }
+
+    /// A line past the last one is the empty range at the end of the text.
+    fn range_of_line(&self, starts: &[usize], line_index: usize) -> Range<usize> {
+        let start = starts.get(line_index).copied().unwrap_or(self.text.len());
+        let end = match starts.get(line_index.saturating_add(1)) {
+            Some(next_start) => self.text.floor_char_boundary(next_start - 1),
+            None => self.text.len(),
+        };
+        start..end
     }
 }
 
-fn after_newlines(text: &str) -> Vec<usize> {
-    [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect()
+/// The protocol's numbers have 32 bits. A larger one becomes the largest that fits.
+pub(crate) fn saturating_position(line: usize, character: usize) -> Position {
+    Position::new(line.try_into().unwrap_or(u32::MAX), character.try_into().unwrap_or(u32::MAX))
+}
+
+fn line_starts_of(text: &str) -> Vec<usize> {
+    let mut starts = vec![0];
+    starts.extend(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
+    starts
 }
 
 #[cfg(test)]
@@ -199,21 +230,37 @@ mod tests {
 
     #[test]
     fn offsets_positions_and_columns_agree_in_any_text() {
+        let languages: [(&str, &[char]); 3] =
+            [("a.rs", &['\n']), ("a.py", &['\n', '\r']), ("a.ts", &['\n', '\r', '\u{2028}'])];
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
             let text: String =
                 (0..20).map(|_| random.choice(['a', 'é', '😀', '\n', '\r', '\u{2028}']).unwrap()).collect();
-            let (name, breaks) = [("a.rs", 1), ("a.py", 2), ("a.ts", 3)][seed as usize % 3];
-            let (source, breaks) = (Source::new(&text, Path::new(name)), &['\n', '\r', '\u{2028}'][..breaks]);
+            let (name, breaks) = languages[seed as usize % 3];
+            let source = SourceText::new(&text, Path::new(name));
             for (offset, _) in text.char_indices() {
-                let (before, position) = (&text[..offset], source.position(offset));
-                assert_eq!(position.line, before.matches(breaks).count());
-                assert_eq!(position.character, before.rsplit(breaks).next().unwrap().encode_utf16().count());
+                let before = &text[..offset];
+                let position = source.position(offset);
+                assert_eq!(position.line as usize, before.matches(breaks).count());
+                assert_eq!(position.character as usize, before.rsplit(breaks).next().unwrap().encode_utf16().count());
                 assert_eq!(source.offset(position), offset);
                 let column = before.rsplit('\n').next().unwrap().chars().count() + 1;
                 assert_eq!(source.line_and_column(position), (before.matches('\n').count() + 1, column));
             }
-            assert_eq!(source.offset(Position { line: usize::MAX, character: usize::MAX }), text.len());
+            assert_eq!(source.offset(saturating_position(usize::MAX, usize::MAX)), text.len());
         }
+    }
+
+    #[test]
+    fn a_dollar_sign_is_part_of_a_name_only_in_javascript() {
+        let word = |file| SourceText::new("let $total = 1", Path::new(file)).word_at(Position::new(0, 6)).to_owned();
+        assert_eq!(word("a.ts"), "$total");
+        assert_eq!(word("a.php"), "total");
+    }
+
+    #[test]
+    fn a_final_newline_starts_no_further_line() {
+        let counts = ["", "a", "a\n", "a\nb", "\n\n"].map(|text| SourceText::new(text, Path::new("a.x")).line_count());
+        assert_eq!(counts, [1, 1, 1, 2, 2]);
     }
 }

@@ -33,7 +33,7 @@ impl Tool for Warm {
     fn run(context: &ToolContext<'_>, _: &NoOptions, _: Input) -> Result<Output<()>> {
         context.searcher().warm_index();
         if context.workspace.is_local() {
-            context.warm_servers();
+            context.language().warm_servers();
         }
         context.cancel.check()?;
         Ok(Output::new(String::new(), ()))

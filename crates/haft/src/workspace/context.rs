@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use super::back_ends::Mount;
 use super::reads::ReadState;
 use super::{
-    Callbacks, CheckpointService, CommandService, FolderState, PathResolver, QueuedCall, ReadTracker, SearchService,
-    StoreResolver, Workspace,
+    Callbacks, CheckpointService, CommandService, FolderState, LanguageService, PathResolver, QueuedCall, ReadTracker,
+    SearchService, StoreResolver, Workspace,
 };
 use crate::agents::SubAgentRegistries;
 use crate::naming::MessageRewriter;
@@ -83,6 +83,11 @@ impl ToolContext<'_> {
     /// Starts commands, and keeps the jobs.
     pub(crate) fn commands(&self) -> CommandService<'_> {
         CommandService::new(self)
+    }
+
+    /// Asks language servers.
+    pub(crate) fn language(&self) -> LanguageService<'_> {
+        LanguageService::new(self)
     }
 
     /// Makes checkpoints and restores them.

@@ -10,6 +10,7 @@
 //! | `ReadTracker` | `reads` | Records what the model has seen. |
 //! | `SearchService` | `search` | Lists and searches folders. |
 //! | `CommandService` | `commands` | Starts commands and keeps jobs. |
+//! | `LanguageService` | `language` | Asks language servers. |
 //! | `CheckpointService` | `checkpoints` | Makes and restores checkpoints. |
 //! | `StoreResolver` | `stores` | Finds the files of memory and tasks. |
 //! | `Callbacks` | `callbacks` | Calls the program's functions. |
@@ -19,7 +20,6 @@
 mod aliases; // ALIAS
 mod back_ends;
 mod callbacks;
-mod check;
 mod checkpoints;
 mod command_options;
 mod commands;
@@ -27,7 +27,7 @@ mod context;
 mod folder_state;
 mod indexes;
 mod journal;
-pub mod language;
+mod language;
 mod options;
 mod paths;
 mod pipeline;
@@ -36,7 +36,6 @@ mod queue;
 mod queued_call;
 mod reads;
 mod recovery;
-mod rename;
 mod runners;
 mod search;
 mod selection;
@@ -55,7 +54,7 @@ pub use back_ends::{BackEnds, HostRunner};
 pub use command_options::HostProcess;
 pub use commands::CommandConfig;
 pub use context::{ProgressSender, ToolContext};
-pub use language::Disclosure;
+pub use language::LanguageServers;
 pub use options::{WorkspaceOptions, parse_options};
 pub use paths::PathResolver;
 pub use pipeline::{ChangePipeline, ChangeReport};
@@ -67,6 +66,7 @@ pub use reads::SavedReads;
 pub(crate) use callbacks::Callbacks;
 pub(crate) use checkpoints::{CheckpointService, RestoreOutcome};
 pub(crate) use commands::CommandService;
+pub(crate) use language::LanguageService;
 pub(crate) use reads::ReadTracker;
 pub(crate) use search::SearchService;
 pub(crate) use selection::FileSelection;
@@ -87,7 +87,6 @@ use haft_policy::paths as policy; // ALIAS
 use self::back_ends::FileBackEnd;
 use self::folder_state::{FolderState, FolderStates};
 use self::indexes::SearchIndexes;
-use self::language::LanguageServers;
 use self::paths::without_dots;
 use self::reads::ReadState;
 use crate::naming::ToolSignatures;

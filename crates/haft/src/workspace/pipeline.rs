@@ -194,7 +194,7 @@ impl<'a> ChangePipeline<'a> {
         // This unlocks the files, which need not wait for a language server.
         drop(self);
         if !is_by_program {
-            notes += &context.check_changes(&changes);
+            notes += &context.language().check_changes(&changes);
         }
         Ok(ChangeReport { summary, notes })
     }
