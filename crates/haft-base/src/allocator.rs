@@ -8,6 +8,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 
 use super::memory_budget::is_budget_shared;
 
+/// Only blocks of this size or more are given back.
 const LARGE_BYTES: usize = 1 << 20;
 /// A multiple of every system's page size.
 const PAGE_BYTES: usize = 64 << 10;

@@ -1,10 +1,13 @@
+//! The signal that aborts a call.
+
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, ErrorCode, Result, runtime};
 
-/// A request to stop. Work looks at it between steps, and never in the middle of changing a file.
+/// A request to stop, shared by all its clones. Work checks it between steps, and never in the middle of changing a
+/// file.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(CancellationToken);
 
@@ -14,19 +17,23 @@ impl Cancel {
         Self(self.0.child_token())
     }
 
+    /// Fires this signal and all its children. That cannot be undone.
     pub fn cancel(&self) {
         self.0.cancel();
     }
 
+    /// Whether the signal has fired.
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled()
     }
 
+    /// Completes when the signal fires.
     pub async fn cancelled(&self) {
         self.0.cancelled().await;
     }
 
-    /// Blocks until `work` is done. `None` if the signal fires first, or `time` is up.
+    /// Blocks until `work` is done. Returns `None` if the signal fires first, or `time` is up. It panics in an async
+    /// task.
     pub fn wait_for<T>(&self, time: Duration, work: impl Future<Output = T>) -> Option<T> {
         runtime().block_on(async {
             tokio::select! {
@@ -43,6 +50,7 @@ impl Cancel {
         self.check()
     }
 
+    /// Fails with `aborted` if the signal has fired.
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled() {
             return Err(Error::new(ErrorCode::Aborted, "The call was aborted", "Repeat it if it is still needed"));

@@ -1,3 +1,5 @@
+//! Every size, count and time limit. The doc comments here are also the typings and the reference page.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -4,8 +4,8 @@
 //!
 //! - Requests are served in order of arrival. A later one that fits may go ahead, within the last quarter of the
 //!   budget, so that a small read does not wait behind a long queue of images.
-//! - No request counts for more than the other three quarters. Work of any size therefore runs in the end, with no other
-//!   large work beside it.
+//! - No request counts for more than the other three quarters. Work of any size therefore runs in the end, with no
+//!   other large work beside it.
 //! - A thread that holds a reservation may ask for more. If every holder is waiting, the oldest request is served over
 //!   the budget, so the budget is exceeded by one job at most.
 //! - A download lasts as long as its server likes, so work never waits for downloads alone: if no other work runs, the
@@ -27,7 +27,7 @@ use super::{Cancel, Result, runtime};
 
 /// Smaller work is not counted, and never waits.
 const MIN_COUNTED_BYTES: usize = 1 << 20;
-/// The work keeps a core busy, so a larger share would not finish it sooner.
+/// The budget for each core. Large work keeps a core busy, so more of it at once would not finish sooner.
 const BYTES_PER_CORE: usize = 128 << 20;
 const MIN_CORES: usize = 2;
 const MAX_CORES: usize = 8;
@@ -41,12 +41,12 @@ static BUDGET: LazyLock<Budget> = LazyLock::new(|| {
     Budget::new((cores * BYTES_PER_CORE).min(*MEMORY_LIMIT / 4))
 });
 
-/// Kept outside the ledger's lock, since the allocator reads it.
+/// See [`is_budget_shared`]. It is not part of [`BudgetState`], because the allocator must read it without a lock.
 static IS_SHARED: AtomicBool = AtomicBool::new(false);
 
 /// Whether more than one thread holds memory or waits for it.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub fn is_budget_shared() -> bool {
+pub(crate) fn is_budget_shared() -> bool {
     IS_SHARED.load(Ordering::Relaxed)
 }
 
@@ -68,8 +68,9 @@ pub struct Reservation {
     budget: &'static LazyLock<Budget>,
     holder: ThreadId,
     purpose: Purpose,
-    /// The ids and the total of the requests that it has made.
+    /// The ids of the requests that this reservation has made.
     requests: Vec<u64>,
+    /// The total of those requests.
     bytes: usize,
 }
 
@@ -82,7 +83,7 @@ enum Purpose {
 impl Default for Reservation {
     /// Holds nothing yet.
     fn default() -> Self {
-        Self::within(&BUDGET)
+        Self::in_budget(&BUDGET)
     }
 }
 
@@ -94,7 +95,7 @@ impl Reservation {
         reservation
     }
 
-    fn within(budget: &'static LazyLock<Budget>) -> Self {
+    fn in_budget(budget: &'static LazyLock<Budget>) -> Self {
         Self { budget, holder: thread::current().id(), purpose: Purpose::Work, requests: Vec::new(), bytes: 0 }
     }
 
@@ -110,14 +111,15 @@ impl Reservation {
         cancel.check()
     }
 
-    /// The same, for a task. If the future is dropped early, drop the reservation too.
+    /// Like [`Self::grow_to`], for an async task. If the future is dropped early, drop the reservation too.
     pub async fn grow_to_async(&mut self, bytes: usize) {
         if let Some(granted) = self.request(bytes) {
+            // The sender is dropped unused only when this reservation is.
             let _ = granted.await;
         }
     }
 
-    /// What to wait for, unless there is no need to wait.
+    /// Asks the budget for the missing bytes. Returns a receiver to wait on, or `None` if there is no need to wait.
     fn request(&mut self, bytes: usize) -> Option<oneshot::Receiver<()>> {
         if bytes < self.bytes + MIN_COUNTED_BYTES {
             return None;
@@ -126,7 +128,11 @@ impl Reservation {
         let id = self.budget.0.lock().request(self.holder, self.purpose, bytes - self.bytes, sender);
         self.requests.push(id);
         self.bytes = bytes;
-        if granted.try_recv().is_ok() { None } else { Some(granted) }
+        if granted.try_recv().is_ok() {
+            return None;
+        }
+        tracing::debug!(bytes, "waiting for the memory budget");
+        Some(granted)
     }
 }
 
@@ -138,30 +144,30 @@ impl Drop for Reservation {
     }
 }
 
-struct Budget(Mutex<Ledger>);
+struct Budget(Mutex<BudgetState>);
 
 impl Budget {
     fn new(capacity: usize) -> Self {
-        Self(Mutex::new(Ledger { capacity, ..Ledger::default() }))
+        Self(Mutex::new(BudgetState { capacity, ..BudgetState::default() }))
     }
 }
 
 #[derive(Default)]
-struct Ledger {
+struct BudgetState {
     capacity: usize,
     used: usize,
     /// The part of `used` that went ahead of an older request.
     used_out_of_turn: usize,
     last_id: u64,
     holders: HashMap<ThreadId, Holder>,
-    /// By the holder's place, and then the request's id.
+    /// The requests that wait, by their holder's queue position and then by their own id.
     queue: BTreeMap<(u64, u64), Request>,
 }
 
 /// A thread that holds memory or waits for it.
 struct Holder {
     /// The id of its first request. Its later requests keep that place in the queue.
-    place: u64,
+    queue_position: u64,
     waiting: usize,
     /// By the id of the request.
     grants: HashMap<u64, Grant>,
@@ -186,7 +192,7 @@ struct Grant {
     is_out_of_turn: bool,
 }
 
-impl Ledger {
+impl BudgetState {
     fn max_out_of_turn(&self) -> usize {
         self.capacity / 4
     }
@@ -195,11 +201,14 @@ impl Ledger {
         self.last_id += 1;
         let id = self.last_id;
         let bytes = bytes.min(self.capacity - self.max_out_of_turn());
-        let holder =
-            self.holders.entry(thread).or_insert_with(|| Holder { place: id, waiting: 0, grants: HashMap::new() });
+        let holder = self.holders.entry(thread).or_insert_with(|| Holder {
+            queue_position: id,
+            waiting: 0,
+            grants: HashMap::new(),
+        });
         holder.waiting += 1;
-        self.queue.insert((holder.place, id), Request { holder: thread, purpose, bytes, granted });
-        self.serve();
+        self.queue.insert((holder.queue_position, id), Request { holder: thread, purpose, bytes, granted });
+        self.grant_waiting_requests();
         id
     }
 
@@ -207,7 +216,7 @@ impl Ledger {
     fn release(&mut self, thread: ThreadId, ids: &[u64]) {
         let Some(holder) = self.holders.get_mut(&thread) else { return };
         for id in ids {
-            if self.queue.remove(&(holder.place, *id)).is_some() {
+            if self.queue.remove(&(holder.queue_position, *id)).is_some() {
                 holder.waiting -= 1;
             }
             if let Some(grant) = holder.grants.remove(id) {
@@ -220,24 +229,25 @@ impl Ledger {
         if holder.waiting == 0 && holder.grants.is_empty() {
             self.holders.remove(&thread);
         }
-        self.serve();
+        self.grant_waiting_requests();
     }
 
-    fn serve(&mut self) {
+    /// Grants every waiting request that the rules at the top of this file allow.
+    fn grant_waiting_requests(&mut self) {
         IS_SHARED.store(self.holders.len() > 1, Ordering::Relaxed);
         let mut is_out_of_turn = false;
         let waiting: Vec<_> = self.queue.iter().map(|(key, request)| (*key, request.purpose, request.bytes)).collect();
         let mut is_any_working = self.holders.values().any(Holder::is_working);
         for (key, purpose, bytes) in waiting {
             let fits = self.used + bytes <= self.capacity;
-            let may_go = if purpose == Purpose::Work && !is_any_working {
+            let can_grant = if purpose == Purpose::Work && !is_any_working {
                 true
             } else if is_out_of_turn {
                 fits && self.used_out_of_turn + bytes <= self.max_out_of_turn()
             } else {
                 fits || self.holders.values().all(|holder| holder.waiting > 0)
             };
-            if may_go {
+            if can_grant {
                 self.grant(key, Grant { purpose, bytes, is_out_of_turn });
                 is_any_working |= purpose == Purpose::Work;
             } else {
@@ -255,6 +265,7 @@ impl Ledger {
         }
         holder.waiting -= 1;
         holder.grants.insert(key.1, grant);
+        // A waiter that was aborted no longer listens. Its reservation gives the grant back on drop.
         let _ = request.granted.send(());
     }
 }
@@ -271,7 +282,7 @@ mod tests {
 
     /// An empty reservation of a thread of its own.
     fn other_thread(budget: &'static LazyLock<Budget>) -> Reservation {
-        thread::spawn(move || Reservation::within(budget)).join().unwrap()
+        thread::spawn(move || Reservation::in_budget(budget)).join().unwrap()
     }
 
     #[test]
@@ -293,7 +304,8 @@ mod tests {
     fn work_goes_on_one_job_at_a_time_while_downloads_hold_the_budget() {
         static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(100 * MB));
         let [mut stalled, mut late, mut first, mut second] = [(); 4].map(|()| other_thread(&BUDGET));
-        (stalled.purpose, late.purpose) = (Purpose::Download, Purpose::Download);
+        stalled.purpose = Purpose::Download;
+        late.purpose = Purpose::Download;
         assert!(stalled.request(70 * MB).is_none());
         let mut late_granted = late.request(70 * MB).unwrap();
         assert!(first.request(70 * MB).is_none());
@@ -310,7 +322,7 @@ mod tests {
         assert!(first.request(70 * MB).is_none());
         let cancel = Cancel::default();
         thread::scope(|scope| {
-            let waiter = scope.spawn(|| Reservation::within(&BUDGET).grow_to(70 * MB, &cancel));
+            let waiter = scope.spawn(|| Reservation::in_budget(&BUDGET).grow_to(70 * MB, &cancel));
             while BUDGET.0.lock().queue.is_empty() {
                 thread::yield_now();
             }
@@ -318,8 +330,8 @@ mod tests {
             assert_eq!(waiter.join().unwrap().unwrap_err().code, ErrorCode::Aborted);
         });
         drop(first);
-        let ledger = BUDGET.0.lock();
-        assert_eq!((ledger.used, ledger.holders.len(), ledger.queue.len()), (0, 0, 0));
+        let state = BUDGET.0.lock();
+        assert_eq!((state.used, state.holders.len(), state.queue.len()), (0, 0, 0));
     }
 
     #[test]
@@ -327,10 +339,10 @@ mod tests {
         static BUDGET: LazyLock<Budget> = LazyLock::new(|| Budget::new(100 * MB));
         let (all_hold, peak, cancel) = (Barrier::new(10), AtomicUsize::new(0), Cancel::default());
         let job = || {
-            let mut first = Reservation::within(&BUDGET);
+            let mut first = Reservation::in_budget(&BUDGET);
             first.grow_to(10 * MB, &cancel).unwrap();
             all_hold.wait();
-            let mut second = Reservation::within(&BUDGET);
+            let mut second = Reservation::in_budget(&BUDGET);
             for megabytes in [20, 40, 60] {
                 second.grow_to(megabytes * MB, &cancel).unwrap();
                 peak.fetch_max(BUDGET.0.lock().used, Ordering::Relaxed);

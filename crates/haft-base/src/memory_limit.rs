@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-/// The bytes that the machine has, or that its container allows if that is less. Only Linux tells.
-pub fn memory_limit() -> Option<usize> {
+/// The bytes that the machine has, or that its container allows if that is less. `None` on systems other than Linux.
+pub(crate) fn memory_limit() -> Option<usize> {
     let machine = fs::read_to_string("/proc/meminfo").ok().and_then(|info| {
         let total = info.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
         let kilobytes: usize = total.trim_end_matches("kB").trim().parse().ok()?;

@@ -1,11 +1,14 @@
+//! Reading at an offset, from a file or from bytes in memory.
+
 use std::fs::File;
 use std::io::{self, Read};
 
 /// Bytes that can be read at any offset.
 pub trait ReadAt {
+    /// Reads some bytes from `offset` and returns their number, which is 0 only at the end.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 
-    /// `length` bytes from `offset`; fewer only at the end.
+    /// Reads `length` bytes from `offset`. It returns fewer only at the end.
     fn read_range(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         let mut filled = 0;
@@ -26,10 +29,13 @@ pub trait ReadAt {
         }
         let mut bytes = self.read_range(0, size as usize + 1)?;
         if bytes.len() as u64 > size {
-            let rest = Reader { source: self, offset: bytes.len() as u64 };
+            let rest = SequentialReader { source: self, offset: bytes.len() as u64 };
             rest.take(limit as u64 - size).read_to_end(&mut bytes)?;
         }
-        Ok((bytes.len() <= limit).then_some(bytes))
+        if bytes.len() > limit {
+            return Ok(None);
+        }
+        Ok(Some(bytes))
     }
 }
 
@@ -57,12 +63,12 @@ impl ReadAt for File {
 }
 
 /// Reads a [`ReadAt`] in order.
-struct Reader<'a, Source: ?Sized> {
+struct SequentialReader<'a, Source: ?Sized> {
     source: &'a Source,
     offset: u64,
 }
 
-impl<Source: ReadAt + ?Sized> Read for Reader<'_, Source> {
+impl<Source: ReadAt + ?Sized> Read for SequentialReader<'_, Source> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read_at(buffer, self.offset)?;
         self.offset += count as u64;

@@ -37,7 +37,7 @@ pub fn start_runtime() -> Result<&'static Runtime> {
     }
 }
 
-/// The runtime, for code that runs inside a call.
+/// The runtime, for code that runs inside a call. It panics if the runtime is not running and cannot be started.
 pub fn runtime() -> &'static Runtime {
     start_runtime().expect("the runtime was started when the call came in")
 }
@@ -49,11 +49,11 @@ pub fn run_blocking(work: impl FnOnce(Result<()>) + Send + 'static) {
         Ok(runtime) => runtime,
         Err(error) => return work(Err(error)),
     };
-    // When tokio cannot start a thread it panics, and still keeps the task for a later thread. So the work lies in a
-    // slot, and whoever takes it first runs it.
-    let slot = Arc::new(Mutex::new(Some(work)));
+    // When tokio cannot start a thread it panics, but keeps the task for a later thread. So the work is shared between
+    // that task and this thread, and the first to take it runs it.
+    let unclaimed_work = Arc::new(Mutex::new(Some(work)));
     let run = move |thread: Result<()>| {
-        let work = slot.lock().take();
+        let work = unclaimed_work.lock().take();
         if let Some(work) = work {
             work(thread);
         }
@@ -65,6 +65,7 @@ pub fn run_blocking(work: impl FnOnce(Result<()>) + Send + 'static) {
 }
 
 fn out_of_resources(why: &str) -> Error {
+    tracing::warn!(why, "a call cannot run");
     let cause = format!("The call did not run, because the application is out of threads or descriptors: {why}");
-    Error::new(ErrorCode::Io, cause, "Try again, and tell the user if it keeps failing")
+    Error::new(ErrorCode::Io, cause, "Try again, and tell the user if it keeps failing").with_reason("out-of-resources")
 }

@@ -27,6 +27,7 @@ pub fn quoted(text: &str) -> String {
     if end < text.len() { json + "…" } else { json }
 }
 
+/// A size in decimal units: `1 byte`, `1.5 KB`, `32.0 MB`.
 pub fn byte_size(bytes: u64) -> String {
     let size = bytes as f64;
     match bytes {
@@ -37,9 +38,28 @@ pub fn byte_size(bytes: u64) -> String {
     }
 }
 
-/// `multi_edit` as `multiEdit`.
+/// Turns `multi_edit` into `multiEdit`. The name must be ASCII, with a word after each underscore.
 pub fn camel_case(snake: &str) -> String {
     let mut words = snake.split('_');
     let first = words.next().unwrap_or_default().to_owned();
     words.fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_and_sizes_read_as_english() {
+        let counts = [counted(1, "entry"), counted(2, "entry"), counted(0, "match"), counted(3, "file")];
+        assert_eq!(counts, ["1 entry", "2 entries", "0 matches", "3 files"]);
+        assert_eq!([1, 999, 1_500, 32_000_000].map(byte_size), ["1 byte", "999 bytes", "1.5 KB", "32.0 MB"]);
+    }
+
+    #[test]
+    fn long_lists_and_quotes_are_cut_short() {
+        assert_eq!(listed(1..=3), "1, 2, 3");
+        assert_eq!(listed(1..=25), format!("{} and 5 more", listed(1..=20)));
+        assert_eq!(quoted(&"é".repeat(201)), format!("\"{}\"…", "é".repeat(200)));
+    }
 }

@@ -5,9 +5,17 @@ use serde::de::DeserializeOwned;
 
 use crate::regex;
 
-/// Half of a surrogate pair, which JavaScript writes when it cuts a string within an emoji, is read as U+FFFD.
-pub fn parse_leniently<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+/// Parses JSON, and reads half of a surrogate pair as U+FFFD. JavaScript writes such a half when it cuts a string
+/// inside an emoji.
+pub fn parse_json_lossy<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    // A whole pair, a lone half (the only group), or any other escape.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\."));
-    let whole = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned();
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&ESCAPE.replace_all(json, whole)))
+    if let Ok(value) = serde_json::from_str(json) {
+        return Ok(value);
+    }
+    let repaired = ESCAPE.replace_all(json, |escape: &Captures<'_>| {
+        let is_lone_half = escape.get(1).is_some();
+        if is_lone_half { r"\ufffd".to_owned() } else { escape[0].to_owned() }
+    });
+    serde_json::from_str(&repaired)
 }

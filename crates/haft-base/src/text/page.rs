@@ -6,38 +6,50 @@ use std::io;
 use memchr::memmem;
 
 use super::declaration::DECLARATION_BYTES;
-use super::format::whole_characters;
+use super::format::trim_partial_utf8;
 use super::{Charset, Format, clip};
 use crate::Cancel;
 use crate::ReadAt;
 
 /// A multiple of every encoding's unit.
-const CHUNK: usize = 65_536;
+const CHUNK_BYTES: usize = 65_536;
 
-/// A place in a file. Both count from 1; a negative line counts from the end.
+/// A position in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
+    /// Counts from 1. A negative line counts from the end, where -1 is the last.
     pub line: i64,
+    /// Counts characters, from 1.
     pub column: u64,
 }
 
-pub struct Request {
+/// Which part of a file to read.
+pub struct PageRequest {
+    /// Where the page starts. Neither the line nor the column may be 0.
     pub start: Position,
+    /// The most lines in the page.
     pub max_lines: usize,
+    /// The most bytes in the page, with its line numbers. Only a page's first line is ever cut.
     pub max_bytes: usize,
 }
 
+/// Some numbered lines of a file.
 pub struct Page {
     /// Lines as `12<TAB>text`.
     pub text: String,
+    /// Where the page starts. A negative line that lies before the file's start has become line 1.
     pub start: Position,
+    /// The number of the last line in the page.
     pub last_line: i64,
-    /// Where the file goes on.
+    /// Where the next page starts, or `None` at the end of the file.
     pub next: Option<Position>,
+    /// The encoding that the page was decoded from.
     pub charset: Charset,
 }
 
-pub enum Outcome {
+/// A page, or why the requested position does not exist.
+pub enum PageResult {
+    /// The position exists.
     Page(Page),
     /// The file has only this many lines.
     PastLastLine(u64),
@@ -45,55 +57,83 @@ pub enum Outcome {
     PastLastColumn(u64),
 }
 
-/// An abort makes every method end early with a wrong answer: check `cancel` afterwards.
+pub use self::PageRequest as Request; // ALIAS
+pub use self::PageResult as Outcome; // ALIAS
+
+enum LineSearch {
+    Found { offset: u64 },
+    PastEnd { line_count: u64 },
+}
+
+enum Decoded {
+    Text(String),
+    LineTooShort { characters: u64 },
+}
+
+/// Reads pages of one file.
+///
+/// After an abort, every method ends early with a wrong answer. Check `cancel` before using a result.
 pub struct Pager<'a> {
+    /// The file.
     pub source: &'a dyn ReadAt,
+    /// The file's size in bytes. Nothing past it is read.
     pub size: u64,
+    /// The file's format.
     pub format: Format,
     /// Whether `format` was judged from the file's start alone.
     pub is_partly_sampled: bool,
+    /// Stops a long scan.
     pub cancel: &'a Cancel,
 }
 
 impl Pager<'_> {
+    /// The number of lines. A last line counts even if it has no line break.
     pub fn count_lines(&self) -> io::Result<u64> {
-        Ok(self.seek_forward(u64::MAX)?.unwrap_err())
+        match self.seek_forward(u64::MAX)? {
+            LineSearch::PastEnd { line_count } => Ok(line_count),
+            LineSearch::Found { .. } => unreachable!("no file has that many lines"),
+        }
     }
 
-    pub fn read(&self, request: &Request) -> io::Result<Outcome> {
+    /// Reads one page. The time grows with the distance from the file's start, or from its end for a negative line.
+    pub fn read(&self, request: &PageRequest) -> io::Result<PageResult> {
         let mut start = request.start;
         let offset = if start.line > 0 {
             match self.seek_forward(start.line.unsigned_abs() - 1)? {
-                Ok(offset) => offset,
-                Err(lines) => return Ok(Outcome::PastLastLine(lines)),
+                LineSearch::Found { offset } => offset,
+                LineSearch::PastEnd { line_count } => return Ok(PageResult::PastLastLine(line_count)),
             }
         } else {
-            self.seek_backward(start.line.unsigned_abs())?.unwrap_or_else(|| {
-                start.line = 1;
-                self.format.bom as u64
-            })
+            match self.seek_backward(start.line.unsigned_abs())? {
+                Some(offset) => offset,
+                None => {
+                    start.line = 1;
+                    self.format.bom as u64
+                }
+            }
         };
         let charset = self.charset_at(offset)?;
         Ok(match self.decode_from(offset, charset, start.column - 1, request.max_bytes)? {
-            Ok(text) => Outcome::Page(self.number(&text, start, request, charset)),
-            Err(characters) => Outcome::PastLastColumn(characters),
+            Decoded::Text(text) => PageResult::Page(self.number_lines(&text, start, request, charset)),
+            Decoded::LineTooShort { characters } => PageResult::PastLastColumn(characters),
         })
     }
 
-    fn chunk(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    fn read_chunk(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let left = if self.cancel.is_cancelled() { 0 } else { self.size.saturating_sub(offset) };
         self.source.read_range(offset, length.min(left as usize))
     }
 
-    /// The offset after `breaks` line breaks, or the number of lines if no line starts there.
-    fn seek_forward(&self, breaks: u64) -> io::Result<Result<u64, u64>> {
-        let unit = self.format.charset.unit(self.format.line_break);
+    /// Finds the line that starts after `breaks` line breaks.
+    fn seek_forward(&self, breaks: u64) -> io::Result<LineSearch> {
+        let unit = self.format.charset.encode_char(self.format.line_break);
         let mut offset = self.format.bom as u64;
-        let (mut passed, mut is_line_open) = (0, false);
+        let mut passed = 0;
+        let mut is_inside_line = false;
         while passed < breaks {
-            let chunk = self.chunk(offset, CHUNK)?;
+            let chunk = self.read_chunk(offset, CHUNK_BYTES)?;
             if chunk.is_empty() {
-                return Ok(Err(passed + u64::from(is_line_open)));
+                return Ok(LineSearch::PastEnd { line_count: passed + u64::from(is_inside_line) });
             }
             let count = match unit[..] {
                 [byte] => memchr::memchr_iter(byte, &chunk).count(),
@@ -103,18 +143,18 @@ impl Pager<'_> {
             let step = if last < count { line_starts(&chunk, &unit).nth(last as usize) } else { None };
             offset += step.unwrap_or(chunk.len()) as u64;
             passed = breaks.min(passed + count);
-            is_line_open = !chunk.ends_with(&unit);
+            is_inside_line = !chunk.ends_with(&unit);
         }
-        Ok(if offset < self.size { Ok(offset) } else { Err(passed) })
+        Ok(if offset < self.size { LineSearch::Found { offset } } else { LineSearch::PastEnd { line_count: passed } })
     }
 
     /// The offset of the line that is `lines` from the end, unless that is the first line or before it.
     fn seek_backward(&self, mut lines: u64) -> io::Result<Option<u64>> {
-        let unit = self.format.charset.unit(self.format.line_break);
+        let unit = self.format.charset.encode_char(self.format.line_break);
         let mut end = self.size - self.size % unit.len() as u64;
         while end > 0 && !self.cancel.is_cancelled() {
-            let offset = end.saturating_sub(CHUNK as u64);
-            let chunk = self.chunk(offset, (end - offset) as usize)?;
+            let offset = end.saturating_sub(CHUNK_BYTES as u64);
+            let chunk = self.read_chunk(offset, (end - offset) as usize)?;
             let starts = line_starts(&chunk, &unit).map(|start| offset + start as u64);
             let starts: Vec<_> = starts.filter(|&start| start < self.size).collect();
             match (starts.len() as u64).checked_sub(lines) {
@@ -126,37 +166,37 @@ impl Pager<'_> {
         Ok(None)
     }
 
-    /// The format of a huge file comes from its start, which may be all ASCII when a later page is not.
+    /// The encoding of the page at `offset`. A huge file's format comes from its start, which may be all ASCII when a
+    /// later page is not.
     fn charset_at(&self, offset: u64) -> io::Result<Charset> {
-        let is_open = self.format.charset == Charset::Utf8 && self.format.bom == 0 && self.is_partly_sampled;
-        if !is_open {
+        let may_be_legacy = self.format.charset == Charset::Utf8 && self.format.bom == 0 && self.is_partly_sampled;
+        if !may_be_legacy {
             return Ok(self.format.charset);
         }
-        Ok(Charset::of_part(&self.chunk(0, DECLARATION_BYTES)?, whole_characters(&self.chunk(offset, CHUNK)?)))
+        Ok(Charset::detect_in_part(
+            &self.read_chunk(0, DECLARATION_BYTES)?,
+            trim_partial_utf8(&self.read_chunk(offset, CHUNK_BYTES)?),
+        ))
     }
 
-    /// More than `wanted` bytes of text, if there are as many, from `skip` characters into the line at `offset`.
-    /// Fails with the length of a line that is too short.
-    fn decode_from(
-        &self,
-        mut offset: u64,
-        charset: Charset,
-        skip: u64,
-        wanted: usize,
-    ) -> io::Result<Result<String, u64>> {
+    /// Decodes more than `wanted` bytes of text, if the file has as many, from `skip` characters into the line at
+    /// `offset`.
+    fn decode_from(&self, mut offset: u64, charset: Charset, skip: u64, wanted: usize) -> io::Result<Decoded> {
         let mut decoder = charset.decoder();
         let mut text = String::new();
         let mut skipped = 0;
         // The slack lets a CRLF just past the budget be seen whole.
         while text.len() <= wanted.saturating_add(2) {
-            let chunk = self.chunk(offset, CHUNK)?;
+            let chunk = self.read_chunk(offset, CHUNK_BYTES)?;
             offset += chunk.len() as u64;
             decoder.feed(&chunk, &mut text);
             if skipped < skip {
                 let line = text.split(self.format.line_break).next().unwrap_or_default();
                 let length = line.chars().count() as u64;
                 if skipped + length < skip && (line.len() < text.len() || chunk.is_empty()) {
-                    return Ok(Err(skipped + length - u64::from(line.ends_with('\r'))));
+                    return Ok(Decoded::LineTooShort {
+                        characters: skipped + length - u64::from(line.ends_with('\r')),
+                    });
                 }
                 let left = skip - skipped;
                 let end = if left < length { line.char_indices().nth(left as usize) } else { None };
@@ -167,12 +207,12 @@ impl Pager<'_> {
                 break;
             }
         }
-        Ok(Ok(text))
+        Ok(Decoded::Text(text))
     }
 
-    /// Numbers the lines that fit. Text that [`Self::decode_from`] cut short never fits, so its end is never taken for
-    /// the file's.
-    fn number(&self, text: &str, start: Position, request: &Request, charset: Charset) -> Page {
+    /// Numbers the lines that fit in the page. If [`Self::decode_from`] stopped before the file's end, its text is too
+    /// long to fit, so the page always gets a `next` position.
+    fn number_lines(&self, text: &str, start: Position, request: &PageRequest, charset: Charset) -> Page {
         let mut page = Page { text: String::new(), start, last_line: start.line, next: None, charset };
         for (index, line) in text.split_inclusive(self.format.line_break).enumerate() {
             let number = start.line + index as i64;

@@ -1,23 +1,23 @@
 //! Decodes output whose encoding nobody has named, while it arrives.
 //!
-//! A command may print a GBK file and then a message in UTF-8, so each line is judged for itself: it is UTF-8, or it is
-//! in the one other encoding that [`Charset::detect`] finds for all such lines together. That needs more than a few
-//! bytes to go by. Text from the first character beyond ASCII is therefore held until a window is full, or someone
-//! looks at the output.
+//! A command may print a GBK file and then a message in UTF-8, so each line is judged alone. It is either UTF-8, or in
+//! the one other encoding that [`Charset::detect`] finds for all such lines together. Detection needs more than a few
+//! bytes. So from the first non-ASCII byte on, text is held back until a window is full or the caller flushes.
 
 use encoding_rs::Encoding;
 
 use super::charset::{Charset, Endian};
-use super::declaration::declared;
-use super::format::{Format, is_clearly_utf8, whole_characters};
+use super::declaration::declared_encoding;
+use super::detect::is_clearly_utf8;
+use super::format::{Format, detect_bom, trim_partial_utf8};
 
 const WINDOW_BYTES: usize = 4096;
-/// Once this much has been weighed, the encoding is settled.
-const MAX_EVIDENCE_BYTES: usize = 16_384;
+/// Once the sample has this size, the legacy encoding no longer changes.
+const MAX_SAMPLE_BYTES: usize = 16_384;
 /// Up to this many characters of GBK or its like are often valid UTF-8 by chance.
 const MAX_CHANCE_CHARACTERS: usize = 4;
 
-/// What is to become of the held bytes.
+/// How much of the pending bytes to decode.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Release {
     FullWindows,
@@ -26,55 +26,59 @@ enum Release {
     Everything,
 }
 
+/// Decodes one stream of output. Call [`Self::feed`] for each piece, and [`Self::finish`] at the end.
 #[derive(Clone, Default)]
 pub struct StreamDecoder {
-    held: Vec<u8>,
+    /// The bytes that have arrived and are not decoded yet.
+    pending: Vec<u8>,
     /// The start of the stream, which may declare an encoding.
     head: Vec<u8>,
     /// The lines that were not UTF-8.
-    evidence: Vec<u8>,
-    legacy: Option<Charset>,
-    /// UTF-16 or UTF-32, from a byte order mark on, or UTF-16 that the stream starts in.
-    wide: Option<Charset>,
+    legacy_sample: Vec<u8>,
+    /// The encoding that was detected for those lines.
+    legacy_charset: Option<Charset>,
+    /// Set while the stream is in UTF-16 or UTF-32: after a byte order mark, or if it starts in UTF-16.
+    wide_charset: Option<Charset>,
     saw_invalid_utf8: bool,
 }
 
 impl StreamDecoder {
     /// Takes a piece that may be cut anywhere, and gives the text that is ready.
     pub fn feed(&mut self, bytes: &[u8]) -> String {
-        if self.head.is_empty() && Format::marked_form(bytes).is_none() {
-            self.wide = utf16_by_lines(bytes);
+        if self.head.is_empty() && detect_bom(bytes).is_none() {
+            self.wide_charset = detect_utf16_lines(bytes);
         }
         self.head.extend(bytes.iter().take(WINDOW_BYTES - self.head.len()));
-        self.held.extend_from_slice(bytes);
+        self.pending.extend_from_slice(bytes);
         self.release(Release::FullWindows)
     }
 
-    /// The text that is held. The stream may go on.
+    /// Decodes the bytes that were held back, except an incomplete last character. The stream may go on.
     pub fn flush(&mut self) -> String {
         self.release(Release::WholeCharacters)
     }
 
-    /// The same at the end of the stream, where half a character stays half.
+    /// Decodes all that is left at the end of the stream. An incomplete character becomes U+FFFD.
     pub fn finish(&mut self) -> String {
         self.release(Release::Everything)
     }
 
-    /// What [`Self::flush`] would give, with nothing decided by it.
+    /// What [`Self::flush`] would return, without changing the decoder.
     pub fn peek(&self) -> String {
-        if self.held.is_empty() { String::new() } else { self.clone().flush() }
+        if self.pending.is_empty() { String::new() } else { self.clone().flush() }
     }
 
+    /// Whether any output so far was neither UTF-8 nor in UTF-16 or UTF-32.
     pub fn saw_invalid_utf8(&self) -> bool {
         self.saw_invalid_utf8
     }
 
     fn release(&mut self, release: Release) -> String {
-        let mut held = std::mem::take(&mut self.held);
-        let mut text = String::with_capacity(held.len());
-        let mut rest = &held[..];
+        let mut pending = std::mem::take(&mut self.pending);
+        let mut text = String::with_capacity(pending.len());
+        let mut rest = &pending[..];
         loop {
-            if self.wide.is_none() {
+            if self.wide_charset.is_none() {
                 let (ascii, others) = rest.split_at(Encoding::ascii_valid_up_to(rest));
                 text.push_str(&Charset::Utf8.decode(ascii));
                 rest = others;
@@ -90,77 +94,84 @@ impl StreamDecoder {
             }
             rest = &rest[used..];
         }
-        held.drain(..held.len() - rest.len());
-        self.held = held;
+        pending.drain(..pending.len() - rest.len());
+        self.pending = pending;
         text
     }
 
-    /// Gives how many bytes it has used.
+    /// Appends the text of a start of `window`, and returns the number of bytes that it used.
     fn decode_window(&mut self, window: &[u8], release: Release, text: &mut String) -> usize {
-        let starts_file = |_: &_| self.head.starts_with(window) || starts_marked_utf16(window);
-        if let Some((charset, mark)) = Format::marked_form(window).filter(starts_file) {
-            self.wide = Some(charset).filter(|charset| *charset != Charset::Utf8);
+        if let Some((charset, mark)) = detect_bom(window)
+            && (self.head.starts_with(window) || starts_marked_utf16(window))
+        {
+            self.wide_charset = Some(charset).filter(|charset| *charset != Charset::Utf8);
             return mark;
         }
         let window = up_to_next_marked_utf16(window);
-        if let Some(charset) = self.wide {
+        if let Some(charset) = self.wide_charset {
             // What the command prints after a file in UTF-16 is narrow again.
-            if window.contains(&0) || !window.contains(&b'\n') || !is_clearly_utf8(whole_characters(window)) {
-                let lines = up_to_last_break(window, &charset.unit('\n'));
-                return append(charset, lines, release, text);
+            if window.contains(&0) || !window.contains(&b'\n') || !is_clearly_utf8(trim_partial_utf8(window)) {
+                let lines = up_to_last_break(window, &charset.encode_char('\n'));
+                return append_decoded(charset, lines, release, text);
             }
-            self.wide = None;
+            self.wide_charset = None;
         }
         let window = if release == Release::FullWindows { up_to_last_break(window, b"\n") } else { window };
         let lines = || window.split_inclusive(|byte| *byte == b'\n');
         let is_open_ended = release != Release::Everything;
-        let judged = |line| if is_open_ended { whole_characters(line) } else { line };
+        let complete_part = |line| if is_open_ended { trim_partial_utf8(line) } else { line };
 
-        if str::from_utf8(judged(window)).is_err() {
+        if str::from_utf8(complete_part(window)).is_err() {
             self.saw_invalid_utf8 = true;
             if !window.contains(&0) {
-                self.weigh(lines().filter(|line| !is_clearly_utf8(judged(line))));
+                self.update_legacy_charset(lines().filter(|line| !is_clearly_utf8(complete_part(line))));
             }
         }
-        let Some(legacy) = self.legacy else { return append(Charset::Utf8, window, release, text) };
+        let Some(legacy_charset) = self.legacy_charset else {
+            return append_decoded(Charset::Utf8, window, release, text);
+        };
         let decode_line = |line| {
-            let is_utf8 = is_clearly_utf8(judged(line)) && !may_be_utf8_by_chance(judged(line), legacy);
-            append(if is_utf8 { Charset::Utf8 } else { legacy }, line, release, text)
+            let is_utf8 =
+                is_clearly_utf8(complete_part(line)) && !may_be_utf8_by_chance(complete_part(line), legacy_charset);
+            append_decoded(if is_utf8 { Charset::Utf8 } else { legacy_charset }, line, release, text)
         };
         lines().map(decode_line).sum()
     }
 
-    fn weigh<'a>(&mut self, lines: impl Iterator<Item = &'a [u8]>) {
-        let before = self.evidence.len();
-        self.evidence.extend(lines.flatten().take(MAX_EVIDENCE_BYTES - before));
-        if self.evidence.len() > before {
-            let declared = declared(&self.head).filter(|encoding| encoding.is_ascii_compatible());
-            self.legacy = Some(Charset::detect(&self.evidence, declared)).filter(|charset| *charset != Charset::Utf8);
+    /// Adds lines that are not UTF-8 to the sample, and detects its encoding again.
+    fn update_legacy_charset<'a>(&mut self, lines: impl Iterator<Item = &'a [u8]>) {
+        let before = self.legacy_sample.len();
+        self.legacy_sample.extend(lines.flatten().take(MAX_SAMPLE_BYTES - before));
+        if self.legacy_sample.len() > before {
+            let declared = declared_encoding(&self.head).filter(|encoding| encoding.is_ascii_compatible());
+            self.legacy_charset =
+                Some(Charset::detect(&self.legacy_sample, declared)).filter(|charset| *charset != Charset::Utf8);
         }
     }
 }
 
 /// The form of UTF-16 that `bytes` start in, judged by their whole lines. Without a line break, `a\0b\0` is a list.
-fn utf16_by_lines(bytes: &[u8]) -> Option<Charset> {
+fn detect_utf16_lines(bytes: &[u8]) -> Option<Charset> {
     let window = up_to_next_marked_utf16(&bytes[..bytes.len().min(WINDOW_BYTES)]);
     memchr::memchr(0, window)?;
-    [Endian::Little, Endian::Big].map(Charset::Utf16).into_iter().find(|charset| is_in_lines_of(*charset, window))
+    [Endian::Little, Endian::Big].map(Charset::Utf16).into_iter().find(|charset| has_whole_lines_in(*charset, window))
 }
 
-fn is_in_lines_of(charset: Charset, window: &[u8]) -> bool {
-    let line_break = charset.unit('\n');
+fn has_whole_lines_in(charset: Charset, window: &[u8]) -> bool {
+    let line_break = charset.encode_char('\n');
     let lines = up_to_last_break(window, &line_break);
-    lines.ends_with(&line_break) && Format::unicode_form(lines) == Some((charset, 0))
+    lines.ends_with(&line_break) && Format::detect_unicode(lines) == Some((charset, 0))
 }
 
-/// In the middle of a stream, a mark alone could be chance.
+/// Whether `window` starts with a byte order mark and whole lines of UTF-16. In the middle of a stream, the two bytes
+/// of a mark alone could be chance.
 fn starts_marked_utf16(window: &[u8]) -> bool {
-    let Some((charset @ Charset::Utf16(_), mark)) = Format::marked_form(window) else { return false };
+    let Some((charset @ Charset::Utf16(_), mark)) = detect_bom(window) else { return false };
     let text = &window[mark..];
-    is_in_lines_of(charset, &text[..marks_after_breaks(text).next().unwrap_or(text.len())])
+    has_whole_lines_in(charset, &text[..marks_after_breaks(text).next().unwrap_or(text.len())])
 }
 
-/// All of `window`, if no file in UTF-16 starts on one of its later lines.
+/// `window` up to the first later line on which a UTF-16 file starts, or all of it.
 fn up_to_next_marked_utf16(window: &[u8]) -> &[u8] {
     let next = marks_after_breaks(window).find(|at| starts_marked_utf16(&window[*at..]));
     &window[..next.unwrap_or(window.len())]
@@ -172,33 +183,36 @@ fn marks_after_breaks(bytes: &[u8]) -> impl Iterator<Item = usize> {
     memchr::memchr2_iter(0xFE, 0xFF, bytes).filter(is_mark).filter(|at| bytes[..*at].ends_with(b"\n"))
 }
 
-/// All of `window`, if it has no line break.
+/// `window` up to and with its last line break, or all of it if it has none.
 fn up_to_last_break<'a>(window: &'a [u8], line_break: &[u8]) -> &'a [u8] {
     let last = window.chunks_exact(line_break.len()).rposition(|unit| unit == line_break);
     last.map_or(window, |index| &window[..(index + 1) * line_break.len()])
 }
 
-/// Appends the text of `bytes`, and gives how many it has used: all, but for a last character that may still be completed.
-fn append(charset: Charset, bytes: &[u8], release: Release, text: &mut String) -> usize {
-    let used = if release == Release::Everything { bytes.len() } else { whole_length(charset, bytes) };
+/// Appends the text of `bytes`, and gives how many it has used: all, but for a last character that may still be
+/// completed.
+fn append_decoded(charset: Charset, bytes: &[u8], release: Release, text: &mut String) -> usize {
+    let used = if release == Release::Everything { bytes.len() } else { complete_length(charset, bytes) };
     text.push_str(&charset.decode(&bytes[..used]));
     used
 }
 
-fn whole_length(charset: Charset, bytes: &[u8]) -> usize {
-    const LONGEST_PART: usize = 3;
+/// The length of `bytes` without a last character that later bytes may complete.
+fn complete_length(charset: Charset, bytes: &[u8]) -> usize {
+    const MAX_PARTIAL_BYTES: usize = 3;
     let is_narrow = matches!(charset, Charset::Utf8 | Charset::Legacy(_));
     if is_narrow && bytes.ends_with(b"\n") {
         return bytes.len();
     }
-    let ends_well = |length: &usize| !charset.decode(&bytes[..*length]).ends_with(char::REPLACEMENT_CHARACTER);
-    let shortest = bytes.len().saturating_sub(LONGEST_PART);
-    (shortest..=bytes.len()).rev().find(ends_well).unwrap_or(bytes.len())
+    let ends_in_whole_character =
+        |length: &usize| !charset.decode(&bytes[..*length]).ends_with(char::REPLACEMENT_CHARACTER);
+    let shortest = bytes.len().saturating_sub(MAX_PARTIAL_BYTES);
+    (shortest..=bytes.len()).rev().find(ends_in_whole_character).unwrap_or(bytes.len())
 }
 
 /// `目录` in GBK is also `Ŀ¼` in UTF-8. Real accented letters stand beside plain ones.
-fn may_be_utf8_by_chance(line: &[u8], legacy: Charset) -> bool {
-    let (Charset::Legacy(encoding), Ok(text)) = (legacy, str::from_utf8(line)) else { return false };
+fn may_be_utf8_by_chance(line: &[u8], legacy_charset: Charset) -> bool {
+    let (Charset::Legacy(encoding), Ok(text)) = (legacy_charset, str::from_utf8(line)) else { return false };
     let beyond_ascii = || text.chars().filter(|character| !character.is_ascii());
     let is_in_word = |pair: &[u8]| pair.iter().any(u8::is_ascii_alphabetic) && pair.iter().any(|byte| !byte.is_ascii());
     !encoding.is_single_byte()

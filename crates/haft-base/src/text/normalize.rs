@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
 
 /// The ASCII character that a typographic space, quote or dash stands for.
+#[inline]
 pub fn plain_punctuation(character: char) -> char {
     match character {
         '\u{A0}' | '\u{2000}'..='\u{200A}' | '\u{202F}' | '\u{205F}' | '\u{3000}' => ' ',
@@ -20,7 +21,7 @@ pub fn plain_form(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.nfc().map(plain_punctuation).collect() }
 }
 
-/// The same for any two names that a volume which ignores case may take for one.
+/// A form of `name` that is equal for any two names which a case-insensitive volume may treat as one.
 pub fn fold_case(name: &str) -> String {
     name.to_uppercase().to_lowercase().nfc().collect()
 }
