@@ -4,6 +4,8 @@ use std::io;
 use std::sync::Once;
 
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::SubscriberExt;
 
 /// Starts to write logs to stderr. `filter` is the value of `HAFT_LOG`, such as `debug` or `haft_search=debug`.
 ///
@@ -19,7 +21,9 @@ pub fn init_logging(filter: Option<&str>) {
             .with_writer(io::stderr)
             // A failed write would be reported with `eprintln!`, which panics if stderr is closed.
             .log_internal_errors(false)
-            .finish();
+            .finish()
+            // Other crates log whole requests and results, with file content in them, so no filter lets them through.
+            .with(filter_fn(|metadata| metadata.target().starts_with("haft")));
         if tracing::subscriber::set_global_default(subscriber).is_err() {
             tracing::debug!("the program already has a log subscriber, so Haft's filter is not used");
         }
