@@ -1,3 +1,5 @@
+//! Resolves a path one name at a time, where the system cannot do it.
+
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,12 +10,14 @@ const MAX_LINKS: usize = 40;
 /// Follows the absolute `path` name by name, and keeps a missing tail as it is.
 ///
 /// `target_of` tells where a real path leads, if it is a link. It also gets the names still to come, the last first.
-pub fn follow_links(
+pub(crate) fn follow_links(
     path: &Path,
     target_of: impl Fn(&Path, &[OsString]) -> io::Result<Option<PathBuf>>,
 ) -> io::Result<PathBuf> {
-    let last_first = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let (mut pending, mut real, mut links) = (last_first(path), PathBuf::from("/"), 0);
+    let names_reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let mut pending = names_reversed(path);
+    let mut real = PathBuf::from("/");
+    let mut links = 0;
     while let Some(name) = pending.pop() {
         if name == ".." {
             real.pop();
@@ -25,7 +29,7 @@ pub fn follow_links(
             }
             links += 1;
             real.pop();
-            pending.extend(last_first(&target));
+            pending.extend(names_reversed(&target));
         }
     }
     Ok(real)

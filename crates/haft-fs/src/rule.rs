@@ -1,35 +1,45 @@
+//! One entry of an allow list or a deny list.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::spelling::{beneath, one_spelling, shown};
+use super::spelling::{beneath, canonical_spelling, shown};
 use haft_base::text::PathGlob;
 
-/// Covers `base` and all beneath it; or, with a glob, what that matches relative to `base` and all beneath those.
+/// A set of paths. Without a glob, it is `base` and all beneath it. With one, it is the paths that the glob matches
+/// relative to `base`, and all beneath those.
 #[derive(Clone, Debug)]
-pub struct Rule {
+pub struct PathRule {
+    /// The absolute path at which the rule starts.
     pub base: PathBuf,
+    /// The pattern for paths relative to `base`.
     pub glob: Option<PathGlob>,
     /// The glob also covers paths outside `base`. Deny rules such as `*.pem` and `**/.env` mean "anywhere".
     pub is_anywhere: bool,
-    /// For a deny rule where names may ignore case: a file that is yet to be made has no spelling on disk to go by.
+    /// Whether every spelling of a name is covered. Deny rules need this on volumes that ignore case, because a file
+    /// that does not exist yet has no spelling on disk to compare with.
     pub ignores_case: bool,
 }
 
-impl Rule {
+impl PathRule {
+    /// The rule for `base` and all beneath it.
     pub fn tree(base: PathBuf) -> Self {
         Self { base, glob: None, is_anywhere: false, ignores_case: false }
     }
 
-    /// On Windows, `/` then stands for every drive, and not for that of the working folder.
-    pub fn starts_at_the_top(&self) -> bool {
+    /// Whether `base` is `/`. On Windows that stands for every drive, and not only for the working folder's.
+    pub fn starts_at_root(&self) -> bool {
         self.base == Path::new("/")
     }
 
+    #[doc(hidden)] #[rustfmt::skip]    pub fn starts_at_the_top(&self) -> bool { self.starts_at_root() } // ALIAS
+
+    /// The same rule from another base, such as the real path of this one.
     pub fn with_base(&self, base: PathBuf) -> Self {
         Self { base, ..self.clone() }
     }
 
-    /// Whether the rule can match anything in `folder`, now or later, leaving aside that it may mean "anywhere".
+    /// Whether the rule can match anything in `folder`, now or later. It ignores [`Self::is_anywhere`].
     pub fn reaches_into(&self, folder: &Path) -> bool {
         let depth = match self.glob.as_ref().map(PathGlob::as_str) {
             Some(glob) if !glob.contains("**") => glob.split('/').count(),
@@ -38,22 +48,30 @@ impl Rule {
         beneath(&self.base, folder).is_some() || beneath(folder, &self.base).is_some_and(|p| p.iter().count() < depth)
     }
 
+    /// Whether `path`, which must be absolute and free of `.` and `..`, is in the set.
     pub fn covers(&self, path: &Path) -> bool {
         self.covers_from(&self.base, path)
-            || self.ignores_case && self.covers_from(&one_spelling(&self.base), &one_spelling(path))
+            || self.ignores_case && self.covers_from(&canonical_spelling(&self.base), &canonical_spelling(path))
     }
 
     fn covers_from(&self, base: &Path, path: &Path) -> bool {
         let relative = beneath(path, base);
         let Some(glob) = &self.glob else { return relative.is_some() };
-        let relative = relative.or(self.is_anywhere.then_some(path));
-        relative.is_some_and(|path| path.ancestors().any(|part| part.file_name().is_some() && glob.is_match(part)))
+        let candidate = match relative {
+            Some(relative) => relative,
+            None if self.is_anywhere => path,
+            None => return false,
+        };
+        candidate.ancestors().any(|part| part.file_name().is_some() && glob.is_match(part))
     }
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for PathRule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        shown(&self.glob.as_ref().map_or(self.base.clone(), |glob| self.base.join(glob.as_str()))).fmt(formatter)
+        match &self.glob {
+            Some(glob) => shown(&self.base.join(glob.as_str())).fmt(formatter),
+            None => shown(&self.base).fmt(formatter),
+        }
     }
 }
 
@@ -65,7 +83,7 @@ mod tests {
     fn a_rule_that_ignores_case_covers_every_spelling() {
         let rule = |base: &str, glob: Option<&str>| {
             let glob = glob.map(|glob| PathGlob::ignoring_case(glob).unwrap());
-            Rule { base: base.into(), glob, is_anywhere: false, ignores_case: true }
+            PathRule { base: base.into(), glob, is_anywhere: false, ignores_case: true }
         };
         assert!(rule("/Work/.env", None).covers("/Work/.ENV".as_ref()));
         assert!(rule("/Work", Some("Été/*.pem")).covers("/work/e\u{301}TÉ/KEY.PEM".as_ref()));

@@ -8,11 +8,15 @@ use std::path::{Component, Path, PathBuf, Prefix};
 
 use haft_base::text::fold_case;
 
+pub use self::case_folded as folded; // ALIAS
+pub use self::strip_verbatim as plain; // ALIAS
+pub use self::why_name_is_invalid as why_unusable; // ALIAS
+
 /// Whether this system's usual volumes take `A` and `a` for one name.
 pub const NAMES_IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));
 
-/// `path` relative to `folder`. Both are free of `.`, `..` and doubled slashes, so bytes can be compared. On Windows
-/// the folder `/` holds every drive.
+/// `path` relative to `folder`, or `None` if it is outside. Both must be free of `.`, `..` and doubled slashes, because
+/// their bytes are compared. On Windows the folder `/` holds every drive.
 pub fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
     let (whole, folder) = (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
     let folder = folder.split_last().filter(|(last, _)| is_slash(**last)).map_or(folder, |(_, rest)| rest);
@@ -28,10 +32,12 @@ pub fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
         [] => Some(Path::new("")),
         // SAFETY: the bytes are those of an `OsStr`, cut just after an ASCII character.
         [slash, rest @ ..] if is_slash(*slash) => Some(Path::new(unsafe { OsStr::from_encoded_bytes_unchecked(rest) })),
-        _ => (cfg!(windows) && folder.is_empty() && path.is_absolute()).then_some(path),
+        _ if cfg!(windows) && folder.is_empty() && path.is_absolute() => Some(path),
+        _ => None,
     }
 }
 
+#[inline]
 fn is_slash(byte: u8) -> bool {
     byte == b'/' || cfg!(windows) && byte == b'\\'
 }
@@ -49,8 +55,8 @@ pub fn shown(path: &Path) -> String {
     with_slashes(path.to_string_lossy()).into_owned()
 }
 
-/// Without the `\\?\` that Windows puts before a resolved path.
-pub fn plain(path: PathBuf) -> PathBuf {
+/// The path without the `\\?\` that Windows puts before a resolved path.
+pub fn strip_verbatim(path: PathBuf) -> PathBuf {
     match path.to_str() {
         Some(text) if cfg!(windows) => without_verbatim_prefix(text).into_owned().into(),
         _ => path,
@@ -64,7 +70,7 @@ fn without_verbatim_prefix(path: &str) -> Cow<'_, str> {
     }
 }
 
-/// Git's bash prints `C:/folder` as `/c/folder`, and models copy that.
+/// On Windows, turns `/c/folder` into `C:/folder`. Git's bash prints the first form, and models copy it.
 pub fn with_drive(typed: Cow<'_, str>) -> Cow<'_, str> {
     match typed.as_bytes() {
         [b'/', letter, b'/', ..] if cfg!(windows) && letter.is_ascii_alphabetic() => {
@@ -78,16 +84,18 @@ pub fn with_drive(typed: Cow<'_, str>) -> Cow<'_, str> {
 pub fn share_of(path: &Path) -> Option<PathBuf> {
     let Component::Prefix(prefix) = path.components().next()? else { return None };
     let (Prefix::UNC(server, share) | Prefix::VerbatimUNC(server, share)) = prefix.kind() else { return None };
-    Some(folded(&Path::new(server).join(share)))
+    Some(case_folded(&Path::new(server).join(share)))
 }
 
-pub fn folded(path: &Path) -> PathBuf {
+/// A form of the path that is equal for any two spellings which a case-insensitive volume may treat as one.
+pub fn case_folded(path: &Path) -> PathBuf {
     fold_case(&path.to_string_lossy()).into()
 }
 
-/// Folded, and without the second way to each of the user's files that macOS has, which is no link to resolve.
-pub fn one_spelling(path: &Path) -> PathBuf {
-    let path = folded(path);
+/// The case-folded path, without macOS's `/System/Volumes/Data`. That folder is a second way to the user's files, but
+/// it is not a link, so resolving does not remove it.
+pub(crate) fn canonical_spelling(path: &Path) -> PathBuf {
+    let path = case_folded(path);
     match path.strip_prefix("/system/volumes/data") {
         Ok(rest) if rest.file_name().is_some() => Path::new("/").join(rest),
         _ => path,
@@ -96,15 +104,15 @@ pub fn one_spelling(path: &Path) -> PathBuf {
 
 /// Whether this system may take `name` for `lowercase`.
 pub fn is_named(name: &OsStr, lowercase: &str) -> bool {
-    name == lowercase || NAMES_IGNORE_CASE && folded(name.as_ref()).as_os_str() == lowercase
+    name == lowercase || NAMES_IGNORE_CASE && case_folded(name.as_ref()).as_os_str() == lowercase
 }
 
 /// Why a new file cannot have this name on this system.
-pub fn why_unusable(name: &str) -> Option<&'static str> {
-    if cfg!(windows) { why_unusable_on_windows(name) } else { None }
+pub fn why_name_is_invalid(name: &str) -> Option<&'static str> {
+    if cfg!(windows) { why_invalid_on_windows(name) } else { None }
 }
 
-fn why_unusable_on_windows(name: &str) -> Option<&'static str> {
+fn why_invalid_on_windows(name: &str) -> Option<&'static str> {
     let stem = name.split('.').next().unwrap_or_default().trim_end_matches(' ').to_ascii_uppercase();
     let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
     let is_port = port.is_some_and(|digit| digit.chars().count() == 1 && "123456789¹²³".contains(digit));
@@ -137,10 +145,10 @@ mod tests {
     #[test]
     fn windows_refuses_devices_streams_and_names_that_it_would_trim() {
         for name in ["nul", "CON.md", "aux .tar.gz", "com1", "LPT².txt", "a:b", "what?", "end.", "end "] {
-            assert!(why_unusable_on_windows(name).is_some(), "{name}");
+            assert!(why_invalid_on_windows(name).is_some(), "{name}");
         }
         for name in ["null", "console.md", "com10", "com", ".nul", "a.con", "[id].tsx", " start"] {
-            assert_eq!(why_unusable_on_windows(name), None, "{name}");
+            assert_eq!(why_invalid_on_windows(name), None, "{name}");
         }
     }
 
@@ -152,6 +160,6 @@ mod tests {
 
     #[test]
     fn folding_hides_case_and_unicode_form() {
-        assert_eq!(folded("/CAFE\u{301}/ſecret".as_ref()), folded("/café/Secret".as_ref()));
+        assert_eq!(case_folded("/CAFE\u{301}/ſecret".as_ref()), case_folded("/café/Secret".as_ref()));
     }
 }

@@ -6,17 +6,18 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::log_failed_cleanup;
 use super::staged::ensure_unchanged;
 use super::system::{create_private, open_to_overwrite, sync};
-use crate::{Committed, Content, Metadata, OpenFile, SpareName, Staged};
+use crate::{CommitMethod, Content, Metadata, OpenFile, StagedChange, TempName};
 
-pub struct InPlace {
+pub(crate) struct InPlace {
     path: PathBuf,
     expected: Metadata,
     before: Arc<Vec<u8>>,
     after: Arc<Vec<u8>>,
-    spare_name: SpareName,
-    /// The backup, while it may be removed.
+    temp_name: TempName,
+    /// The backup, which is removed on drop. It is `None` after a failed rollback, so that the user keeps it.
     backup: Option<PathBuf>,
 }
 
@@ -27,33 +28,37 @@ impl InPlace {
         before: &Content,
         expected: &Metadata,
         after: &Content,
-        spare_name: Option<&SpareName>,
+        temp_name: Option<&TempName>,
     ) -> Option<Self> {
         let (Content::File { bytes: before, .. }, Content::File { bytes: after, .. }) = (before, after) else {
             return None;
         };
-        (expected.hard_links == 1).then(|| Self {
+        if expected.hard_links != 1 {
+            return None;
+        }
+        Some(Self {
             path: path.to_owned(),
             expected: expected.clone(),
             before: before.clone(),
             after: after.clone(),
-            spare_name: spare_name.cloned().unwrap_or_else(SpareName::random),
+            temp_name: temp_name.cloned().unwrap_or_else(TempName::random),
             backup: None,
         })
     }
 
     fn back_up(&self) -> io::Result<PathBuf> {
-        let path = self.spare_name.backup();
+        let path = self.temp_name.backup();
         let mut backup = create_private(&path)?;
-        backup.write_all(&self.before).and_then(|()| sync(&backup)).inspect_err(|_| {
-            let _ = fs::remove_file(&path);
-        })?;
+        if let Err(error) = backup.write_all(&self.before).and_then(|()| sync(&backup)) {
+            log_failed_cleanup(path.as_os_str(), fs::remove_file(&path));
+            return Err(error);
+        }
         Ok(path)
     }
 }
 
-impl Staged for InPlace {
-    fn commit(&mut self) -> io::Result<Committed> {
+impl StagedChange for InPlace {
+    fn commit(&mut self) -> io::Result<CommitMethod> {
         let file = open_to_overwrite(&self.path)?;
         ensure_unchanged(OpenFile::metadata(&file), &self.expected)?;
         self.backup = Some(self.back_up()?);
@@ -61,7 +66,7 @@ impl Staged for InPlace {
             self.roll_back()?;
             return Err(error);
         }
-        Ok(Committed::InPlace)
+        Ok(CommitMethod::InPlace)
     }
 
     fn roll_back(&mut self) -> io::Result<()> {
@@ -77,12 +82,12 @@ impl Staged for InPlace {
 impl Drop for InPlace {
     fn drop(&mut self) {
         if let Some(backup) = &self.backup {
-            let _ = fs::remove_file(backup);
+            log_failed_cleanup(backup.as_os_str(), fs::remove_file(backup));
         }
     }
 }
 
-/// Cuts the file last, so that it keeps its blocks and the old content fits again on a full disk.
+/// Truncates the file last, so that it keeps its blocks and the old content fits again on a full disk.
 fn overwrite(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     file.rewind()?;
     file.write_all(bytes)?;

@@ -29,23 +29,28 @@ static DELAYS_SIGNALS: AtomicBool = AtomicBool::new(false);
 /// The signal that has been delayed, or 0.
 static DELAYED_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
+/// While one exists, `exit()` and the signals that would end the process wait, so that a change is not cut in half.
 pub struct ExitGuard(());
 
 impl ExitGuard {
-    /// Check [`Self::is_process_ending`] before the first step: an exit that has already begun does not wait.
+    /// Starts to delay the process's end. Check [`Self::is_process_ending`] before the first step, because an exit that
+    /// has already begun does not wait.
     pub fn acquire() -> Self {
         static EXIT_HOOK: Once = Once::new();
         EXIT_HOOK.call_once(register_exit_hook);
         let mut guards = GUARDS.lock();
         if guards.count == 0 {
             DELAYS_SIGNALS.store(true, SeqCst);
-            guards.replaced = FATAL_SIGNALS.into_iter().filter_map(|signal| Some((signal, delay(signal)?))).collect();
+            guards.replaced = FATAL_SIGNALS
+                .into_iter()
+                .filter_map(|signal| Some((signal, install_delaying_handler(signal)?)))
+                .collect();
         }
         guards.count += 1;
         Self(())
     }
 
-    /// Whether the process waits to end, so that the change should take the quickest way to all or none.
+    /// Whether the process is waiting to end. The change should then finish or roll back, whichever is quicker.
     pub fn is_process_ending(&self) -> bool {
         IS_EXITING.load(SeqCst) || DELAYED_SIGNAL.load(SeqCst) != 0
     }
@@ -90,7 +95,7 @@ extern "C" fn wait_for_guards() {
 }
 
 /// Installs the delaying handler if the signal would end the process, and gives the action that it replaced.
-fn delay(signal: c_int) -> Option<libc::sigaction> {
+fn install_delaying_handler(signal: c_int) -> Option<libc::sigaction> {
     let action = current_action(signal);
     // Node and Bun have one-shot handlers that reset the terminal and then raise the signal again.
     let is_one_shot = action.sa_flags & libc::SA_RESETHAND != 0 && action.sa_sigaction != libc::SIG_IGN;

@@ -1,11 +1,11 @@
 //! The disk on Linux and macOS.
 
 mod attributes;
-mod draft;
 mod exit;
 mod open;
 mod rename;
 mod resolve;
+mod staged_file;
 
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
@@ -19,14 +19,15 @@ use std::sync::Arc;
 use rustix::fs::{self as sys, Access, AtFlags, FileType, FlockOperation, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-pub use self::draft::Draft;
 pub use self::exit::ExitGuard;
+
 #[cfg(target_os = "linux")]
-pub use self::open::folder_handle;
-use self::open::{Place, READ, SAFELY, open_real};
+pub(crate) use self::open::folder_handle;
+use self::open::{PinnedPath, READ, SAFE_FLAGS, open_real};
+pub(crate) use self::staged_file::StagedFile;
 use super::{LocalDisk, staged};
 use crate::watch::{self, OnChange, Watcher};
-use crate::{Change, Entry, FileSystem, Folder, Kind, Metadata, OpenFile, ReadAt, Staged};
+use crate::{Change, Entry, EntryKind, FileSystem, Folder, Metadata, OpenFile, ReadAt, StagedChange};
 use haft_base::runtime;
 
 impl FileSystem for LocalDisk {
@@ -35,7 +36,7 @@ impl FileSystem for LocalDisk {
     }
 
     fn metadata(&self, real: &Path) -> io::Result<Metadata> {
-        Place::of(real)?.metadata()
+        PinnedPath::of(real)?.metadata()
     }
 
     fn open(&self, real: &Path) -> io::Result<Box<dyn OpenFile>> {
@@ -47,8 +48,8 @@ impl FileSystem for LocalDisk {
     }
 
     fn read_link(&self, real: &Path) -> io::Result<PathBuf> {
-        let place = Place::of(real)?;
-        let target = sys::readlinkat(&place.folder, &place.name, Vec::new())?;
+        let pinned = PinnedPath::of(real)?;
+        let target = sys::readlinkat(&pinned.folder, &pinned.name, Vec::new())?;
         Ok(OsStr::from_bytes(target.as_bytes()).into())
     }
 
@@ -65,39 +66,39 @@ impl FileSystem for LocalDisk {
         sys::access(real, Access::WRITE_OK).is_ok()
     }
 
-    fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn Staged>> {
+    fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn StagedChange>> {
         staged::stage(change)
     }
 
     fn create_folder(&self, real: &Path) -> io::Result<()> {
-        let place = Place::of(real)?;
-        Ok(sys::mkdirat(&place.folder, &place.name, Mode::from_raw_mode(0o777))?)
+        let pinned = PinnedPath::of(real)?;
+        Ok(sys::mkdirat(&pinned.folder, &pinned.name, Mode::from_raw_mode(0o777))?)
     }
 
     fn remove_empty_folder(&self, real: &Path) -> io::Result<()> {
-        let place = Place::of(real)?;
-        Ok(sys::unlinkat(&place.folder, &place.name, AtFlags::REMOVEDIR)?)
+        let pinned = PinnedPath::of(real)?;
+        Ok(sys::unlinkat(&pinned.folder, &pinned.name, AtFlags::REMOVEDIR)?)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (Place::of(from)?, Place::of(to)?);
+        let (from, to) = (PinnedPath::of(from)?, PinnedPath::of(to)?);
         Ok(sys::renameat(&from.folder, &from.name, &to.folder, &to.name)?)
     }
 
     fn remove_file(&self, real: &Path) -> io::Result<()> {
-        let place = Place::of(real)?;
-        Ok(place.remove(&place.name)?)
+        let pinned = PinnedPath::of(real)?;
+        Ok(pinned.remove(&pinned.name)?)
     }
 
     fn sync_folder(&self, real: &Path) -> io::Result<()> {
         match sys::fsync(open_real(real, READ | OFlags::DIRECTORY)?) {
-            // Some file systems cannot, and promise what they promise.
+            // Some file systems cannot sync a folder, and nothing more can be done on those.
             Err(Errno::INVAL | Errno::NOTSUP) => Ok(()),
             result => Ok(result?),
         }
     }
 
-    fn is_this_machine(&self) -> bool {
+    fn is_local_disk(&self) -> bool {
         true
     }
 
@@ -106,12 +107,12 @@ impl FileSystem for LocalDisk {
     }
 }
 
-pub fn open_to_overwrite(real: &Path) -> io::Result<File> {
-    Ok(open_real(real, OFlags::WRONLY | SAFELY)?.into())
+pub(crate) fn open_to_overwrite(real: &Path) -> io::Result<File> {
+    Ok(open_real(real, OFlags::WRONLY | SAFE_FLAGS)?.into())
 }
 
 /// On macOS `fsync` leaves the bytes in the drive's cache. `sync_all` does not, but shares refuse it there.
-pub fn sync(file: &File) -> io::Result<()> {
+pub(crate) fn sync(file: &File) -> io::Result<()> {
     let is_refused = |errno| matches!(errno, Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL));
     match file.sync_all() {
         Err(error) if cfg!(target_os = "macos") && is_refused(Errno::from_io_error(&error)) => Ok(sys::fsync(file)?),
@@ -119,7 +120,7 @@ pub fn sync(file: &File) -> io::Result<()> {
     }
 }
 
-pub fn create_private(path: &Path) -> io::Result<File> {
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
 }
 
@@ -138,8 +139,12 @@ impl LockedFile {
     fn new(file: File) -> io::Result<Self> {
         match sys::flock(&file, FlockOperation::NonBlockingLockExclusive) {
             Err(Errno::WOULDBLOCK) => Err(io::ErrorKind::WouldBlock.into()),
-            // On a file system with no locks, the check at commit is what remains.
-            locked => Ok(Self { file: Arc::new(file), is_locked: locked.is_ok() }),
+            Ok(()) => Ok(Self { file: Arc::new(file), is_locked: true }),
+            Err(error) => {
+                // Another writer is still caught by the check at commit.
+                tracing::debug!(%error, "this file system has no locks");
+                Ok(Self { file: Arc::new(file), is_locked: false })
+            }
         }
     }
 }
@@ -147,7 +152,11 @@ impl LockedFile {
 impl Drop for LockedFile {
     fn drop(&mut self) {
         // Closing is not enough: a child between its fork and its exec shares the lock.
-        let _ = sys::flock(&self.file, FlockOperation::Unlock);
+        if let Err(error) = sys::flock(&self.file, FlockOperation::Unlock)
+            && self.is_locked
+        {
+            tracing::debug!(%error, "a file could not be unlocked before it was closed");
+        }
         // The last close of a replaced file frees its blocks, which takes as long as writing the new ones did.
         if OpenFile::metadata(&*self.file).is_ok_and(|file| file.hard_links == 0) {
             let file = self.file.clone();
@@ -184,7 +193,7 @@ impl Folder for LocalFolder {
                 continue;
             }
             let kind = match entry.file_type() {
-                FileType::Unknown => self.metadata(name).map_or(Kind::Special, |metadata| metadata.kind),
+                FileType::Unknown => self.metadata(name).map_or(EntryKind::Special, |metadata| metadata.kind),
                 known => kind_of(known),
             };
             entries.push(Entry { name: name.to_owned(), kind });
@@ -201,12 +210,12 @@ impl Folder for LocalFolder {
     }
 }
 
-fn kind_of(file_type: FileType) -> Kind {
+fn kind_of(file_type: FileType) -> EntryKind {
     match file_type {
-        FileType::RegularFile => Kind::File,
-        FileType::Directory => Kind::Folder,
-        FileType::Symlink => Kind::Link,
-        _ => Kind::Special,
+        FileType::RegularFile => EntryKind::File,
+        FileType::Directory => EntryKind::Folder,
+        FileType::Symlink => EntryKind::Link,
+        _ => EntryKind::Special,
     }
 }
 

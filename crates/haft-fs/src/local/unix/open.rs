@@ -12,26 +12,27 @@ use super::metadata_of;
 use crate::Metadata;
 
 /// `NONBLOCK` and `NOCTTY` make it harmless to meet a pipe or a terminal where a file was.
-pub const SAFELY: OFlags = OFlags::CLOEXEC.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
-pub const READ: OFlags = OFlags::RDONLY.union(SAFELY);
+pub(crate) const SAFE_FLAGS: OFlags =
+    OFlags::CLOEXEC.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
+pub(crate) const READ: OFlags = OFlags::RDONLY.union(SAFE_FLAGS);
 
 #[cfg(target_os = "linux")]
 const TRAVERSE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC).union(OFlags::NOFOLLOW);
 #[cfg(not(target_os = "linux"))]
 const TRAVERSE: OFlags = READ.union(OFlags::DIRECTORY);
 
-pub fn open_real(real: &Path, flags: OFlags) -> io::Result<OwnedFd> {
+pub(crate) fn open_real(real: &Path, flags: OFlags) -> io::Result<OwnedFd> {
     #[cfg(target_os = "linux")]
     match sys::openat2(sys::CWD, real, flags, Mode::empty(), sys::ResolveFlags::NO_SYMLINKS) {
         // Kernels before 5.6 lack the call, and some containers' filters forbid it.
         Err(Errno::NOSYS | Errno::PERM) => {}
-        result => return result.map_err(explain),
+        result => return result.map_err(describe_open_error),
     }
-    open_step_by_step(real, flags).map_err(explain)
+    open_step_by_step(real, flags).map_err(describe_open_error)
 }
 
 /// Names a folder without opening it for reading.
-pub fn folder_handle(real: &Path) -> io::Result<OwnedFd> {
+pub(crate) fn folder_handle(real: &Path) -> io::Result<OwnedFd> {
     open_real(real, TRAVERSE)
 }
 
@@ -46,20 +47,20 @@ fn open_step_by_step(real: &Path, flags: OFlags) -> rustix::io::Result<OwnedFd> 
     Ok(handle)
 }
 
-fn explain(errno: Errno) -> io::Error {
+fn describe_open_error(errno: Errno) -> io::Error {
     match errno {
         Errno::LOOP => io::Error::new(io::ErrorKind::PermissionDenied, "a part of the path has become a link"),
         other => other.into(),
     }
 }
 
-/// A name in a folder that is held open, so that nothing done to the path can move the work elsewhere.
-pub struct Place {
+/// A name in a folder that is held open. Renaming or replacing a part of the path cannot redirect work on it.
+pub(crate) struct PinnedPath {
     pub folder: OwnedFd,
     pub name: OsString,
 }
 
-impl Place {
+impl PinnedPath {
     pub fn of(real: &Path) -> io::Result<Self> {
         let folder = folder_handle(real.parent().unwrap_or(real))?;
         Ok(Self { folder, name: real.file_name().unwrap_or(OsStr::new(".")).to_owned() })

@@ -11,18 +11,18 @@ use windows_sys::Win32::System::Threading::CreateEventW;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::open::metadata_at;
-use super::{open_to_read, wide};
-use crate::spelling::folded;
+use super::{open_to_read, to_wide};
+use crate::spelling::case_folded;
 use crate::{Metadata, OpenFile, ReadAt};
 
 /// Whoever made the named object holds the lock. The object goes with its last handle, so a crash leaves no lock.
-pub struct Lock {
+pub(crate) struct NamedLock {
     object: Option<OwnedHandle>,
 }
 
-impl Lock {
+impl NamedLock {
     pub fn new(real: &Path) -> io::Result<Self> {
-        let name = wide(format!(r"Global\haft-{:032x}", xxh3_128(folded(real).as_os_str().as_encoded_bytes())));
+        let name = to_wide(format!(r"Global\haft-{:032x}", xxh3_128(case_folded(real).as_os_str().as_encoded_bytes())));
         // SAFETY: the name ends in a NUL, and the call gives a new handle or null.
         let (object, code) = unsafe {
             SetLastError(0);
@@ -30,22 +30,24 @@ impl Lock {
         };
         match code {
             ERROR_ALREADY_EXISTS => Err(io::ErrorKind::WouldBlock.into()),
-            // Another user's lock looks the same as a system that allows none. The check at commit is what remains.
+            // Another user's lock looks the same as a system that allows no locks. In both cases another writer is
+            // still caught by the check at commit.
             _ => Ok(Self { object: object.try_into().ok() }),
         }
     }
 }
 
-/// Opens the file anew for each read. A change in between is caught at commit, since the metadata is the older.
-pub struct LockedFile {
+/// A locked file that is opened again for each read. The metadata is taken first, so the commit catches a change in
+/// between.
+pub(crate) struct LockedFile {
     real: PathBuf,
     metadata: Metadata,
-    lock: Lock,
+    lock: NamedLock,
 }
 
 impl LockedFile {
     pub fn new(real: &Path) -> io::Result<Self> {
-        let lock = Lock::new(real)?;
+        let lock = NamedLock::new(real)?;
         Ok(Self { real: real.to_owned(), metadata: metadata_at(real)?, lock })
     }
 }

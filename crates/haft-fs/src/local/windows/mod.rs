@@ -1,22 +1,22 @@
 //! The disk on Windows.
 
 mod attributes;
-mod draft;
 mod lock;
 mod open;
 mod resolve;
+mod staged_file;
 
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use self::draft::Draft;
 use self::lock::LockedFile;
-use self::open::{Place, metadata_at, metadata_of, open_real, pin_folder, verbatim};
+use self::open::{PinnedPath, metadata_at, metadata_of, open_real, pin_folder, verbatim};
+pub(crate) use self::staged_file::StagedFile;
 use super::{LocalDisk, staged};
 use crate::watch::{self, OnChange, Watcher};
-use crate::{Change, Entry, FileSystem, Folder, Kind, Metadata, OpenFile, Staged};
+use crate::{Change, Entry, EntryKind, FileSystem, Folder, Metadata, OpenFile, StagedChange};
 
 impl FileSystem for LocalDisk {
     fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
@@ -37,7 +37,7 @@ impl FileSystem for LocalDisk {
     }
 
     fn read_link(&self, real: &Path) -> io::Result<PathBuf> {
-        fs::read_link(&Place::of(real)?.path)
+        fs::read_link(&PinnedPath::of(real)?.path)
     }
 
     fn lock(&self, real: &Path) -> io::Result<Box<dyn OpenFile>> {
@@ -45,32 +45,32 @@ impl FileSystem for LocalDisk {
     }
 
     fn is_writable(&self, real: &Path) -> bool {
-        // Any other failure, such as another program's hold on the file, is for the change itself to word.
+        // Any other failure, such as another program's hold on the file, is reported by the change itself.
         !open_to_overwrite(real).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
     }
 
-    fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn Staged>> {
+    fn stage(&self, change: Change<'_>) -> io::Result<Box<dyn StagedChange>> {
         staged::stage(change)
     }
 
     fn create_folder(&self, real: &Path) -> io::Result<()> {
-        fs::create_dir(&Place::of(real)?.path)
+        fs::create_dir(&PinnedPath::of(real)?.path)
     }
 
     fn remove_empty_folder(&self, real: &Path) -> io::Result<()> {
-        fs::remove_dir(&Place::of(real)?.path)
+        fs::remove_dir(&PinnedPath::of(real)?.path)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (Place::of(from)?, Place::of(to)?);
+        let (from, to) = (PinnedPath::of(from)?, PinnedPath::of(to)?);
         fs::rename(&from.path, &to.path)
     }
 
     fn remove_file(&self, real: &Path) -> io::Result<()> {
-        draft::remove(&Place::of(real)?.path)
+        staged_file::remove(&PinnedPath::of(real)?.path)
     }
 
-    fn is_this_machine(&self) -> bool {
+    fn is_local_disk(&self) -> bool {
         true
     }
 
@@ -79,14 +79,17 @@ impl FileSystem for LocalDisk {
     }
 }
 
-/// Windows stops a process's threads before a library hears of its exit, so there an exit is recovered from like a kill.
+/// Does nothing here. Windows stops a process's threads before a library hears of the exit, so an exit is recovered
+/// from like a kill.
 pub struct ExitGuard(());
 
 impl ExitGuard {
+    /// Returns a guard that has no effect.
     pub fn acquire() -> Self {
         Self(())
     }
 
+    /// Always false, because Windows gives no warning.
     pub fn is_process_ending(&self) -> bool {
         false
     }
@@ -96,16 +99,16 @@ fn open_to_read(real: &Path) -> io::Result<File> {
     open_real(real, OpenOptions::new().read(true))
 }
 
-pub fn open_to_overwrite(real: &Path) -> io::Result<File> {
+pub(crate) fn open_to_overwrite(real: &Path) -> io::Result<File> {
     open_real(real, OpenOptions::new().write(true))
 }
 
-pub fn sync(file: &File) -> io::Result<()> {
+pub(crate) fn sync(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
 /// For a file in the temporary folder, which is the user's own.
-pub fn create_private(path: &Path) -> io::Result<File> {
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
@@ -135,21 +138,21 @@ impl Folder for LocalFolder {
 }
 
 /// A junction is a link. Other reparse points, such as a cloud drive's placeholders, are what they stand for.
-fn kind_of(file_type: fs::FileType) -> Kind {
+fn kind_of(file_type: fs::FileType) -> EntryKind {
     if file_type.is_symlink() {
-        Kind::Link
+        EntryKind::Link
     } else if file_type.is_dir() {
-        Kind::Folder
+        EntryKind::Folder
     } else {
-        Kind::File
+        EntryKind::File
     }
 }
 
 /// Turns the result of a Win32 call into an error.
-fn check(succeeded: i32) -> io::Result<()> {
+fn check_win32(succeeded: i32) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
+fn to_wide(text: impl AsRef<OsStr>) -> Vec<u16> {
     std::os::windows::ffi::OsStrExt::encode_wide(text.as_ref()).chain([0]).collect()
 }

@@ -15,15 +15,15 @@ use windows_sys::Win32::Storage::FileSystem::{
     GetFinalPathNameByHandleW,
 };
 
-use super::{check, kind_of};
-use crate::spelling::folded;
-use crate::{Kind, Metadata};
+use super::{check_win32, kind_of};
+use crate::spelling::case_folded;
+use crate::{EntryKind, Metadata};
 
 /// A file that is replaced just after it was opened is no longer at its path, though no link is to blame.
 const ATTEMPTS: usize = 5;
 
 /// The form in which a path has no limit on its length, and in which `nul` and `name.` are names like any other.
-pub fn verbatim(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn verbatim(path: &Path) -> io::Result<PathBuf> {
     let invalid = |why: &str| io::Error::new(io::ErrorKind::InvalidFilename, why);
     let mut parts = path.components();
     let mut verbatim: PathBuf = match (parts.next(), parts.next()) {
@@ -46,7 +46,7 @@ pub fn verbatim(path: &Path) -> io::Result<PathBuf> {
     Ok(verbatim)
 }
 
-pub fn open_real(real: &Path, options: &OpenOptions) -> io::Result<File> {
+pub(crate) fn open_real(real: &Path, options: &OpenOptions) -> io::Result<File> {
     let path = verbatim(real)?;
     for _ in 1..ATTEMPTS {
         let file = options.open(&path)?;
@@ -57,16 +57,16 @@ pub fn open_real(real: &Path, options: &OpenOptions) -> io::Result<File> {
     options.open(&path).and_then(|file| ensure_at(&file, &path).map(|()| file))
 }
 
-/// `path` is verbatim.
-pub fn ensure_at(file: &File, path: &Path) -> io::Result<()> {
-    let found = location(file)?;
-    if found == path || folded(&found) == folded(path) {
+/// Fails unless `file` really is at `path`, which must be verbatim. It is elsewhere if a link was followed.
+pub(crate) fn ensure_at(file: &File, path: &Path) -> io::Result<()> {
+    let found = final_path(file)?;
+    if found == path || case_folded(&found) == case_folded(path) {
         return Ok(());
     }
     Err(io::Error::new(io::ErrorKind::PermissionDenied, "a part of the path has become a link"))
 }
 
-fn location(file: &File) -> io::Result<PathBuf> {
+fn final_path(file: &File) -> io::Result<PathBuf> {
     let mut name = vec![0; 512];
     loop {
         // SAFETY: the handle is open, and the buffer has the length that is given.
@@ -79,21 +79,21 @@ fn location(file: &File) -> io::Result<PathBuf> {
 }
 
 /// While the handle is open, neither the folder nor one above it can be renamed or removed.
-pub fn pin_folder(real: &Path) -> io::Result<File> {
+pub(crate) fn pin_folder(real: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.access_mode(FILE_TRAVERSE | FILE_READ_ATTRIBUTES).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE);
     let folder = open_real(real, options.custom_flags(FILE_FLAG_BACKUP_SEMANTICS))?;
     if folder.metadata()?.is_dir() { Ok(folder) } else { Err(io::ErrorKind::NotADirectory.into()) }
 }
 
-/// A name in a folder that is pinned, so that nothing done to the path can move the work elsewhere.
-pub struct Place {
+/// A name in a folder that is held open. Renaming or replacing a part of the path cannot redirect work on it.
+pub(crate) struct PinnedPath {
     _folder: File,
-    /// Verbatim.
+    /// The verbatim path.
     pub path: PathBuf,
 }
 
-impl Place {
+impl PinnedPath {
     pub fn of(real: &Path) -> io::Result<Self> {
         Ok(Self { path: verbatim(real)?, _folder: pin_folder(real.parent().unwrap_or(real))? })
     }
@@ -103,36 +103,39 @@ impl Place {
     }
 }
 
-/// Of a link itself, if that is what the path ends in.
-pub fn metadata_at(real: &Path) -> io::Result<Metadata> {
+/// The metadata of what is at the path. For a link, that of the link itself.
+pub(crate) fn metadata_at(real: &Path) -> io::Result<Metadata> {
     let flags = FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT;
     metadata_of(&open_real(real, OpenOptions::new().access_mode(FILE_READ_ATTRIBUTES).custom_flags(flags))?)
 }
 
-pub fn metadata_of(file: &File) -> io::Result<Metadata> {
-    let (mut facts, mut times) = (BY_HANDLE_FILE_INFORMATION::default(), FILE_BASIC_INFO::default());
+pub(crate) fn metadata_of(file: &File) -> io::Result<Metadata> {
+    let (mut information, mut times) = (BY_HANDLE_FILE_INFORMATION::default(), FILE_BASIC_INFO::default());
     // SAFETY: the handle is open, and each structure is the one that its call fills.
     unsafe {
-        check(GetFileInformationByHandle(file.as_raw_handle(), &mut facts))?;
+        check_win32(GetFileInformationByHandle(file.as_raw_handle(), &mut information))?;
         let size = size_of_val(&times) as u32;
-        check(GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut times).cast(), size))?;
+        check_win32(GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut times).cast(), size))?;
     }
-    let has = |attribute| facts.dwFileAttributes & attribute != 0;
+    let has = |attribute| information.dwFileAttributes & attribute != 0;
     let kind = match has(FILE_ATTRIBUTE_REPARSE_POINT) {
         true => kind_of(file.metadata()?.file_type()),
-        false if has(FILE_ATTRIBUTE_DIRECTORY) => Kind::Folder,
-        false => Kind::File,
+        false if has(FILE_ATTRIBUTE_DIRECTORY) => EntryKind::Folder,
+        false => EntryKind::File,
     };
     let join = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
     Ok(Metadata {
         kind,
-        size: join(facts.nFileSizeHigh, facts.nFileSizeLow),
+        size: join(information.nFileSizeHigh, information.nFileSizeLow),
         modified: nanoseconds_since_1970(times.LastWriteTime),
         // FAT keeps no such time.
         changed: nanoseconds_since_1970(if times.ChangeTime > 0 { times.ChangeTime } else { times.LastWriteTime }),
         mode: if has(FILE_ATTRIBUTE_READONLY) { 0o444 } else { 0o644 },
-        hard_links: facts.nNumberOfLinks.into(),
-        identity: (facts.dwVolumeSerialNumber.into(), join(facts.nFileIndexHigh, facts.nFileIndexLow)),
+        hard_links: information.nNumberOfLinks.into(),
+        identity: (
+            information.dwVolumeSerialNumber.into(),
+            join(information.nFileIndexHigh, information.nFileIndexLow),
+        ),
     })
 }
 

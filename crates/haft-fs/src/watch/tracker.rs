@@ -6,56 +6,61 @@ use std::mem::take;
 
 use rustix::fs::inotify::ReadFlags as Flags;
 
-use super::{Changes, Watch, Watched};
+use super::{Changes, WatchId, WatchedEntry};
 
-/// Past this many entries, looking at everything is no dearer than remembering them.
+/// With more changed entries than this, a full scan costs no more than remembering them.
 const MAX_ENTRIES: usize = 50_000;
-/// A file that is moved out of sight never arrives.
-const MAX_IN_TRANSIT: usize = 1_000;
-/// For one folder, in which temporary files may come and go for ever.
+/// A file that is moved out of the watched folders has no second event, so these must be bounded.
+const MAX_PENDING_RENAMES: usize = 1_000;
+/// The most vanished names for one folder, in which temporary files may come and go for ever.
 const MAX_VANISHED: usize = 1_000;
 
 #[derive(Default)]
-pub struct Ledger {
-    touched: HashSet<Watched>,
+pub(crate) struct ChangeTracker {
+    touched: HashSet<WatchedEntry>,
     /// How often each file is open. Events do not say whether for writing.
-    open: HashMap<Watched, u32>,
-    /// Names that new files lost before they were looked at. Each may have been a hard link, and may still be open:
-    /// what is written then bears the old name.
-    vanished: HashMap<Watch, HashSet<OsString>>,
-    /// With whether it has been handed out.
-    created: HashMap<Watched, bool>,
+    open: HashMap<WatchedEntry, u32>,
+    /// Names that new files lost before the caller examined them. Each may have been a hard link that is still open. A
+    /// write through it is then reported under the lost name.
+    vanished: HashMap<WatchId, HashSet<OsString>>,
+    /// New files, each with whether it has been reported to the caller.
+    created: HashMap<WatchedEntry, bool>,
     /// By the cookie that pairs the two halves of a rename.
-    in_transit: HashMap<u32, Moving>,
+    pending_renames: HashMap<u32, PendingRename>,
     last_rename: Option<Rename>,
     may_hide_links: bool,
     is_incomplete: bool,
 }
 
-struct Moving {
-    from: Watched,
+struct PendingRename {
+    from: WatchedEntry,
     opens: u32,
     is_new: bool,
 }
 
 struct Rename {
-    from: Watched,
-    to: Watched,
+    from: WatchedEntry,
+    to: WatchedEntry,
     displaced_opens: u32,
 }
 
-impl Ledger {
-    pub fn record(&mut self, entry: Watched, flags: Flags, cookie: u32) {
+impl ChangeTracker {
+    pub fn record(&mut self, entry: WatchedEntry, flags: Flags, cookie: u32) {
         let is_folder = flags.contains(Flags::ISDIR);
         if flags.intersects(Flags::QUEUE_OVERFLOW | Flags::UNMOUNT) {
-            return self.lose_track();
+            tracing::debug!(?flags, "inotify events were lost");
+            return self.mark_incomplete();
         }
         if flags.intersects(Flags::OPEN | Flags::CLOSE_NOWRITE) {
-            return match flags.contains(Flags::OPEN) {
-                _ if is_folder => {}
-                true => *self.open.entry(entry).or_default() += 1,
-                false => self.close(&entry),
-            };
+            if is_folder {
+                return;
+            }
+            if flags.contains(Flags::OPEN) {
+                *self.open.entry(entry).or_default() += 1;
+            } else {
+                self.note_closed(&entry);
+            }
+            return;
         }
         self.may_hide_links |=
             flags.contains(Flags::MODIFY) && self.vanished.get(&entry.0).is_some_and(|names| names.contains(&entry.1));
@@ -63,25 +68,28 @@ impl Ledger {
             // Links can be made and used in a folder before it is watched.
             self.may_hide_links |= flags.intersects(Flags::CREATE | Flags::MOVED_TO);
         } else if flags.contains(Flags::CLOSE_WRITE) {
-            self.close(&entry);
+            self.note_closed(&entry);
         } else if flags.contains(Flags::CREATE) {
-            self.vacate(&entry);
+            self.note_name_removed(&entry);
             self.created.insert(entry.clone(), false);
         } else if flags.contains(Flags::DELETE) {
-            self.vacate(&entry);
+            self.note_name_removed(&entry);
         } else if flags.contains(Flags::MOVED_FROM) {
-            let (opens, is_new) = (self.open.remove(&entry).unwrap_or(0), self.created.remove(&entry).is_some());
-            self.in_transit.insert(cookie, Moving { from: entry.clone(), opens, is_new });
+            let opens = self.open.remove(&entry).unwrap_or(0);
+            let is_new = self.created.remove(&entry).is_some();
+            self.pending_renames.insert(cookie, PendingRename { from: entry.clone(), opens, is_new });
         } else if flags.contains(Flags::MOVED_TO) {
-            self.arrive(&entry, cookie);
+            self.note_moved_to(&entry, cookie);
         }
         self.touched.insert(entry);
         if self.touched.len() > MAX_ENTRIES {
-            self.lose_track();
+            tracing::debug!(limit = MAX_ENTRIES, "too many entries have changed to list them");
+            self.mark_incomplete();
         }
     }
 
-    pub fn lose_track(&mut self) {
+    /// Gives up the list of changes, so that the caller scans everything.
+    pub fn mark_incomplete(&mut self) {
         *self = Self {
             is_incomplete: true,
             open: take(&mut self.open),
@@ -95,11 +103,15 @@ impl Ledger {
     }
 
     pub fn take_changes(&mut self) -> Changes {
-        self.in_transit.values_mut().for_each(|moving| self.may_hide_links |= take(&mut moving.is_new));
-        if self.in_transit.len() > MAX_IN_TRANSIT {
-            self.in_transit.clear();
+        for pending in self.pending_renames.values_mut() {
+            self.may_hide_links |= take(&mut pending.is_new);
         }
-        self.created.values_mut().for_each(|is_handed_out| *is_handed_out = true);
+        if self.pending_renames.len() > MAX_PENDING_RENAMES {
+            self.pending_renames.clear();
+        }
+        for is_reported in self.created.values_mut() {
+            *is_reported = true;
+        }
         Changes {
             touched: take(&mut self.touched).into_iter().collect(),
             created: self.created.keys().cloned().collect(),
@@ -110,34 +122,34 @@ impl Ledger {
     }
 
     pub fn confirm(&mut self) {
-        self.created.retain(|_, is_handed_out| !*is_handed_out);
+        self.created.retain(|_, is_reported| !*is_reported);
         self.created.shrink_to_fit();
     }
 
-    /// Whether events in the folder may yet tell of a change elsewhere.
-    pub fn has_suspects(&self, watch: Watch) -> bool {
+    /// Whether a later event in the folder may be a write to a file elsewhere, through a removed hard link.
+    pub fn has_vanished_files(&self, watch: WatchId) -> bool {
         self.vanished.contains_key(&watch)
     }
 
-    pub fn forget_folder(&mut self, watch: Watch) {
+    pub fn forget_folder(&mut self, watch: WatchId) {
         self.open.retain(|entry, _| entry.0 != watch);
         self.vanished.remove(&watch);
     }
 
-    fn add_opens(&mut self, entry: &Watched, opens: u32) {
+    fn add_opens(&mut self, entry: &WatchedEntry, opens: u32) {
         if opens > 0 {
             *self.open.entry(entry.clone()).or_default() += opens;
         }
     }
 
-    fn close(&mut self, entry: &Watched) {
+    fn note_closed(&mut self, entry: &WatchedEntry) {
         if let Some((entry, opens @ 2..)) = self.open.remove_entry(entry) {
             self.open.insert(entry, opens - 1);
         }
     }
 
     /// The file that had this name has lost it.
-    fn vacate(&mut self, entry: &Watched) {
+    fn note_name_removed(&mut self, entry: &WatchedEntry) {
         if let Some(((watch, name), _)) = self.created.remove_entry(entry) {
             self.may_hide_links = true;
             let names = self.vanished.entry(watch).or_default();
@@ -148,12 +160,13 @@ impl Ledger {
         }
     }
 
-    fn arrive(&mut self, entry: &Watched, cookie: u32) {
-        self.vacate(entry);
+    fn note_moved_to(&mut self, entry: &WatchedEntry, cookie: u32) {
+        self.note_name_removed(entry);
         let displaced_opens = self.open.get(entry).copied().unwrap_or(0);
-        let Some(Moving { from, opens, is_new }) = self.in_transit.remove(&cookie) else { return };
-        // An exchange, which is how our own tools save, reads as a rename there and back. If it really was one, the
-        // new file is then missed at the name that it is noted under, and that raises the alarm.
+        let Some(PendingRename { from, opens, is_new }) = self.pending_renames.remove(&cookie) else { return };
+        // Haft saves a file by exchanging two names, which inotify reports as a rename there and back. If it really was
+        // two renames, the new file is recorded under the wrong name. The caller then finds no file there, and checks
+        // for hard links, which is safe.
         let exchange = self.last_rename.take().filter(|last| last.from == *entry && last.to == from);
         if is_new {
             self.created.insert(if exchange.is_some() { &from } else { entry }.clone(), false);
