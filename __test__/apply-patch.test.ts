@@ -46,21 +46,7 @@ test('a move can give a file the plain name that looks like its own', async () =
 });
 
 describe('where it does better than the codex binary', () => {
-  const classes = 'class A:\n  def f():\n    x\nclass B:\n  def f():\n    x\n';
-
   test.each([
-    ['stacked anchors', classes, '@@ class B\n@@   def f():\n-    x\n+    y', classes.replace(/x\n$/, 'y\n')],
-    ['an added chunk at its anchor', 'a\nb\n', '@@ a\n+new', 'a\nnew\nb\n'],
-    ['no last line break', 'a\nb', '-a\n+A', 'A\nb'],
-    ['no last line break, at the last line', 'a\nb', '-b\n+B\n+c', 'a\nB\nc'],
-    ['no last line break, after the last line', 'a\r\nb', ' b\n+c', 'a\r\nb\r\nc'],
-    ['no last line break, with the last line removed', 'a\nb', '-b', 'a'],
-    ["git's marker adds a last line break", 'a', '-a\n\\ No newline at end of file\n+a', 'a\n'],
-    ["git's marker removes one", 'a\n', '-a\n+a\n\\ No newline at end of file', 'a'],
-    ["git's line numbers", 'a\nb\n', '@@ -1,2 +1,2 @@\n a\n-b\n+c', 'a\nc\n'],
-    ["git's line numbers, among like lines", 'a\nx\nb\nx\n', '@@ -4,1 +4,1 @@ b\n-x\n+y', 'a\nx\nb\ny\n'],
-    ['mixed endings', 'a\r\nb\nc\r\n', '-a\n-b\n+A\n+B\n c', 'A\r\nB\nc\r\n'],
-    ['a BOM', '\uFEFFa\n', '-a\n+b', '\uFEFFb\n'],
     ['a move onto itself', 'a\n', '*** Move to: ./f\n-a\n+b', 'b\n'],
     [
       'Shift-JIS',

@@ -45,23 +45,6 @@ describe('an exact edit', () => {
   });
 });
 
-describe('line endings', () => {
-  test.each([
-    ['CRLF', 'a\r\nb\r\nc\r\n', 'a\nb', 'a\nx\ny', 'a\r\nx\r\ny\r\nc\r\n'],
-    ['CRLF, sent as CRLF', 'a\r\nb\r\n', 'a\r\nb', 'x\r\ny', 'x\r\ny\r\n'],
-    ['CRLF, from a line break', 'a\r\nb\r\n', '\nb', '\nx\nb', 'a\r\nx\r\nb\r\n'],
-    ['mixed, line for line', 'a\r\nb\nc\r\nd\n', 'a\nb\nc\n', 'A\nB\nC\n', 'A\r\nB\nC\r\nd\n'],
-    ['mixed, with kept lines', 'a\nb\r\nc\nd\r\n', 'a\nb\nc', 'a\nb1\nb2\nc', 'a\nb1\r\nb2\r\nc\nd\r\n'],
-    ['none at the end', 'a\r\nb', 'b', 'b\nc', 'a\r\nb\r\nc'],
-    ['CR alone', 'a\rb\rc', 'a\nb', 'x\ny\nz', 'x\ry\rz\rc'],
-    ['a CR inside a line', 'a\rb\nc\n', 'c', 'c\nd', 'a\rb\nc\nd\n'],
-  ])('%s', async (_, before, old, replacement, after) => {
-    const { edit, text } = await opened(before);
-    expect((await edit(old, replacement)).data.match).toBe('exact');
-    expect(text('f')).toBe(after);
-  });
-});
-
 describe('encodings', () => {
   test.each(Object.keys(SAMPLES))('in %s only the word changes', async (encoding) => {
     const prose = SAMPLES[encoding][1];

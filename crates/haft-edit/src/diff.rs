@@ -5,11 +5,11 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use haft_base::text::{
-    Charset, Difference, Format, common_ends, count_newlines, line_differences, line_end, line_start, window,
+    Charset, Difference, Format, common_ends, count_newlines, excerpt_around, line_differences, line_end, line_start,
 };
 use haft_fs::Content;
 
-const CONTEXT: usize = 3;
+const CONTEXT_LINES: usize = 3;
 const EXCERPT_LINES: usize = 12;
 const EXCERPT_LINE_CHARS: usize = 200;
 /// The most removed and added lines that the diff of one file shows. More would take many times the file in memory.
@@ -22,31 +22,39 @@ pub struct LineDiff<'a> {
     differences: Vec<Difference>,
 }
 
-/// Lines that were replaced, counted from 0.
-pub struct Block<'a> {
+/// Consecutive lines that were replaced.
+pub struct ChangedBlock<'a> {
+    /// The replaced lines of the old text, counted from 0. It is empty for an insertion.
     pub old: Range<usize>,
+    /// The lines of the new text that replace them. It is empty for a deletion.
     pub new: Range<usize>,
+    /// The text of the old lines.
     pub old_text: &'a str,
+    /// The text of the new lines.
     pub new_text: &'a str,
     bytes: &'a Difference,
 }
 
 impl<'a> LineDiff<'a> {
+    /// Compares the texts. After about a second it settles for larger blocks than are needed.
     pub fn new(old: &'a str, new: &'a str) -> Self {
         Self { old, new, differences: line_differences(old, new) }
     }
 
-    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> + Clone {
-        let (mut old_line, mut new_line, mut counted) = (0, 0, 0);
+    /// The changed blocks, in order. At least one common line lies between two of them.
+    pub fn blocks(&self) -> impl Iterator<Item = ChangedBlock<'_>> + Clone {
+        let mut old_line = 0;
+        let mut new_line = 0;
+        let mut counted_up_to = 0;
         self.differences.iter().map(move |bytes| {
-            let common = line_count(&self.old[counted..bytes.old.start]);
+            let common = line_count(&self.old[counted_up_to..bytes.old.start]);
             let (old_text, new_text) = (&self.old[bytes.old.clone()], &self.new[bytes.new.clone()]);
             let old = old_line + common..old_line + common + line_count(old_text);
             let new = new_line + common..new_line + common + line_count(new_text);
             old_line = old.end;
             new_line = new.end;
-            counted = bytes.old.end;
-            Block { old, new, old_text, new_text, bytes }
+            counted_up_to = bytes.old.end;
+            ChangedBlock { old, new, old_text, new_text, bytes }
         })
     }
 
@@ -67,7 +75,7 @@ impl<'a> LineDiff<'a> {
                     return excerpt + "\n…";
                 }
                 let focus = old_line.map_or(0, |old| common_ends(old, line).0);
-                let _ = write!(excerpt, "\n{}\t{}", index + 1, window(line, focus, EXCERPT_LINE_CHARS));
+                let _ = write!(excerpt, "\n{}\t{}", index + 1, excerpt_around(line, focus, EXCERPT_LINE_CHARS));
                 shown += 1;
                 next_index = index + 1;
             }
@@ -84,21 +92,23 @@ impl<'a> LineDiff<'a> {
         let mut blocks = self.blocks().peekable();
         while let Some(first) = blocks.next() {
             let mut hunk = vec![first];
-            while let Some(next) = blocks.next_if(|next| next.old.start - hunk[hunk.len() - 1].old.end <= 2 * CONTEXT) {
+            while let Some(next) =
+                blocks.next_if(|next| next.old.start - hunk[hunk.len() - 1].old.end <= 2 * CONTEXT_LINES)
+            {
                 hunk.push(next);
             }
             self.write_hunk(out, &hunk);
         }
     }
 
-    fn write_hunk(&self, out: &mut String, blocks: &[Block<'_>]) {
+    fn write_hunk(&self, out: &mut String, blocks: &[ChangedBlock<'_>]) {
         let (first, last) = (&blocks[0], &blocks[blocks.len() - 1]);
-        let mut copied = lines_above(self.old, first.bytes.old.start, CONTEXT);
-        let end = lines_below(self.old, last.bytes.old.end, CONTEXT);
+        let mut copied = lines_above(self.old, first.bytes.old.start, CONTEXT_LINES);
+        let end = lines_below(self.old, last.bytes.old.end, CONTEXT_LINES);
         let above = line_count(&self.old[copied..first.bytes.old.start]);
         let below = line_count(&self.old[last.bytes.old.end..end]);
-        let old = span(first.old.start - above..last.old.end + below);
-        let new = span(first.new.start - above..last.new.end + below);
+        let old = hunk_range(first.old.start - above..last.old.end + below);
+        let new = hunk_range(first.new.start - above..last.new.end + below);
         let _ = writeln!(out, "@@ -{old} +{new} @@");
         for block in blocks {
             write_lines(out, ' ', &self.old[copied..block.bytes.old.start]);
@@ -124,7 +134,7 @@ fn lines_below(text: &str, offset: usize, count: usize) -> usize {
     (0..count).fold(offset, |offset, _| text.len().min(line_end(text, offset) + 1))
 }
 
-fn span(lines: Range<usize>) -> String {
+fn hunk_range(lines: Range<usize>) -> String {
     match lines.len() {
         0 => format!("{},0", lines.start),
         1 => format!("{}", lines.start + 1),
@@ -142,17 +152,24 @@ fn write_lines(out: &mut String, sign: char, text: &str) {
     }
 }
 
-/// One side of a comparison. No content means no file.
+/// One side of a comparison of files.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub struct DiffSide<'a> {
+    /// The path to show after `a/` or `b/`.
     pub name: &'a str,
+    /// `None` means that there is no file.
     pub content: Option<&'a Content>,
 }
 
-impl Side<'_> {
+pub use self::DiffSide as Side; // ALIAS
+
+impl DiffSide<'_> {
+    fn bytes(&self) -> &[u8] {
+        self.content.map_or(&[], Content::bytes)
+    }
     /// UTF-8 stays as it is, BOM and all, so that the diff applies. `None` means binary.
     fn text(&self) -> Option<Cow<'_, str>> {
-        let bytes = self.content.map_or(&[][..], Content::bytes);
+        let bytes = self.bytes();
         let Format { charset, bom, .. } = Format::detect(bytes)?;
         Some(charset.decode(if charset == Charset::Utf8 { bytes } else { &bytes[bom..] }))
     }
@@ -166,21 +183,22 @@ impl Side<'_> {
     }
 
     fn label(&self, prefix: &str) -> String {
-        self.content.map_or("/dev/null".to_owned(), |_| quote(&format!("{prefix}{}", self.name)))
+        self.content.map_or("/dev/null".to_owned(), |_| git_quote(&format!("{prefix}{}", self.name)))
     }
 }
 
 /// Appends the diff of one file, with git's headers for creation, deletion, renaming and mode.
-pub fn write_file_diff(out: &mut String, old: Side<'_>, new: Side<'_>) {
+pub(crate) fn write_file_diff(out: &mut String, old: DiffSide<'_>, new: DiffSide<'_>) {
     let modes = (old.git_mode(), new.git_mode());
     if let (Some(old_mode), Some(new_mode)) = modes
         && old_mode[..2] != new_mode[..2]
     {
         // Git has no header for a link that becomes a file.
-        write_file_diff(out, old, Side { content: None, ..old });
-        return write_file_diff(out, Side { content: None, ..new }, new);
+        write_file_diff(out, old, DiffSide { content: None, ..old });
+        return write_file_diff(out, DiffSide { content: None, ..new }, new);
     }
-    let _ = writeln!(out, "diff --git {} {}", quote(&format!("a/{}", old.name)), quote(&format!("b/{}", new.name)));
+    let _ =
+        writeln!(out, "diff --git {} {}", git_quote(&format!("a/{}", old.name)), git_quote(&format!("b/{}", new.name)));
     let _ = match modes {
         (None, Some(mode)) => writeln!(out, "new file mode {mode}"),
         (Some(mode), None) => writeln!(out, "deleted file mode {mode}"),
@@ -188,15 +206,14 @@ pub fn write_file_diff(out: &mut String, old: Side<'_>, new: Side<'_>) {
         _ => Ok(()),
     };
     if old.name != new.name {
-        let _ = writeln!(out, "rename from {}\nrename to {}", quote(old.name), quote(new.name));
+        let _ = writeln!(out, "rename from {}\nrename to {}", git_quote(old.name), git_quote(new.name));
     }
     write_content_diff(out, old, new);
 }
 
 /// Appends the `---` and `+++` lines and the hunks, or nothing if the content is the same.
-pub fn write_content_diff(out: &mut String, old: Side<'_>, new: Side<'_>) {
-    let [old_bytes, new_bytes] = [old, new].map(|side| side.content.map_or(&[][..], Content::bytes));
-    if old_bytes == new_bytes {
+pub fn write_content_diff(out: &mut String, old: DiffSide<'_>, new: DiffSide<'_>) {
+    if old.bytes() == new.bytes() {
         return;
     }
     let (old_label, new_label) = (old.label("a/"), new.label("b/"));
@@ -204,6 +221,7 @@ pub fn write_content_diff(out: &mut String, old: Side<'_>, new: Side<'_>) {
         (Some(old), Some(new)) if old != new => {
             let change = LineDiff::new(&old, &new);
             if change.changed_lines() > MAX_DIFF_LINES {
+                tracing::debug!(file = new_label, "the diff has too many lines to be shown");
                 // Git reads this line as it does that for binary files, and refuses to apply the diff.
                 let _ = writeln!(out, "Files {old_label} and {new_label} differ");
                 return;
@@ -213,12 +231,14 @@ pub fn write_content_diff(out: &mut String, old: Side<'_>, new: Side<'_>) {
             let _ = writeln!(out, "--- {old_label}{}\n+++ {new_label}{}", end(&old_label), end(&new_label));
             change.write_hunks(out);
         }
-        _ => drop(writeln!(out, "Binary files {old_label} and {new_label} differ")),
+        _ => {
+            let _ = writeln!(out, "Binary files {old_label} and {new_label} differ");
+        }
     }
 }
 
 /// Git's quoting of a name.
-fn quote(name: &str) -> String {
+fn git_quote(name: &str) -> String {
     let is_special = |c: char| c.is_ascii_control() || c == '"' || c == '\\';
     if !name.contains(is_special) {
         return name.to_owned();

@@ -1,90 +1,105 @@
-//! Carries indentation from the model's style over to the file's.
+//! Converts the indentation that a model typed to the style of the file.
 
 use std::collections::BTreeMap;
 
-use super::fold::{BLANKS, Parts};
+use super::fold::{BLANKS, LineParts};
 
 /// The columns of a tab. Only consistency matters.
-const TAB: usize = 4;
+const TAB_WIDTH: usize = 4;
 /// Lines that are looked at to learn a file's style.
 const SAMPLE_LINES: usize = 2_000;
 
-pub struct Reindent<'a> {
-    /// The file's indentation for each width of the model's that the matched lines show.
+pub(crate) struct Reindenter<'a> {
+    /// For each width that the model typed in the matched lines, the indentation that the file has there.
     known: BTreeMap<usize, &'a str>,
     uses_tabs: bool,
-    /// The width of one level, for the model and in the file.
-    levels: (usize, usize),
+    /// The width of one level as the model types it.
+    model_level: usize,
+    /// The width of one level in the file.
+    file_level: usize,
 }
 
-impl<'a> Reindent<'a> {
-    /// `pairs` are the model's and the file's indentation of the matched lines, and `typed` all that the model wrote.
-    /// `None` if the two nest differently, which in Python or YAML means different code.
-    pub fn learn(pairs: &[(&str, &'a str)], typed: &[Parts<'_>], file: &str) -> Option<Self> {
+impl<'a> Reindenter<'a> {
+    /// Learns the conversion from `pairs`: the model's and the file's indentation of each matched line. `typed` is the
+    /// model's new text. Returns `None` if the two nest differently, which in Python or YAML means different code.
+    pub fn learn(pairs: &[(&str, &'a str)], typed: &[LineParts<'_>], file: &str) -> Option<Self> {
         let mut known = BTreeMap::new();
-        for (model, own) in pairs {
-            if width(known.entry(width(model)).or_insert(*own)) != width(own) {
+        for (model, in_file) in pairs {
+            if width(known.entry(width(model)).or_insert(*in_file)) != width(in_file) {
                 return None;
             }
         }
         if !known.values().is_sorted_by(|a, b| width(a) < width(b)) {
             return None;
         }
-        let (file_has_tabs, file_level) = style(file);
-        let uses_tabs =
-            known.values().rev().find(|own| !own.is_empty()).map_or(file_has_tabs, |own| own.starts_with('\t'));
-        let file_level = if uses_tabs { TAB } else { file_level };
+        let (file_has_tabs, file_level) = detect_style(file);
+        let uses_tabs = known
+            .values()
+            .rev()
+            .find(|in_file| !in_file.is_empty())
+            .map_or(file_has_tabs, |in_file| in_file.starts_with('\t'));
+        let file_level = if uses_tabs { TAB_WIDTH } else { file_level };
         let model_level = model_level(&known, typed, file_level, uses_tabs);
-        Some(Self { known, uses_tabs, levels: (model_level, file_level) })
+        Some(Self { known, uses_tabs, model_level, file_level })
     }
 
+    /// The file's indentation for a line that the model indented with `typed`.
     pub fn apply(&self, typed: &str) -> String {
         let columns = width(typed);
-        let Some((&model, &own)) = self.known.range(..=columns).next_back().or(self.known.first_key_value()) else {
+        let Some((&model, &in_file)) = self.known.range(..=columns).next_back().or(self.known.first_key_value()) else {
             return typed.to_owned();
         };
-        let (model_level, file_level) = self.levels;
+        let Self { model_level, file_level, .. } = *self;
         let distance = columns.abs_diff(model);
         let (levels, alignment) = (distance / model_level, distance % model_level);
         let target = match columns.cmp(&model) {
-            std::cmp::Ordering::Equal => return own.to_owned(),
-            std::cmp::Ordering::Greater => width(own) + levels * file_level + alignment,
-            std::cmp::Ordering::Less => width(own).saturating_sub(levels * file_level + alignment),
+            std::cmp::Ordering::Equal => return in_file.to_owned(),
+            std::cmp::Ordering::Greater => width(in_file) + levels * file_level + alignment,
+            std::cmp::Ordering::Less => width(in_file).saturating_sub(levels * file_level + alignment),
         };
-        if self.uses_tabs { "\t".repeat(target / TAB) + &" ".repeat(target % TAB) } else { " ".repeat(target) }
+        if self.uses_tabs {
+            "\t".repeat(target / TAB_WIDTH) + &" ".repeat(target % TAB_WIDTH)
+        } else {
+            " ".repeat(target)
+        }
     }
 }
 
-/// The model's width for one of the file's levels, from the best evidence that there is.
-fn model_level(known: &BTreeMap<usize, &str>, typed: &[Parts<'_>], file_level: usize, uses_tabs: bool) -> usize {
-    let known: Vec<_> = known.iter().map(|(model, own)| (*model, width(own))).collect();
-    let per_level = |(model, own): (usize, usize)| {
-        (own > 0 && own % file_level == 0 && model % (own / file_level) == 0).then(|| model / (own / file_level))
+/// How wide the model types one level. The best evidence is two matched lines of different depth, then a line after one
+/// that opens a block, and then any step between widths.
+fn model_level(known: &BTreeMap<usize, &str>, typed: &[LineParts<'_>], file_level: usize, uses_tabs: bool) -> usize {
+    let known: Vec<_> = known.iter().map(|(model, in_file)| (*model, width(in_file))).collect();
+    let per_level = |(model, in_file): (usize, usize)| {
+        (in_file > 0 && in_file % file_level == 0 && model % (in_file / file_level) == 0)
+            .then(|| model / (in_file / file_level))
     };
-    if let Some(shown) = known.windows(2).find_map(|pair| per_level((pair[1].0 - pair[0].0, pair[1].1 - pair[0].1))) {
-        return shown;
+    if let Some(level) = known.windows(2).find_map(|pair| per_level((pair[1].0 - pair[0].0, pair[1].1 - pair[0].1))) {
+        return level;
     }
     let is_level = |step: &usize| matches!(step, 2 | 3 | 4 | 8);
     let typed: Vec<_> = typed.iter().filter(|line| !line.body.is_empty()).collect();
     let opening = typed.windows(2).filter(|pair| pair[0].body.trim_end().ends_with([':', '{', '(', '[']));
-    let opened = opening.map(|pair| width(pair[1].indent).saturating_sub(width(pair[0].indent))).filter(is_level).min();
+    let after_opener =
+        opening.map(|pair| width(pair[1].indent).saturating_sub(width(pair[0].indent))).filter(is_level).min();
 
-    // Other steps may only line up a continuation, so the matched lines' own depth counts for more.
+    // Other steps may only align a continuation line, so a level that fits the matched lines' depth is preferred.
     let mut widths: Vec<_> =
         typed.iter().map(|line| width(line.indent)).chain(known.iter().map(|pair| pair.0)).collect();
     widths.sort_unstable();
     let steps: Vec<_> = widths.windows(2).map(|pair| pair[1] - pair[0]).filter(is_level).collect();
-    let to_scale = known.first().copied().and_then(per_level).filter(|level| steps.contains(level));
-    match opened.or(to_scale).or(steps.iter().copied().min()) {
-        Some(step) if uses_tabs || Some(step) == to_scale || step % file_level != 0 => step,
-        Some(step) if opened.is_some() && step < 8 => step,
+    let proportional_level = known.first().copied().and_then(per_level).filter(|level| steps.contains(level));
+    match after_opener.or(proportional_level).or(steps.iter().copied().min()) {
+        Some(step) if uses_tabs || Some(step) == proportional_level || step % file_level != 0 => step,
+        Some(step) if after_opener.is_some() && step < 8 => step,
         _ => file_level,
     }
 }
 
 /// Whether the file is indented with tabs, and the usual step of its spaces.
-fn style(file: &str) -> (bool, usize) {
-    let (mut tabs, mut spaces, mut previous) = (0, 0, 0);
+fn detect_style(file: &str) -> (bool, usize) {
+    let mut tabs = 0;
+    let mut spaces = 0;
+    let mut previous = 0;
     let mut steps = [0; 9];
     for line in file.lines().take(SAMPLE_LINES).filter(|line| !line.trim().is_empty()) {
         let columns = width(&line[..line.len() - line.trim_start_matches(BLANKS).len()]);
@@ -95,9 +110,9 @@ fn style(file: &str) -> (bool, usize) {
         }
         previous = columns;
     }
-    (tabs > spaces, (2..=8).rev().filter(|step| steps[*step] > 0).max_by_key(|step| steps[*step]).unwrap_or(TAB))
+    (tabs > spaces, (2..=8).rev().filter(|step| steps[*step] > 0).max_by_key(|step| steps[*step]).unwrap_or(TAB_WIDTH))
 }
 
 fn width(indent: &str) -> usize {
-    indent.bytes().map(|byte| if byte == b'\t' { TAB } else { 1 }).sum()
+    indent.bytes().map(|byte| if byte == b'\t' { TAB_WIDTH } else { 1 }).sum()
 }

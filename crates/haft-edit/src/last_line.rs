@@ -1,15 +1,17 @@
-//! Lets changes be worked out as if every line had an ending, while a file that lacks its last one goes on lacking it.
+//! Handles a file with no line break at its end. Changes are worked out as if it had one, and the file still has none
+//! afterwards.
 
 use std::borrow::Cow;
 
 use haft_base::text::Splice;
 
-pub fn terminated(text: &str) -> Cow<'_, str> {
+/// `text` with a line break at its end, unless it is empty.
+pub(crate) fn with_final_newline(text: &str) -> Cow<'_, str> {
     if text.is_empty() || text.ends_with('\n') { text.into() } else { format!("{text}\n").into() }
 }
 
-/// Turns splices of [`terminated`] text into splices of `text` itself.
-pub fn within_unterminated(text: &str, splices: &mut Vec<Splice<'_>>) {
+/// Turns splices of [`with_final_newline`] text into splices of `text` itself.
+pub(crate) fn fit_to_missing_final_newline(text: &str, splices: &mut Vec<Splice<'_>>) {
     let Some(mut last) = splices.pop_if(|last| last.range.end > text.len()) else { return };
     while let Some(earlier) = splices.pop_if(|earlier| earlier.range.end == last.range.start) {
         last = Splice {
@@ -17,9 +19,11 @@ pub fn within_unterminated(text: &str, splices: &mut Vec<Splice<'_>>) {
             text: (earlier.text.into_owned() + &last.text).into(),
         };
     }
-    let (mut start, mut new) = (last.range.start, last.text.into_owned());
+    let mut start = last.range.start;
+    let mut new = last.text.into_owned();
     if start > text.len() {
-        (start, new) = (text.len(), format!("\n{new}"));
+        start = text.len();
+        new.insert(0, '\n');
     }
     if new.ends_with('\n') {
         new.pop();

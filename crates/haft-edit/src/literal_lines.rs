@@ -11,22 +11,22 @@ const MAX_LINES: usize = 1_000;
 const QUOTES: [&str; 3] = ["\"\"\"", "'''", "`"];
 
 /// For each line, whether its indentation must stay as it was typed.
-pub fn literal_lines(lines: &[&str]) -> Vec<bool> {
+pub(crate) fn literal_lines(lines: &[&str]) -> Vec<bool> {
     static HEREDOC: LazyLock<Regex> = LazyLock::new(|| regex(r#"<< ?['"]?([A-Z_]+)"#));
     let depth = |line: &str| line.len() - line.trim_start().len();
     let mut is_literal = vec![false; lines.len()];
     let mut at = 0;
     while let Some((opener, rest)) = lines.get(at..).and_then(<[_]>::split_first) {
         at += 1;
-        let word = opener.contains("<<").then(|| HEREDOC.captures(opener)).flatten();
-        let end = match (&word, QUOTES.iter().find(|quote| opener.matches(*quote).count() % 2 == 1)) {
-            (Some(word), _) => rest.iter().take(MAX_LINES).position(|line| *line == &word[1]),
+        let heredoc = if opener.contains("<<") { HEREDOC.captures(opener) } else { None };
+        let end = match (&heredoc, QUOTES.iter().find(|quote| opener.matches(*quote).count() % 2 == 1)) {
+            (Some(heredoc), _) => rest.iter().take(MAX_LINES).position(|line| *line == &heredoc[1]),
             (None, Some(quote)) => rest.iter().take(MAX_LINES).position(|line| line.contains(quote)),
             (None, None) => None,
         };
         let Some(end) = end else { continue };
         // A docstring is indented along with its code, and moves with it.
-        if word.is_some() || rest[..=end].iter().any(|line| !line.trim().is_empty() && depth(line) < depth(opener)) {
+        if heredoc.is_some() || rest[..=end].iter().any(|line| !line.trim().is_empty() && depth(line) < depth(opener)) {
             is_literal[at..=at + end].fill(true);
         }
         at += end + 1;

@@ -6,33 +6,47 @@ use aho_corasick::AhoCorasick;
 use memchr::memmem::Finder;
 
 /// A pass of the automaton takes about as long as this many plain searches.
-const FEWEST_NEEDLES: usize = 32;
+const MIN_NEEDLES: usize = 32;
 /// Adding a byte to the automaton takes about as long as searching this many.
 const BUILD_COST: usize = 500;
-/// These two bound the automaton's memory, and that of its findings.
+/// This bounds the automaton's memory.
 const MAX_NEEDLE_BYTES: usize = 2_048;
-const MAX_FINDINGS: usize = 1 << 20;
+/// With more occurrences than this, none is stored.
+const MAX_OCCURRENCES: usize = 1 << 20;
 
-/// Where needles start in one text, overlapping places too. A needle that is not here is searched for when it is asked for.
+/// The offsets at which each needle starts in one text, overlapping ones too. A needle that is not stored is searched
+/// for on demand.
 #[derive(Default)]
-pub struct Occurrences(HashMap<String, Vec<usize>>);
+pub(crate) struct Occurrences(HashMap<String, Vec<usize>>);
+
+#[allow(clippy::large_enum_variant, reason = "it lives on the stack, for one search")]
+enum Lookup<'a> {
+    Stored(&'a [usize]),
+    Search(Finder<'a>),
+}
 
 impl Occurrences {
     pub fn of(needles: impl ExactSizeIterator<Item = String>, text: &str) -> Self {
-        if needles.len() < FEWEST_NEEDLES {
+        if needles.len() < MIN_NEEDLES {
             return Self::default();
         }
         let lengths = 1..=MAX_NEEDLE_BYTES.min(text.len() / BUILD_COST);
         let mut needles: Vec<_> = needles.filter(|needle| lengths.contains(&needle.len())).collect();
         needles.sort_unstable();
         needles.dedup();
-        let Some(automaton) = (needles.len() >= FEWEST_NEEDLES).then(|| AhoCorasick::new(&needles).ok()).flatten()
-        else {
+        if needles.len() < MIN_NEEDLES {
             return Self::default();
+        }
+        let automaton = match AhoCorasick::new(&needles) {
+            Ok(automaton) => automaton,
+            Err(error) => {
+                tracing::warn!(%error, "the texts cannot be searched for together, so each is searched for alone");
+                return Self::default();
+            }
         };
         let mut starts = vec![Vec::new(); needles.len()];
         for (count, found) in automaton.find_overlapping_iter(text).enumerate() {
-            if count == MAX_FINDINGS {
+            if count == MAX_OCCURRENCES {
                 return Self::default();
             }
             starts[found.pattern().as_usize()].push(found.start());
@@ -42,10 +56,13 @@ impl Occurrences {
 
     /// Gives the first start of `needle` at or after an offset. `text` must be the one that was searched.
     pub fn finder<'a>(&'a self, needle: &'a str, text: &'a str) -> impl Fn(usize) -> Option<usize> + 'a {
-        let known = self.0.get(needle).ok_or_else(|| Finder::new(needle));
-        move |from| match &known {
-            Ok(starts) => starts.get(starts.partition_point(|&start| start < from)).copied(),
-            Err(finder) => finder.find(&text.as_bytes()[from..]).map(|at| from + at),
+        let lookup = match self.0.get(needle) {
+            Some(starts) => Lookup::Stored(starts),
+            None => Lookup::Search(Finder::new(needle)),
+        };
+        move |from| match &lookup {
+            Lookup::Stored(starts) => starts.get(starts.partition_point(|&start| start < from)).copied(),
+            Lookup::Search(finder) => finder.find(&text.as_bytes()[from..]).map(|at| from + at),
         }
     }
 }
@@ -71,7 +88,7 @@ mod tests {
         let text = word(10_000);
         let needles: Vec<_> = (0..100).map(|index| word(1 + index % 25)).collect();
         let found = Occurrences::of(needles.iter().cloned(), &text);
-        assert!((FEWEST_NEEDLES..needles.len()).contains(&found.0.len()));
+        assert!((MIN_NEEDLES..needles.len()).contains(&found.0.len()));
         assert_same_as_plain_search(&needles, &text, &found);
     }
 

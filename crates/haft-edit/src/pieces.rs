@@ -1,7 +1,9 @@
-//! A file in small pieces, so that each of many edits made in turn costs only as much as the pieces that it may match.
+//! Holds a file in small pieces, so that each of many consecutive edits costs only as much as the pieces that it may
+//! match.
 //!
-//! Each edit has a few *keys*: lines of its `old_string`, without all that any matcher overlooks. The edit can only
-//! match where all of its keys are. One pass finds the pieces that hold each key, and a changed piece is searched again.
+//! Each edit has a few *keys*: lines of its `old_string`, without anything that a tolerant matcher ignores. The edit
+//! can only match where all of its keys are. One pass finds the pieces that hold each key, and a piece is searched
+//! again when it changes.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -17,31 +19,34 @@ use haft_base::text::{Document, Format, count_newlines, plain_punctuation};
 
 const PIECE_BYTES: usize = 2_048;
 /// With fewer edits or a smaller file, editing the whole file each time is as fast.
-const FEWEST_EDITS: usize = 16;
-const FEWEST_BYTES: usize = 16_384;
+const MIN_INDEXED_EDITS: usize = 16;
+const MIN_INDEXED_FILE_BYTES: usize = 16_384;
 /// A larger piece, such as one very long line, is not searched for keys. Any edit may match there.
 const MAX_INDEXED_BYTES: usize = 65_536;
 /// These two bound the automaton's memory.
 const KEYS_PER_EDIT: usize = 4;
 const MAX_KEY_BYTES: usize = 128;
 
-/// Pieces that follow one another.
+/// A run of consecutive pieces, which holds whole lines.
 pub struct Region(Range<usize>);
 
-pub struct Pieces {
+/// A file's bytes, split into pieces of whole lines.
+pub struct PieceTable {
     bom: Vec<u8>,
     format: Format,
     /// Each holds whole lines. Their number never changes, so one may become empty.
     pieces: Vec<Vec<u8>>,
     size: usize,
-    index: Option<Index>,
+    index: Option<KeyIndex>,
 }
 
-struct Index {
+pub use self::PieceTable as Pieces; // ALIAS
+
+struct KeyIndex {
     automaton: AhoCorasick,
     edits: Vec<IndexedEdit>,
     /// For each key, the pieces that hold it or once did.
-    holders: Vec<BTreeSet<u32>>,
+    pieces_by_key: Vec<BTreeSet<u32>>,
     unindexed: BTreeSet<u32>,
     /// For each piece, a number of lines that it has at least.
     line_counts: Vec<usize>,
@@ -52,12 +57,13 @@ struct IndexedEdit {
     line_count: usize,
 }
 
-impl Pieces {
+impl PieceTable {
+    /// Splits `bytes`, and indexes them for `replacements`. A small file, or one with few edits, stays one piece.
     pub fn new(bytes: &[u8], format: Format, replacements: &[Replacement<'_>]) -> Self {
         let (bom, body) = bytes.split_at(format.bom);
         let piece_count = body.len().div_ceil(PIECE_BYTES);
-        let is_worthwhile = replacements.len() >= FEWEST_EDITS && body.len() >= FEWEST_BYTES;
-        let index = if is_worthwhile { Index::new(replacements, piece_count) } else { None };
+        let is_worthwhile = replacements.len() >= MIN_INDEXED_EDITS && body.len() >= MIN_INDEXED_FILE_BYTES;
+        let index = if is_worthwhile { KeyIndex::new(replacements, piece_count) } else { None };
         let mut pieces = Self {
             bom: bom.to_vec(),
             format: Format { bom: 0, ..format },
@@ -74,18 +80,22 @@ impl Pieces {
         self.format
     }
 
+    /// The region of all the pieces.
     pub fn whole(&self) -> Region {
         Region(0..self.pieces.len())
     }
 
+    /// The file's size in bytes, without its byte order mark.
     pub fn size(&self) -> usize {
         self.size
     }
 
+    /// The region's size in bytes.
     pub fn size_of(&self, Region(range): &Region) -> usize {
         self.pieces[range.clone()].iter().map(Vec::len).sum()
     }
 
+    /// The region's bytes.
     pub fn bytes(&self, Region(range): &Region) -> Cow<'_, [u8]> {
         match &self.pieces[range.clone()] {
             [only] => only.into(),
@@ -93,21 +103,22 @@ impl Pieces {
         }
     }
 
+    /// The whole file, with its byte order mark.
     pub fn into_bytes(mut self) -> Vec<u8> {
         self.pieces.insert(0, self.bom);
         self.pieces.concat()
     }
 
-    /// Regions that do not overlap, and that hold every match of an edit, with a line to spare on each side. `None` if
-    /// it may match anywhere.
+    /// Disjoint regions that hold every match of the replacement at index `edit`, with a line to spare on each side.
+    /// `None` means that it may match anywhere.
     pub fn regions_for(&self, edit: usize) -> Option<Vec<Region>> {
         let index = self.index.as_ref()?;
         let IndexedEdit { keys, line_count } = &index.edits[edit];
-        let rarest = keys.iter().map(|&key| &index.holders[key]).min_by_key(|holders| holders.len())?;
+        let rarest_key_pieces = keys.iter().map(|&key| &index.pieces_by_key[key]).min_by_key(|pieces| pieces.len())?;
         let mut regions: Vec<Range<usize>> = Vec::new();
-        for piece in rarest.union(&index.unindexed).map(|&piece| piece as usize) {
-            let mut start = piece - pieces_spanned(index.line_counts[..piece].iter().rev(), *line_count);
-            let end = piece + 1 + pieces_spanned(index.line_counts[piece + 1..].iter(), *line_count);
+        for piece in rarest_key_pieces.union(&index.unindexed).map(|&piece| piece as usize) {
+            let mut start = piece - pieces_for_lines(index.line_counts[..piece].iter().rev(), *line_count);
+            let end = piece + 1 + pieces_for_lines(index.line_counts[piece + 1..].iter(), *line_count);
             if let Some(earlier) = regions.pop_if(|earlier| earlier.end >= start) {
                 start = earlier.start;
             }
@@ -116,7 +127,7 @@ impl Pieces {
         Some(regions.into_iter().map(Region).collect())
     }
 
-    /// Spreads the new bytes over the region's pieces. Other regions stay valid.
+    /// Puts `bytes` in the place of the region's content. Other regions stay valid.
     pub fn replace(&mut self, region: Region, bytes: Vec<u8>) {
         self.size = self.size - self.size_of(&region) + bytes.len();
         let Some(index) = &mut self.index else {
@@ -153,14 +164,17 @@ impl Pieces {
 }
 
 /// How many of the pieces it takes to have more than `wanted` lines.
-fn pieces_spanned<'a>(line_counts: impl Iterator<Item = &'a usize>, wanted: usize) -> usize {
+fn pieces_for_lines<'a>(line_counts: impl Iterator<Item = &'a usize>, wanted: usize) -> usize {
     let mut lines = 0;
-    let is_needed = |count: &&usize| {
-        let is_needed = lines <= wanted;
-        lines += **count;
-        is_needed
-    };
-    line_counts.take_while(is_needed).count()
+    let mut pieces = 0;
+    for count in line_counts {
+        if lines > wanted {
+            break;
+        }
+        lines += count;
+        pieces += 1;
+    }
+    pieces
 }
 
 /// The offset after the first line break at or after `offset`, or the end.
@@ -169,7 +183,7 @@ fn end_of_line(bytes: &[u8], offset: usize, line_break: &[u8]) -> usize {
     breaks.find(|at| at % line_break.len() == 0).map_or(bytes.len(), |at| at + line_break.len())
 }
 
-impl Index {
+impl KeyIndex {
     fn new(replacements: &[Replacement<'_>], piece_count: usize) -> Option<Self> {
         let mut keys = Vec::new();
         let mut numbers = HashMap::new();
@@ -184,10 +198,13 @@ impl Index {
             line_count: count_newlines(old.as_bytes()) + 1,
         };
         let edits = replacements.iter().map(indexed).collect();
+        let automaton = AhoCorasick::new(&keys)
+            .inspect_err(|error| tracing::warn!(%error, "the edits cannot be indexed, so each searches the whole file"))
+            .ok()?;
         Some(Self {
-            automaton: AhoCorasick::new(&keys).ok()?,
+            automaton,
             edits,
-            holders: vec![BTreeSet::new(); keys.len()],
+            pieces_by_key: vec![BTreeSet::new(); keys.len()],
             unindexed: BTreeSet::new(),
             line_counts: vec![0; piece_count],
         })
@@ -202,8 +219,8 @@ impl Index {
         let document = Document::with_format(piece, format);
         self.line_counts[number] = count_newlines(document.text().as_bytes());
         self.unindexed.remove(&(number as u32));
-        for found in self.automaton.find_overlapping_iter(&format!("\n{}\n", essence(document.text()))) {
-            self.holders[found.pattern().as_usize()].insert(number as u32);
+        for found in self.automaton.find_overlapping_iter(&format!("\n{}\n", loosest_form(document.text()))) {
+            self.pieces_by_key[found.pattern().as_usize()].insert(number as u32);
         }
     }
 }
@@ -221,7 +238,7 @@ fn keys_of(old: &str) -> Vec<Vec<u8>> {
             None if has_tab && is_number(line) => continue,
             _ => (if index > 0 { "\n" } else { "" }, line),
         };
-        let line = essence(line);
+        let line = loosest_form(line);
         if !line.is_empty() {
             let mut key = [start, &line, if index < last { "\n" } else { "" }].concat().into_bytes();
             key.truncate(MAX_KEY_BYTES);
@@ -233,20 +250,20 @@ fn keys_of(old: &str) -> Vec<Vec<u8>> {
     keys
 }
 
-/// The text without blanks, accents and typographic forms. Two texts that any matcher takes for equal have the same.
-fn essence(text: &str) -> String {
-    let mut essence = String::with_capacity(text.len());
+/// The text without blanks, accents and typographic forms. It is equal for two texts that any matcher treats as equal.
+fn loosest_form(text: &str) -> String {
+    let mut loosest_form = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
-            '\n' | '!'..='~' => essence.push(character),
+            '\n' | '!'..='~' => loosest_form.push(character),
             ' ' | '\u{200B}' | '\u{FEFF}' => {}
-            '…' => essence.push_str("..."),
+            '…' => loosest_form.push_str("..."),
             _ => decompose_canonical(character, |part| {
                 if !part.is_whitespace() && !is_combining_mark(part) {
-                    essence.push(plain_punctuation(part));
+                    loosest_form.push(plain_punctuation(part));
                 }
             }),
         }
     }
-    essence
+    loosest_form
 }

@@ -1,4 +1,4 @@
-//! Catches a model that writes "the rest is unchanged" where the rest should be.
+//! Catches a model that writes "the rest is unchanged" in the place of the rest of the code.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -33,13 +33,19 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!("{lead}(?:{})", phrases.join("|")).replace(r"\b", r"(?-u:\b)"))
 });
 
-/// Refuses a change that drops lines and puts such a note, new to the file, in their place.
+/// Refuses a change that drops lines and adds a placeholder comment which the file did not have.
 pub fn ensure_none(change: &LineDiff<'_>, old_text: &str) -> Result<()> {
-    let filled = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).count();
-    let (removed, added) =
-        change.blocks().fold((0, 0), |sums, block| (sums.0 + filled(block.old_text), sums.1 + filled(block.new_text)));
-    // A comparison may set the note apart from the loss, at a line such as `}`.
-    let losses = change.blocks().filter(|block| removed > added + 1 || filled(block.old_text) > filled(block.new_text));
+    let non_blank_lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).count();
+    let mut removed = 0;
+    let mut added = 0;
+    for block in change.blocks() {
+        removed += non_blank_lines(block.old_text);
+        added += non_blank_lines(block.new_text);
+    }
+    // The diff may put the placeholder and the lost lines in different blocks, split at a common line such as `}`.
+    let losses = change
+        .blocks()
+        .filter(|block| removed > added + 1 || non_blank_lines(block.old_text) > non_blank_lines(block.new_text));
     let mut notes = Vec::new();
     let mut distinct = HashSet::new();
     for line in losses.flat_map(|block| block.new_text.lines()).map(str::trim) {
@@ -50,7 +56,8 @@ pub fn ensure_none(change: &LineDiff<'_>, old_text: &str) -> Result<()> {
     let Some(note) = first_new_note(notes, distinct, old_text) else { return Ok(()) };
     let cause =
         format!("The placeholder {} stands where {} of the file would be lost", quoted(note), counted(removed, "line"));
-    Err(Error::invalid_input(cause, "Write the lines out in full, or use `edit` on just the part that changes"))
+    Err(Error::invalid_input(cause, "Write the lines out in full, or use `edit` on just the part that changes")
+        .with_reason("placeholder"))
 }
 
 fn is_placeholder(line: &str) -> bool {

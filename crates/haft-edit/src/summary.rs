@@ -1,3 +1,5 @@
+//! The list of changed files and the diff that a result carries.
+
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -5,22 +7,24 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::FileChange;
-use super::diff::{Side, write_file_diff};
+use super::diff::{DiffSide, write_file_diff};
 
 /// What a change did to the files.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 #[schemars(rename = "Changes")]
-pub struct Summary {
+pub struct ChangeSummary {
+    #[expect(missing_docs, reason = "a doc comment would enter the schema")]
     pub files: Vec<ChangedFile>,
     /// One diff of all the files, in git's format.
     pub diff: String,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub struct ChangedFile {
     /// For a move, the new path.
     pub path: String,
-    pub action: Action,
+    pub action: FileAction,
     /// For a move, the old path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -28,16 +32,17 @@ pub struct ChangedFile {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[schemars(rename = "FileAction")]
-pub enum Action {
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
+pub enum FileAction {
     Add,
     Update,
     Move,
     Delete,
 }
 
-impl Summary {
-    /// The diff leaves out a file whose old content is not readable.
+impl ChangeSummary {
+    /// Summarises `changes`, and pairs the two halves of each move. The diff leaves out a file whose old content fails
+    /// `can_read`.
     pub fn of(changes: &[FileChange], can_read: impl Fn(&Path) -> bool) -> Self {
         let removed = changes.iter().filter(|change| change.after.is_none());
         let mut removed: HashMap<_, _> = removed.map(|change| (&change.target.real, change)).collect();
@@ -46,11 +51,11 @@ impl Summary {
         let mut summary = Self::default();
         for (change, source) in changes.iter().zip(sources) {
             let action = match (&change.before, &change.after) {
-                _ if source.is_some() => Action::Move,
+                _ if source.is_some() => FileAction::Move,
                 (_, None) if !removed.contains_key(&change.target.real) => continue,
-                (_, None) => Action::Delete,
-                (None, _) => Action::Add,
-                _ => Action::Update,
+                (_, None) => FileAction::Delete,
+                (None, _) => FileAction::Add,
+                _ => FileAction::Update,
             };
             let from = source.map(|source| source.target.shown.clone());
             summary.files.push(ChangedFile { path: change.target.shown.clone(), action, from });
@@ -61,12 +66,9 @@ impl Summary {
                 _ => vec![(source.unwrap_or(change), change)],
             };
             for (old, new) in pairs.into_iter().filter(|(old, _)| old.before.is_none() || can_read(&old.target.real)) {
-                let old = Side { name: old.target.diff_name(), content: old.before.as_ref() };
-                write_file_diff(
-                    &mut summary.diff,
-                    old,
-                    Side { name: new.target.diff_name(), content: new.after.as_ref() },
-                );
+                let old = DiffSide { name: old.target.diff_name(), content: old.before.as_ref() };
+                let new = DiffSide { name: new.target.diff_name(), content: new.after.as_ref() };
+                write_file_diff(&mut summary.diff, old, new);
             }
         }
         summary

@@ -1,3 +1,5 @@
+//! A path that may be used, and the errors that name it.
+
 use std::path::PathBuf;
 
 use haft_base::{Error, ErrorCode, Result, byte_size};
@@ -5,6 +7,7 @@ use haft_base::{Error, ErrorCode, Result, byte_size};
 /// A path that has passed the policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
+    /// The absolute path, with every link resolved.
     pub real: PathBuf,
     /// How results name it.
     pub shown: String,
@@ -16,9 +19,11 @@ impl Target {
         self.shown.trim_start_matches("./").trim_start_matches('/')
     }
 
+    /// The error for a file that is, or would become, larger than `limit` bytes.
     pub fn too_large_to_change(&self, limit: usize) -> Error {
         let cause = format!("{} is, or would be, over the limit of {}", self.shown, byte_size(limit as u64));
         Error::new(ErrorCode::TooLarge, cause, "Use a streaming command such as sed, through `bash`")
+            .with_reason("max-edit-bytes")
     }
 
     /// Applies a tool's `maxFileBytes` option to the size of the new content.
@@ -26,9 +31,10 @@ impl Target {
         let Some(limit) = limit.filter(|limit| size as u64 > *limit) else { return Ok(()) };
         let cause =
             format!("{} would be {}, over the limit of {}", self.shown, byte_size(size as u64), byte_size(limit));
-        Err(Error::new(ErrorCode::TooLarge, cause, "Split it over several files"))
+        Err(Error::new(ErrorCode::TooLarge, cause, "Split it over several files").with_reason("max-file-bytes"))
     }
 
+    /// The error for a file that has changed since the model read it.
     pub fn stale(&self) -> Error {
         Error::new(
             ErrorCode::Stale,
@@ -37,6 +43,7 @@ impl Target {
         )
     }
 
+    /// The error for a binary file where text was to be changed.
     pub fn binary(&self) -> Error {
         let cause = format!("{} is a binary file, and text would damage it", self.shown);
         Error::new(ErrorCode::Binary, cause, "Use a program that knows its format, or delete it first")

@@ -1,38 +1,50 @@
-use super::{Chunk, FinalNewline, Operation, Role};
+//! Reads the text of a patch.
+
+use super::{Chunk, FinalNewline, LineRole, Operation};
 use haft_base::{Error, Result, quoted};
 
 const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
 const NO_NEWLINE: &str = "\\ No newline at end of file";
 
+/// Reads a patch into one operation for each file section. It touches no file. Any malformed patch is `invalid-input`,
+/// with the reason `malformed-patch`.
 pub fn parse(patch: &str) -> Result<Vec<Operation<'_>>> {
+    parse_operations(patch).map_err(|error| error.with_reason("malformed-patch"))
+}
+
+fn parse_operations(patch: &str) -> Result<Vec<Operation<'_>>> {
     let mut operations = Vec::new();
     let mut has_ended = false;
-    for (number, line) in body(patch)? {
-        let wrong = |expected: &str| {
+    for (number, line) in body_lines(patch)? {
+        let misplaced = |expected: &str| {
             Error::invalid_input(format!("Line {number} of the patch, {}, is out of place", quoted(line)), expected)
         };
-        // Inside an update a leading space marks context, so an indented header is none.
+        // Inside an update a leading space marks context, so an indented header is a line of context.
         let is_in_update = matches!(operations.last(), Some(Operation::Update { .. })) && !has_ended;
         let marker = if is_in_update { line.trim_end() } else { line.trim() };
         if marker == END || (has_ended && marker.is_empty()) {
             has_ended = true;
         } else if has_ended {
-            return Err(wrong("Send one patch, with one `*** End Patch`"));
-        } else if let Some(operation) = header(marker) {
+            return Err(misplaced("Send one patch, with one `*** End Patch`"));
+        } else if let Some(operation) = parse_header(marker) {
             operations.push(operation);
         } else {
             match operations.last_mut() {
-                Some(Operation::Update { move_to, chunks, .. }) => update_line(line, move_to, chunks).map_err(wrong)?,
+                Some(Operation::Update { move_to, chunks, .. }) => {
+                    parse_update_line(line, move_to, chunks).map_err(misplaced)?
+                }
                 Some(Operation::Add { content, .. }) if line.starts_with('+') => content.extend([&line[1..], "\n"]),
-                Some(Operation::Add { content, .. }) if marker == NO_NEWLINE => drop(content.pop()),
+                Some(Operation::Add { content, .. }) if marker == NO_NEWLINE => {
+                    content.pop();
+                }
                 Some(Operation::Add { .. }) => {
-                    return Err(wrong("Start every line of a new file with `+`, empty ones too"));
+                    return Err(misplaced("Start every line of a new file with `+`, empty ones too"));
                 }
                 None if marker.starts_with("*** Environment ID:") => {}
                 _ if marker.is_empty() => {}
                 _ => {
-                    return Err(wrong(
+                    return Err(misplaced(
                         "Start each file with `*** Add File: `, `*** Update File: ` or `*** Delete File: `",
                     ));
                 }
@@ -47,7 +59,7 @@ pub fn parse(patch: &str) -> Result<Vec<Operation<'_>>> {
 }
 
 /// The numbered lines between the first and last markers, outside any heredoc.
-fn body(patch: &str) -> Result<impl Iterator<Item = (usize, &str)>> {
+fn body_lines(patch: &str) -> Result<impl Iterator<Item = (usize, &str)>> {
     let mut lines: Vec<_> = patch.trim().split('\n').map(|line| line.trim_end_matches('\r')).zip(1..).collect();
     if let [(first, _), .., (last, _)] = lines[..]
         && matches!(first.trim_start_matches("apply_patch").trim(), "<<EOF" | "<<'EOF'" | "<<\"EOF\"")
@@ -68,7 +80,7 @@ fn body(patch: &str) -> Result<impl Iterator<Item = (usize, &str)>> {
     Ok(lines.into_iter().skip(1).map(|(line, number)| (number, line)))
 }
 
-fn header(line: &str) -> Option<Operation<'_>> {
+fn parse_header(line: &str) -> Option<Operation<'_>> {
     let (verb, path) = line.strip_prefix("*** ")?.split_once(" File: ")?;
     match verb {
         "Add" => Some(Operation::Add { path, content: String::new() }),
@@ -78,8 +90,8 @@ fn header(line: &str) -> Option<Operation<'_>> {
     }
 }
 
-/// Fails with what was expected instead.
-fn update_line<'a>(
+/// Adds one line of an update section to `move_to` or `chunks`. Fails with advice on what was expected there.
+fn parse_update_line<'a>(
     line: &'a str,
     move_to: &mut Option<&'a str>,
     chunks: &mut Vec<Chunk<'a>>,
@@ -93,11 +105,17 @@ fn update_line<'a>(
         if chunks.last().is_none_or(|chunk| !chunk.lines.is_empty()) {
             chunks.push(Chunk::default());
         }
-        chunks.last_mut().into_iter().for_each(|chunk| chunk.anchors.extend(marker.strip_prefix("@@ ")));
+        if let Some(anchor) = marker.strip_prefix("@@ ")
+            && let Some(chunk) = chunks.last_mut()
+        {
+            chunk.anchors.push(anchor);
+        }
         return Ok(());
     }
     if marker == "*** End of File" {
-        chunks.last_mut().into_iter().for_each(|chunk| chunk.is_at_end = true);
+        if let Some(chunk) = chunks.last_mut() {
+            chunk.is_at_end = true;
+        }
         return Ok(());
     }
     if chunks.is_empty() {
@@ -107,11 +125,11 @@ fn update_line<'a>(
     let role = match line.bytes().next() {
         _ if chunk.is_at_end && marker.is_empty() => return Ok(()),
         _ if chunk.is_at_end => return Err("After `*** End of File`, start a new chunk with `@@`"),
-        None | Some(b' ') => Role::Context,
-        Some(b'-') => Role::Removed,
-        Some(b'+') => Role::Added,
+        None | Some(b' ') => LineRole::Context,
+        Some(b'-') => LineRole::Removed,
+        Some(b'+') => LineRole::Added,
         Some(_) if marker == NO_NEWLINE => {
-            let is_about_old = matches!(chunk.lines.last(), Some((Role::Removed, _)));
+            let is_about_old = matches!(chunk.lines.last(), Some((LineRole::Removed, _)));
             chunk.final_newline = Some(if is_about_old { FinalNewline::Present } else { FinalNewline::Absent });
             return Ok(());
         }

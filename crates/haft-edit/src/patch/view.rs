@@ -14,15 +14,15 @@ use haft_base::text::{count_newlines, plain_punctuation};
 /// The distance between the offsets whose line numbers are stored.
 const BLOCK_BYTES: usize = 512;
 /// For fewer runs, a search for each is faster than an index.
-const FEWEST_INDEXED_RUNS: usize = 32;
+const MIN_INDEXED_RUNS: usize = 32;
 /// A longer run is indexed by its first lines.
 const MAX_KEY_LINES: usize = 32;
-/// An index is given up past one place for every eight bytes of the file, and never before this many.
-const MIN_PLACES: usize = 1 << 20;
+/// The index holds one start for every eight bytes of the file, or this many if that is more. Past that it is dropped.
+const MIN_INDEX_CAPACITY: usize = 1 << 20;
 
 /// What a comparison of lines overlooks. Each pass also overlooks what those before it do.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Pass {
+pub(crate) enum Pass {
     Exact,
     TrailingSpace,
     Indentation,
@@ -32,7 +32,7 @@ pub enum Pass {
 impl Pass {
     pub const ALL: [Self; 4] = [Self::Exact, Self::TrailingSpace, Self::Indentation, Self::Punctuation];
 
-    fn form(self, line: &str) -> Cow<'_, str> {
+    fn normalize(self, line: &str) -> Cow<'_, str> {
         match self {
             Self::Exact => line.into(),
             Self::TrailingSpace => line.trim_end().into(),
@@ -45,35 +45,36 @@ impl Pass {
     fn join<'a>(self, lines: impl Iterator<Item = &'a str>) -> String {
         let mut text = "\n".to_owned();
         for line in lines {
-            text.push_str(&self.form(line));
+            text.push_str(&self.normalize(line));
             text.push('\n');
         }
         text
     }
 }
 
-pub struct View {
+/// A file's lines as one pass compares them. In `text`, every line has a line break before it and after it.
+pub(crate) struct LineView {
     pass: Pass,
     pub text: String,
     /// The number of line breaks before each block of `text`, and last the number of all.
     breaks_before: Vec<usize>,
     /// The offsets at which each expected run may start, by the hash of its lines.
-    places: HashMap<u64, Vec<usize>>,
+    run_starts: HashMap<u64, Vec<usize>>,
 }
 
-impl View {
-    /// `terminated` ends with a line break. `expected` are the runs that will be searched for; others work too.
-    pub fn new(terminated: &str, pass: Pass, expected: &[Vec<&str>]) -> Self {
+impl LineView {
+    /// `file_text` ends with a line break. `expected` are the runs that will be searched for; others work too.
+    pub fn new(file_text: &str, pass: Pass, expected: &[Vec<&str>]) -> Self {
         let text = match pass {
-            Pass::Exact => ["\n", terminated].concat(),
-            _ => pass.join(terminated.split_terminator('\n')),
+            Pass::Exact => ["\n", file_text].concat(),
+            _ => pass.join(file_text.split_terminator('\n')),
         };
         let mut breaks_before = vec![0];
         for block in text.as_bytes().chunks(BLOCK_BYTES) {
             breaks_before.push(breaks_before[breaks_before.len() - 1] + count_newlines(block));
         }
-        let places = if expected.len() < FEWEST_INDEXED_RUNS { None } else { find_all(&text, pass, expected) };
-        Self { pass, text, breaks_before, places: places.unwrap_or_default() }
+        let run_starts = if expected.len() < MIN_INDEXED_RUNS { None } else { index_runs(&text, pass, expected) };
+        Self { pass, text, breaks_before, run_starts: run_starts.unwrap_or_default() }
     }
 
     pub fn line_count(&self) -> usize {
@@ -98,10 +99,10 @@ impl View {
     pub fn find(&self, run: &[&str], from: usize) -> Option<usize> {
         let needle = self.pass.join(run.iter().copied());
         let from = self.break_before(from);
-        let found = match prefix_hashes(&needle).last().and_then(|hash| self.places.get(&hash)) {
-            Some(places) => {
-                let ahead = &places[places.partition_point(|&place| place < from)..];
-                *ahead.iter().find(|&&place| self.text[place..].starts_with(&needle))?
+        let found = match prefix_hashes(&needle).last().and_then(|hash| self.run_starts.get(&hash)) {
+            Some(run_starts) => {
+                let ahead = &run_starts[run_starts.partition_point(|&start| start < from)..];
+                *ahead.iter().find(|&&start| self.text[start..].starts_with(&needle))?
             }
             None => from + memmem::find(&self.text.as_bytes()[from..], needle.as_bytes())?,
         };
@@ -117,25 +118,26 @@ fn prefix_hashes(text: &str) -> impl Iterator<Item = u64> {
     })
 }
 
-/// Finds all the runs in one pass over the text. `None` if they are everywhere, and so are quickly found without.
-fn find_all(text: &str, pass: Pass, runs: &[Vec<&str>]) -> Option<HashMap<u64, Vec<usize>>> {
+/// Finds all the runs in one pass over the text. Returns `None` if they occur so often that a plain search finds one
+/// quickly.
+fn index_runs(text: &str, pass: Pass, runs: &[Vec<&str>]) -> Option<HashMap<u64, Vec<usize>>> {
     let mut prefixes = HashSet::default();
-    let mut places = HashMap::<u64, Vec<usize>>::default();
+    let mut run_starts = HashMap::<u64, Vec<usize>>::default();
     for run in runs {
         let hashes: Vec<_> = prefix_hashes(&pass.join(run.iter().copied())).collect();
-        places.extend(hashes.last().map(|&whole| (whole, Vec::new())));
+        run_starts.extend(hashes.last().map(|&whole| (whole, Vec::new())));
         prefixes.extend(hashes);
     }
-    let mut room = MIN_PLACES.max(text.len() / 8);
+    let mut capacity_left = MIN_INDEX_CAPACITY.max(text.len() / 8);
     for offset in memchr_iter(b'\n', text.as_bytes()) {
         for hash in prefix_hashes(&text[offset..]).take_while(|hash| prefixes.contains(hash)) {
-            if let Some(places) = places.get_mut(&hash) {
-                room = room.checked_sub(1)?;
-                places.push(offset);
+            if let Some(run_starts) = run_starts.get_mut(&hash) {
+                capacity_left = capacity_left.checked_sub(1)?;
+                run_starts.push(offset);
             }
         }
     }
-    Some(places)
+    Some(run_starts)
 }
 
 #[cfg(test)]
@@ -149,13 +151,14 @@ mod tests {
         let text = lines.join("\n") + "\n";
         let runs: Vec<_> = (0..100).map(|index| lines[index * 29..][..1 + index % 40].to_vec()).collect();
         for pass in Pass::ALL {
-            let view = View::new(&text, pass, &runs);
-            assert!(!view.places.is_empty());
+            let view = LineView::new(&text, pass, &runs);
+            assert!(!view.run_starts.is_empty());
             assert_eq!(view.line_count(), lines.len());
             for (run, from) in runs.iter().flat_map(|run| [0, 1_000, 2_999, 3_000].map(|from| (run, from))) {
                 let fits = |start: &usize| {
                     let found = lines.get(*start..*start + run.len());
-                    found.is_some_and(|found| found.iter().zip(run).all(|(a, b)| pass.form(a) == pass.form(b)))
+                    found
+                        .is_some_and(|found| found.iter().zip(run).all(|(a, b)| pass.normalize(a) == pass.normalize(b)))
                 };
                 assert_eq!(view.find(run, from), (from..lines.len()).find(fits));
             }

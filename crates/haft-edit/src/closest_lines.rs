@@ -2,15 +2,15 @@
 
 use std::fmt::Write;
 
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 
 const MAX_SHOWN_LINES: usize = 40;
 const MAX_LINE_CHARS: usize = 300;
 /// The share of the wanted text's trigrams that lines must have to be worth showing.
-const LEAST_SHARE: f64 = 0.4;
+const MIN_SHARED_FRACTION: f64 = 0.4;
 
 /// Numbered as `read` numbers them, or empty if nothing is close. Takes time in proportion to the two texts.
-pub fn closest_lines(text: &str, wanted: &str) -> String {
+pub(crate) fn closest_lines(text: &str, wanted: &str) -> String {
     let wanted: Vec<_> = wanted.trim_matches('\n').split('\n').collect();
     let Some(first) = best_window(text, &wanted) else { return String::new() };
     let lines: Vec<_> = text.lines().skip(first).take(wanted.len()).collect();
@@ -24,40 +24,53 @@ pub fn closest_lines(text: &str, wanted: &str) -> String {
     for (at, line) in lines.iter().enumerate().skip(skipped).take(MAX_SHOWN_LINES) {
         let focus =
             wanted[at].split_whitespace().filter_map(|word| Some((word.len(), line.find(word)?))).take(20).max();
-        let _ = write!(shown, "\n{}\t{}", first + at + 1, window(line, focus.map_or(0, |(_, at)| at), MAX_LINE_CHARS));
+        let _ = write!(
+            shown,
+            "\n{}\t{}",
+            first + at + 1,
+            excerpt_around(line, focus.map_or(0, |(_, at)| at), MAX_LINE_CHARS)
+        );
     }
     shown
 }
 
 /// Slides a window of as many lines as are wanted over the text, counting the trigrams that the two share.
 fn best_window(text: &str, wanted: &[&str]) -> Option<usize> {
-    let mut lacking = vec![0_i32; 1 << 16];
+    let mut unmatched_counts = vec![0_i32; 1 << 16];
     let mut total = 0;
-    for gram in wanted.iter().flat_map(|line| trigrams(line)) {
-        lacking[gram] += 1;
+    for trigram in wanted.iter().flat_map(|line| trigrams(line)) {
+        unmatched_counts[trigram] += 1;
         total += 1;
     }
-    let (mut shared, mut size) = (0_i64, 0_i64);
-    let mut best = (i64::MIN, 0);
-    let mut leaving = text.lines();
+    let mut shared = 0_i64;
+    let mut window_trigrams = 0_i64;
+    let mut best_score = i64::MIN;
+    let mut best_start = None;
+    let mut lines_leaving_window = text.lines();
     for (index, line) in text.lines().enumerate() {
-        for gram in trigrams(line) {
-            shared += i64::from(lacking[gram] > 0);
-            lacking[gram] -= 1;
-            size += 1;
+        for trigram in trigrams(line) {
+            shared += i64::from(unmatched_counts[trigram] > 0);
+            unmatched_counts[trigram] -= 1;
+            window_trigrams += 1;
         }
-        for gram in (index >= wanted.len()).then(|| leaving.next()).flatten().into_iter().flat_map(trigrams) {
-            lacking[gram] += 1;
-            shared -= i64::from(lacking[gram] > 0);
-            size -= 1;
+        if index >= wanted.len()
+            && let Some(leaving) = lines_leaving_window.next()
+        {
+            for trigram in trigrams(leaving) {
+                unmatched_counts[trigram] += 1;
+                shared -= i64::from(unmatched_counts[trigram] > 0);
+                window_trigrams -= 1;
+            }
         }
-        // What else the lines hold counts a little against them, and only up to a point: the text may be part of a line.
-        let score = shared * 8 - (size - shared).min(total * 2);
-        if score > best.0 && shared as f64 >= total as f64 * LEAST_SHARE && shared > 0 {
-            best = (score, (index + 1).saturating_sub(wanted.len()));
+        // Other trigrams in the window lower its score a little. The penalty is capped, because the wanted text may be
+        // only part of a long line.
+        let score = shared * 8 - (window_trigrams - shared).min(total * 2);
+        if score > best_score && shared as f64 >= total as f64 * MIN_SHARED_FRACTION && shared > 0 {
+            best_score = score;
+            best_start = Some((index + 1).saturating_sub(wanted.len()));
         }
     }
-    (best.0 > i64::MIN).then_some(best.1)
+    best_start
 }
 
 /// A hash of each byte with the two before it, blanks aside.
