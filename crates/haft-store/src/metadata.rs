@@ -9,28 +9,29 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use haft_base::regex;
-use haft_base::text::parse_leniently;
+use haft_base::text::parse_json_lossy;
 
 /// A result that holds the metadata must still be within the 128 levels that JSON parsers take.
 const MAX_DEPTH: usize = 120;
 
 /// A JSON object. One that was read has no white space between its tokens, and only whole characters in its strings.
 #[derive(Clone, Serialize)]
-pub struct Metadata(Box<RawValue>);
+pub struct TaskMetadata(Box<RawValue>);
 
-impl Metadata {
-    /// Spread over lines, for a field whose own line starts with `indent`.
-    pub fn laid_out(fields: &Map<String, Value>, indent: &str) -> Self {
+impl TaskMetadata {
+    /// The fields on lines of their own, as the value of a field whose line starts with `indent`.
+    pub(crate) fn indented(fields: &Map<String, Value>, indent: &str) -> Self {
         let text = serde_json::to_string_pretty(fields).expect("its keys are strings");
         Self(RawValue::from_string(text.replace('\n', &format!("\n{indent}"))).expect("it is still JSON"))
     }
 
+    /// The object as JSON text.
     pub fn as_json(&self) -> &str {
         self.0.get()
     }
 }
 
-impl<'de> Deserialize<'de> for Metadata {
+impl<'de> Deserialize<'de> for TaskMetadata {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
         if !raw.get().starts_with('{') {
@@ -40,7 +41,8 @@ impl<'de> Deserialize<'de> for Metadata {
     }
 }
 
-/// `json` must be valid.
+/// Removes white space and mends broken surrogate pairs, without parsing. Fails for a depth or a number that a parser
+/// would refuse. `json` must be valid.
 fn compact(json: &str) -> serde_json::Result<String> {
     // A string, a bracket, white space, or a number that may be too large for a parser.
     static TOKEN: LazyLock<Regex> =
@@ -54,12 +56,14 @@ fn compact(json: &str) -> serde_json::Result<String> {
         let token = token.as_str();
         match token.as_bytes()[0] {
             b'"' if token.contains("\\u") => {
-                compact.push_str(&serde_json::to_string(&parse_leniently::<String>(token)?)?);
+                compact.push_str(&serde_json::to_string(&parse_json_lossy::<String>(token)?)?);
                 continue;
             }
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth -= 1,
-            b'0'..=b'9' => drop(serde_json::from_str::<f64>(token)?),
+            b'0'..=b'9' => {
+                serde_json::from_str::<f64>(token)?;
+            }
             _ => {}
         }
         if depth > MAX_DEPTH {

@@ -9,9 +9,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 #[derive(Clone, Default)]
-pub struct Object(Vec<(String, Box<RawValue>)>);
+pub(crate) struct RawObject(Vec<(String, Box<RawValue>)>);
 
-impl Object {
+impl RawObject {
+    /// The exact text of a field's value. Of two fields with one name, the last counts.
     pub fn raw(&self, name: &str) -> Option<&str> {
         self.0.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.get())
     }
@@ -20,20 +21,23 @@ impl Object {
         self.0.is_empty()
     }
 
-    /// `indent` is that of the field's own line.
+    /// Sets a field, in its old position if it has one. `indent` is that of the field's own line.
     pub fn set(&mut self, name: &str, value: &impl Serialize, indent: &str) {
         let text = serde_json::to_string_pretty(value).expect("its keys are strings");
-        let value = RawValue::from_string(text.replace('\n', &format!("\n{indent}"))).expect("it is still JSON");
-        match self.0.iter_mut().rfind(|(known, _)| known == name) {
-            Some((_, slot)) => *slot = value,
-            None => self.0.push((name.into(), value)),
-        }
+        self.set_text(name, text.replace('\n', &format!("\n{indent}")));
     }
 
+    /// Like [`Self::set`], but the fields of `object` keep their exact text.
     pub fn set_object(&mut self, name: &str, object: &Self, indent: &str) {
-        self.set(name, &(), indent);
-        let slot = self.0.iter_mut().rfind(|(known, _)| known == name).expect("it was just set");
-        slot.1 = RawValue::from_string(object.to_text(indent)).expect("it is JSON");
+        self.set_text(name, object.to_text(indent));
+    }
+
+    fn set_text(&mut self, name: &str, json: String) {
+        let value = RawValue::from_string(json).expect("the callers pass JSON");
+        match self.0.iter_mut().rfind(|(known, _)| known == name) {
+            Some((_, old_value)) => *old_value = value,
+            None => self.0.push((name.into(), value)),
+        }
     }
 
     pub fn remove(&mut self, name: &str) {
@@ -49,18 +53,22 @@ impl Object {
     }
 }
 
-impl<'de> Deserialize<'de> for Object {
+impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Fields;
         impl<'de> Visitor<'de> for Fields {
-            type Value = Object;
+            type Value = RawObject;
 
             fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str("an object")
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Object)
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<RawObject, A::Error> {
+                let mut fields = Vec::new();
+                while let Some(field) = map.next_entry()? {
+                    fields.push(field);
+                }
+                Ok(RawObject(fields))
             }
         }
         deserializer.deserialize_map(Fields)
