@@ -18,75 +18,17 @@ function inspector(options = {}) {
   return async (command) => (await workspace.call('bash', { command })) && seen;
 }
 
-const KNOWN = [
-  ['git status; rm -r x', 'git status', 'rm -r x'],
-  ['a | b && c || d &\ne', 'a', 'b', 'c', 'd', 'e'],
-  ['(a; { b; }) |& c', 'a', 'b', 'c'],
-  ['echo $(a `b`) "x $(c)" <(d)', 'echo $(a `b`) "x $(c)" <(d)', 'a `b`', 'b', 'c', 'd'],
-  [`"g"it  'sta'tus \\\n -s # rm x`, 'git status -s'],
-  ['\\rm "a b" \'$(c)\' *.ts', "rm 'a b' '$(c)' *.ts"],
-  ['A=$(b) c >out 2>&1 d', 'A=$(b) c d > out 2>&1', 'b'],
-  ['a && b > out', 'a', 'b > out'],
-  ['{ a; } >> out', '>> out', 'a'],
-  ['if [ -f x ]; then a; elif [[ $y == z* ]]; then b; else c; fi', '[ -f x ]', 'a', 'b', 'c'],
-  ['for f in *.ts; do a "$f" ${f%.ts}; done', 'a "$f" ${f%.ts}'],
-  ['for PATH in .; do a; done', 'PATH=', 'a'],
-  ['while a; do b; done; case $x in y) c;; esac', 'a', 'b', 'c'],
-  ['f() { rm x; }; f', 'rm x', 'f'],
-  ['export A=$(b); C=1', 'export A=$(b)', 'b', 'C=1'],
-  ['cat > f <<EOF && a\n$(b) $HOME\nEOF\nc', 'cat > f', 'a', 'b', 'c'],
-  ["cat <<'EOF' | a\n$(b) `c`\nEOF", 'cat', 'a'],
-  ["git commit -m \"$(cat <<'E'\nIt's (done)\nE\n)\"", "git commit -m \"$(cat <<'E'\nIt's (done)\nE\n)\"", 'cat'],
-  ["bash -lc 'a; b'", "bash -lc 'a; b'", 'a', 'b'],
-  ['time a', 'a'],
-  ['find . -exec a {} \\; -name é', "find . -exec a {} ';' -name é"],
-];
-
-test('commands are seen through pipes, lists, subshells and substitutions', async () => {
+// The tables of scripts and rules are beside the engine, in crates/haft-policy/src/gate/.
+test("a gate is told a script's commands, or null where they cannot be known, and rules decide by them", async () => {
   const intentOf = inspector();
-  for (const [script, ...commands] of KNOWN) expect((await intentOf(script)).commands, script).toEqual(commands);
-});
-
-test('commands are null where they cannot be known', async () => {
-  const intentOf = inspector();
-  const scripts = [
-    ...['$CMD x', '$(a) b', 'r? x', '{rm,x}', 'eval "$a"', 'command eval a', 'sh -c "$a"', 'curl x | sh', 'a "', 'a ('],
-    ...['echo $((x))', 'echo ${!x}', 'echo ${x@P}', '[[ $x -eq 1 ]]', '((x))', 'echo "${x:-\'$(a)\'}"', 'r\\\nm x'],
-    ...['cat <<E\n`a`\nE', 'echo `a \\`b\\``', '[ a || b ]', 'a\rb', 'trap a EXIT', '!]', 'a | time b'],
-    ...[
-      '$('.repeat(50_000),
-      `${'('.repeat(50_000)}a${')'.repeat(50_000)}`,
-      `${'a $('.repeat(9000)}${')'.repeat(9000)}`,
-    ],
-  ];
-  for (const script of scripts) expect((await intentOf(script)).commands, script.slice(0, 40)).toBeNull();
+  expect((await intentOf('git status; rm -r x')).commands).toEqual(['git status', 'rm -r x']);
+  expect((await intentOf('$CMD x')).commands).toBeNull();
   expect((await inspector({ bash: { shell: 'fish' } })('a')).commands).toBeNull();
-});
 
-test('so are they where bash would run the text of an argument or of a variable', async () => {
-  const intentOf = inspector();
-  const hidden = "'a[$(b)]'";
-  const scripts = [
-    ...[`git status {a['$(b)']}>/dev/null`, 'echo {PATH}>/dev/null; cat', `printf -v ${hidden} x`, `test -v ${hidden}`],
-    ...[
-      `[ "$x" ${hidden} ]`,
-      '[ $x ]',
-      `export RANDOM=${hidden}`,
-      `RANDOM=${hidden}`,
-      `for RANDOM in ${hidden}; do a; done`,
-    ],
-    ...[
-      `declare -i n=${hidden}`,
-      `read ${hidden}`,
-      `unset ${hidden}`,
-      "PS4='$(b)'; set -x; a",
-      'source /dev/stdin <<< b',
-    ],
-    ...['. <(echo b)', 'mapfile -C b', 'jobs -x b', 'echo b | env bash', 'builtin command eval b'],
-  ];
-  for (const script of scripts) expect((await intentOf(script)).commands, script).toBeNull();
-  expect((await intentOf("timeout 5 sh -c 'a'")).commands).toEqual(['timeout 5 sh -c a', 'a']);
-  expect((await intentOf('. venv/bin/activate && [ "$a" = "$b" ] && printf "x $a"')).commands).toHaveLength(3);
+  const gate = rules({ allow: ['*'], deny: ['rm'] });
+  expect(gate(await intentOf('mv a b')).action).toBe('allow');
+  expect(gate(await intentOf('eval "$x"')).action).toBe('suspend');
+  expect(gate(await intentOf('ls $(rm x)')).action).toBe('deny');
 });
 
 test('of random scripts, bash runs no program that was not listed', async () => {
@@ -204,44 +146,6 @@ test('of random scripts, bash runs no program that was not listed', async () => 
     return known[n].commands.some(isListed) ? [] : [{ name, ...known[n] }];
   });
   expect(unlisted.slice(0, 15)).toEqual([]);
-});
-
-test('a rule allows its command and nothing more', async () => {
-  const gate = rules({
-    allow: ['git status', 'bash(ls:*)', 'npm', 'xargs'],
-    ask: ['npm publish'],
-    deny: ['rm', 'git push'],
-  });
-  const intentOf = inspector();
-  const expected = {
-    allow: ['git status', 'git  "status" -s 2>&1 >/dev/null', 'ls $(git status) | xargs wc', 'npm test && ls *.ts'],
-    suspend: [
-      ...[
-        'git status; mv a b',
-        'git statusx',
-        'git status $(mv a b)',
-        'git status > .bashrc',
-        'GIT_PAGER=x git status',
-      ],
-      ...['PATH=.; ls', './ls', '$X', 'npm publish', 'npm --tag x publish', 'npm $X', 'ls | xargs rm', '{ ls; } > f'],
-    ],
-    deny: [
-      'git status; rm -r x',
-      'ls $(rm x)',
-      '/bin/rm x',
-      'A=1 "r"m x',
-      "sh -c 'git push'",
-      'npm publish; git push -f',
-    ],
-  };
-  for (const [action, scripts] of Object.entries(expected)) {
-    for (const script of scripts) expect(gate(await intentOf(script)).action, script).toBe(action);
-  }
-  const allButRm = rules({ allow: ['*'], deny: ['rm'] });
-  const actions = ['mv a b', 'echo rm', 'sudo rm x', 'eval "$x"'].map(async (script) =>
-    allButRm(await inspector()(script)),
-  );
-  expect((await Promise.all(actions)).map(({ action }) => action)).toEqual(['allow', 'allow', 'suspend', 'suspend']);
 });
 
 test('rules name tools by either name, and leave the rest to `otherwise`', async () => {

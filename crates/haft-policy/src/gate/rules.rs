@@ -1,11 +1,11 @@
-//! A gate made of three lists.
+//! The gate that comes with Haft: lists of what to allow, ask about and deny.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Intent;
 use super::command::{Command, Redirection, Word};
-use super::programs::{base_name, is_runner};
+use super::programs::{base_name, possible_programs};
 use super::script::parse;
 use haft_base::quoted;
 
@@ -33,83 +33,121 @@ enum Verdict {
     Deny,
 }
 
-#[derive(Serialize)]
+/// A gate's answer for one call.
+#[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
 pub enum Decision {
+    /// The call runs.
     Allow,
-    Suspend { reason: String },
-    Deny { reason: String },
+    /// The call waits for approval.
+    Suspend {
+        /// Why, as a phrase for whoever approves.
+        reason: String,
+    },
+    /// The call does not run.
+    Deny {
+        /// Why, as a phrase for the model.
+        reason: String,
+    },
 }
 
-pub struct Rules {
+/// [`RuleOptions`], parsed and ready to decide calls.
+pub struct GateRules {
     allow: Vec<Rule>,
     ask: Vec<Rule>,
     deny: Vec<Rule>,
     otherwise: Option<Verdict>,
 }
 
+/// One entry of a list. A single word can name both a tool and a program.
 struct Rule {
+    /// The entry as the user wrote it.
     entry: String,
-    /// The start of the commands that it covers, if any. One word may be a tool's name as well.
-    words: Vec<String>,
+    /// The first words of the commands that the rule covers. Empty if it covers no command.
+    prefix: Vec<String>,
 }
 
-impl Rules {
-    /// Fails with a message that names the wrong entry.
+impl GateRules {
+    /// Parses the lists. `tools` are Haft's own names for its tools. The error names the wrong entry and its list.
     pub fn new(options: RuleOptions, tools: &[&str]) -> Result<Self, String> {
-        let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
-        let list = |name: &str, entries: Vec<String>| {
-            let rule = |entry: String| match Rule::words(&entry) {
-                _ if !tools.contains(&&*entry) && tools.iter().any(|tool| letters(tool) == letters(&entry)) => {
-                    Err(format!("`{name}` cannot use {entry:?}: tools are spelled like \"multi_edit\""))
-                }
-                // Allowing the tool `grep` must not allow the program. Refusing it may as well refuse both.
-                Some(_) if name == "allow" && tools.contains(&&*entry) => Ok(Rule { entry, words: Vec::new() }),
-                Some(words) => Ok(Rule { entry, words }),
-                None => Err(format!("`{name}` cannot use {entry:?}: it is no tool, and not the start of one command")),
-            };
-            entries.into_iter().map(rule).collect::<Result<Vec<_>, _>>()
+        let parse_list = |list: &str, entries: Vec<String>| -> Result<Vec<Rule>, String> {
+            entries.into_iter().map(|entry| Rule::parse(list, entry, tools)).collect()
         };
-        let RuleOptions { allow, ask, deny, otherwise } = options;
-        Ok(Self { allow: list("allow", allow)?, ask: list("ask", ask)?, deny: list("deny", deny)?, otherwise })
+        let mut allow = parse_list("allow", options.allow)?;
+        // Allowing the tool `grep` must not allow the program `grep`. In the other lists, covering both is safe.
+        for rule in &mut allow {
+            if tools.contains(&rule.entry.as_str()) {
+                rule.prefix.clear();
+            }
+        }
+        let ask = parse_list("ask", options.ask)?;
+        let deny = parse_list("deny", options.deny)?;
+        Ok(Self { allow, ask, deny, otherwise: options.otherwise })
     }
 
+    /// Decides a call. `deny` wins over `ask`, and `ask` over `allow`.
+    ///
+    /// A script that only might run a command of `deny` or `ask`, as `xargs rm` might, is never allowed.
     pub fn decide(&self, intent: &Intent) -> Decision {
-        let first = |text: &String| parse(text)?.into_iter().next();
-        let commands: Option<Vec<_>> =
-            intent.commands.as_ref().and_then(Option::as_ref).and_then(|texts| texts.iter().map(first).collect());
-        let known = commands.as_deref().unwrap_or_default();
-        let is_unknown = commands.is_none() && [&intent.tool, &intent.tool_name].iter().any(|name| *name == "bash");
-        let hit = |rules: &[Rule]| {
-            let rule =
-                rules.iter().find(|rule| rule.names(intent) || known.iter().any(|command| rule.catches(command)));
-            rule.map(|rule| quoted(&rule.entry))
-        };
-        if let Some(entry) = hit(&self.deny) {
-            return Decision::Deny { reason: format!("the rule {entry} forbids it") };
+        let parsed = parse_commands(intent);
+        let has_unknown_commands = parsed.is_none() && (intent.tool == "bash" || intent.tool_name == "bash");
+        let commands = parsed.unwrap_or_default();
+
+        let applies = |rule: &&Rule| rule.names_tool(intent) || commands.iter().any(|command| rule.matches(command));
+        if let Some(rule) = self.deny.iter().find(applies) {
+            return Decision::Deny { reason: format!("the rule {} forbids it", quoted(&rule.entry)) };
         }
-        if let Some(entry) = hit(&self.ask) {
-            return Decision::Suspend { reason: format!("the rule {entry} asks first") };
+        if let Some(rule) = self.ask.iter().find(applies) {
+            return Decision::Suspend { reason: format!("the rule {} asks first", quoted(&rule.entry)) };
         }
 
-        let stranger = known.iter().find(|command| !self.allow.iter().any(|rule| rule.admits(command)));
-        let is_allowed = self.allow.iter().any(|rule| rule.names(intent)) || (!known.is_empty() && stranger.is_none());
+        let unlisted_command = commands.iter().find(|command| !self.allow.iter().any(|rule| rule.allows(command)));
+        let is_tool_allowed = self.allow.iter().any(|rule| rule.names_tool(intent));
+        let are_commands_allowed = !commands.is_empty() && unlisted_command.is_none();
         let otherwise = self.otherwise.unwrap_or(if intent.read_only { Verdict::Allow } else { Verdict::Ask });
-        let mut guards = self.deny.iter().chain(&self.ask).filter(|rule| !rule.words.is_empty());
-        let doubt = guards.find(|rule| is_unknown || known.iter().any(|command| rule.may_catch(command)));
-        let reason = match (doubt, stranger) {
-            (None, _) if is_allowed || otherwise == Verdict::Allow => return Decision::Allow,
-            _ if is_unknown => "the script's commands cannot be known before it runs".into(),
-            (Some(rule), _) => format!("it may run {}", quoted(&rule.entry)),
-            (None, Some(command)) => format!("no rule allows {}", quoted(&command.to_string())),
-            (None, None) => format!("no rule allows {}", intent.tool_name),
+        let mut restrictions = self.deny.iter().chain(&self.ask).filter(|rule| !rule.prefix.is_empty());
+        let possible_restriction =
+            restrictions.find(|rule| has_unknown_commands || commands.iter().any(|command| rule.may_match(command)));
+        if possible_restriction.is_none() && (is_tool_allowed || are_commands_allowed || otherwise == Verdict::Allow) {
+            return Decision::Allow;
+        }
+
+        let reason = if has_unknown_commands {
+            "the script's commands cannot be known before it runs".to_owned()
+        } else if let Some(rule) = possible_restriction {
+            format!("it may run {}", quoted(&rule.entry))
+        } else if let Some(command) = unlisted_command {
+            format!("no rule allows {}", quoted(&command.to_string()))
+        } else {
+            format!("no rule allows {}", intent.tool_name)
         };
         if otherwise == Verdict::Deny { Decision::Deny { reason } } else { Decision::Suspend { reason } }
     }
 }
 
+/// Turns the intent's commands from text back into words. `None` if there is no script, or a command is unknown.
+fn parse_commands(intent: &Intent) -> Option<Vec<Command>> {
+    let Some(Some(texts)) = &intent.commands else { return None };
+    // The commands nested in one are in the list too, so only the outermost is taken from each text.
+    texts.iter().map(|text| parse(text).ok()?.into_iter().next()).collect()
+}
+
 impl Rule {
-    fn words(entry: &str) -> Option<Vec<String>> {
+    /// `list` is the name of the option that holds `entry`, for the error.
+    fn parse(list: &str, entry: String, tools: &[&str]) -> Result<Self, String> {
+        let normalize = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+        let resembles_tool = tools.iter().any(|tool| normalize(tool) == normalize(&entry));
+        if resembles_tool && !tools.contains(&entry.as_str()) {
+            return Err(format!("`{list}` cannot use {entry:?}: tools are spelled like \"multi_edit\""));
+        }
+        match Self::parse_prefix(&entry) {
+            Some(prefix) => Ok(Self { entry, prefix }),
+            None => Err(format!("`{list}` cannot use {entry:?}: it is no tool, and not the start of one command")),
+        }
+    }
+
+    /// The words of `git status`, `git status *`, or `bash(git status:*)`. `None` unless they are all plain words.
+    fn parse_prefix(entry: &str) -> Option<Vec<String>> {
         match entry {
             "*" => return Some(Vec::new()),
             "[" => return Some(vec![entry.into()]),
@@ -117,49 +155,53 @@ impl Rule {
         }
         let text = entry.strip_prefix("bash(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(entry);
         let text = text.strip_suffix(" *").or(text.strip_suffix(":*")).unwrap_or(text);
-        // As arguments, even `eval` and `sh` are plain words.
-        let [Command { words, redirections, .. }] = &parse(&format!("true {text}"))?[..] else { return None };
-        let words = words[1..].iter().map(|word| word.literal().map(str::to_owned)).collect::<Option<Vec<_>>>();
-        words.filter(|words| !words.is_empty() && redirections.is_empty())
+        // As arguments of `true`, even `eval` and `sh` are plain words.
+        let commands = parse(&format!("true {text}")).ok()?;
+        let [command] = commands.as_slice() else { return None };
+        let words = &command.words[1..];
+        if words.is_empty() || !command.redirections.is_empty() {
+            return None;
+        }
+        words.iter().map(|word| word.literal().map(str::to_owned)).collect()
     }
 
-    fn names(&self, intent: &Intent) -> bool {
+    fn names_tool(&self, intent: &Intent) -> bool {
         self.entry == "*" || self.entry == intent.tool || self.entry == intent.tool_name
     }
 
-    /// For allowing: the command is this one and nothing more, since a variable or a redirection can make it anything.
-    fn admits(&self, command: &Command) -> bool {
-        let assignments = command.assignments.iter().map(|assignment| Some(assignment.as_str()));
+    /// The strict test, for `allow`: the command starts with exactly the prefix, and writes no file.
+    ///
+    /// Assignments count as words, because a variable such as `GIT_PAGER` can make a command do anything.
+    fn allows(&self, command: &Command) -> bool {
+        let assignments = command.assignments.iter().map(String::as_str).map(Some);
         let mut words = assignments.chain(command.words.iter().map(Word::literal));
-        !self.words.is_empty()
-            && self.words.iter().all(|word| words.next() == Some(Some(word)))
+        !self.prefix.is_empty()
+            && self.prefix.iter().all(|expected| words.next().flatten() == Some(expected.as_str()))
             && !command.redirections.iter().any(Redirection::writes_a_file)
     }
 
-    /// For refusing: the command is this one, from whatever folder and with whatever variables.
-    fn catches(&self, command: &Command) -> bool {
+    /// The wider test, for `ask` and `deny`: it ignores the program's folder, assignments and redirections.
+    fn matches(&self, command: &Command) -> bool {
+        let Some((program, arguments)) = self.prefix.split_first() else { return false };
         let mut words = command.words.iter().map(Word::literal);
-        self.words.split_first().is_some_and(|(program, arguments)| {
-            words.next().flatten().is_some_and(|name| base_name(name) == base_name(program))
-                && arguments.iter().all(|argument| words.next() == Some(Some(argument)))
-        })
+        words.next().flatten().is_some_and(|name| base_name(name) == base_name(program))
+            && arguments.iter().all(|expected| words.next().flatten() == Some(expected.as_str()))
     }
 
-    /// Whether it could be: through a program that runs others, as in `xargs rm`; with words between, as in
-    /// `git -C app push`; or once a word is expanded.
-    fn may_catch(&self, command: &Command) -> bool {
-        let Some((program, arguments)) = self.words.split_first() else { return false };
-        let name = command.words.first().and_then(Word::literal).unwrap_or_default();
-        let reach = if is_runner(name) { command.words.len() } else { 1 };
+    /// Whether the command could turn out to match: through a program that runs others, as in `xargs rm`; with words
+    /// in between, as in `git -C app push`; or once a word is expanded, as in `git $X`.
+    fn may_match(&self, command: &Command) -> bool {
+        let Some((program, arguments)) = self.prefix.split_first() else { return false };
         let has_program =
             |word: &str| word.split([' ', ';', '|', '&', '(', '\n']).any(|part| base_name(part) == base_name(program));
-        let Some(at) = command.words.iter().take(reach).position(|word| word.literal().is_none_or(has_program)) else {
-            return false;
-        };
-        let rest = &command.words[at..];
-        let has = |argument: &String| {
-            rest.iter().any(|word| word.literal().is_none_or(|word| word.split(' ').any(|part| part == argument)))
-        };
-        arguments.iter().all(has)
+        let may_be_program = |word: &Word| word.literal().is_none_or(has_program);
+        let Some(start) = possible_programs(&command.words).iter().position(may_be_program) else { return false };
+        arguments.iter().all(|argument| {
+            let has_argument = |word: &str| word.split(' ').any(|part| part == argument);
+            command.words[start..].iter().any(|word| word.literal().is_none_or(has_argument))
+        })
     }
 }
+
+#[cfg(test)]
+mod tests;

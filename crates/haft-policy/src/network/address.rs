@@ -1,12 +1,15 @@
+//! Tells public IP addresses from private ones, and from those of cloud metadata services.
+
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-/// IANA's special-purpose IPv4 blocks that are not reachable across the internet, with multicast and the reserve.
+/// The IPv4 blocks that are not public, each with its prefix length: IANA's special-purpose blocks, multicast and the
+/// reserved range.
 const SPECIAL_V4: [([u8; 4], u32); 16] = [
     ([0, 0, 0, 0], 8),
     ([10, 0, 0, 0], 8),
     ([100, 64, 0, 0], 10),
     ([127, 0, 0, 0], 8),
-    // Not one of those, but where Azure serves each machine its own settings.
+    // IANA does not list this address, but Azure serves each machine's own settings there.
     ([168, 63, 129, 16], 32),
     ([169, 254, 0, 0], 16),
     ([172, 16, 0, 0], 12),
@@ -23,11 +26,11 @@ const SPECIAL_V4: [([u8; 4], u32); 16] = [
 
 /// The metadata services of Alibaba, Azure and Oracle that are not link-local.
 const METADATA_V4: [[u8; 4]; 3] = [[100, 100, 100, 200], [168, 63, 129, 16], [192, 0, 0, 192]];
-/// The first 32 bits of those of Amazon, Google and Oracle.
+/// The first 32 bits of the IPv6 metadata addresses of Amazon, Google and Oracle.
 const METADATA_V6: [[u16; 2]; 3] = [[0xfd00, 0xec2], [0xfd20, 0xce], [0xfd00, 0xc1]];
 
 /// Whether `address` belongs to the public internet, and not to this machine, its network or a cloud's services.
-pub fn is_public(address: IpAddr) -> bool {
+pub(super) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => is_public_v4(address),
         IpAddr::V6(address) => is_public_v6(address),
@@ -35,7 +38,7 @@ pub fn is_public(address: IpAddr) -> bool {
 }
 
 /// Whether `address` is link-local, or another at which a cloud hands out the machine's settings and credentials.
-pub fn is_link_local_or_metadata(address: IpAddr) -> bool {
+pub(super) fn is_link_local_or_metadata(address: IpAddr) -> bool {
     let is_v4 = |address: Ipv4Addr| address.is_link_local() || METADATA_V4.contains(&address.octets());
     match address.to_canonical() {
         IpAddr::V4(address) => is_v4(address),
@@ -43,13 +46,13 @@ pub fn is_link_local_or_metadata(address: IpAddr) -> bool {
             let [first, second, ..] = address.segments();
             address.is_unicast_link_local()
                 || METADATA_V6.contains(&[first, second])
-                || carried_v4(address).is_some_and(is_v4)
+                || embedded_v4(address).is_some_and(is_v4)
         }
     }
 }
 
-/// NAT64 and 6to4 lead to the IPv4 address inside them.
-fn carried_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
+/// The IPv4 address that a NAT64 or 6to4 address leads to.
+fn embedded_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     match address.segments() {
         [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
             Some(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)))
@@ -63,11 +66,11 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
 }
 
 fn is_public_v6(address: Ipv6Addr) -> bool {
-    if let Some(carried) = carried_v4(address) {
+    if let Some(carried) = embedded_v4(address) {
         return is_public_v4(carried);
     }
     match address.segments() {
-        // Protocol assignments, Teredo among them, and documentation.
+        // These blocks are for protocols such as Teredo, and for documentation.
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
     }

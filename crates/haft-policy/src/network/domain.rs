@@ -1,16 +1,21 @@
+//! Hosts, and the entries of `allowedDomains` and `deniedDomains` that match them.
+
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroU16;
 use std::str::FromStr;
 
-/// A host in one spelling: a name in lower case with no final dot, or an address with IPv4 unwrapped.
+/// A host in canonical form, so that two spellings of one host are equal. Make one with `parse`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Host {
+    /// A DNS name, in lower case and with no final dot.
     Name(String),
+    /// An IP address. An IPv4-mapped IPv6 address is stored as IPv4.
     Address(IpAddr),
 }
 
 impl Host {
+    /// Whether the host is `localhost`, a name below it, or a loopback address. No name is resolved.
     pub fn is_loopback(&self) -> bool {
         match self {
             Self::Name(name) => name == "localhost" || name.ends_with(".localhost"),
@@ -18,7 +23,7 @@ impl Host {
         }
     }
 
-    /// As `host:port`.
+    /// Formats the host as `host:port`, with brackets around an IPv6 address.
     pub fn with_port(&self, port: u16) -> String {
         match self {
             Self::Name(name) => format!("{name}:{port}"),
@@ -55,14 +60,15 @@ impl fmt::Display for Host {
     }
 }
 
+/// The host part of an entry in a list of domains or URLs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum DomainPattern {
+pub(super) enum DomainPattern {
     /// `*`
     Any,
     /// `example.com`, and none of its subdomains.
     Exact(Host),
     /// `*.example.com`: its subdomains at any depth, and not itself.
-    Below(String),
+    Subdomains(String),
 }
 
 impl DomainPattern {
@@ -71,7 +77,7 @@ impl DomainPattern {
         match self {
             Self::Any => false,
             Self::Exact(_) => true,
-            Self::Below(parent) => parent.contains('.'),
+            Self::Subdomains(parent) => parent.contains('.'),
         }
     }
 
@@ -79,8 +85,10 @@ impl DomainPattern {
         match (self, host) {
             (Self::Any, _) => true,
             (Self::Exact(exact), _) => exact == host,
-            (Self::Below(parent), Host::Name(name)) => name.strip_suffix(parent).is_some_and(|sub| sub.ends_with('.')),
-            (Self::Below(_), Host::Address(_)) => false,
+            (Self::Subdomains(parent), Host::Name(name)) => {
+                name.strip_suffix(parent).is_some_and(|sub| sub.ends_with('.'))
+            }
+            (Self::Subdomains(_), Host::Address(_)) => false,
         }
     }
 }
@@ -92,7 +100,7 @@ impl FromStr for DomainPattern {
         match source.strip_prefix("*.").map(str::parse) {
             None if source == "*" => Ok(Self::Any),
             None => source.parse().map(Self::Exact),
-            Some(Ok(Host::Name(parent))) => Ok(Self::Below(parent)),
+            Some(Ok(Host::Name(parent))) => Ok(Self::Subdomains(parent)),
             Some(Ok(Host::Address(_))) => Err("an address has no subdomains"),
             Some(Err(reason)) => Err(reason),
         }
@@ -104,24 +112,26 @@ impl fmt::Display for DomainPattern {
         match self {
             Self::Any => formatter.write_str("*"),
             Self::Exact(host) => host.fmt(formatter),
-            Self::Below(parent) => write!(formatter, "*.{parent}"),
+            Self::Subdomains(parent) => write!(formatter, "*.{parent}"),
         }
     }
 }
 
-/// An entry of a list of domains: a [`DomainPattern`], and perhaps `:port`.
+/// An entry of a list of domains: `example.com`, `*.example.com` or `*`, with an optional `:port`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostPattern {
     pub(super) domain: DomainPattern,
-    /// `None` is every port.
+    /// `None` matches every port.
     port: Option<NonZeroU16>,
 }
 
 impl HostPattern {
+    /// Whether the entry covers a connection to `host` on `port`.
     pub fn matches(&self, host: &Host, port: u16) -> bool {
         self.domain.matches(host) && self.port().is_none_or(|own| own == port)
     }
 
+    /// False for entries such as `*` and `*.com`, under which anyone can have a host.
     pub fn is_specific(&self) -> bool {
         self.domain.is_specific()
     }
@@ -130,7 +140,7 @@ impl HostPattern {
         self.port.map(NonZeroU16::get)
     }
 
-    /// The address that it names, if it does so for `port`.
+    /// The IP address that the entry names, if it names one and covers `port`.
     pub(super) fn address_on(&self, port: u16) -> Option<IpAddr> {
         match &self.domain {
             DomainPattern::Exact(host @ Host::Address(address)) if self.matches(host, port) => Some(*address),

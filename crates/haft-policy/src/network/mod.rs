@@ -1,7 +1,8 @@
-//! Which hosts may be reached. These are rules only: whoever connects asks them first.
+//! Network rules: which hosts and addresses may be reached. The code that connects asks them first.
 //!
-//! [`Rules`] judge a host and a port before the name is resolved, since a query alone can carry data out. They answer
-//! with the [`AddressRules`] for whatever the name then resolves to.
+//! A connection is checked in two steps. [`NetworkRules`] check the host and the port before the name is resolved,
+//! because a DNS query alone can carry data out. They return [`AddressRules`], which then check the addresses that the
+//! name resolves to. Either step can fail with a [`Refusal`].
 
 mod address;
 mod domain;
@@ -9,33 +10,41 @@ mod rules;
 mod url_pattern;
 mod url_regex;
 
+pub use self::NetworkRules as Rules; // ALIAS
 pub use domain::{Host, HostPattern};
-pub use rules::{AddressRules, Refusal, Rules};
+pub use rules::{AddressRules, NetworkRules, Refusal};
 pub use url_pattern::UrlPattern;
 
 /// The `network` option.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Network {
+    /// `false`: nothing outside the workspace can be reached.
     #[default]
     Off,
     /// `true`: commands share the host's network, and the web tools reach any public host.
     Open,
     /// Any object: commands go through the proxy.
-    Filtered(Rules),
+    Filtered(NetworkRules),
 }
 
 impl Network {
-    /// The rules for the commands' proxy, if they need one.
-    pub fn filter(&self) -> Option<&Rules> {
+    /// The rules for the commands' proxy. `None` if commands need no proxy.
+    pub fn proxy_rules(&self) -> Option<&NetworkRules> {
         match self {
             Self::Filtered(rules) => Some(rules),
             Self::Off | Self::Open => None,
         }
     }
 
+    #[doc(hidden)]
+    pub fn filter(&self) -> Option<&NetworkRules> {
+        // ALIAS
+        self.proxy_rules()
+    }
+
     /// The rules for the web tools. `None` when the network is off.
-    pub fn web_rules(&self) -> Option<&Rules> {
-        static ANY_PUBLIC_HOST: Rules = Rules {
+    pub fn web_rules(&self) -> Option<&NetworkRules> {
+        static ANY_PUBLIC_HOST: NetworkRules = NetworkRules {
             allowed_domains: None,
             denied_domains: Vec::new(),
             allowed_urls: None,

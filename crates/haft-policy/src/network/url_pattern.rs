@@ -1,3 +1,5 @@
+//! The entries of `allowedUrls`.
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
@@ -10,15 +12,15 @@ use super::Host;
 use super::domain::DomainPattern;
 use super::url_regex::UrlRegex;
 
-/// An entry of `allowedUrls`.
+/// An entry of `allowedUrls`: a glob such as `https://example.com/docs/**`, or a regex written as `/source/flags`.
 #[derive(Clone, Debug)]
 pub struct UrlPattern {
     source: String,
-    form: Form,
+    form: PatternForm,
 }
 
 #[derive(Clone, Debug)]
-enum Form {
+enum PatternForm {
     Glob(UrlGlob),
     Regex(UrlRegex),
 }
@@ -26,7 +28,7 @@ enum Form {
 /// `scheme://host:port/path`, where each part may be a wildcard, or `**` for every URL.
 #[derive(Clone, Debug)]
 struct UrlGlob {
-    /// `None` is either scheme.
+    /// `None` matches both `http` and `https`.
     scheme: Option<&'static str>,
     host: DomainPattern,
     port: Port,
@@ -36,45 +38,48 @@ struct UrlGlob {
 #[derive(Clone, Copy, Debug)]
 enum Port {
     Any,
-    OfScheme,
+    SchemeDefault,
     Exactly(u16),
 }
 
 impl UrlPattern {
+    /// Whether the entry spells out its host, with no wildcard. Such an entry may lead to a private address.
     pub(super) fn names_one_host(&self) -> bool {
         match &self.form {
-            Form::Glob(glob) => matches!(glob.host, DomainPattern::Exact(_)),
-            Form::Regex(regex) => regex.spells_out_host,
+            PatternForm::Glob(glob) => matches!(glob.host, DomainPattern::Exact(_)),
+            PatternForm::Regex(regex) => regex.has_literal_host,
         }
     }
 
-    /// Whether it matches only hosts that its author has chosen.
+    /// False for entries such as `https://*.com`, under which anyone can have a host.
     pub(super) fn is_specific(&self) -> bool {
         match &self.form {
-            Form::Glob(glob) => glob.host.is_specific(),
-            Form::Regex(regex) => regex.spells_out_host,
+            PatternForm::Glob(glob) => glob.host.is_specific(),
+            PatternForm::Regex(regex) => regex.has_literal_host,
         }
     }
 
-    /// The port, if it gives a number.
+    /// The entry's port, if it is written as a number.
     pub(super) fn port(&self) -> Option<u16> {
         match self.form {
-            Form::Glob(UrlGlob { port: Port::Exactly(port), .. }) => Some(port),
+            PatternForm::Glob(UrlGlob { port: Port::Exactly(port), .. }) => Some(port),
             _ => None,
         }
     }
 
-    /// Never true of a regex, of which that cannot be told.
+    /// Whether the entry matches any path. Always false for a regex, where that is too hard to tell.
     pub(super) fn covers_every_path(&self) -> bool {
-        matches!(&self.form, Form::Glob(glob) if glob.path.glob().glob() == "/**")
+        matches!(&self.form, PatternForm::Glob(glob) if glob.path.glob().glob() == "/**")
     }
 
-    /// Whether it matches every path of the server at `host` and `port`.
-    pub(super) fn covers_all_of(&self, host: &Host, port: u16) -> bool {
-        let Form::Glob(glob) = &self.form else { return false };
+    /// Whether the entry matches every path of the server at `host` and `port`.
+    pub(super) fn covers_server(&self, host: &Host, port: u16) -> bool {
+        let PatternForm::Glob(glob) = &self.form else { return false };
         let is_port = match glob.port {
             Port::Any => true,
-            Port::OfScheme => matches!((glob.scheme, port), (None | Some("http"), 80) | (None | Some("https"), 443)),
+            Port::SchemeDefault => {
+                matches!((glob.scheme, port), (None | Some("http"), 80) | (None | Some("https"), 443))
+            }
             Port::Exactly(own) => own == port,
         };
         self.covers_every_path() && glob.host.matches(host) && is_port
@@ -87,8 +92,8 @@ impl UrlPattern {
             return false;
         }
         match &self.form {
-            Form::Glob(glob) => glob.matches(url, host, &path),
-            Form::Regex(regex) => regex.matches(url),
+            PatternForm::Glob(glob) => glob.matches(url, host, &path),
+            PatternForm::Regex(regex) => regex.matches(url),
         }
     }
 }
@@ -98,7 +103,7 @@ impl UrlGlob {
     fn matches(&self, url: &Url, host: &Host, path: &str) -> bool {
         let is_port = match self.port {
             Port::Any => true,
-            Port::OfScheme => url.port().is_none(),
+            Port::SchemeDefault => url.port().is_none(),
             Port::Exactly(port) => url.port_or_known_default() == Some(port),
         };
         let is_path = self.path.is_match(path) || self.path.is_match(format!("{path}/"));
@@ -110,7 +115,11 @@ impl FromStr for UrlPattern {
     type Err = &'static str;
 
     fn from_str(source: &str) -> Result<Self, Self::Err> {
-        let form = if source.starts_with('/') { Form::Regex(source.parse()?) } else { Form::Glob(source.parse()?) };
+        let form = if source.starts_with('/') {
+            PatternForm::Regex(source.parse()?)
+        } else {
+            PatternForm::Glob(source.parse()?)
+        };
         Ok(Self { source: source.to_owned(), form })
     }
 }
@@ -134,7 +143,7 @@ impl FromStr for UrlGlob {
             Some((host, "*")) => (host, Port::Any),
             Some((host, port)) => (host, Port::Exactly(port.parse().map_err(|_| "the port is not a number or *")?)),
             None if matches!(authority, "*" | "**") => (authority, Port::Any),
-            None => (authority, Port::OfScheme),
+            None => (authority, Port::SchemeDefault),
         };
         let path = percent_decode_str(path).decode_utf8_lossy();
         let path = GlobBuilder::new(&path).literal_separator(true).build().map_err(|_| "the path is not a glob")?;

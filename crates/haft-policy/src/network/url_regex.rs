@@ -9,10 +9,11 @@ use regex_syntax::hir::literal::Extractor;
 use url::Url;
 
 #[derive(Clone, Debug)]
-pub struct UrlRegex {
-    whole: Regex,
-    /// Whether every URL that it matches starts with a host that the regex spells out.
-    pub spells_out_host: bool,
+pub(super) struct UrlRegex {
+    /// The regex, wrapped in `^` and `$`.
+    anchored: Regex,
+    /// Whether every URL that the regex matches has a host that is written out in the regex.
+    pub has_literal_host: bool,
 }
 
 impl UrlRegex {
@@ -20,10 +21,10 @@ impl UrlRegex {
     pub fn matches(&self, url: &Url) -> bool {
         let (scheme, host, path) = (url.scheme(), url.host_str().unwrap_or_default(), url.path());
         let port = url.port_or_known_default().unwrap_or_default();
-        if self.whole.is_match(format!("{scheme}://{host}:{port}{path}").as_bytes()) {
+        if self.anchored.is_match(format!("{scheme}://{host}:{port}{path}").as_bytes()) {
             return true;
         }
-        url.port().is_none() && self.whole.is_match(format!("{scheme}://{host}{path}").as_bytes())
+        url.port().is_none() && self.anchored.is_match(format!("{scheme}://{host}{path}").as_bytes())
     }
 }
 
@@ -37,23 +38,23 @@ impl FromStr for UrlRegex {
             return Err("start with http://, https:// or *://");
         }
         let syntax = ParserBuilder::new().unicode(false).utf8(false).build().parse(source).map_err(|_| UNSUPPORTED)?;
-        ast::visit(&ast::parse::Parser::new().parse(source).map_err(|_| UNSUPPORTED)?, SameInJavaScript)?;
+        ast::visit(&ast::parse::Parser::new().parse(source).map_err(|_| UNSUPPORTED)?, JavaScriptCompatibilityCheck)?;
         let prefixes = Extractor::new().extract(&syntax);
-        let spells_out_host =
+        let has_literal_host =
             prefixes.literals().is_some_and(|all| all.iter().all(|prefix| holds_whole_host(prefix.as_bytes())));
-        let whole = RegexBuilder::new(&format!("^(?:{source})$"))
+        let anchored = RegexBuilder::new(&format!("^(?:{source})$"))
             .unicode(false)
             .case_insensitive(flags.contains('i'))
             .build()
             .map_err(|_| UNSUPPORTED)?;
-        Ok(Self { whole, spells_out_host })
+        Ok(Self { anchored, has_literal_host })
     }
 }
 
 /// Refuses the syntax that JavaScript reads in another way, such as `\A` and `[a&&b]`.
-struct SameInJavaScript;
+struct JavaScriptCompatibilityCheck;
 
-impl SameInJavaScript {
+impl JavaScriptCompatibilityCheck {
     const DIFFERS: &str = "a RegExp here can have no needless escape, and in a class no bracket, `--`, `&&` or `~~`";
 
     fn check_literal(literal: &ast::Literal) -> Result<(), &'static str> {
@@ -64,7 +65,7 @@ impl SameInJavaScript {
     }
 }
 
-impl ast::Visitor for SameInJavaScript {
+impl ast::Visitor for JavaScriptCompatibilityCheck {
     type Output = ();
     type Err = &'static str;
 
@@ -97,7 +98,7 @@ impl ast::Visitor for SameInJavaScript {
     }
 }
 
-/// Whether the start of a URL reaches past the end of its host.
+/// Whether `prefix`, the start of a URL, goes past the end of the host.
 fn holds_whole_host(prefix: &[u8]) -> bool {
     let prefix = String::from_utf8_lossy(prefix);
     match prefix.split_once("://") {
@@ -135,14 +136,14 @@ mod tests {
 
     #[test]
     fn a_host_is_spelled_out_only_if_nothing_in_it_can_vary() {
-        for (entry, is_spelled_out) in [
+        for (entry, is_literal) in [
             (r"/^https?:\/\/wiki\.example\.com(:\d+)?\/.*/", true),
             (r"/http:\/\/wiki\.example\.com.*/", false),
             (r"/http:\/\/[^/]+\.example\.com\/.*/", false),
             (r"/http:\/\/wiki\.example\.com\/a|.*/", false),
             (r"/.*/", false),
         ] {
-            assert_eq!(entry.parse::<UrlRegex>().unwrap().spells_out_host, is_spelled_out, "{entry}");
+            assert_eq!(entry.parse::<UrlRegex>().unwrap().has_literal_host, is_literal, "{entry}");
         }
     }
 }
