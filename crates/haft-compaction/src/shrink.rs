@@ -1,9 +1,9 @@
-//! A shorter form of one tool result.
+//! Shortens one tool result.
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::message::{BYTES_PER_TOKEN, Form, Part, head, tail};
+use super::message::{BYTES_PER_TOKEN, Part, ResultFormat, head, tail};
 
 const NEXT_STEP: &str = " to save room. Call the tool again, for less, if you need them";
 /// Room for the note of what was left out.
@@ -11,63 +11,71 @@ const NOTE_BYTES: usize = 120;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Shrunk {
+pub(crate) enum ShrunkOutput {
     Text(String),
-    /// As JSON text.
+    /// A JSON value of the same shape as before, serialised.
     Json(String),
 }
 
-pub fn shrink(part: &Part, tokens: usize) -> Shrunk {
+/// Shortens a result to about `tokens`. Its attachments are dropped, and a note says what was left out.
+pub(crate) fn shrink(part: &Part, tokens: usize) -> ShrunkOutput {
     let room = (tokens * BYTES_PER_TOKEN).saturating_sub(part.tool_name.len());
     if let Some(json) = shorter_json(part, room) {
-        return Shrunk::Json(json);
+        return ShrunkOutput::Json(json);
     }
     let attached = match part.attachments.as_slice() {
         [] => String::new(),
         [only] => format!("\n{}", head(&only.placeholder(), 100)),
         several => format!("\n[{} images or files left out]", several.len()),
     };
-    let keep = room.saturating_sub(NOTE_BYTES + attached.len());
-    Shrunk::Text(excerpt(&part.text, part.chars, keep, NEXT_STEP) + &attached)
+    let keep_bytes = room.saturating_sub(NOTE_BYTES + attached.len());
+    ShrunkOutput::Text(excerpt(&part.text, part.chars, keep_bytes, NEXT_STEP) + &attached)
 }
 
-/// Providers read the results of their own tools by a schema, so JSON keeps its shape where that is short enough.
+/// Shortens the strings inside a JSON result, because providers read the results of their own tools by a schema. `None`
+/// if the result is not whole JSON, or would still be over `room` bytes.
 fn shorter_json(part: &Part, room: usize) -> Option<String> {
-    if part.form != Some(Form::Json) || part.text.len() < part.bytes {
+    if part.format != Some(ResultFormat::Json) || part.text.len() < part.bytes {
         return None;
     }
     let value: Value = serde_json::from_str(&part.text).ok()?;
-    let attempt = |divisor: usize| {
+    // The more long strings there are, the smaller the share of the room that each can have.
+    for divisor in [2, 4, 16] {
         let mut value = value.clone();
         shorten_strings(&mut value, (room / divisor).saturating_sub(NOTE_BYTES));
-        Some(value.to_string()).filter(|json| json.len() <= room)
-    };
-    [2, 4, 16].into_iter().find_map(attempt)
+        let json = value.to_string();
+        if json.len() <= room {
+            return Some(json);
+        }
+    }
+    None
 }
 
-fn shorten_strings(value: &mut Value, keep: usize) {
+fn shorten_strings(value: &mut Value, keep_bytes: usize) {
     match value {
-        Value::String(text) if text.len() > keep + NOTE_BYTES => {
-            *text = excerpt(text, char_count(text), keep, NEXT_STEP)
+        Value::String(text) if text.len() > keep_bytes + NOTE_BYTES => {
+            *text = excerpt(text, utf16_length(text), keep_bytes, NEXT_STEP)
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| shorten_strings(item, keep)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| shorten_strings(field, keep)),
+        Value::Array(items) => items.iter_mut().for_each(|item| shorten_strings(item, keep_bytes)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| shorten_strings(field, keep_bytes)),
         _ => {}
     }
 }
 
-/// The two ends of a text of `chars` characters, within `keep` bytes. `text` may itself hold only the two ends.
-pub fn excerpt(text: &str, chars: usize, keep: usize, advice: &str) -> String {
-    if keep >= text.len() && char_count(text) >= chars {
+/// The two ends of a text, within `keep_bytes`, around a note that ends in `advice`. `chars` is the length of the
+/// original text, of which `text` may already hold only the two ends.
+pub(crate) fn excerpt(text: &str, chars: usize, keep_bytes: usize, advice: &str) -> String {
+    if keep_bytes >= text.len() && utf16_length(text) >= chars {
         return text.to_owned();
     }
-    let keep = keep.min(text.len());
-    let (start, end) = (head(text, keep / 2), tail(text, keep / 2));
-    let left_out = chars - char_count(start) - char_count(end);
+    let keep_bytes = keep_bytes.min(text.len());
+    let start = head(text, keep_bytes / 2);
+    let end = tail(text, keep_bytes / 2);
+    let left_out = chars - utf16_length(start) - utf16_length(end);
     format!("{start}\n[{left_out} characters left out{advice}.]\n{end}")
 }
 
-/// As JavaScript counts.
-fn char_count(text: &str) -> usize {
+/// The length that JavaScript gives the text.
+fn utf16_length(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.encode_utf16().count() }
 }
