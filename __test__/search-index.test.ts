@@ -94,14 +94,14 @@ describe('its life', () => {
       const cold = await search(first, { pattern: 'needle' });
       await until(async () => (await search(first, { pattern: 'needle' })).read < 100_000);
       const shared = await search(second, { pattern: 'needle' });
-      const keepers = threads('haft-keeper').length;
+      const updaters = threads('haft-updater').length;
       await first.close();
       const kept = await search(second, { pattern: 'needle' });
       await second.close();
-      await until(() => threads('haft-keeper').length + threads('haft-watch').length === 0);
-      print({ cold: cold.read > 1e6, shared: shared.read < 1e5, kept: kept.read < 1e5, keepers });`,
+      await until(() => threads('haft-updater').length + threads('haft-watch').length === 0);
+      print({ cold: cold.read > 1e6, shared: shared.read < 1e5, kept: kept.read < 1e5, updaters });`,
     );
-    expect(result).toEqual({ cold: true, shared: true, kept: true, keepers: 1 });
+    expect(result).toEqual({ cold: true, shared: true, kept: true, updaters: 1 });
   });
 
   test.each([
@@ -114,7 +114,7 @@ describe('its life', () => {
       `const workspace = haft.createWorkspace(${JSON.stringify(options)});
       await workspace.warm();
       const { files, read } = await search(workspace, { pattern: 'needle' });
-      await until(() => threads('haft-keeper').length + threads('haft-watch').length === 0);
+      await until(() => threads('haft-updater').length + threads('haft-watch').length === 0);
       print([files, read > 1e6]);`,
     );
     expect(result).toEqual([['found'], true]);
@@ -138,7 +138,7 @@ describe('its life', () => {
       folder(HAY),
       `const workspace = haft.createWorkspace({ limits: { indexMinFiles: 1, indexIdleTimeout: 300 } });
       await workspace.warm();
-      await until(() => threads('haft-keeper').length + threads('haft-watch').length === 0);
+      await until(() => threads('haft-updater').length + threads('haft-watch').length === 0);
       fs.writeFileSync('new', 'needle');
       await until(async () => (await search(workspace, { pattern: 'needle' })).read < 100_000);
       print((await search(workspace, { pattern: 'needle' })).files);`,

@@ -7,38 +7,43 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use super::index::{Need, Sieve};
-use super::leaders::{Leaders, Ranked};
+use super::file_searcher::{CountMode, FileSearcher, SearchSettings};
+use super::index::{CandidateFilter, NgramQuery};
 pub use super::line_sink::Line;
 pub use super::pattern::Pattern;
-use super::scanner::{Goal, Scanner, Settings};
-use super::walk::{Found, Order, Visitor, Wanted};
+use super::top_k::{NO_TIME, RankedFile, TopK};
+use super::walk::{FoundFile, Order, Visitor, WalkGoal};
 use super::{Omissions, Walk};
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size};
 use haft_fs::Kind;
 
-/// Lines to show around each match.
+/// How many lines to show around each match.
 #[derive(Clone, Copy, Default)]
 pub struct Context {
+    /// Lines before the match.
     pub before: usize,
+    /// Lines after the match.
     pub after: usize,
 }
 
 impl Context {
+    /// Whether only the matching lines are shown.
     pub fn is_none(self) -> bool {
         self.before == 0 && self.after == 0
     }
 }
 
-/// How much a search for lines collects.
+/// How much [`Grep::lines`] collects.
 #[derive(Clone, Copy)]
 pub struct Quota {
+    /// The search stops after this many matching lines.
     pub matches: usize,
-    /// Of memory. To need more than this for those matches is an error.
+    /// The memory that the lines may take. The search fails if it needs more before it has all of its matches.
     pub bytes: usize,
 }
 
-/// Splits one file's lines into a run for each match. A line of context belongs to the first match that it is near.
+/// Splits one file's lines into one excerpt for each match. A context line between two matches goes to the first one if
+/// it is near enough.
 pub fn excerpts(mut lines: &[Line], context: Context) -> impl Iterator<Item = &[Line]> + Clone {
     std::iter::from_fn(move || {
         let at = lines.iter().position(|line| line.is_match)?;
@@ -48,24 +53,34 @@ pub fn excerpts(mut lines: &[Line], context: Context) -> impl Iterator<Item = &[
     })
 }
 
-/// Each search gives the first `wanted` results, and stops once those are settled.
+/// A search for one pattern in the files of one walk.
+///
+/// Each method returns the first results in its order, and stops once no other file could come before them. A search
+/// that reached its limit reports no omissions, because those would differ from run to run.
 pub struct Grep<'a> {
     walk: &'a Walk<'a>,
-    settings: Settings<'a>,
-    sieve: Sieve,
+    settings: SearchSettings<'a>,
+    candidate_filter: CandidateFilter,
 }
 
 impl<'a> Grep<'a> {
+    /// Compiles the pattern. Fails if it is invalid or too complex.
     pub fn new(walk: &'a Walk<'a>, pattern: &Pattern<'_>, limits: &'a Limits) -> Result<Self> {
         let cancel = walk.scope.cancel;
         let pattern = pattern.compile(cancel)?;
         cancel.check()?;
         let spans_lines = pattern.spans_lines();
-        let need = if walk.index.is_some() { Need::of(&pattern.hir, spans_lines) } else { Need::NOTHING };
-        // Decoding can triple a file.
-        let sieve = Sieve { need, spans_lines, max_size: limits.max_search_buffer_bytes as u64 / 3 };
+        let query =
+            if walk.index.is_some() { NgramQuery::of(&pattern.hir, spans_lines) } else { NgramQuery::UNRESTRICTED };
+        // Decoding can triple the size of a file.
+        let candidate_filter =
+            CandidateFilter { query, spans_lines, max_size: limits.max_search_buffer_bytes as u64 / 3 };
         let skips_binary = walk.scope.root_kind != Kind::File;
-        Ok(Self { walk, settings: Settings { pattern, spans_lines, skips_binary, limits, cancel }, sieve })
+        Ok(Self {
+            walk,
+            settings: SearchSettings { pattern, spans_lines, skips_binary, limits, cancel },
+            candidate_filter,
+        })
     }
 
     /// Whether the pattern was valid only as JavaScript reads it, as `Foo{` is.
@@ -73,81 +88,99 @@ impl<'a> Grep<'a> {
         self.settings.pattern.is_read_as_javascript
     }
 
-    /// Files that match, newest first.
-    pub fn files(&self, wanted: usize) -> Result<(Vec<PathBuf>, Omissions)> {
-        let (hits, omissions) = self.tally(Goal::FirstMatch, Order::NewestFirst, wanted)?;
+    /// The first `limit` files that match, newest first.
+    pub fn files(&self, limit: usize) -> Result<(Vec<PathBuf>, Omissions)> {
+        let (hits, omissions) = self.count_in_files(CountMode::FirstMatch, Order::NewestFirst, limit)?;
         Ok((hits.into_iter().map(|hit| hit.path).collect(), omissions))
     }
 
-    /// Files that match with their counts, by path.
-    pub fn counts(&self, wanted: usize) -> Result<(Vec<(PathBuf, usize)>, Omissions)> {
-        let (hits, omissions) = self.tally(Goal::Count, Order::ByPath, wanted)?;
+    /// The first `limit` files that match, by path, each with its number of matches.
+    pub fn counts(&self, limit: usize) -> Result<(Vec<(PathBuf, usize)>, Omissions)> {
+        let (hits, omissions) = self.count_in_files(CountMode::AllMatches, Order::ByPath, limit)?;
         Ok((hits.into_iter().map(|hit| (hit.path, hit.count)).collect(), omissions))
     }
 
-    /// Matches by path and line, with their context. The last file may hold more than are wanted.
+    /// The first matching lines with their context, by path and line. The last file may go past the quota.
     pub fn lines(&self, context: Context, quota: Quota) -> Result<(BTreeMap<OsString, Vec<Line>>, Omissions)> {
-        let first = Mutex::new(FirstMatches { files: BTreeMap::new(), matches: 0, bytes: 0, quota });
-        let visitor = || LineVisitor { scanner: Scanner::new(&self.settings), context, first: &first };
-        let (_, omissions) = self.walk.run(self.wanted(Order::ByPath), visitor)?;
+        let first = Mutex::new(FirstFiles { files: BTreeMap::new(), matches: 0, bytes: 0, quota });
+        let visitor = || LineVisitor { searcher: FileSearcher::new(&self.settings), context, first: &first };
+        let (_, omissions) = self.walk.run(self.walk_goal(Order::ByPath), visitor)?;
         let first = first.into_inner();
         if first.matches >= quota.matches {
             return Ok((first.files, Omissions::default()));
         }
         if first.bytes >= quota.bytes {
             let cause = format!("The matching lines come to more than {}", byte_size(quota.bytes as u64));
-            return Err(Error::new(ErrorCode::TooLarge, cause, "Narrow the search, or lower `head_limit`"));
+            let error = Error::new(ErrorCode::TooLarge, cause, "Narrow the search, or lower `head_limit`");
+            return Err(error.with_reason("matches-too-large"));
         }
         Ok((first.files, omissions))
     }
 
-    fn wanted(&self, order: Order) -> Wanted<'_> {
-        Wanted::Text { sieve: &self.sieve, order, max_threads: self.settings.pattern.max_threads() }
+    fn walk_goal(&self, order: Order) -> WalkGoal<'_> {
+        WalkGoal::Text {
+            candidate_filter: &self.candidate_filter,
+            order,
+            max_threads: self.settings.pattern.max_threads(),
+        }
     }
 
-    fn tally(&self, goal: Goal, order: Order, wanted: usize) -> Result<(Vec<Ranked>, Omissions)> {
-        let leaders = Mutex::new(Leaders::new(wanted));
-        let visitor = || TallyVisitor { scanner: Scanner::new(&self.settings), goal, order, leaders: &leaders };
-        let (_, omissions) = self.walk.run(self.wanted(order), visitor)?;
-        let hits = Leaders::merge([leaders.into_inner()]);
-        // What a search that stopped early happened to pass over would differ from run to run.
-        let omissions = if hits.len() < wanted { omissions } else { Omissions::default() };
+    fn count_in_files(&self, mode: CountMode, order: Order, limit: usize) -> Result<(Vec<RankedFile>, Omissions)> {
+        let top_files = Mutex::new(TopK::new(limit));
+        let visitor =
+            || CountVisitor { searcher: FileSearcher::new(&self.settings), mode, order, top_files: &top_files };
+        let (_, omissions) = self.walk.run(self.walk_goal(order), visitor)?;
+        let hits = TopK::merge([top_files.into_inner()]);
+        // A search that stops early skips different files in each run.
+        let omissions = if hits.len() < limit { omissions } else { Omissions::default() };
         Ok((hits, omissions))
     }
 }
 
-struct TallyVisitor<'a> {
-    scanner: Scanner<'a>,
-    goal: Goal,
+/// Counts the matches in each file that could still be among the first.
+struct CountVisitor<'a> {
+    searcher: FileSearcher<'a>,
+    mode: CountMode,
     order: Order,
-    leaders: &'a Mutex<Leaders>,
+    top_files: &'a Mutex<TopK>,
 }
 
-impl Visitor for TallyVisitor<'_> {
-    fn visit(&mut self, found: &Found<'_>) -> io::Result<()> {
-        let mut modified = if self.order == Order::ByPath { Some(0) } else { found.known_modified() };
-        if self.leaders.lock().is_full() {
-            let time = *modified.insert(modified.map_or_else(|| found.modified(), Ok)?);
-            if self.leaders.lock().excludes(time, found.path) {
+impl Visitor for CountVisitor<'_> {
+    fn visit(&mut self, found: &FoundFile<'_>) -> io::Result<()> {
+        // The time costs a system call unless the index has it, so it is read only when it is needed.
+        let mut modified = match self.order {
+            Order::ByPath => Some(NO_TIME),
+            Order::NewestFirst => found.indexed_modified(),
+        };
+        if self.top_files.lock().is_full() {
+            let time = match modified {
+                Some(time) => time,
+                None => found.modified()?,
+            };
+            if self.top_files.lock().excludes(time, found.path) {
                 return Ok(());
             }
+            modified = Some(time);
         }
         let file = found.open()?;
-        let count = self.scanner.count(found, &*file, self.goal)?;
+        let count = self.searcher.count(found, &*file, self.mode)?;
         if count > 0 {
-            let modified = modified.map_or_else(|| file.metadata().map(|metadata| metadata.modified), Ok)?;
-            self.leaders.lock().add(Ranked { modified, path: found.path.to_owned(), count });
+            let modified = match modified {
+                Some(time) => time,
+                None => file.metadata()?.modified,
+            };
+            self.top_files.lock().add(RankedFile { modified, path: found.path.to_owned(), count });
         }
         Ok(())
     }
 
     fn can_skip(&self, folder: &Path) -> bool {
-        self.order == Order::ByPath && self.leaders.lock().excludes(0, folder)
+        self.order == Order::ByPath && self.top_files.lock().excludes(NO_TIME, folder)
     }
 }
 
-/// The first files by path that fill the quota so far. Later ones are dropped, and then never searched.
-struct FirstMatches {
+/// The first files by path that fill the quota so far. Files that sort after them are dropped, or never searched.
+struct FirstFiles {
     files: BTreeMap<OsString, Vec<Line>>,
     matches: usize,
     bytes: usize,
@@ -160,15 +193,16 @@ impl Quota {
     }
 }
 
-impl FirstMatches {
-    fn is_settled_before(&self, path: &Path) -> bool {
+impl FirstFiles {
+    /// Whether files that sort before `path` already fill the quota.
+    fn is_full_before(&self, path: &Path) -> bool {
         self.quota.is_filled_by(self.matches, self.bytes)
             && self.files.last_key_value().is_some_and(|(last, _)| path.as_os_str() > last.as_os_str())
     }
 
     fn add(&mut self, path: &Path, lines: Vec<Line>) {
         let size = |lines: &[Line]| {
-            (lines.iter().filter(|line| line.is_match).count(), lines.iter().map(Line::weight).sum::<usize>())
+            (lines.iter().filter(|line| line.is_match).count(), lines.iter().map(Line::memory_size).sum::<usize>())
         };
         let (matches, bytes) = size(&lines);
         self.matches += matches;
@@ -188,19 +222,22 @@ impl FirstMatches {
     }
 }
 
+/// Collects the matching lines of each file that could still be among the first.
 struct LineVisitor<'a> {
-    scanner: Scanner<'a>,
+    searcher: FileSearcher<'a>,
     context: Context,
-    first: &'a Mutex<FirstMatches>,
+    first: &'a Mutex<FirstFiles>,
 }
 
 impl Visitor for LineVisitor<'_> {
-    fn visit(&mut self, found: &Found<'_>) -> io::Result<()> {
-        let quota = match self.first.lock() {
-            first if first.is_settled_before(found.path) => return Ok(()),
-            first => first.quota,
-        };
-        let lines = self.scanner.lines(found, self.context, quota)?;
+    fn visit(&mut self, found: &FoundFile<'_>) -> io::Result<()> {
+        let first = self.first.lock();
+        if first.is_full_before(found.path) {
+            return Ok(());
+        }
+        let quota = first.quota;
+        drop(first);
+        let lines = self.searcher.lines(found, self.context, quota)?;
         if !lines.is_empty() {
             self.first.lock().add(found.path, lines);
         }
@@ -208,6 +245,6 @@ impl Visitor for LineVisitor<'_> {
     }
 
     fn can_skip(&self, folder: &Path) -> bool {
-        self.first.lock().is_settled_before(folder)
+        self.first.lock().is_full_before(folder)
     }
 }

@@ -1,4 +1,4 @@
-//! Takes what `grep-searcher` finds in one file.
+//! Receives what `grep-searcher` finds in one file, and turns it into lines or a count.
 
 use std::collections::VecDeque;
 use std::io;
@@ -6,20 +6,24 @@ use std::io;
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, Sink, SinkMatch};
 
+use super::file_searcher::CountMode;
 use super::grep::{Context, Quota};
 use super::pattern::AbortableMatcher;
 use haft_base::text::{count_newlines, window};
 
+/// One line of a search result.
 pub struct Line {
+    /// The line's number, counted from 1.
     pub number: u64,
+    /// The text without its line break. A long line is cut to the part around its first match.
     pub text: String,
-    /// Otherwise it is context.
+    /// False for a line of context.
     pub is_match: bool,
 }
 
 impl Line {
-    /// Roughly the memory that it takes.
-    pub fn weight(&self) -> usize {
+    /// Roughly how many bytes of memory the line takes.
+    pub(crate) fn memory_size(&self) -> usize {
         self.text.len() + size_of::<Self>()
     }
 }
@@ -32,23 +36,31 @@ pub struct LineCollector<'a> {
     matcher: &'a AbortableMatcher<'a>,
     max_chars: usize,
     context: Context,
-    left: Quota,
+    remaining: Quota,
     pub lines: Vec<Line>,
     next_number: u64,
-    /// Lines that still belong to the context after the last match.
-    after_left: usize,
+    /// How many more lines belong to the context after the last match.
+    remaining_after: usize,
     /// The latest lines, which become context if a match follows.
     before: VecDeque<Line>,
 }
 
 impl<'a> LineCollector<'a> {
     pub fn new(matcher: &'a AbortableMatcher<'a>, max_chars: usize, context: Context, quota: Quota) -> Self {
-        let (lines, before) = Default::default();
-        Self { matcher, max_chars, context, left: quota, lines, next_number: 1, after_left: 0, before }
+        Self {
+            matcher,
+            max_chars,
+            context,
+            remaining: quota,
+            lines: Vec::new(),
+            next_number: 1,
+            remaining_after: 0,
+            before: VecDeque::new(),
+        }
     }
 
     pub fn is_full(&self) -> bool {
-        self.left.matches == 0 || self.left.bytes == 0
+        self.remaining.matches == 0 || self.remaining.bytes == 0
     }
 
     /// Searches the next whole lines of the file.
@@ -65,9 +77,9 @@ impl<'a> LineCollector<'a> {
         while let Some(line) = self.before.pop_front() {
             self.push(line);
         }
-        let line = self.next_line(bytes, Role::Match);
+        let line = self.next_line(bytes, LineRole::Match);
         self.push(line);
-        self.after_left = self.context.after;
+        self.remaining_after = self.context.after;
     }
 
     /// Takes lines that do not match, and keeps those that are context or may become so.
@@ -75,18 +87,18 @@ impl<'a> LineCollector<'a> {
         if self.is_full() {
             return;
         }
-        while self.after_left > 0
+        while self.remaining_after > 0
             && let Some(bytes) = split_off_line(&mut text)
         {
-            self.after_left -= 1;
-            let line = self.next_line(bytes, Role::Context);
+            self.remaining_after -= 1;
+            let line = self.next_line(bytes, LineRole::Context);
             self.push(line);
         }
         let skipped = memchr::memrchr_iter(b'\n', text).nth(self.context.before).map_or(0, |at| at + 1);
         self.next_number += count_newlines(&text[..skipped]) as u64;
         text = &text[skipped..];
         while let Some(bytes) = split_off_line(&mut text) {
-            let line = self.next_line(bytes, Role::Context);
+            let line = self.next_line(bytes, LineRole::Context);
             self.before.push_back(line);
             if self.before.len() > self.context.before {
                 self.before.pop_front();
@@ -94,16 +106,21 @@ impl<'a> LineCollector<'a> {
         }
     }
 
-    fn next_line(&mut self, bytes: &[u8], role: Role) -> Line {
+    fn next_line(&mut self, bytes: &[u8], role: LineRole) -> Line {
         let bytes = bytes.strip_suffix(b"\n").map_or(bytes, |line| line.strip_suffix(b"\r").unwrap_or(line));
-        let is_match = role == Role::Match;
+        let is_match = role == LineRole::Match;
         let mut focus = 0;
-        if is_match && bytes.len() > self.max_chars {
-            focus = self.matcher.find(bytes).ok().flatten().map_or(0, |found| found.start());
+        // The matcher fails only after an abort, when the line is thrown away.
+        if is_match
+            && bytes.len() > self.max_chars
+            && let Ok(Some(found)) = self.matcher.find(bytes)
+        {
+            focus = found.start();
         }
-        // Only the neighbourhood is decoded, since the line may be many megabytes.
-        let reach = self.max_chars.saturating_mul(4).saturating_add(4);
-        let (start, end) = (focus.saturating_sub(reach), bytes.len().min(focus.saturating_add(reach)));
+        // The line may be many megabytes long, so only the part around the match is decoded.
+        let radius = self.max_chars.saturating_mul(4).saturating_add(4);
+        let start = focus.saturating_sub(radius);
+        let end = bytes.len().min(focus.saturating_add(radius));
         let text = String::from_utf8_lossy(&bytes[start..end]);
         let focus = String::from_utf8_lossy(&bytes[start..focus]).len();
         let line = Line { number: self.next_number, text: window(&text, focus, self.max_chars).into_owned(), is_match };
@@ -115,14 +132,14 @@ impl<'a> LineCollector<'a> {
         if self.is_full() {
             return;
         }
-        self.left.bytes = self.left.bytes.saturating_sub(line.weight());
-        self.left.matches -= usize::from(line.is_match);
+        self.remaining.bytes = self.remaining.bytes.saturating_sub(line.memory_size());
+        self.remaining.matches -= usize::from(line.is_match);
         self.lines.push(line);
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum LineRole {
     Match,
     Context,
 }
@@ -132,11 +149,11 @@ fn split_off_line<'t>(text: &mut &'t [u8]) -> Option<&'t [u8]> {
     text.split_off(..end).filter(|line| !line.is_empty())
 }
 
-/// Hands a collector the lines of one text, those between the matches too.
+/// Passes all the lines of one text to a collector, including those between the matches.
 struct LineSink<'s, 'a> {
     collector: &'s mut LineCollector<'a>,
     text: &'s [u8],
-    /// How many bytes of `text` the collector has had.
+    /// How many bytes of `text` have been passed on.
     taken: usize,
 }
 
@@ -160,13 +177,13 @@ impl Sink for LineSink<'_, '_> {
 /// Counts matching lines, or matches where those can span lines.
 pub struct CountSink<'a> {
     pub matcher: &'a AbortableMatcher<'a>,
-    pub stops_at_first: bool,
+    pub mode: CountMode,
     pub count: usize,
 }
 
 impl CountSink<'_> {
     pub fn is_done(&self) -> bool {
-        self.stops_at_first && self.count > 0
+        self.mode == CountMode::FirstMatch && self.count > 0
     }
 }
 
@@ -175,7 +192,7 @@ impl Sink for CountSink<'_> {
 
     fn matched(&mut self, searcher: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
         let mut matches = 0;
-        if !self.stops_at_first && searcher.multi_line_with_matcher(self.matcher) {
+        if self.mode == CountMode::AllMatches && searcher.multi_line_with_matcher(self.matcher) {
             let count = |_| {
                 matches += 1;
                 true
@@ -183,6 +200,6 @@ impl Sink for CountSink<'_> {
             self.matcher.find_iter(found.bytes(), count).map_err(io::Error::other)?;
         }
         self.count += matches.max(1);
-        Ok(!self.stops_at_first)
+        Ok(self.mode == CountMode::AllMatches)
     }
 }

@@ -7,31 +7,32 @@ use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::shortage::optional;
-use super::walk::{Found, Visitor, Visitors, Wanted};
+use super::shortage::ok_unless_shortage;
+use super::walk::{FoundFile, Visitor, VisitorPool, WalkGoal};
 use super::{Omissions, Scope, Walk};
 use haft_base::{Error, Result};
 use haft_fs::{Kind, Need, beneath};
 
-/// Links to folders that one search enters. The rest are reported as unread.
-const MAX_ENTERED: usize = 5_000;
-/// Links that are looked at to find one that is worth a mention.
-const MAX_EXAMINED: usize = 32;
+/// How many links to folders one search enters. The rest are reported as unreadable.
+const MAX_ENTERED_LINKS: usize = 5_000;
+/// How many unfollowed links are examined to find one that is worth reporting.
+const MAX_EXAMINED_LINKS: usize = 32;
 
+/// A symbolic link that a walk has met.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Link {
-    /// As results give it, which may be through other links.
+    /// The path that results show, which may lead through other links.
     pub path: PathBuf,
     /// The link itself, in its real folder.
     pub location: PathBuf,
 }
 
-enum Target {
+enum LinkTarget {
     File(PathBuf),
     Folder(PathBuf),
-    /// The policy does not allow it, whether it exists or not.
+    /// The policy does not allow the target, whether it exists or not.
     Denied,
-    /// Nothing, a loop, or a device.
+    /// The target is missing, a loop of links, or a device.
     Unusable,
 }
 
@@ -39,24 +40,25 @@ impl Walk<'_> {
     /// Follows the links in `omissions` that the search asks for, and leaves the others there.
     pub(super) fn follow_links<V: Visitor>(
         &self,
-        wanted: Wanted<'_>,
-        visitors: &Visitors<'_, V>,
+        goal: WalkGoal<'_>,
+        visitors: &VisitorPool<'_, V>,
         omissions: &mut Omissions,
     ) -> Result<()> {
-        let mut met = BTreeSet::from_iter(std::mem::take(&mut omissions.links));
+        let mut links_found = BTreeSet::from_iter(std::mem::take(&mut omissions.links));
         let failed = |error: io::Error| Error::io(&error, "a link");
         if omissions.has_ignored {
             for path in self.filter.leading_paths() {
-                met.extend(self.first_link_towards(path).map_err(failed)?);
+                links_found.extend(self.first_link_towards(path).map_err(failed)?);
             }
         }
         // Each batch comes with the number of links to folders that led to it.
-        let mut batches = VecDeque::from([(Vec::from_iter(met), 0)]);
+        let mut batches = VecDeque::from([(Vec::from_iter(links_found), 0)]);
         let mut entered = 0;
         while let Some((links, depth)) = batches.pop_front() {
-            let may_enter = |link: &Link| depth < self.filter.named_levels() && self.filter.leads_through(&link.path);
+            let may_enter =
+                |link: &Link| depth < self.filter.max_named_levels() && self.filter.leads_through(&link.path);
             let (links, unwanted): (Vec<_>, Vec<_>) =
-                links.into_iter().partition(|link| self.wants_as_file(link, wanted) || may_enter(link));
+                links.into_iter().partition(|link| self.wants_as_file(link, goal) || may_enter(link));
             omissions.links.extend(unwanted);
             if self.scope.fs.is_distant() {
                 self.scope.fs.expect(Need::Resolving, &Vec::from_iter(links.iter().map(|link| link.location.clone())));
@@ -64,32 +66,34 @@ impl Walk<'_> {
             for link in links {
                 self.scope.cancel.check()?;
                 match self.target_of(&link).map_err(failed)? {
-                    Target::File(real) if self.wants_as_file(&link, wanted) && !self.repeats(&link, &real, wanted) => {
+                    LinkTarget::File(real)
+                        if self.wants_as_file(&link, goal) && !self.is_duplicate(&link, &real, goal) =>
+                    {
                         let mut visitor = visitors.take();
-                        let found = Found::alone(self.scope.fs, &link.path, &real);
-                        omissions.note_visit(&link.path, visitor.visit(&found));
+                        let found = FoundFile::new(self.scope.fs, &link.path, &real);
+                        omissions.record_visit(&link.path, visitor.visit(&found));
                         visitors.give_back(visitor);
                     }
-                    Target::Folder(_) if may_enter(&link) && entered == MAX_ENTERED => {
+                    LinkTarget::Folder(_) if may_enter(&link) && entered == MAX_ENTERED_LINKS => {
                         omissions.unreadable.push(link.path)
                     }
-                    Target::Folder(real) if may_enter(&link) => {
+                    LinkTarget::Folder(real) if may_enter(&link) => {
                         entered += 1;
                         let scope = Scope { root: &real, root_kind: Kind::Folder, ..self.scope };
                         let inner = Walk { scope, index: None, spelled_root: Some(&link.path), ..*self };
-                        let mut inside = inner.visit_files(wanted, visitors)?;
+                        let mut inside = inner.visit_files(goal, visitors)?;
                         inside.links.sort();
                         batches.push_back((std::mem::take(&mut inside.links), depth + 1));
                         omissions.merge(inside);
                     }
-                    Target::Folder(_) => {
-                        if self.filter.fits_folder(&link.path) {
+                    LinkTarget::Folder(_) => {
+                        if self.filter.matches_folder(&link.path) {
                             omissions.fitting_folders.push(link.path.clone());
                         }
                         omissions.links.push(link);
                     }
-                    Target::File(_) | Target::Denied => omissions.links.push(link),
-                    Target::Unusable => {}
+                    LinkTarget::File(_) | LinkTarget::Denied => omissions.links.push(link),
+                    LinkTarget::Unusable => {}
                 }
             }
         }
@@ -97,26 +101,32 @@ impl Walk<'_> {
     }
 
     /// One of the links that were not followed, if any may lead to what the search is for. It looks at the disk.
-    pub(super) fn link_passed_over(&self, omissions: &Omissions) -> Option<PathBuf> {
-        let matters = |link: &&Link| match self.target_of(link) {
-            Ok(Target::File(_)) => self.filter.admits(&link.path, Kind::File),
-            Ok(Target::Folder(_)) => self.filter.admits(&link.path, Kind::Folder),
-            Ok(Target::Denied) | Err(_) => true,
-            Ok(Target::Unusable) => false,
+    pub(super) fn relevant_unfollowed_link(&self, omissions: &Omissions) -> Option<PathBuf> {
+        let is_relevant = |link: &&Link| match self.target_of(link) {
+            Ok(LinkTarget::File(_)) => self.filter.admits(&link.path, Kind::File),
+            Ok(LinkTarget::Folder(_)) => self.filter.admits(&link.path, Kind::Folder),
+            Ok(LinkTarget::Denied) | Err(_) => true,
+            Ok(LinkTarget::Unusable) => false,
         };
-        let link = omissions.links.iter().take(MAX_EXAMINED).find(matters).or(omissions.links.get(MAX_EXAMINED))?;
+        let link = omissions
+            .links
+            .iter()
+            .take(MAX_EXAMINED_LINKS)
+            .find(is_relevant)
+            .or(omissions.links.get(MAX_EXAMINED_LINKS))?;
         Some(link.path.clone())
     }
 
-    /// A search of all text does not look at links: each would cost it several system calls, mostly for a repeat.
-    fn wants_as_file(&self, link: &Link, wanted: Wanted<'_>) -> bool {
-        (matches!(wanted, Wanted::Names) || self.filter.selects_files()) && self.filter.admits(&link.path, Kind::File)
+    /// Whether the search wants the link if it leads to a file. A text search with no glob or type wants none: each
+    /// link costs several system calls, and most lead to a file that is searched anyway.
+    fn wants_as_file(&self, link: &Link, goal: WalkGoal<'_>) -> bool {
+        (matches!(goal, WalkGoal::Names) || self.filter.selects_files()) && self.filter.admits(&link.path, Kind::File)
     }
 
     /// Whether the text behind a link is searched under its own name anyway, and the link was not asked for by name.
-    fn repeats(&self, link: &Link, real: &Path, wanted: Wanted<'_>) -> bool {
-        matches!(wanted, Wanted::Text { .. })
-            && !self.filter.spells_name_of(&link.path)
+    fn is_duplicate(&self, link: &Link, real: &Path, goal: WalkGoal<'_>) -> bool {
+        matches!(goal, WalkGoal::Text { .. })
+            && !self.filter.names_exactly(&link.path)
             && self.filter.admits(real, Kind::File)
             && self.reaches(real)
     }
@@ -127,7 +137,8 @@ impl Walk<'_> {
         beneath(path, self.scope.root).is_some() && folders.all(|folder| self.admits(folder, Kind::Folder))
     }
 
-    /// A link that a glob names from its start is followed as a `path` is, even if it lies in an ignored folder.
+    /// The first link along the literal start of a glob. Such a link is followed even inside an ignored folder, as it
+    /// would be if it were the search's `path`.
     fn first_link_towards(&self, leading_path: &Path) -> io::Result<Option<Link>> {
         let mut path = self.scope.root.to_owned();
         for name in beneath(leading_path, self.scope.root).into_iter().flatten() {
@@ -135,7 +146,7 @@ impl Walk<'_> {
             if name == ".git" || !self.admits(&path, Kind::Folder) {
                 break;
             }
-            match optional(self.scope.fs.metadata(&path))?.map(|metadata| metadata.kind) {
+            match ok_unless_shortage(self.scope.fs.metadata(&path))?.map(|metadata| metadata.kind) {
                 Some(Kind::Folder) => {}
                 Some(Kind::Link) if self.filter.leads_through(&path) => {
                     return Ok(Some(Link { location: path.clone(), path }));
@@ -146,15 +157,15 @@ impl Walk<'_> {
         Ok(None)
     }
 
-    fn target_of(&self, link: &Link) -> io::Result<Target> {
+    fn target_of(&self, link: &Link) -> io::Result<LinkTarget> {
         let Scope { fs, shows, .. } = self.scope;
-        let Some(real) = optional(fs.resolve(&link.location))? else { return Ok(Target::Unusable) };
+        let Some(real) = ok_unless_shortage(fs.resolve(&link.location))? else { return Ok(LinkTarget::Unusable) };
         let is_allowed = |kind| shows(&real, kind) && shows(&link.path, kind);
-        Ok(match optional(fs.metadata(&real))?.map(|metadata| metadata.kind) {
-            Some(Kind::Folder) if is_allowed(Kind::Folder) => Target::Folder(real),
-            Some(Kind::File) if is_allowed(Kind::File) => Target::File(real),
-            _ if shows(&real, Kind::File) => Target::Unusable,
-            _ => Target::Denied,
+        Ok(match ok_unless_shortage(fs.metadata(&real))?.map(|metadata| metadata.kind) {
+            Some(Kind::Folder) if is_allowed(Kind::Folder) => LinkTarget::Folder(real),
+            Some(Kind::File) if is_allowed(Kind::File) => LinkTarget::File(real),
+            _ if shows(&real, Kind::File) => LinkTarget::Unusable,
+            _ => LinkTarget::Denied,
         })
     }
 }

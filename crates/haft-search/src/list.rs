@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Scope;
-use super::ignores::Ignores;
+use super::ignores::IgnoreRules;
 use haft_base::{Error, Result, is_shortage, quoted};
 use haft_fs::{Kind, Need};
 
@@ -34,34 +34,49 @@ const MAX_GLOBS: usize = 100;
 /// Globs nest by recursion, so their length bounds the stack that they need.
 const MAX_GLOB_BYTES: usize = 4096;
 
-/// Why a folder within the depth was not opened.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unopened {
+pub use self::ListEntry as Listed; // ALIAS
+pub use self::SkipReason as Unopened; // ALIAS
+
+/// Why a listing does not show the entries of a folder, although it is within the depth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkipReason {
+    /// It is `.git`, or an ignore file names it.
     Ignored,
+    /// It holds dependencies or a cache, as `node_modules` does.
     Generated,
+    /// Opening it failed.
     Unreadable,
 }
 
-pub struct Listed {
+/// One entry of a [`Listing`].
+pub struct ListEntry {
+    /// The scope's root, joined with the names below it.
     pub path: PathBuf,
+    /// A link is listed as a link, and never followed.
     pub kind: Kind,
-    /// Of a file.
+    /// The size in bytes, if this is a file and its size could be read.
     pub size: Option<u64>,
-    pub unopened: Option<Unopened>,
+    /// Set for a folder whose own entries were skipped.
+    pub unopened: Option<SkipReason>,
 }
 
+/// The result of [`list`].
 pub struct Listing {
-    /// In the order of a tree.
-    pub entries: Vec<Listed>,
+    /// Sorted by path, so that each folder is followed by its own entries.
+    pub entries: Vec<ListEntry>,
+    /// Whether the limit left entries out.
     pub is_truncated: bool,
 }
 
-/// Entries to leave out of a listing, given as the lines of an ignore file would give them.
+/// Entries to leave out of a listing, in the syntax of `.gitignore`.
 pub struct Exclusions(Gitignore);
 
 impl Exclusions {
+    /// Compiles `globs`, which are relative to `folder`. Fails if one is invalid, or if they are too many or too long.
     pub fn new(folder: &Path, globs: &[String]) -> Result<Self> {
-        let invalid = |cause: String| Error::invalid_input(cause, "Give a few globs like `dist` or `*.log`");
+        let invalid = |cause: String| {
+            Error::invalid_input(cause, "Give a few globs like `dist` or `*.log`").with_reason("invalid-glob")
+        };
         if globs.len() > MAX_GLOBS || globs.iter().any(|glob| glob.len() > MAX_GLOB_BYTES) {
             return Err(invalid(format!("`ignore` has over {MAX_GLOBS} globs, or one of over {MAX_GLOB_BYTES} bytes")));
         }
@@ -73,33 +88,54 @@ impl Exclusions {
         builder.build().map(Self).map_err(|_| invalid("`ignore` is too complex".to_owned()))
     }
 
-    pub fn cover(&self, path: &Path, kind: Kind) -> bool {
+    /// Whether the entry is to be left out.
+    pub fn excludes(&self, path: &Path, kind: Kind) -> bool {
         self.0.matched(path, kind == Kind::Folder).is_ignore()
+    }
+
+    #[doc(hidden)]
+    pub fn cover(&self, path: &Path, kind: Kind) -> bool {
+        // ALIAS
+        self.excludes(path, kind)
     }
 }
 
-/// Up to `limit` entries after the first `skip`. Levels are taken from the top, so a limit cuts the deepest.
+/// A folder that waits to be listed.
+struct PendingFolder {
+    path: PathBuf,
+    /// The level of its entries, which is 1 for the root's.
+    level: usize,
+    /// The ignore rules of its parent.
+    ignores: IgnoreRules,
+}
+
+/// Lists `depth` levels of the scope's root: up to `limit` entries, after the first `skip`.
+///
+/// Levels are listed from the top, so the limit cuts the deepest. After an abort, the listing is incomplete.
 pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::Result<Listing> {
     let mut listing = Listing { entries: Vec::new(), is_truncated: false };
-    let ignores = if depth > 1 { Ignores::above(scope)? } else { Ignores::default() };
-    let mut pending = VecDeque::from([(scope.root.to_owned(), 1, ignores)]);
-    let (mut to_skip, mut expected_level) = (skip, 1);
-    while let Some((path, level, ignores)) =
-        pending.pop_front().filter(|_| !listing.is_truncated && !scope.cancel.is_cancelled())
-    {
-        if scope.fs.is_distant() && level > std::mem::replace(&mut expected_level, level) {
-            let folders = pending.iter().map(|(folder, ..)| folder).chain([&path]);
+    let ignores = if depth > 1 { IgnoreRules::above(scope)? } else { IgnoreRules::default() };
+    let mut pending = VecDeque::from([PendingFolder { path: scope.root.to_owned(), level: 1, ignores }]);
+    let mut to_skip = skip;
+    let mut prefetched_level = 1;
+    while !listing.is_truncated && !scope.cancel.is_cancelled() {
+        let Some(PendingFolder { path, level, ignores }) = pending.pop_front() else { break };
+        if scope.fs.is_distant() && level > prefetched_level {
+            prefetched_level = level;
+            let folders = pending.iter().map(|folder| &folder.path).chain([&path]);
             scope.fs.expect(Need::Entries, &folders.cloned().collect::<Vec<_>>());
         }
-        let (mut entries, folder) = match scope.fs.open_folder(&path).and_then(|folder| Ok((folder.entries()?, folder)))
-        {
-            Err(error) if level > 1 && !is_shortage(&error) => {
+        let opened = scope.fs.open_folder(&path).and_then(|folder| Ok((folder.entries()?, folder)));
+        let (mut entries, folder) = match opened {
+            Ok(opened) => opened,
+            Err(error) if level == 1 || is_shortage(&error) => return Err(error),
+            Err(error) => {
+                tracing::debug!(?path, %error, "the listing skips a folder that it cannot read");
                 if let Some(folder) = listing.entries.iter_mut().rfind(|entry| entry.path == path) {
-                    folder.unopened = Some(Unopened::Unreadable);
+                    folder.unopened = Some(SkipReason::Unreadable);
                 }
                 continue;
             }
-            opened => opened?,
         };
         let ignores = if level < depth { ignores.inside(scope, &path, &entries)? } else { ignores };
         entries.retain(|entry| (scope.shows)(&path.join(&entry.name), entry.kind));
@@ -113,19 +149,26 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
             scope.fs.expect(Need::Metadata, &files.map(|entry| path.join(&entry.name)).collect::<Vec<_>>());
         }
         for entry in entries.into_iter().skip(skipped).take(room) {
-            let (path, kind) = (path.join(&entry.name), entry.kind);
-            let mut unopened = None;
-            if kind == Kind::Folder && level < depth {
-                if entry.name == ".git" || ignores.ignores(&path, kind) {
-                    unopened = Some(Unopened::Ignored);
+            let mut listed = ListEntry { path: path.join(&entry.name), kind: entry.kind, size: None, unopened: None };
+            if entry.kind == Kind::File {
+                match folder.metadata(&entry.name) {
+                    Ok(metadata) => listed.size = Some(metadata.size),
+                    Err(error) => tracing::debug!(path = ?listed.path, %error, "a file is listed without its size"),
+                }
+            } else if entry.kind == Kind::Folder && level < depth {
+                if entry.name == ".git" || ignores.ignores(&listed.path, entry.kind) {
+                    listed.unopened = Some(SkipReason::Ignored);
                 } else if GENERATED_FOLDERS.iter().any(|name| entry.name == *name) {
-                    unopened = Some(Unopened::Generated);
+                    listed.unopened = Some(SkipReason::Generated);
                 } else {
-                    pending.push_back((path.clone(), level + 1, ignores.clone()));
+                    pending.push_back(PendingFolder {
+                        path: listed.path.clone(),
+                        level: level + 1,
+                        ignores: ignores.clone(),
+                    });
                 }
             }
-            let size = (kind == Kind::File).then(|| folder.metadata(&entry.name).ok()).flatten().map(|file| file.size);
-            listing.entries.push(Listed { path, kind, size, unopened });
+            listing.entries.push(listed);
         }
     }
     listing.entries.sort_by(|a, b| a.path.cmp(&b.path));

@@ -2,32 +2,36 @@
 
 use std::ffi::OsStr;
 
-/// Texts of which the name of any match holds one. With none, nothing is known.
+/// Every name that a glob matches holds one of `texts`. If there are no texts, any name may match.
 #[derive(Default)]
 pub struct NameHint {
     texts: Vec<String>,
+    /// Whether the text must be at the end of the name.
     is_at_end: bool,
 }
 
 impl NameHint {
-    /// Reads the glob from its end, for as long as it is sure to be within the name.
+    /// Takes the literal text from the end of the glob, as far back as it is sure to lie within the file's name.
     pub fn of(glob: &str) -> Self {
         const SPECIAL: [char; 9] = ['/', '*', '?', '[', ']', '{', '}', ',', '\\'];
         let plain_end = |text: &str| text.rsplit(SPECIAL).next().unwrap_or_default().to_owned();
         let group = glob.strip_suffix('}').and_then(|rest| rest.rsplit_once('{'));
         if let Some((before, options)) = group.filter(|(before, _)| !before.contains(['\\', '[', '{'])) {
             let is_plain = options.split(',').all(|option| !option.contains(SPECIAL));
-            // Braces also match themselves.
+            // A glob with braces also matches a name that holds the braces themselves.
             let texts = options.split(',').map(|option| plain_end(before) + option).chain(["}".to_owned()]);
-            return Self { texts: texts.filter(|_| is_plain).collect(), is_at_end: true };
+            return if is_plain { Self { texts: texts.collect(), is_at_end: true } } else { Self::default() };
         }
         let tail = glob.rsplit(['/', '[', ']', '{', '}', '\\']).next().unwrap_or_default();
         let runs = || tail.split(['*', '?']);
-        let (last, longest) = (runs().next_back().unwrap_or_default(), runs().max_by_key(|run| run.len()));
-        let is_at_end = last.len() > 1 || longest == Some(last);
-        Self { texts: if is_at_end { Some(last) } else { longest }.map(str::to_owned).into_iter().collect(), is_at_end }
+        let last = runs().next_back().unwrap_or_default();
+        let longest = runs().max_by_key(|run| run.len()).unwrap_or_default();
+        let is_at_end = last.len() > 1 || longest == last;
+        let text = if is_at_end { last } else { longest };
+        Self { texts: vec![text.to_owned()], is_at_end }
     }
 
+    /// Whether a matching name may end in `byte`.
     pub fn allows_last(&self, byte: u8) -> bool {
         let fits = |text: &String| text.as_bytes().last().is_none_or(|last| *last == byte);
         !self.is_at_end || self.texts.is_empty() || self.texts.iter().any(fits)
@@ -71,7 +75,8 @@ mod tests {
                     !is_match || (hint.allows(name) && hint.allows_last(path.as_bytes()[path.len() - 1])),
                     "{source} matches {path}"
                 );
-                (matched, ruled_out) = (matched + usize::from(is_match), ruled_out + usize::from(!hint.allows(name)));
+                matched += usize::from(is_match);
+                ruled_out += usize::from(!hint.allows(name));
             }
         }
         assert!(matched > 1000 && ruled_out > 10_000, "{matched} {ruled_out}");

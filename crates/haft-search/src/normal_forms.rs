@@ -4,11 +4,12 @@
 use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
 
 /// The decomposed form of composed text, and the reverse. `None` if the two are the same.
-pub fn other_form(text: &str) -> Option<String> {
+pub fn other_normal_form(text: &str) -> Option<String> {
     match (is_nfc(text), is_nfd(text)) {
         (true, false) => Some(text.nfd().collect()),
         (false, true) => Some(text.nfc().collect()),
-        // Text in neither form has none either. The Greek question mark would otherwise find every semicolon.
+        // Text that is in neither form gets no other form. The Greek question mark would otherwise match every
+        // semicolon.
         _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! What a search left out, so that an answer can say so.
+//! What a search left out, so that its result can say so.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,15 +7,16 @@ use super::Walk;
 use super::links::Link;
 use haft_base::{Error, is_shortage};
 
-/// What a walk passed over.
+/// What a walk skipped.
 #[derive(Default)]
 pub struct Omissions {
+    /// Whether an ignore file hid an entry that the filter admits.
     pub has_ignored: bool,
     /// Folders and files that could not be read.
     pub unreadable: Vec<PathBuf>,
-    /// Whether the filter let any file through. It means nothing unless the filter narrows.
-    pub has_chosen_file: bool,
-    /// If it let none through: the folders whose names it fits.
+    /// Whether the filter admitted any file. This is reliable only if the filter has a glob or a type.
+    pub(super) has_admitted_file: bool,
+    /// If the filter admitted no file: the folders whose own paths match a glob.
     pub fitting_folders: Vec<PathBuf>,
     /// Links that were not followed.
     pub(super) links: Vec<Link>,
@@ -23,22 +24,23 @@ pub struct Omissions {
     pub(super) shortage: Option<Error>,
 }
 
-/// What there is to tell of a search, besides its results.
+/// What the model should be told about a search, apart from its results.
 pub struct Report {
+    /// What the walk skipped.
     pub omissions: Omissions,
-    /// Whether there is a glob or a type, and no file fits it.
+    /// Whether there is a glob or a type, and no file matches it.
     pub chose_no_file: bool,
-    /// What a glob that fits no file was taken to mean.
+    /// The globs that were searched in place of one that matched no file. The caller fills this in.
     pub meant_globs: Vec<String>,
-    /// If nothing was found: a link behind which there may be something.
+    /// If nothing was found: a link that was not followed, and may lead to a match.
     pub link: Option<PathBuf>,
 }
 
 impl Walk<'_> {
-    /// For a search that gave `found` results.
+    /// Makes the report of a search that had `found` results. With no result, it looks at some links on the disk.
     pub fn report(&self, omissions: Omissions, found: usize) -> Report {
-        let link = if found == 0 { self.link_passed_over(&omissions) } else { None };
-        let chose_no_file = found == 0 && self.filter.narrows() && !omissions.has_chosen_file;
+        let link = if found == 0 { self.relevant_unfollowed_link(&omissions) } else { None };
+        let chose_no_file = found == 0 && self.filter.narrows() && !omissions.has_admitted_file;
         Report { omissions, chose_no_file, meant_globs: Vec::new(), link }
     }
 }
@@ -46,26 +48,27 @@ impl Walk<'_> {
 impl Omissions {
     pub(super) fn merge(&mut self, other: Self) {
         self.has_ignored |= other.has_ignored;
-        self.has_chosen_file |= other.has_chosen_file;
+        self.has_admitted_file |= other.has_admitted_file;
         self.unreadable.extend(other.unreadable);
         self.fitting_folders.extend(other.fitting_folders);
         self.links.extend(other.links);
         self.shortage = self.shortage.take().or(other.shortage);
     }
 
-    pub(super) fn note_visit(&mut self, file: &Path, outcome: io::Result<()>) {
-        self.has_chosen_file = true;
+    pub(super) fn record_visit(&mut self, file: &Path, outcome: io::Result<()>) {
+        self.has_admitted_file = true;
         if let Err(error) = outcome {
-            self.note_failure(file, &error);
+            self.record_failure(file, &error);
         }
     }
 
-    pub(super) fn note_failure(&mut self, path: &Path, error: &io::Error) {
+    pub(super) fn record_failure(&mut self, path: &Path, error: &io::Error) {
         if is_shortage(error) {
             self.shortage = Some(Error::io(error, "the files to search"));
         }
         // A file that vanished during the walk is not missing from the answer.
         if error.kind() != io::ErrorKind::NotFound {
+            tracing::debug!(?path, %error, "the search skips a path that it cannot read");
             self.unreadable.push(path.to_owned());
         }
     }

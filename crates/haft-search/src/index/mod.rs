@@ -1,114 +1,117 @@
-//! Remembers a folder's files and what they hold, so that a search opens only those that may match.
+//! An index in memory of a folder's files and their content, so that a search opens only the files that may match.
 //!
-//! The index never answers by itself: it only rules files out, and the search reads the rest as a scan would. Each use
-//! starts with `catch_up`, which brings the `tree` to the present. `select` then gives the files whose `signatures`
-//! meet the pattern's `need`. A `keeper` thread builds the tree, and has the `signer` read new and changed files;
-//! until then, those are simply not ruled out.
+//! The index never answers a search by itself. It only rules files out, and the search reads the rest.
+//!
+//! Each search starts with a `refresh`, which brings the `tree` of folders and `files` up to date. The pattern becomes
+//! a `query` for `ngrams`, and `select` returns the files whose `bloom` filters may satisfy it.
+//!
+//! The `updater` thread builds the tree with the `dir_scanner`, and then reads the `content` of new and changed files.
+//! A file that it has not read yet is never ruled out.
 
-mod catch_up;
+mod bloom;
+mod content;
+mod dir_scanner;
 mod files;
-mod grams;
-mod keeper;
-mod need;
+mod ngrams;
+mod query;
+mod refresh;
 mod select;
-mod signatures;
-mod signer;
 mod stamp;
-mod survey;
 mod tree;
+mod updater;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::keeper::Keeper;
-pub(super) use self::need::Need;
-pub(super) use self::select::{Known, Sieve};
-pub(super) use self::stamp::Stamp;
-use self::survey::{Stop, Surveyor};
+use self::dir_scanner::{DirScanner, ScanError};
+pub(super) use self::query::NgramQuery;
+pub(super) use self::select::{CandidateFilter, IndexHint};
+pub(super) use self::stamp::FileStamp;
+use self::updater::IndexUpdater;
 use super::{Omissions, Walk};
-use haft_base::{Cancel, Limits};
+use haft_base::{Cancel, Limits, WeakPool};
 use haft_fs::FileSystem;
 
 /// How the index learns of changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub enum Verify {
+    // Trust the kernel's events wherever there are any.
     #[default]
     Events,
+    // Also compare every file's metadata before each search.
     Stat,
 }
 
-/// The index of one folder, shared by all who search there. It ends with its last holder.
-pub struct Index(Arc<Keeper>);
+/// The index of one folder, shared by every workspace that searches there. Its thread ends when it is dropped.
+pub struct Index(Arc<IndexUpdater>);
 
 impl Index {
-    /// Costs nothing until it is started. The limits of the first to ask apply.
+    /// The process's index of the folder `real`, which must have no link in its path. The index costs nothing until it
+    /// is started. If it exists already, it keeps the limits that it was made with.
     pub fn of(fs: &Arc<dyn FileSystem>, real: &Path, limits: &Limits) -> Arc<Self> {
-        static POOL: LazyLock<Mutex<HashMap<PathBuf, Weak<Index>>>> = LazyLock::new(Mutex::default);
-        let mut pool = POOL.lock();
-        pool.get(real).and_then(Weak::upgrade).unwrap_or_else(|| {
-            pool.retain(|_, index| index.strong_count() > 0);
-            let index = Arc::new(Self(Arc::new(Keeper::new(fs.clone(), real, limits))));
-            pool.insert(real.to_owned(), Arc::downgrade(&index));
-            index
-        })
+        static POOL: WeakPool<PathBuf, Index> = WeakPool::new();
+        POOL.get_or_insert_with(real.to_owned(), || Self(Arc::new(IndexUpdater::new(fs.clone(), real, limits))))
     }
 
-    /// Notes a use, and begins to build in the background unless that is done or under way.
+    /// Restarts the idle timeout, and begins to build in the background unless that is done or under way.
     pub fn start(&self) {
         self.0.start();
     }
 
-    /// Waits until all that is on the disk now has been read, or the folder has proved not worth it.
+    /// Builds the index and waits until it has read all that is on the disk now, or has decided not to index the
+    /// folder.
     pub fn warm(&self, cancel: &Cancel) {
         self.0.warm(cancel);
     }
 
-    /// Whether it holds nothing, and is not about to.
+    /// Whether the index is neither built nor being built.
     pub fn is_dormant(&self) -> bool {
         self.0.is_dormant()
     }
 
-    /// Gives `take` each file of the walk that may pass the sieve. `None` means that the caller has to scan.
+    /// Calls `on_file` for each file of the walk that may pass `candidate_filter`. `None` means that the index cannot
+    /// serve this walk, and the caller must read the folders itself.
     pub(super) fn select(
         &self,
         walk: &Walk<'_>,
-        sieve: Option<&Sieve>,
-        take: &mut dyn FnMut(&Path, Option<Known>),
+        candidate_filter: Option<&CandidateFilter>,
+        on_file: &mut dyn FnMut(&Path, Option<IndexHint>),
     ) -> Option<Omissions> {
-        let Self(keeper) = self;
+        let Self(updater) = self;
         let cancel = walk.scope.cancel;
         let mut guard = loop {
-            match keeper.tree.try_lock_for(Duration::from_millis(2)) {
-                Some(guard) => break guard,
-                None => cancel.check().ok()?,
+            if let Some(guard) = updater.tree.try_lock_for(Duration::from_millis(2)) {
+                break guard;
+            }
+            if cancel.is_cancelled() {
+                return None;
             }
         };
         let tree = guard.as_mut()?;
-        match catch_up::catch_up(tree, Surveyor { cancel, ..keeper.surveyor() }, walk.verify) {
-            Ok(()) => {}
-            Err(Stop::Aborted | Stop::Shortage) => return None,
-            Err(Stop::TooManyFiles) => {
-                keeper.wake();
-                return None;
+        if let Err(cause) = refresh::refresh(tree, DirScanner { cancel, ..updater.scanner() }, walk.verify) {
+            tracing::debug!(root = ?tree.root, ?cause, "the search does not use the index, which could not be refreshed");
+            if cause == ScanError::TooManyFiles {
+                // The updater meets the same error, and drops the index.
+                updater.wake();
             }
+            return None;
         }
         if tree.files.unread().next().is_some() {
-            keeper.wake();
+            updater.wake();
         }
-        select::select(tree, walk, sieve, take)
+        select::select(tree, walk, candidate_filter, on_file)
     }
 }
 
 impl Drop for Index {
     fn drop(&mut self) {
-        self.0.end();
+        self.0.stop();
     }
 }

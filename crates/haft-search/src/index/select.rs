@@ -1,89 +1,98 @@
-//! Picks from the tree the files that a walk would visit, less those that cannot match.
+//! Picks from the tree the files that a walk would visit, apart from those that cannot match.
 
 use std::path::{Path, PathBuf};
 
-use super::files::{Content, FileId};
-use super::need::Need;
-use super::stamp::Stamp;
+use super::files::{ContentState, FileId};
+use super::query::NgramQuery;
+use super::stamp::FileStamp;
 use super::tree::{FolderId, Tree};
 use crate::links::Link;
 use crate::{Omissions, Walk, ignores};
 use haft_fs::Kind;
 
-/// What a file must hold to be worth opening.
-pub struct Sieve {
-    pub need: Need,
+/// Says which files a text search must open.
+pub struct CandidateFilter {
+    pub query: NgramQuery,
     pub spans_lines: bool,
-    /// A larger file may be past the search's own limits, which the search then has to say.
+    /// A larger file is always opened. It may be past the search's own limits, and the search must then report it.
     pub max_size: u64,
 }
 
-/// What the index knows of a file as it was when the call began.
-pub struct Known {
-    pub stamp: Stamp,
-    /// The offsets of the only pieces that may match, in order.
-    pub pieces: Option<Vec<u32>>,
+/// What the index knew about a file when the search began.
+pub struct IndexHint {
+    pub stamp: FileStamp,
+    /// The offsets of the only chunks that may match, in order.
+    pub chunks: Option<Vec<u32>>,
 }
 
-/// `None` if the tree does not hold all that the walk would meet.
+/// Calls `on_file` for each selected file. `None` if the tree lacks some of what the walk would visit.
 pub fn select(
     tree: &Tree,
     walk: &Walk<'_>,
-    sieve: Option<&Sieve>,
-    take: &mut dyn FnMut(&Path, Option<Known>),
+    candidate_filter: Option<&CandidateFilter>,
+    on_file: &mut dyn FnMut(&Path, Option<IndexHint>),
 ) -> Option<Omissions> {
-    let root = tree.folder_at(walk.scope.root)?;
-    if walk.scope.root != tree.root && !ignores::hold_from(walk.scope.fs, &tree.sources_above, walk.scope.root) {
-        return None;
+    let decline = |cause: &'static str| -> Option<Omissions> {
+        tracing::debug!(root = ?walk.scope.root, cause, "the search does not use the index");
+        None
+    };
+    let Some(root) = tree.folder_at(walk.scope.root) else { return decline("the folder is not indexed") };
+    if walk.scope.root != tree.root
+        && !ignores::apply_unchanged_from(walk.scope.fs, &tree.sources_above, walk.scope.root)
+    {
+        return decline("the global ignore rules differ in this folder");
     }
-    // The tree is shared, so it was built under all the rules, whatever a policy says of the files behind links.
-    let distant_sources = tree.with_distant_rules.iter().flat_map(|id| &tree.folders[*id].facts.sources);
-    if !tree.sources_above.iter().chain(distant_sources).all(|source| source.is_allowed_in(&walk.scope)) {
-        return None;
+    // The tree is shared, so it follows even those ignore files that this walk's policy hides.
+    let unwatched_sources = tree.with_unwatched_rules.iter().flat_map(|id| &tree.folders[*id].info.sources);
+    if !tree.sources_above.iter().chain(unwatched_sources).all(|source| source.is_allowed_in(&walk.scope)) {
+        return decline("an ignore file is a link to a file that the policy hides");
     }
-    let mut view =
-        View { tree, walk, entered: vec![None; tree.folders.capacity()], path: PathBuf::new(), has_offered: false };
-    view.entered[root] = Some(true);
-    let has_ignored = view.has_ignored();
+    let mut selector =
+        Selector { tree, walk, entered: vec![None; tree.folders.capacity()], path: PathBuf::new(), has_offered: false };
+    selector.entered[root] = Some(true);
+    let has_ignored = selector.has_ignored();
     if has_ignored && walk.includes_ignored {
-        return None;
+        return decline("the search includes ignored files");
     }
-    let has_chosen_file = match sieve.filter(|sieve| !sieve.need.is_nothing()) {
-        Some(sieve) => {
-            view.take_likely(sieve, take);
-            view.has_offered || !walk.filter.narrows() || view.has_file()
+    let has_admitted_file = match candidate_filter {
+        Some(filter) if !filter.query.is_unrestricted() => {
+            selector.offer_candidates(filter, on_file);
+            selector.has_offered || !walk.filter.narrows() || selector.admits_any_file()
         }
-        None => {
-            view.take_all(take);
-            view.has_offered
+        _ => {
+            selector.offer_all(on_file);
+            selector.has_offered
         }
     };
-    let fitting_folders = if has_chosen_file { Vec::new() } else { view.fitting_folders() };
-    let links = view.links();
-    let unreadable = tree.unwatched.iter().filter(|id| tree.folders[**id].facts.is_unreadable && view.enters(**id));
+    let fitting_folders = if has_admitted_file { Vec::new() } else { selector.fitting_folders() };
+    let links = selector.links();
+    let unreadable = tree.unwatched.iter().filter(|id| tree.folders[**id].info.is_unreadable && selector.enters(**id));
     let unreadable = unreadable.map(|id| tree.folders[*id].path.clone()).collect();
-    Some(Omissions { has_ignored, unreadable, has_chosen_file, fitting_folders, links, shortage: None })
+    Some(Omissions { has_ignored, unreadable, has_admitted_file, fitting_folders, links, shortage: None })
 }
 
 /// The tree as one walk sees it, through its filter and its policy.
-struct View<'a> {
+struct Selector<'a> {
     tree: &'a Tree,
     walk: &'a Walk<'a>,
-    /// By folder, once it has been asked.
+    /// For each folder, whether the walk enters it. `None` until that is first needed.
     entered: Vec<Option<bool>>,
-    /// Of the entry that was last admitted.
+    /// The path of the entry that `admits` last checked. The buffer is reused.
     path: PathBuf,
+    /// Whether any file was passed on to the caller.
     has_offered: bool,
 }
 
-impl View<'_> {
+impl Selector<'_> {
     fn enters(&mut self, id: FolderId) -> bool {
-        self.entered[id].unwrap_or_else(|| {
-            let folder = &self.tree.folders[id];
-            let enters =
-                folder.parent.is_some_and(|parent| self.enters(parent)) && self.walk.admits(&folder.path, Kind::Folder);
-            *self.entered[id].insert(enters)
-        })
+        if let Some(enters) = self.entered[id] {
+            return enters;
+        }
+        let folder = &self.tree.folders[id];
+        let enters =
+            folder.parent.is_some_and(|parent| self.enters(parent)) && self.walk.admits(&folder.path, Kind::Folder);
+        self.entered[id] = Some(enters);
+        enters
     }
 
     fn admits(&mut self, folder: FolderId, name: &std::ffi::OsStr, kind: Kind) -> bool {
@@ -95,14 +104,15 @@ impl View<'_> {
         self.walk.admits(&self.path, kind)
     }
 
+    /// Whether the walk would admit an entry that is ignored.
     fn has_ignored(&mut self) -> bool {
         let folders = self.tree.folders.iter();
-        let mut ignored = folders.flat_map(|(id, folder)| folder.facts.ignored.iter().map(move |entry| (id, entry)));
+        let mut ignored = folders.flat_map(|(id, folder)| folder.info.ignored.iter().map(move |entry| (id, entry)));
         ignored.any(|(id, entry)| self.admits(id, &entry.name, entry.kind))
     }
 
     /// Whether the walk admits any file, whatever it holds.
-    fn has_file(&mut self) -> bool {
+    fn admits_any_file(&mut self) -> bool {
         let tree = self.tree;
         let may_end_in = self.walk.filter.possible_last_bytes();
         for (id, folder) in &tree.folders {
@@ -122,16 +132,17 @@ impl View<'_> {
     fn fitting_folders(&mut self) -> Vec<PathBuf> {
         let Self { tree, walk, .. } = *self;
         let folders = tree.folders.iter().map(|(_, folder)| folder);
-        let fitting = folders
-            .filter(|folder| walk.fits_folder(&folder.path) && folder.parent.is_some_and(|parent| self.enters(parent)));
-        fitting.map(|folder| folder.path.clone()).collect()
+        let matching = folders.filter(|folder| {
+            walk.matches_folder(&folder.path) && folder.parent.is_some_and(|parent| self.enters(parent))
+        });
+        matching.map(|folder| folder.path.clone()).collect()
     }
 
     fn links(&mut self) -> Vec<Link> {
         let tree = self.tree;
         let mut links = Vec::new();
         for &id in &tree.with_links {
-            for name in &tree.folders[id].facts.links {
+            for name in &tree.folders[id].info.links {
                 if self.admits(id, name, Kind::Link) {
                     links.push(Link { path: self.path.clone(), location: self.path.clone() });
                 }
@@ -140,41 +151,53 @@ impl View<'_> {
         links
     }
 
-    fn take_all(&mut self, take: &mut dyn FnMut(&Path, Option<Known>)) {
+    fn offer_all(&mut self, on_file: &mut dyn FnMut(&Path, Option<IndexHint>)) {
         let may_end_in = self.walk.filter.possible_last_bytes();
-        for (id, folder) in self.tree.folders.iter().take_while(|_| !self.walk.scope.cancel.is_cancelled()) {
+        let tree = self.tree;
+        for (id, folder) in &tree.folders {
+            if self.walk.scope.cancel.is_cancelled() {
+                break;
+            }
             let files = folder.files.iter().zip(&folder.last_bytes);
             for (file, _) in files.filter(|(_, last)| may_end_in[usize::from(**last)]) {
                 if !self.enters(id) {
                     break;
                 }
-                self.offer(*file, None, take);
+                self.offer(*file, None, on_file);
             }
         }
     }
 
-    fn take_likely(&mut self, sieve: &Sieve, take: &mut dyn FnMut(&Path, Option<Known>)) {
-        let Tree { files, open, .. } = self.tree;
-        let (mut pieces, mut whole) = files.meeting(&sieve.need, self.walk.scope.cancel);
-        whole.extend(open.iter().copied().chain(files.larger_than(sieve.max_size)));
-        pieces.sort_unstable_by_key(|piece| (piece.file, piece.start));
-        for pieces in pieces.chunk_by(|a, b| a.file == b.file) {
-            let id = pieces[0].file as FileId;
-            let is_in_parts =
-                !sieve.spans_lines && matches!(files[id].content, Content::Signed { is_in_parts: true, .. });
-            if !whole.contains(&id) {
-                self.offer(id, is_in_parts.then(|| pieces.iter().map(|piece| piece.start).collect()), take);
+    fn offer_candidates(
+        &mut self,
+        candidate_filter: &CandidateFilter,
+        on_file: &mut dyn FnMut(&Path, Option<IndexHint>),
+    ) {
+        let Tree { files, open_files, .. } = self.tree;
+        let (mut chunks, mut whole_files) = files.matching(&candidate_filter.query, self.walk.scope.cancel);
+        whole_files.extend(open_files.iter().copied().chain(files.larger_than(candidate_filter.max_size)));
+        chunks.sort_unstable_by_key(|chunk| (chunk.file, chunk.start));
+        for chunks in chunks.chunk_by(|a, b| a.file == b.file) {
+            let id = chunks[0].file as FileId;
+            let has_seekable_chunks = !candidate_filter.spans_lines
+                && matches!(files[id].content, ContentState::Indexed { has_seekable_chunks: true, .. });
+            if !whole_files.contains(&id) {
+                self.offer(id, has_seekable_chunks.then(|| chunks.iter().map(|chunk| chunk.start).collect()), on_file);
             }
         }
-        whole.into_iter().for_each(|id| self.offer(id, None, take));
+        for id in whole_files {
+            self.offer(id, None, on_file);
+        }
     }
 
-    fn offer(&mut self, id: FileId, pieces: Option<Vec<u32>>, take: &mut dyn FnMut(&Path, Option<Known>)) {
+    /// Passes a file on to the caller, if the walk admits it.
+    fn offer(&mut self, id: FileId, chunks: Option<Vec<u32>>, on_file: &mut dyn FnMut(&Path, Option<IndexHint>)) {
         let file = &self.tree.files[id];
         if self.admits(file.folder as FolderId, &file.name, Kind::File) {
             self.has_offered = true;
-            let stamp = file.stamp.filter(|_| !self.tree.open.contains(&id));
-            take(&self.path, stamp.map(|stamp| Known { stamp, pieces }));
+            // An open file may be written through a memory mapping, which raises no event.
+            let stamp = if self.tree.open_files.contains(&id) { None } else { file.stamp };
+            on_file(&self.path, stamp.map(|stamp| IndexHint { stamp, chunks }));
         }
     }
 }

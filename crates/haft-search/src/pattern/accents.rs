@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use regex_syntax::ast::{Ast, Literal, LiteralKind};
 
-use crate::normal_forms::other_form;
+use crate::normal_forms::other_normal_form;
 
-/// `None` if no text in `regex` has another form.
+/// Rewrites each run of plain text as `(?:written|other form)`. `None` if no text in `regex` has another form.
 pub fn in_both_forms(regex: &str, ast: &Ast) -> Option<String> {
     if regex.is_ascii() {
         return None;
@@ -19,7 +19,8 @@ pub fn in_both_forms(regex: &str, ast: &Ast) -> Option<String> {
     let mut widened = String::new();
     let mut copied = 0;
     for (range, other) in others {
-        let (before, written) = (&regex[copied..range.start], &regex[range.clone()]);
+        let before = &regex[copied..range.start];
+        let written = &regex[range.clone()];
         widened.extend([before, "(?:", written, "|", &regex_syntax::escape(&other), ")"]);
         copied = range.end;
     }
@@ -55,6 +56,6 @@ fn as_plain(ast: &Ast) -> Option<&Literal> {
 
 fn other_form_of_run(run: &[Ast]) -> Option<(Range<usize>, String)> {
     let text: String = run.iter().filter_map(as_plain).map(|literal| literal.c).collect();
-    let other = other_form(&text)?;
+    let other = other_normal_form(&text)?;
     Some((run.first()?.span().start.offset..run.last()?.span().end.offset, other))
 }

@@ -8,22 +8,22 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use super::{Pattern, too_complex};
 use haft_base::{Error, ErrorCode, Result};
 
-/// No character past this has a case.
-const END_OF_CASES: usize = 0x1F000;
+/// No character from this code point on has an upper or lower case.
+const CASED_CHARACTERS_END: usize = 0x1F000;
 /// To ignore case, the library looks up each character of a class. This many take about a tenth of a second.
-const MAX_FOLDED_CHARACTERS: usize = 25 * END_OF_CASES;
-/// The ranges of all classes together, of which `\w` has about 800.
+const MAX_FOLDED_CHARACTERS: usize = 25 * CASED_CHARACTERS_END;
+/// The limit on the character ranges of all classes together. `\w` has about 800.
 const MAX_RANGES: usize = 1_000_000;
-/// An estimate past this is refused at once. The library would take long to reach its own limit.
+/// A pattern with more estimated states is refused at once, because the library would take long to reach its own limit.
 const MAX_STATES: usize = 300_000;
-/// States times bytes of text that the slowest engine gets through in about a tenth of a second.
+/// The work, in states times bytes of text, that the slowest engine does in about a tenth of a second.
 const WORK_PER_STEP: usize = 4_000_000;
 const MIN_STEP_BYTES: usize = 16;
-/// What the threads of one search may take together for matching.
+/// The memory that all the threads of one search may use for matching.
 const MAX_MATCHING_BYTES: usize = 120 << 20;
 const MIN_CACHE_BYTES: usize = 8 << 20;
 const MAX_CACHE_BYTES: usize = 32 << 20;
-/// For each state of the automaton: the cache that keeps it fast, a thread's other tables, and the compiler's.
+/// Memory for each state of the automaton: in the DFA's cache, in a thread's other tables, and in the compiler.
 const CACHE_BYTES_PER_STATE: usize = 2_000;
 const THREAD_BYTES_PER_STATE: usize = 100;
 const COMPILE_BYTES_PER_STATE: usize = 300;
@@ -73,7 +73,7 @@ impl Cost {
         self.states > MAX_STATES
     }
 
-    /// How much text may be matched between two looks for an abort.
+    /// How much text may be matched between two checks for an abort.
     pub fn step_bytes(self) -> usize {
         (WORK_PER_STEP / self.width.max(1)).max(MIN_STEP_BYTES)
     }
@@ -102,7 +102,8 @@ pub fn simplified(pattern: &Pattern<'_>, regex: &str, ast: &Ast) -> Result<Strin
             ErrorCode::TooLarge,
             "`pattern` has too many wide classes to ignore case in them",
             "Write a class once with a count such as {30}, or search for a part of it",
-        ));
+        )
+        .with_reason("pattern-too-complex"));
     }
     let mut simplified = String::new();
     let mut copied = 0;
@@ -139,7 +140,8 @@ impl Simplifier<'_> {
                 self.visit(&group.ast)?;
             }
             Ast::ClassBracketed(class) if is_caseless(&class.kind) => {
-                let (start, end) = (class.span.start.offset, class.span.end.offset);
+                let start = class.span.start.offset;
+                let end = class.span.end.offset;
                 self.edits.extend([(start..start, "(?-i:"), (end..end, ")")]);
                 self.visit_set(&class.kind, 0)?;
             }
@@ -174,12 +176,12 @@ impl Simplifier<'_> {
             ClassSetItem::Union(union) => union.items.iter().try_for_each(|item| self.visit_item(item, folds)),
             ClassSetItem::Bracketed(class) => {
                 // Joining a class to its parent costs about as much as a wide class has ranges.
-                let characters = if class.negated { END_OF_CASES } else { 0 };
+                let characters = if class.negated { CASED_CHARACTERS_END } else { 0 };
                 self.add(ClassSize { ranges: 1_000, characters }, folds)?;
                 self.visit_set(&class.kind, folds + 1)
             }
             ClassSetItem::Ascii(class) => {
-                let characters = if class.negated { END_OF_CASES } else { 128 };
+                let characters = if class.negated { CASED_CHARACTERS_END } else { 128 };
                 self.add(ClassSize { ranges: 1_000, characters }, folds)
             }
             ClassSetItem::Perl(class) => self.add(perl_class_size(class), folds),
@@ -210,7 +212,7 @@ impl Simplifier<'_> {
         // Case is folded before a class is negated. Looking a class up costs as much as some hundred ranges do.
         ClassSize {
             ranges: ranges.len().max(500),
-            characters: if class.is_negated() { END_OF_CASES } else { characters },
+            characters: if class.is_negated() { CASED_CHARACTERS_END } else { characters },
         }
     }
 }
@@ -218,20 +220,20 @@ impl Simplifier<'_> {
 #[derive(Clone, Copy)]
 struct ClassSize {
     ranges: usize,
-    /// Those that have to be looked up to ignore case.
+    /// How many of its characters the library looks up to ignore case.
     characters: usize,
 }
 
 fn perl_class_size(class: &ast::ClassPerl) -> ClassSize {
     match class.kind {
         ClassPerlKind::Word => ClassSize { ranges: 800, characters: 10_000 },
-        _ if class.negated => ClassSize { ranges: 80, characters: END_OF_CASES },
+        _ if class.negated => ClassSize { ranges: 80, characters: CASED_CHARACTERS_END },
         _ => ClassSize { ranges: 80, characters: 0 },
     }
 }
 
 fn cased_length(first: char, last: char) -> usize {
-    END_OF_CASES.min(last as usize + 1).saturating_sub(first as usize)
+    CASED_CHARACTERS_END.min(last as usize + 1).saturating_sub(first as usize)
 }
 
 /// Whether ignoring case leaves a class as it is, as with `[\s\S]` or `[\w-]`.

@@ -8,7 +8,7 @@ pub fn asks_for_carriage_return(ast: &Ast) -> bool {
     match ast {
         Ast::Literal(literal) => literal.c == '\r',
         Ast::ClassBracketed(class) => match &class.kind {
-            ClassSet::Item(item) => spells(item, '\r') && !spells(item, '\n'),
+            ClassSet::Item(item) => contains_literal(item, '\r') && !contains_literal(item, '\n'),
             ClassSet::BinaryOp(_) => false,
         },
         Ast::Repetition(repeat) => {
@@ -22,10 +22,10 @@ pub fn asks_for_carriage_return(ast: &Ast) -> bool {
     }
 }
 
-fn spells(item: &ClassSetItem, character: char) -> bool {
+fn contains_literal(item: &ClassSetItem, character: char) -> bool {
     match item {
         ClassSetItem::Literal(literal) => literal.c == character,
-        ClassSetItem::Union(union) => union.items.iter().any(|item| spells(item, character)),
+        ClassSetItem::Union(union) => union.items.iter().any(|item| contains_literal(item, character)),
         _ => false,
     }
 }

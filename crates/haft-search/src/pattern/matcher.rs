@@ -1,17 +1,18 @@
-//! One thread's matcher, which never goes long without looking for an abort.
+//! One thread's matcher, which checks for an abort at short intervals.
 
 use std::cell::RefCell;
 
 use grep_matcher::{ByteSet, LineMatchKind, LineTerminator, Match, Matcher, NoCaptures};
 use grep_regex::RegexMatcher;
 
-use super::Compiled;
-use super::stepwise::{Cache, Search, Stepwise};
+use super::CompiledPattern;
+use super::stepwise::{Cache, Search, StepwiseEngine};
 use haft_base::{Cancel, Error, Result};
 
-/// To search line by line, give `grep-searcher` one of [`Self::portions`] at a time.
+/// A `grep-matcher` that fails once the search is aborted. To search line by line, give `grep-searcher` one of
+/// [`Self::line_batches`] at a time.
 pub struct AbortableMatcher<'a> {
-    compiled: &'a Compiled,
+    compiled: &'a CompiledPattern,
     /// A clone has its own cache, which threads would otherwise contend for.
     library: RegexMatcher,
     cache: RefCell<Cache>,
@@ -20,13 +21,14 @@ pub struct AbortableMatcher<'a> {
 }
 
 impl<'a> AbortableMatcher<'a> {
-    pub fn new(compiled: &'a Compiled, cancel: &'a Cancel) -> Self {
+    pub fn new(compiled: &'a CompiledPattern, cancel: &'a Cancel) -> Self {
         let step_bytes = compiled.cost.step_bytes();
         Self { compiled, library: compiled.library.clone(), cache: RefCell::default(), step_bytes, cancel }
     }
 
-    /// Cuts whole lines into runs that are matched in a short time. A longer run is one line. An abort ends them.
-    pub fn portions<'t>(&self, mut text: &'t [u8]) -> impl Iterator<Item = &'t [u8]> + use<'a, 't> {
+    /// Splits text into batches of whole lines that can each be matched quickly. A batch is longer only if it is a
+    /// single line. The iterator ends early after an abort.
+    pub fn line_batches<'t>(&self, mut text: &'t [u8]) -> impl Iterator<Item = &'t [u8]> + use<'a, 't> {
         let Self { step_bytes, cancel, .. } = *self;
         std::iter::from_fn(move || {
             if text.is_empty() || cancel.is_cancelled() {
@@ -40,13 +42,14 @@ impl<'a> AbortableMatcher<'a> {
         })
     }
 
+    /// Whether the regex library is sure to finish the rest of the text quickly. The library's searches cannot fail.
     fn is_short(&self, haystack: &[u8], from: usize) -> bool {
         haystack.len() - from <= self.step_bytes
     }
 
     fn stepwise<'s>(&'s self, haystack: &'s [u8], from: usize) -> Result<Search<'s>> {
         self.cancel.check()?;
-        let engine = self.compiled.stepwise.get_or_init(|| Stepwise::new(&self.compiled.hir));
+        let engine = self.compiled.stepwise.get_or_init(|| StepwiseEngine::new(&self.compiled.hir));
         let engine = engine.as_ref().map_err(Error::clone)?;
         Ok(Search { engine, haystack, from, step_bytes: self.step_bytes, cancel: self.cancel })
     }
@@ -77,7 +80,7 @@ impl Matcher for AbortableMatcher<'_> {
         if self.is_short(haystack, 0) {
             return Ok(self.library.find_candidate_line(haystack).unwrap_or_default());
         }
-        // Without its line feed, since only the library has taken that character out of the pattern's classes.
+        // The line feed is cut off, because only the library's copy of the pattern has it removed from its classes.
         let line = haystack.strip_suffix(b"\n").unwrap_or(haystack);
         Ok(self.shortest_match(line)?.map(|_| LineMatchKind::Confirmed(0)))
     }

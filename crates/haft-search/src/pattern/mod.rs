@@ -1,8 +1,9 @@
-//! A pattern as the model gave it, and the means to match it.
+//! Compiles the pattern that the model gave, so that matching it can always be aborted.
 //!
 //! The regex library cannot be interrupted, so it only gets work that is known to be short. `syntax` parses the
-//! pattern, and `cost` refuses one that would be slow to compile. The `matcher` gives the library as much text at a
-//! time as it is sure to finish soon. A longer line goes to `stepwise`, which looks for an abort as it goes.
+//! pattern, and `cost` refuses one that would be slow to compile. The `matcher` gives the library only as much text at
+//! a time as it can finish quickly. A longer line goes to `stepwise`, which checks for an abort as it goes. `accents`
+//! and `line_ends` make the pattern match text as the `read` tool shows it.
 
 mod accents;
 mod cost;
@@ -20,22 +21,27 @@ use regex_syntax::hir::Hir;
 
 use self::cost::Cost;
 pub(super) use self::matcher::AbortableMatcher;
-use self::stepwise::Stepwise;
+use self::stepwise::StepwiseEngine;
 use haft_base::{Cancel, Error, ErrorCode, Result, quoted, reserve_memory};
 
 const MAX_PATTERN_BYTES: usize = 100_000;
 /// Compiling an automaton of this size takes about a tenth of a second.
 const MAX_AUTOMATON_BYTES: usize = 16 << 20;
 
+/// What to search for.
 pub struct Pattern<'a> {
+    /// A regex in ripgrep's syntax, or plain text if `is_literal`.
     pub source: &'a str,
+    /// Whether upper and lower case match each other.
     pub ignores_case: bool,
+    /// Whether `source` is plain text.
     pub is_literal: bool,
+    /// Whether a match may span lines. `.` then also matches a line feed.
     pub is_multiline: bool,
 }
 
 /// A compiled pattern, which all the threads of a search share.
-pub(super) struct Compiled {
+pub(super) struct CompiledPattern {
     /// The syntax tree, from which the index learns what a match must hold.
     pub hir: Hir,
     /// Whether the pattern was valid only as JavaScript reads it.
@@ -46,13 +52,14 @@ pub(super) struct Compiled {
     library: RegexMatcher,
     cost: Cost,
     /// Built when the first long line is met.
-    stepwise: OnceLock<Result<Stepwise>>,
+    stepwise: OnceLock<Result<StepwiseEngine>>,
 }
 
 impl Pattern<'_> {
-    pub(super) fn compile(&self, cancel: &Cancel) -> Result<Compiled> {
+    pub(super) fn compile(&self, cancel: &Cancel) -> Result<CompiledPattern> {
         if self.source.len() > MAX_PATTERN_BYTES {
-            return Err(Error::new(ErrorCode::TooLarge, "`pattern` is over 100 KB", "Search for a part of it"));
+            return Err(Error::new(ErrorCode::TooLarge, "`pattern` is over 100 KB", "Search for a part of it")
+                .with_reason("pattern-too-long"));
         }
         let written = if self.is_literal { regex_syntax::escape(self.source) } else { self.source.to_owned() };
         let (mut regex, mut ast) = syntax::parse(&written, cancel)?;
@@ -75,7 +82,7 @@ impl Pattern<'_> {
         cancel.check()?;
         let library = self.build(&regex, cost)?;
         let needs_line_feeds = !asks_for_carriage_return && (self.is_multiline || line_ends::can_reach_line_end(&hir));
-        Ok(Compiled {
+        Ok(CompiledPattern {
             hir,
             is_read_as_javascript,
             needs_line_feeds,
@@ -99,7 +106,8 @@ impl Pattern<'_> {
             ErrorKind::NotAllowed(_) => Error::invalid_input(
                 format!("The pattern {} holds a line break", quoted(self.source)),
                 "Set `multiline` to match across lines",
-            ),
+            )
+            .with_reason("pattern-needs-multiline"),
             _ if error.to_string().contains("size limit") => too_complex(),
             _ => self.invalid(&error.to_string()),
         })
@@ -112,7 +120,7 @@ impl Pattern<'_> {
     }
 }
 
-impl Compiled {
+impl CompiledPattern {
     /// Whether a match can hold a line break.
     pub fn spans_lines(&self) -> bool {
         self.is_multiline && SearcherBuilder::new().multi_line(true).build().multi_line_with_matcher(&self.library)
@@ -130,4 +138,5 @@ fn too_complex() -> Error {
         "`pattern` is too complex to compile",
         "Write * or + in place of a large count such as {1000}, or search for a part of it",
     )
+    .with_reason("pattern-too-complex")
 }

@@ -1,7 +1,8 @@
-//! Matches a text of any length by stepping through the regex library's automata, with a look for an abort now and then.
+//! Matches a text of any length by stepping through the regex library's automata, and checks for an abort between
+//! steps.
 //!
-//! The matches are the library's: leftmost, and by the order of the alternatives. A lazy DFA finds a match's end, and a
-//! reverse one its start. Where a DFA gives up, the NFA is simulated instead.
+//! The matches are the same as the library's: leftmost, and by the order of the alternatives. A lazy DFA finds a
+//! match's end, and a reverse DFA finds its start. If a DFA gives up, the NFA is simulated instead.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -19,30 +20,30 @@ use haft_base::{Cancel, Error, Result};
 const CACHE_BYTES: usize = 8 << 20;
 /// A DFA that has filled its cache this often is slower than the NFA.
 const MAX_CACHE_CLEARS: usize = 3;
-/// The text that is scanned for literals between two looks for an abort.
+/// How much text is scanned for literals between two checks for an abort.
 const LITERAL_STEP_BYTES: usize = 4 << 20;
 /// How many parts of a pattern are tried as the start of a required literal, and how many each may cover.
 const MAX_LITERAL_PARTS: usize = 12;
 
-pub struct Stepwise {
+pub struct StepwiseEngine {
     hir: Hir,
     forward: DFA,
     reverse: OnceLock<Option<DFA>>,
-    /// Finds the texts of which every match starts with one.
+    /// Finds the literals that a match can start with.
     prefix: Option<Prefilter>,
-    /// Finds texts of which every match holds one further in.
+    /// Finds literals from further inside the pattern. Every match holds one of them.
     required: Option<Prefilter>,
 }
 
-/// What one thread keeps from search to search.
+/// The scratch memory that one thread reuses from search to search.
 #[derive(Default)]
 pub struct Cache {
     forward: Option<dfa::Cache>,
     reverse: Option<dfa::Cache>,
-    closure: Closure,
+    closure: EpsilonClosure,
 }
 
-impl Stepwise {
+impl StepwiseEngine {
     pub fn new(hir: &Hir) -> Result<Self> {
         let prefix = fast_prefilter(hir);
         let required = match hir.kind() {
@@ -78,25 +79,25 @@ fn lazy_dfa(hir: &Hir, nfa_config: thompson::Config, dfa_config: dfa::Config) ->
 }
 
 /// Why a DFA has no answer.
-enum Failure {
+enum DfaFailure {
     /// Its cache was too small, or the pattern has `\b` and the text is not ASCII.
     GaveUp,
     Aborted(Error),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for DfaFailure {
     fn from(error: Error) -> Self {
         Self::Aborted(error)
     }
 }
 
-fn gave_up<Cause>(_: Cause) -> Failure {
-    Failure::GaveUp
+fn gave_up<Cause>(_: Cause) -> DfaFailure {
+    DfaFailure::GaveUp
 }
 
 /// A search for the first match that starts at `from` or later. Assertions also see the text before that.
 pub struct Search<'a> {
-    pub engine: &'a Stepwise,
+    pub engine: &'a StepwiseEngine,
     pub haystack: &'a [u8],
     pub from: usize,
     pub step_bytes: usize,
@@ -107,25 +108,25 @@ impl Search<'_> {
     pub fn find_end(&self, cache: &mut Cache) -> Result<Option<usize>> {
         match self.end_by_dfa(cache) {
             Ok(end) => Ok(end),
-            Err(Failure::GaveUp) => Ok(self.find_by_nfa(&mut cache.closure)?.map(|found| found.end)),
-            Err(Failure::Aborted(error)) => Err(error),
+            Err(DfaFailure::GaveUp) => Ok(self.find_by_nfa(&mut cache.closure)?.map(|found| found.end)),
+            Err(DfaFailure::Aborted(error)) => Err(error),
         }
     }
 
     pub fn find(&self, cache: &mut Cache) -> Result<Option<Range<usize>>> {
         match self.find_by_dfa(cache) {
             Ok(found) => Ok(found),
-            Err(Failure::GaveUp) => self.find_by_nfa(&mut cache.closure),
-            Err(Failure::Aborted(error)) => Err(error),
+            Err(DfaFailure::GaveUp) => self.find_by_nfa(&mut cache.closure),
+            Err(DfaFailure::Aborted(error)) => Err(error),
         }
     }
 
-    fn find_by_dfa(&self, cache: &mut Cache) -> std::result::Result<Option<Range<usize>>, Failure> {
+    fn find_by_dfa(&self, cache: &mut Cache) -> std::result::Result<Option<Range<usize>>, DfaFailure> {
         let Some(end) = self.end_by_dfa(cache)? else { return Ok(None) };
         Ok(Some(self.start_by_dfa(cache, end)?..end))
     }
 
-    fn end_by_dfa(&self, cache: &mut Cache) -> std::result::Result<Option<usize>, Failure> {
+    fn end_by_dfa(&self, cache: &mut Cache) -> std::result::Result<Option<usize>, DfaFailure> {
         let Self { engine, haystack, .. } = *self;
         if self.next_literal(engine.required.as_ref(), self.from)?.is_none() {
             return Ok(None);
@@ -153,7 +154,7 @@ impl Search<'_> {
                 } else if state.is_dead() {
                     return Ok(end);
                 } else if state.is_quit() {
-                    return Err(Failure::GaveUp);
+                    return Err(DfaFailure::GaveUp);
                 } else if state.is_start() && end.is_none() {
                     let Some(next) = self.next_literal(engine.prefix.as_ref(), at)? else { return Ok(None) };
                     at = next;
@@ -165,8 +166,8 @@ impl Search<'_> {
         Ok(if ends_with_text { Some(haystack.len()) } else { end })
     }
 
-    fn start_by_dfa(&self, cache: &mut Cache, end: usize) -> std::result::Result<usize, Failure> {
-        let dfa = self.engine.reverse().ok_or(Failure::GaveUp)?;
+    fn start_by_dfa(&self, cache: &mut Cache, end: usize) -> std::result::Result<usize, DfaFailure> {
+        let dfa = self.engine.reverse().ok_or(DfaFailure::GaveUp)?;
         let cache = cache.reverse.get_or_insert_with(|| dfa.create_cache());
         let input = Input::new(self.haystack).range(self.from..end).anchored(Anchored::Yes);
         let mut state = dfa.start_state_reverse(cache, &input).map_err(gave_up)?;
@@ -185,17 +186,18 @@ impl Search<'_> {
             } else if state.is_dead() {
                 break;
             } else if state.is_quit() {
-                return Err(Failure::GaveUp);
+                return Err(DfaFailure::GaveUp);
             }
         }
         Ok(start)
     }
 
-    /// Follows all the ways through the NFA at once, in the order in which the pattern prefers them.
-    fn find_by_nfa(&self, closure: &mut Closure) -> Result<Option<Range<usize>>> {
+    /// Follows all paths through the NFA at once, in the order in which the pattern prefers them.
+    fn find_by_nfa(&self, closure: &mut EpsilonClosure) -> Result<Option<Range<usize>>> {
         let nfa = self.engine.forward.get_nfa();
         closure.visited_in.resize(nfa.states().len(), 0);
-        let (mut current, mut next) = (Vec::new(), Vec::new());
+        let mut current = Vec::new();
+        let mut next = Vec::new();
         let mut found = None;
         let mut at = self.from;
         let mut next_check = at;
@@ -213,10 +215,10 @@ impl Search<'_> {
                 next_check = at + self.step_bytes;
             }
             if found.is_none() {
-                closure.add(nfa, self.haystack, at, Thread { state: nfa.start_anchored(), start: at }, &mut current);
+                closure.add(nfa, self.haystack, at, NfaThread { state: nfa.start_anchored(), start: at }, &mut current);
             }
             closure.round += 1;
-            for Thread { state, start } in current.drain(..) {
+            for NfaThread { state, start } in current.drain(..) {
                 let following = match (nfa.state(state), self.haystack.get(at)) {
                     (State::Match { .. }, _) => {
                         // The threads after this one are less preferred.
@@ -229,7 +231,7 @@ impl Search<'_> {
                     _ => None,
                 };
                 if let Some(state) = following {
-                    closure.add(nfa, self.haystack, at + 1, Thread { state, start }, &mut next);
+                    closure.add(nfa, self.haystack, at + 1, NfaThread { state, start }, &mut next);
                 }
             }
             std::mem::swap(&mut current, &mut next);
@@ -254,15 +256,15 @@ impl Search<'_> {
     }
 }
 
-/// One way through the NFA: the state that it has reached, and where in the text it began.
-struct Thread {
+/// One path through the NFA: the state that it has reached, and where in the text it began.
+struct NfaThread {
     state: StateID,
     start: usize,
 }
 
 /// Follows the transitions that take no byte.
 #[derive(Default)]
-struct Closure {
+struct EpsilonClosure {
     /// One round is one position in the text, at which each state is visited once.
     round: u64,
     /// By state: the last round in which it was visited.
@@ -270,8 +272,8 @@ struct Closure {
     stack: Vec<StateID>,
 }
 
-impl Closure {
-    fn add(&mut self, nfa: &NFA, haystack: &[u8], at: usize, thread: Thread, threads: &mut Vec<Thread>) {
+impl EpsilonClosure {
+    fn add(&mut self, nfa: &NFA, haystack: &[u8], at: usize, thread: NfaThread, threads: &mut Vec<NfaThread>) {
         self.stack.push(thread.state);
         while let Some(state) = self.stack.pop() {
             if std::mem::replace(&mut self.visited_in[state.as_usize()], self.round) == self.round {
@@ -286,7 +288,7 @@ impl Closure {
                 State::Union { alternates } => self.stack.extend(alternates.iter().rev()),
                 State::BinaryUnion { alt1, alt2 } => self.stack.extend([alt2, alt1]),
                 State::Capture { next, .. } => self.stack.push(*next),
-                _ => threads.push(Thread { state, start: thread.start }),
+                _ => threads.push(NfaThread { state, start: thread.start }),
             }
         }
     }
@@ -341,7 +343,7 @@ mod tests {
             let mut as_written = grep_regex::RegexMatcherBuilder::new();
             as_written.multi_line(true).dot_matches_new_line(true).case_insensitive(pattern.ignores_case);
             let library = as_written.build(&source).unwrap();
-            let engine = Stepwise::new(&compiled.hir).unwrap();
+            let engine = StepwiseEngine::new(&compiled.hir).unwrap();
             let mut cache = Cache::default();
             for (index, text) in texts.iter().enumerate() {
                 let (haystack, from) = (text.as_bytes(), (index % 3).min(text.len()));
@@ -349,7 +351,11 @@ mod tests {
                 let search = Search { engine: &engine, haystack, from, step_bytes: 5, cancel: &cancel };
                 assert_eq!(search.find(&mut cache).unwrap(), expected, "{source:?} in {text:?} from {from}");
                 assert_eq!(search.find_by_nfa(&mut cache.closure).unwrap(), expected, "{source:?} in {text:?}");
-                *if expected.is_some() { &mut matched } else { &mut missed } += 1;
+                if expected.is_some() {
+                    matched += 1;
+                } else {
+                    missed += 1;
+                }
             }
         }
         assert!(matched > 3000 && missed > 3000, "{matched} {missed}");
@@ -357,7 +363,7 @@ mod tests {
 
     #[test]
     fn a_literal_across_the_end_of_a_step_is_found() {
-        let engine = Stepwise::new(&regex_syntax::parse("needle").unwrap()).unwrap();
+        let engine = StepwiseEngine::new(&regex_syntax::parse("needle").unwrap()).unwrap();
         for start in LITERAL_STEP_BYTES - 7..LITERAL_STEP_BYTES + 2 {
             let haystack = [&b" ".repeat(start)[..], b"needle"].concat();
             let search =

@@ -11,7 +11,7 @@ pub const ESCAPE_ADVICE: &str = "Escape special characters with a backslash";
 /// Each repair costs one more parse.
 const MAX_REPAIRS: usize = 100;
 
-/// The pattern in ripgrep's syntax, and its tree.
+/// Returns the pattern in ripgrep's syntax, and its tree. Parts that only JavaScript accepts are rewritten.
 pub fn parse(source: &str, cancel: &Cancel) -> Result<(String, Ast)> {
     let mut regex = source.to_owned();
     let mut repairs = 0;
@@ -34,6 +34,7 @@ pub fn invalid(source: &str, why: &str, advice: &str) -> Error {
         format!("The pattern {} is not a valid regex: {why}", quoted(source)),
         format!("{advice}, or set `literal` to search for the text as it is"),
     )
+    .with_reason("invalid-regex")
 }
 
 /// A replacement for the part that is in error, if JavaScript gives that part a meaning.
