@@ -15,10 +15,10 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::clip;
 use haft_base::{Error, ErrorCode, Result, byte_size};
 use haft_media::MediaMode;
-use haft_media::image::{Encoding, Part, Prepared, Preparer};
+use haft_media::image::{Encoding, ImagePreparer, Part, PreparedImage};
 use haft_policy::network::Network;
 use haft_web::html::Extent;
-use haft_web::{Content, Page, Request, parse_url, shown_url};
+use haft_web::{Page, PageContent, Request, parse_url, shown_url};
 
 const NEEDS_SCRIPTS_NOTE: &str =
     "The page needs scripts to show its content, and none run here. `format` \"raw\" may show their data.";
@@ -133,15 +133,15 @@ impl Tool for WebFetch {
         };
         let view = PageView { context, options, input: &input, page: &page, is_downloaded_again: is_new && offset > 0 };
         let output = match &page.content {
-            Content::Text(text) => view.text(text, Some(text.len()), offset)?,
-            Content::Pdf(pdf) => {
+            PageContent::Text(text) => view.text(text, Some(text.len()), offset)?,
+            PageContent::Pdf(pdf) => {
                 let needed = offset.saturating_add(context.limits.max_text_bytes);
                 let parser = &context.workspace.document_parser;
                 let extracted = pdf.text(needed, &shown_url(&page.url), parser, context.limits, context.cancel)?;
                 view.text(&extracted.text, extracted.is_whole().then_some(extracted.text.len()), offset)?
             }
-            Content::Image(bytes) => view.image(bytes, offset)?,
-            Content::Binary { kind, size } => return Err(view.binary(kind, *size)),
+            PageContent::Image(bytes) => view.image(bytes, offset)?,
+            PageContent::Binary { kind, size } => return Err(view.binary(kind, *size)),
         };
         if is_new {
             cache.put(key, page, context.limits);
@@ -204,14 +204,14 @@ impl PageView<'_> {
         let name = shown_url(&self.page.url);
         let tile = u32::try_from(offset + 1).unwrap_or(u32::MAX);
         let ToolContext { workspace, limits, cancel, .. } = self.context;
-        let images = Preparer { parser: &workspace.document_parser, limits, cancel, encoding: Encoding::Auto };
+        let images = ImagePreparer { parser: &workspace.document_parser, limits, cancel, encoding: Encoding::Auto };
         let prepared = images.prepare(bytes, &name, Part::Tile(tile)).map_err(|error| match error.code {
             ErrorCode::InvalidInput => {
                 Error { next: "Use the `offset` of the previous result, or none".into(), ..error }
             }
             _ => error,
         });
-        let Prepared { media, original: (_, (width, height)), sent, tiles } = prepared?;
+        let PreparedImage { media, original: (_, (width, height)), sent, tiles } = prepared?;
         if self.context.workspace.media_mode() == MediaMode::Describe {
             let note =
                 format!("An image of {width}×{height}. Images cannot be shown here; ask the user what it shows.");

@@ -14,7 +14,7 @@ use haft_fs::{FileSystem, LocalDisk};
 use haft_policy::network::{self, Network};
 use haft_policy::paths::expand_home;
 use haft_shell::{Environment, Listener, Settings, temporary_folder};
-use haft_web::{Access, Route, Web};
+use haft_web::{ConnectionSettings, UrlPolicy, WebClient};
 
 /// What the front end knows of the process that Haft runs in.
 #[derive(Clone, Default, Deserialize)]
@@ -124,12 +124,12 @@ where
 }
 
 /// The HTTP client of the web tools. Fails with a message that names the wrong option.
-pub(super) fn web_client(options: &WorkspaceOptions, setup: &WorkspaceSetup) -> Result<Web, String> {
+pub(super) fn web_client(options: &WorkspaceOptions, setup: &WorkspaceSetup) -> Result<WebClient, String> {
     // A program that creates a web tool by itself wants it to reach the web, so there the network is on by default.
     let network = options.network.as_ref().unwrap_or(&Switch::Plain(setup.is_standalone)).network()?;
     let env = &setup.host.env;
     let extra_certificates = env.get("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
-    Ok(Web::new(Access { network }, Route { proxies: env.proxy_matcher(), extra_certificates }))
+    Ok(WebClient::new(UrlPolicy { network }, ConnectionSettings { proxies: env.proxy_matcher(), extra_certificates }))
 }
 
 /// The settings for commands. Fails with a message that names the wrong option.

@@ -95,7 +95,7 @@ use haft_fs::LocalDisk;
 use haft_fs::stores::Sandbox;
 use haft_media::{DocumentParser, MediaMode};
 use haft_policy::paths::{PathOptions, PathRuleSet};
-use haft_web::Web;
+use haft_web::WebClient;
 
 /// What a workspace needs to know besides its [`WorkspaceOptions`]. The front end that creates it supplies this.
 #[derive(Clone, Default, serde::Deserialize)]
@@ -131,7 +131,7 @@ pub struct Workspace {
     /// How commands are run.
     pub commands: CommandConfig,
     /// The HTTP client of the web tools, with their network rules.
-    pub web: Arc<Web>,
+    pub web: Arc<WebClient>,
     indexes: SearchIndexes,
     /// The language servers.
     pub language: LanguageServers,

@@ -8,7 +8,7 @@ use haft_edit::diff::LineDiff;
 use haft_edit::pieces::{Pieces, Region};
 use haft_edit::replace::{Plan, Planner, Replacement, with_line_feeds};
 use haft_edit::{Target, placeholder};
-use haft_media::notebook::{Notebook, has_heading, is_notebook_name};
+use haft_media::notebook::{Notebook, is_notebook_name, may_contain_heading};
 
 /// How many splices are checked for too little indentation.
 const MAX_CHECKED_SPLICES: usize = 100;
@@ -51,7 +51,7 @@ impl<'a> Editor<'a> {
         };
         let mut sources = notebook.sources();
         let mut planned = self.plan(&sources.text);
-        let names_a_cell = |edit: &Replacement<'_>| has_heading(edit.old) || has_heading(edit.new);
+        let names_a_cell = |edit: &Replacement<'_>| may_contain_heading(edit.old) || may_contain_heading(edit.new);
         if is_no_match(&planned) && self.replacements.iter().any(names_a_cell) {
             // A whole cell may have been copied with its outputs.
             sources = notebook.sources_with_outputs();

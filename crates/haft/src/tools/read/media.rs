@@ -6,7 +6,7 @@ use super::{BinaryMode, Data, Details, Input, OpenedFile, ReadRequest};
 use crate::tool::{Output, TextOrNumber};
 use crate::tools::wording::Rows;
 use haft_base::{Error, ErrorCode, Result, byte_size, quoted};
-use haft_media::image::{self, Part, Prepared};
+use haft_media::image::{self, Part, PreparedImage};
 use haft_media::{Media, MediaMode, pdf};
 
 impl ReadRequest<'_> {
@@ -16,7 +16,7 @@ impl ReadRequest<'_> {
         let tile = *self.page_range()?.start();
         let (bytes, _memory) = self.load(source)?;
         let part = if self.options.verbatim { Part::Whole } else { Part::Tile(tile) };
-        let Prepared { media, original: (media_type, (width, height)), sent, tiles } =
+        let PreparedImage { media, original: (media_type, (width, height)), sent, tiles } =
             self.image_preparer().prepare(&bytes, &target.shown, part)?;
         let details = Details::Image { media_type, width, height, tiles };
         let text = format!("{} is an image ({media_type}, {width}×{height})", target.shown);
@@ -120,7 +120,7 @@ impl ReadRequest<'_> {
 /// Adds whole pages while they fit. If even the first does not fit, it adds some of its lines.
 ///
 /// Also returns the page and the line at which to continue.
-fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::Extract, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
+fn pdf_rows<'a>(rows: Rows<'a>, extract: &pdf::ExtractedPages, skip: usize) -> (Rows<'a>, Option<(u32, usize)>) {
     let title = |page: &pdf::Page| pdf::heading(page, extract.page_count, "no text");
     let Some((first, others)) = extract.pages.split_first() else { return (rows, None) };
     let shown = first.lines.get(skip..).unwrap_or_default();

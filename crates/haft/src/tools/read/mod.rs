@@ -17,7 +17,7 @@ use haft_base::text::Format;
 use haft_base::{Error, Reservation, Result, reserve_memory};
 use haft_edit::Target;
 use haft_fs::{Kind, OpenFile};
-use haft_media::{MediaMode, Sniffed, image};
+use haft_media::{ContentKind, MediaMode, image};
 
 /// If a file is too large to load, its kind is detected from this many bytes at its start.
 const SAMPLE_BYTES: usize = 65_536;
@@ -160,25 +160,25 @@ impl Tool for Read {
         let (file, size) = context.paths().open_file(&target, metadata.kind)?;
         // A file that can be edited is taken in one piece, so that what is shown and what is hashed are the same.
         let whole = file.read_all(size, context.limits.max_edit_bytes).map_err(|error| request.io_error(&error))?;
-        let sniffed = match &whole {
-            Some(bytes) => Sniffed::of(bytes, Format::detect(bytes)),
+        let content_kind = match &whole {
+            Some(bytes) => ContentKind::of(bytes, Format::detect(bytes)),
             None => {
                 let sample = file.read_range(0, SAMPLE_BYTES).map_err(|error| request.io_error(&error))?;
-                Sniffed::of(&sample, Format::detect_from_start(&sample))
+                ContentKind::of(&sample, Format::detect_from_start(&sample))
             }
         };
-        if let Some(bytes) = whole.as_ref().filter(|_| !matches!(sniffed, Sniffed::Text(_))) {
+        if let Some(bytes) = whole.as_ref().filter(|_| !matches!(content_kind, ContentKind::Text(_))) {
             // It may have been text when it was last read, and would otherwise stay stale for good.
             context.reads().forget_stale_read(&target.real, bytes);
         }
         let source = OpenedFile { file, size, whole };
-        match sniffed {
-            Sniffed::Text(format) => request.text(&source, format),
-            Sniffed::Image => request.image(&source),
+        match content_kind {
+            ContentKind::Text(format) => request.text(&source, format),
+            ContentKind::Image => request.image(&source),
             // A program that reads verbatim might write the extracted text back over the PDF.
-            Sniffed::Pdf if options.verbatim => request.binary(&source, Some("application/pdf"), options.binary),
-            Sniffed::Pdf => request.pdf(&source),
-            Sniffed::Binary(media_type) => request.binary(&source, media_type, options.binary),
+            ContentKind::Pdf if options.verbatim => request.binary(&source, Some("application/pdf"), options.binary),
+            ContentKind::Pdf => request.pdf(&source),
+            ContentKind::Binary(media_type) => request.binary(&source, media_type, options.binary),
         }
     }
 }
@@ -219,9 +219,9 @@ impl ReadRequest<'_> {
         Ok((bytes.into(), memory))
     }
 
-    fn image_preparer(&self) -> image::Preparer<'_> {
+    fn image_preparer(&self) -> image::ImagePreparer<'_> {
         let ToolContext { workspace, limits, cancel, .. } = self.context;
-        image::Preparer { parser: &workspace.document_parser, limits, cancel, encoding: self.options.image_format }
+        image::ImagePreparer { parser: &workspace.document_parser, limits, cancel, encoding: self.options.image_format }
     }
 
     fn output(&self, text: String, details: Details, next: Option<Input>) -> Output<Data> {

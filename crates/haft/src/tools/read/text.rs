@@ -93,7 +93,7 @@ impl ReadRequest<'_> {
             let image_bytes = BASE64_STANDARD.decode(data).unwrap_or_default();
             match self.image_preparer().prepare(&image_bytes, &name, image::Part::Whole) {
                 Ok(prepared) if context.workspace.media_mode() == MediaMode::Native => media.push(prepared.media),
-                Ok(image::Prepared { original: (_, (width, height)), .. }) => {
+                Ok(image::PreparedImage { original: (_, (width, height)), .. }) => {
                     notes += &format!("\n[{name} is {width}×{height}, and cannot be shown.]")
                 }
                 Err(error) if error.code == ErrorCode::Aborted => return Err(error),
