@@ -1,73 +1,61 @@
-// One call into the addon: its abort signal, its questions, its progress and its result.
+// One call into the addon: its abort signal, its requests to the host, its progress and its result.
 
+import type { CallRequest, Refusal } from './generated/messages.js';
 import type { ErrorCode } from './generated/types.js';
 import type { NativeCall, NativeTool } from './native.js';
 import { optionsJson } from './options.js';
-import { type Answerers, answerQuestions } from './questions.js';
-import { type Packed, unpack } from './transport.js';
+import { type HostHandlers, serveHostRequests } from './questions.js';
+import { type PackedInput, unpack } from './transport.js';
 import type { FinalResult, ToolResult, ToolRun } from './types.js';
 
-/** What a call brings besides its input. `Request` in src/tool/run.rs explains each field. */
-export interface Request {
-  cwd?: string;
-  limits?: object;
-  env?: object;
-  reader?: string;
-  sandbox?: number;
-  isPreview?: boolean;
-  wantsBasis?: boolean;
-  basis?: { files: unknown; isRewritten: boolean };
-  refusal?: Refusal;
-  mistake?: string;
-}
+export type { CallRequest, CallRequest as Request, Refusal, StartedCall as Started };
 
-export interface Refusal {
-  code: ErrorCode;
-  reason?: string;
-  cause: string;
-  next: string;
-}
-
-export interface Started<Data> {
-  /** Present if it reports progress. */
+export interface StartedCall<Data> {
+  /** Present if the call reports progress. */
   call?: NativeCall | undefined;
   result: Promise<FinalResult<Data>>;
 }
 
 const NOT_JSON: Refusal = { code: 'invalid-input', cause: 'The input is not JSON', next: 'Send plain values' };
 
+/** Starts a call, and never throws. `input` is `undefined` if it is not JSON. With no `handlers`, every request to the host fails. */
 export function start<Data>(
   tool: NativeTool,
-  input: Packed | undefined,
-  request: Request,
+  input: PackedInput | undefined,
+  request: CallRequest,
   signal?: AbortSignal,
-  answerers?: Answerers,
-): Started<Data> {
-  const state = { isAborted: signal?.aborted === true, isListening: answerers !== undefined };
-  const whole = optionsJson({ ...(input === undefined && { refusal: NOT_JSON }), ...request, ...state });
-  const [call, pending] = tool.start(input?.json ?? 'null', input?.long ?? [], whole);
+  handlers?: HostHandlers,
+): StartedCall<Data> {
+  const fullRequest: CallRequest = {
+    ...(input === undefined && { refusal: NOT_JSON }),
+    ...request,
+    isAborted: signal?.aborted === true,
+    isListening: handlers !== undefined,
+  };
+  const [call, pendingResult] = tool.start(input?.json ?? 'null', input?.long ?? [], optionsJson(fullRequest));
   const abort = (): void => call.cancel();
-  const release = (): void => signal?.removeEventListener?.('abort', abort);
+  const stopWatchingSignal = (): void => signal?.removeEventListener?.('abort', abort);
   signal?.addEventListener?.('abort', abort, { once: true });
   // A sub-agent outlasts the call that started it, and still stops with that call's signal.
-  if (answerers !== undefined) answerQuestions(call, answerers).then(release);
-  const result = pending.then((parts) => {
-    if (answerers === undefined) release();
+  if (handlers !== undefined) serveHostRequests(call, handlers).then(stopWatchingSignal);
+  const result = pendingResult.then((parts) => {
+    if (handlers === undefined) stopWatchingSignal();
     return unpack<FinalResult<Data>>(parts);
   });
   return { call, result };
 }
 
-export function toolRun<Data>(started: Started<Data> | Promise<Started<Data>>): ToolRun<Data> {
+/** A promise for the call's result that can also be iterated for its progress. */
+export function toolRun<Data>(started: StartedCall<Data> | Promise<StartedCall<Data>>): ToolRun<Data> {
   const result = started instanceof Promise ? started.then(({ result }) => result) : started.result;
-  async function* follow(): AsyncGenerator<ToolResult<Data>> {
+  async function* progressThenResult(): AsyncGenerator<ToolResult<Data>> {
     const { call } = await started;
     for (let text = await call?.nextProgress(); text != null; text = await call?.nextProgress()) {
       yield { status: 'running', text };
     }
     yield await result;
   }
-  return Object.assign(result, { [Symbol.asyncIterator]: follow });
+  return Object.assign(result, { [Symbol.asyncIterator]: progressThenResult });
 }
 
 /** A call that failed before it reached the addon. */

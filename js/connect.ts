@@ -1,7 +1,7 @@
-// A workspace on another machine. src/remote holds both ends of the connection.
+// A workspace on another machine. crates/haft-remote has both ends of the connection.
 
 import type { DefaultToolName, Signature, ToolOptionsByKey } from './generated/types.js';
-import { addon, MAKE_NATIVE, type MakeNative, type NativeRemote } from './native.js';
+import { addon, MAKE_NATIVE, type MakeNative, type NativeWorkspace } from './native.js';
 import { asOptions, optionsJson } from './options.js';
 import type { Reshaping, SignatureSlots } from './signature-types.js';
 import type { WorkspaceOptions } from './types.js';
@@ -42,17 +42,17 @@ export async function connectWorkspace<Context = unknown, const Signatures = unk
   options: ConnectOptions<Context> & SignatureSlots<Signatures, ConnectOptions> & SwitchSlots<Switches>,
 ): Promise<Workspace<Context, Kept<DefaultToolName, Switches>, Reshaping<Signatures>>> {
   const { command, args, connectTimeout, silenceTimeout, gate, needsApproval, onEvent, ...rest } = asOptions(options);
-  // Some options never reach the addon as JSON, and must be refused all the same.
+  // The addon gets the names of all options, so that it can also refuse those that never reach it as JSON.
   const given = Object.entries(rest).flatMap(([name, value]) => (value === undefined ? [] : [name]));
-  const target = optionsJson({ command, args, connectTimeout, silenceTimeout, given, env: process.env });
-  let remote: NativeRemote | undefined;
-  const makeNative: MakeNative = (plain, _, listener) => {
-    remote = new (addon().NativeRemote)(target, plain, listener);
+  const transport = optionsJson({ command, args, connectTimeout, silenceTimeout, given, env: process.env });
+  let remote: NativeWorkspace | undefined;
+  const makeNative: MakeNative = (toolOptions, _, listener) => {
+    remote = addon().NativeWorkspace.remote(transport, toolOptions, listener);
     return remote;
   };
-  const whole = { ...rest, gate, needsApproval, onEvent, [MAKE_NATIVE]: makeNative };
+  const workspaceOptions = { ...rest, gate, needsApproval, onEvent, [MAKE_NATIVE]: makeNative };
   const workspace = new Workspace<Context, Kept<DefaultToolName, Switches>, Reshaping<Signatures>>(
-    whole as WorkspaceOptions<Context>,
+    workspaceOptions as WorkspaceOptions<Context>,
   );
   const failure = await remote?.connect();
   if (failure !== null) throw new Error(`@haft/tools: ${failure}`);

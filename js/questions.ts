@@ -1,39 +1,49 @@
-// Answers what a call asks of the program. src/base/application.rs is the other end.
+// Serves a call's requests to the host program. `HostChannel` in crates/haft-base is the other end.
 
+import type { HostFailure, HostMessage } from './generated/messages.js';
 import type { NativeCall } from './native.js';
 import { isRecord, messageOf } from './options.js';
 
-/** `abortSignal` fires when the answer is no longer wanted. */
-export type Answerer = (args: unknown[], abortSignal: AbortSignal) => unknown;
-export type Answerers = Record<string, Answerer>;
+/** Handles one kind of request. `abortSignal` fires when the reply is no longer wanted. */
+export type HostHandler = (args: unknown[], abortSignal: AbortSignal) => unknown;
+/** By the name that Rust asks for, such as `fs.readFile`. */
+export type HostHandlers = Record<string, HostHandler>;
 
-type Message = { id: number; name: string; args: unknown[] } | { id: number; name?: undefined };
+export type { HostHandler as Answerer, HostHandlers as Answerers }; // ALIAS
 
-/** Resolves when the call and all of its questions are over. */
-export async function answerQuestions(call: NativeCall, answerers: Answerers): Promise<void> {
-  const open = new Map<number, AbortController>();
-  for (let json = await call.nextQuestion(); json !== null; json = await call.nextQuestion()) {
-    const message: Message = JSON.parse(json);
-    if (message.name === undefined) {
-      open.get(message.id)?.abort();
-      open.delete(message.id);
+type HostReply = { Ok: unknown } | { Err: HostFailure };
+
+/** Resolves when the call and all of its requests are over. */
+export async function serveHostRequests(call: NativeCall, handlers: HostHandlers): Promise<void> {
+  const openRequests = new Map<number, AbortController>();
+  for (let json = await call.nextHostMessage(); json !== null; json = await call.nextHostMessage()) {
+    const message: HostMessage = JSON.parse(json);
+    if (!('name' in message)) {
+      // The request was withdrawn.
+      openRequests.get(message.id)?.abort();
+      openRequests.delete(message.id);
       continue;
     }
     const { id, name, args } = message;
     const controller = new AbortController();
-    open.set(id, controller);
-    answer(() => answerers[name]?.(args, controller.signal)).then((text) => {
-      if (open.delete(id)) call.answer(id, text);
+    openRequests.set(id, controller);
+    runHandler(() => handlers[name]?.(args, controller.signal)).then((reply) => {
+      if (openRequests.delete(id)) call.reply(id, reply);
     });
   }
 }
 
-async function answer(ask: () => unknown): Promise<string> {
-  const wellFormed = (_: string, value: unknown): unknown => (typeof value === 'string' ? value.toWellFormed() : value);
+/** Gives the reply as JSON, and never rejects. */
+async function runHandler(handle: () => unknown): Promise<string> {
   try {
-    return JSON.stringify({ Ok: (await ask()) ?? null }, wellFormed);
+    return replyJson({ Ok: (await handle()) ?? null });
   } catch (error) {
-    const code = isRecord(error) && typeof error.code === 'string' ? error.code : null;
-    return JSON.stringify({ Err: { message: messageOf(error), code } }, wellFormed);
+    const code = isRecord(error) && typeof error.code === 'string' ? error.code : undefined;
+    return replyJson({ Err: { message: messageOf(error), code } });
   }
+}
+
+/** Rust refuses half a surrogate pair, so each one is replaced. */
+function replyJson(reply: HostReply): string {
+  return JSON.stringify(reply, (_, value: unknown) => (typeof value === 'string' ? value.toWellFormed() : value));
 }

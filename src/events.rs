@@ -1,15 +1,22 @@
+//! Passes the events of jobs to JavaScript.
+
 use std::sync::Arc;
 
 use napi::Status;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 
+use crate::to_json;
 use haft_shell::Listener;
 
-/// Weak, so that it never keeps the process alive. The JavaScript function must not throw.
+/// A JavaScript function that takes an event as JSON, and must not throw. It is held weakly, so it never keeps the
+/// process alive.
 pub type EventCallback = ThreadsafeFunction<String, (), String, Status, false, true>;
 
 pub fn listener(callback: EventCallback) -> Listener {
     Arc::new(move |event| {
-        _ = callback.call(serde_json::json!(event).to_string(), ThreadsafeFunctionCallMode::NonBlocking)
+        let status = callback.call(to_json(&event), ThreadsafeFunctionCallMode::NonBlocking);
+        if status != Status::Ok {
+            tracing::debug!(%status, "an event of a job did not reach JavaScript");
+        }
     })
 }

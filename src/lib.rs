@@ -1,31 +1,39 @@
-//! The addon's exports, and the only code that knows napi. Values cross as JSON text; `js/native.ts` has their types.
+//! The Node addon over the `haft` library, and the only code that knows napi.
+//!
+//! Each `Native…` class wraps one type of the library, and `js/native.ts` declares it. Values cross as JSON text, which
+//! is parsed and written here. Work that may block runs on Haft's own threads, and resolves a promise.
 
 mod call;
 mod command;
 mod compaction;
 mod events;
-mod memory;
-mod remote;
+mod long_strings;
+mod memory_fs;
+mod promise;
 mod rules;
-mod transport;
 mod workspace;
 
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
-
-use napi::bindgen_prelude::{Object, ToNapiValue};
-use napi::{Env, Error, Result};
+use napi::{Error, Result};
 use napi_derive::napi;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use haft::tools::{self, Toolbox};
-use haft_base::start_runtime;
+use haft::Toolbox;
 
+/// Sends logs to stderr. `filter` is the value of `HAFT_LOG`, which JavaScript passes because under Bun and in workers
+/// native code does not see `process.env`.
 #[napi(catch_unwind)]
-pub fn catalogue() -> String {
-    tools::catalogue().to_string()
+pub fn init_logging(filter: String) {
+    haft::init_logging(Some(&filter));
 }
 
+/// The schemas from which the build generates the typings, as JSON.
+#[napi(catch_unwind)]
+pub fn catalogue() -> String {
+    to_json(&haft::tools::catalogue())
+}
+
+/// The names of the options that a tool takes. Throws if there is no such tool.
 #[napi(catch_unwind)]
 pub fn tool_option_names(tool: String) -> Result<Vec<String>> {
     Toolbox::option_names(&tool).map_err(Error::from_reason)
@@ -35,21 +43,6 @@ fn from_json<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| Error::from_reason(error.to_string()))
 }
 
-/// A promise, and the function that resolves it from any thread. Until then it keeps the process alive.
-fn deferred<T: ToNapiValue + Send + 'static>(env: &Env) -> Result<(Object<'_>, impl FnOnce(T) + Send + use<T>)> {
-    let (deferred, promise) = env.create_deferred()?;
-    Ok((promise, move |value: T| deferred.resolve(move |_| Ok(value))))
-}
-
-fn promise(env: &Env, work: impl Future<Output = Option<String>> + Send + 'static) -> Result<Object<'_>> {
-    let (promise, resolve) = deferred(env)?;
-    match start_runtime() {
-        Ok(runtime) => drop(runtime.spawn(async move { resolve(work.await) })),
-        // No call has run yet, so `work` has nothing to wait for.
-        Err(_) => match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(value) => resolve(value),
-            Poll::Pending => resolve(None),
-        },
-    }
-    Ok(promise)
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("a message for JavaScript holds only plain values")
 }

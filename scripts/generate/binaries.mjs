@@ -1,9 +1,10 @@
-// Code that names each platform's binaries in full, since bundlers and file tracers follow nothing else.
+// Generates the code that finds each platform's binaries. It spells every path out, since bundlers and file tracers
+// follow only literal paths.
 
 import { binaryNames, PLATFORMS } from '../platforms.mjs';
 
 /** @param {string} specifier */
-const optional = (specifier) => `try { return require('${specifier}'); } catch {}`;
+const tryRequire = (specifier) => `try { return require('${specifier}'); } catch {}`;
 
 /** @returns {Record<string, string>} */
 export function binaryTables() {
@@ -14,11 +15,11 @@ export function binaryTables() {
     return `  '${platform}': () => { try { return [${paths.join(', ')}]; } catch { return []; } },\n`;
   });
   const embedded = PLATFORMS.map(
-    (platform) => `  '${platform}': () => { ${optional(`@haft/tools-${platform}/embedded.mjs`)} },\n`,
+    (platform) => `  '${platform}': () => { ${tryRequire(`@haft/tools-${platform}/embedded.mjs`)} },\n`,
   );
   return {
     'js/generated/installed.ts': `export const installed: Record<string, () => string[]> = {\n${installed.join('')}};\n`,
-    'dist/embedded.js': `module.exports = {\n  local: () => { ${optional('./embedded.mjs')} },\n${embedded.join('')}};\n`,
+    'dist/embedded.js': `module.exports = {\n  local: () => { ${tryRequire('./embedded.mjs')} },\n${embedded.join('')}};\n`,
     'dist/not-embedded.js': 'module.exports = {};\n',
   };
 }

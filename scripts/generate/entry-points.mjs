@@ -1,4 +1,5 @@
-// The ESM entry and the subpaths. All lead to the one CommonJS bundle, so a program that mixes them has one Workspace.
+// Generates the ESM entry and the subpaths. All of them load the one CommonJS bundle, so a program that mixes them
+// gets a single `Workspace` class.
 
 import { namesOf } from './names.mjs';
 
@@ -44,7 +45,7 @@ export function entryPoints(tools, exported) {
 }
 
 /**
- * The same for a bundle of mappings in `dist/<folder>`.
+ * The entry points of a bundle that imitates another suite's tools, in `dist/<folder>`.
  * @param {string} folder
  * @param {string[]} exported
  * @returns {Record<string, string>}

@@ -1,4 +1,4 @@
-// The TypeScript for the JSON Schema that schemars writes.
+// Turns the JSON Schema that schemars writes into TypeScript types.
 
 /** @typedef {Record<string, unknown>} Schema */
 
@@ -11,7 +11,7 @@ export const docComment = (text) => (text ? `/** ${text.replaceAll('\n', ' ').re
  * @param {Schema | boolean} schema
  * @returns {string[]} The members of a union.
  */
-export function alternatives(schema) {
+export function unionMembers(schema) {
   if (typeof schema === 'boolean') return [schema ? 'unknown' : 'never'];
   if (schema.tsType) return [schema.tsType];
   if (schema.$ref) return [schema.$ref.split('/').pop()];
@@ -19,8 +19,8 @@ export function alternatives(schema) {
   if (schema.enum) return schema.enum.map((value) => JSON.stringify(value));
   const branches = schema.oneOf ?? schema.anyOf;
   // A flattened enum: each branch also has the fields that all share.
-  if (branches && schema.properties) return branches.map((branch) => objectType(merged(schema, branch)));
-  if (branches) return branches.flatMap(alternatives);
+  if (branches && schema.properties) return branches.map((branch) => objectType(mergeObjectSchemas(schema, branch)));
+  if (branches) return branches.flatMap(unionMembers);
   return [schema.type ?? []]
     .flat()
     .map((type) => singleType(type, schema))
@@ -28,13 +28,13 @@ export function alternatives(schema) {
 }
 
 /** @param {Schema} schema */
-export const typeOf = (schema) => alternatives(schema).join(' | ');
+export const typeOf = (schema) => unionMembers(schema).join(' | ');
 
 /**
  * @param {Schema} first
  * @param {Schema} second
  */
-export function merged(first, second) {
+export function mergeObjectSchemas(first, second) {
   const required = [...(first.required ?? []), ...(second.required ?? [])];
   return { type: 'object', properties: { ...first.properties, ...second.properties }, required };
 }
@@ -46,7 +46,7 @@ export function merged(first, second) {
 function singleType(type, schema) {
   if (type === 'object') return objectType(schema);
   if (type !== 'array') return SCALARS[type];
-  const items = alternatives(schema.items ?? true);
+  const items = unionMembers(schema.items ?? true);
   return items.length > 1 ? `(${items.join(' | ')})[]` : `${items[0]}[]`;
 }
 
@@ -57,8 +57,8 @@ function objectType(schema) {
     const isRequired = schema.required?.includes(name);
     // Rust's `Option` allows null, but results leave such fields out and options refuse it.
     const types = isRequired
-      ? alternatives(field)
-      : [...alternatives(field).filter((type) => type !== 'null'), 'undefined'];
+      ? unionMembers(field)
+      : [...unionMembers(field).filter((type) => type !== 'null'), 'undefined'];
     return `${docComment(field.description)}${name}${isRequired ? '' : '?'}: ${types.join(' | ')};\n`;
   });
   return `{\n${fields.join('')}}`;

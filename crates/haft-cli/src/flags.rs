@@ -5,10 +5,10 @@ use std::path::Path;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use serde_json::{Map, Value, json};
 
-use haft::tools::{Offer, Toolbox};
-use haft::workspace::Origin;
+use haft::tools::ToolboxConfig;
+use haft::{Toolbox, WorkspaceSetup};
 
-/// Each adds to the list of the same name.
+/// The flags that take paths, each with the option that it adds them to.
 const PATH_LISTS: [(&str, &str); 4] = [
     ("allow-read", "allowRead"),
     ("allow-write", "allowWrite"),
@@ -16,10 +16,7 @@ const PATH_LISTS: [(&str, &str); 4] = [
     ("deny-write", "denyWrite"),
 ];
 
-/// They call functions of a program's.
-const NEED_A_PROGRAM: [&str; 4] = ["agent", "ask_user", "tool_search", "web_search"];
-
-pub fn all() -> Vec<Arg> {
+pub fn workspace_flags() -> Vec<Arg> {
     let flag = |name: &'static str, help: &'static str| Arg::new(name).long(name).help(help).help_heading("Workspace");
     let switch = |name, help| flag(name, help).action(ArgAction::SetTrue);
     let one = |name, value: &'static str, help| flag(name, help).value_name(value);
@@ -56,16 +53,16 @@ pub fn all() -> Vec<Arg> {
 }
 
 /// Fails with what is wrong in the arguments.
-pub fn offer(matches: &ArgMatches, origin: Origin) -> Result<Offer, String> {
+pub fn toolbox_config(matches: &ArgMatches, setup: WorkspaceSetup) -> Result<ToolboxConfig, String> {
     let flags = Flags(matches);
-    let mut options = flags.one("options").map_or_else(|| Ok(Map::new()), given_options)?;
+    let mut options = flags.one("options").map_or_else(|| Ok(Map::new()), parse_options_flag)?;
     // A mistake in --options must not be covered up by a flag.
-    Toolbox::new(options.clone(), origin.clone()).map_err(|why| format!("--options: {why}"))?;
-    flags.files(&mut options);
-    flags.network(&mut options)?;
-    flags.commands(&mut options)?;
-    flags.rest(&mut options)?;
-    let toolbox = Toolbox::new(options.clone(), origin.clone())?;
+    Toolbox::new(options.clone(), setup.clone()).map_err(|why| format!("--options: {why}"))?;
+    flags.apply_files(&mut options);
+    flags.apply_network(&mut options)?;
+    flags.apply_commands(&mut options)?;
+    flags.apply_others(&mut options)?;
+    let toolbox = Toolbox::new(options.clone(), setup.clone())?;
     // A path that starts with `~` is left to the workspace, which knows the home folder.
     let cwd = options.get("cwd").and_then(Value::as_str).filter(|cwd| !cwd.starts_with('~'));
     if let Some(cwd) = cwd.filter(|cwd| !Path::new(cwd).is_dir()) {
@@ -73,23 +70,25 @@ pub fn offer(matches: &ArgMatches, origin: Origin) -> Result<Offer, String> {
     }
     let mut tools = Vec::new();
     for name in flags.many("tools") {
-        let name = tool_name(&toolbox, name.trim()).map_err(|why| format!("--tools: {why}"))?;
+        let name = runnable_tool(&toolbox, name.trim()).map_err(|why| format!("--tools: {why}"))?;
         if !tools.contains(&name) {
             tools.push(name);
         }
     }
-    Ok(Offer { options, origin, tools: Some(tools).filter(|tools| !tools.is_empty()) })
+    Ok(ToolboxConfig { options, setup, tools: Some(tools).filter(|tools| !tools.is_empty()) })
 }
 
-pub fn tool_name(toolbox: &Toolbox, name: &str) -> Result<&'static str, String> {
+/// Haft's own name for the tool that goes by `name`. Fails if there is none, or if the command cannot run it.
+pub fn runnable_tool(toolbox: &Toolbox, name: &str) -> Result<&'static str, String> {
     let name = toolbox.own_name(name)?;
-    match NEED_A_PROGRAM.contains(&name) {
-        true => Err(format!("`{name}` calls a function of a program's, so the command cannot run it")),
-        false => Ok(name),
+    if Toolbox::properties(name).is_some_and(|tool| tool.needs_host_function) {
+        return Err(format!("`{name}` calls a function of a program's, so the command cannot run it"));
     }
+    Ok(name)
 }
 
-fn given_options(argument: &str) -> Result<Map<String, Value>, String> {
+/// The value of `--options`, which is JSON or `@` and the path of a file.
+fn parse_options_flag(argument: &str) -> Result<Map<String, Value>, String> {
     let json = match argument.strip_prefix('@') {
         Some(path) => {
             std::fs::read_to_string(path).map_err(|error| format!("--options: cannot read {path}: {error}"))?
@@ -100,6 +99,7 @@ fn given_options(argument: &str) -> Result<Map<String, Value>, String> {
         .map_err(|error| format!("--options is no JSON object: {error}"))
 }
 
+/// The parsed flags. Each `apply_…` method writes a group of them into a workspace's options.
 struct Flags<'a>(&'a ArgMatches);
 
 impl Flags<'_> {
@@ -118,8 +118,10 @@ impl Flags<'_> {
             .collect()
     }
 
-    fn files(&self, options: &mut Map<String, Value>) {
-        options.extend(self.one("cwd").map(|cwd| ("cwd".into(), cwd.into())));
+    fn apply_files(&self, options: &mut Map<String, Value>) {
+        if let Some(cwd) = self.one("cwd") {
+            options.insert("cwd".into(), cwd.into());
+        }
         for (flag, option) in PATH_LISTS {
             append(options, option, self.many(flag));
         }
@@ -131,18 +133,20 @@ impl Flags<'_> {
         }
     }
 
-    fn network(&self, options: &mut Map<String, Value>) -> Result<(), String> {
+    fn apply_network(&self, options: &mut Map<String, Value>) -> Result<(), String> {
         let is_on = self.0.get_flag("network")
             || self.0.contains_id("allow-domain")
             || options.get("network").is_some_and(|network| *network != false);
-        let is_private = self.0.get_flag("allow-private-network");
+        let allows_private = self.0.get_flag("allow-private-network");
         if !is_on {
-            // A flag that restricts the network must not be what turns it on.
-            let idle = ["deny-domain", "allow-url"].into_iter().find(|flag| self.0.contains_id(flag));
-            let idle = idle.or(is_private.then_some("allow-private-network"));
-            return idle.map_or(Ok(()), |flag| Err(format!("--{flag} needs --network or --allow-domain")));
+            // A flag that adjusts the network must not be what turns it on.
+            let needs_network = |flag: &str| Err(format!("--{flag} needs --network or --allow-domain"));
+            if let Some(flag) = ["deny-domain", "allow-url"].into_iter().find(|flag| self.0.contains_id(flag)) {
+                return needs_network(flag);
+            }
+            return if allows_private { needs_network("allow-private-network") } else { Ok(()) };
         }
-        let has_settings = is_private
+        let has_settings = allows_private
             || ["allow-domain", "deny-domain", "allow-url"].into_iter().any(|flag| self.0.contains_id(flag))
             || options.get("network").is_some_and(Value::is_object);
         if !has_settings {
@@ -150,47 +154,51 @@ impl Flags<'_> {
             options.insert("network".into(), true.into());
             return Ok(());
         }
-        within(options, "network", |network| {
-            append(network, "allowedDomains", self.many("allow-domain"));
-            append(network, "deniedDomains", self.many("deny-domain"));
-            append(network, "allowedUrls", self.many("allow-url"));
-            network.extend(is_private.then(|| ("allowPrivateNetwork".into(), true.into())));
-        });
+        let network = object_option(options, "network");
+        append(network, "allowedDomains", self.many("allow-domain"));
+        append(network, "deniedDomains", self.many("deny-domain"));
+        append(network, "allowedUrls", self.many("allow-url"));
+        if allows_private {
+            network.insert("allowPrivateNetwork".into(), true.into());
+        }
         Ok(())
     }
 
-    fn commands(&self, options: &mut Map<String, Value>) -> Result<(), String> {
+    fn apply_commands(&self, options: &mut Map<String, Value>) -> Result<(), String> {
         if options.get("allowEnv").is_none_or(|allowed| *allowed != true) {
             append(options, "allowEnv", self.many("allow-env"));
         }
         for (name, value) in self.pairs("env")? {
-            within(options, "env", |env| _ = env.insert(name.into(), value.into()));
+            object_option(options, "env").insert(name.into(), value.into());
         }
         if self.0.get_flag("no-sandbox") {
             options.insert("sandbox".into(), false.into());
         }
         for port in self.0.get_many::<u16>("expose-port").into_iter().flatten() {
-            within(options, "sandbox", |sandbox| append(sandbox, "exposePorts", vec![*port]));
+            append(object_option(options, "sandbox"), "exposePorts", vec![*port]);
         }
         if let Some(folder) = self.one("tmp-dir") {
-            within(options, "sandbox", |sandbox| _ = sandbox.insert("tmpDir".into(), folder.into()));
+            object_option(options, "sandbox").insert("tmpDir".into(), folder.into());
         }
         Ok(())
     }
 
-    fn rest(&self, options: &mut Map<String, Value>) -> Result<(), String> {
+    fn apply_others(&self, options: &mut Map<String, Value>) -> Result<(), String> {
         if self.0.get_flag("lsp") {
-            within(options, "lsp", |lsp| _ = lsp.insert("servers".into(), "auto".into()));
+            object_option(options, "lsp").insert("servers".into(), "auto".into());
         }
-        options.extend(self.one("media").map(|mode| ("media".into(), mode.into())));
+        if let Some(mode) = self.one("media") {
+            options.insert("media".into(), mode.into());
+        }
         for (name, value) in self.pairs("limit")? {
             let value: u64 = value.parse().map_err(|_| format!("--limit {name}: {value:?} is no whole number"))?;
-            within(options, "limits", |limits| _ = limits.insert(name.into(), value.into()));
+            object_option(options, "limits").insert(name.into(), value.into());
         }
         Ok(())
     }
 }
 
+/// Adds to the option `name`, which is a list. With no items the option is left as it is, even if it is unset.
 fn append<Item: Into<Value>>(options: &mut Map<String, Value>, name: &str, items: Vec<Item>) {
     if !items.is_empty() {
         let before = options.get(name).and_then(Value::as_array).cloned().unwrap_or_default();
@@ -198,9 +206,39 @@ fn append<Item: Into<Value>>(options: &mut Map<String, Value>, name: &str, items
     }
 }
 
-/// Changes an option that holds others. A plain `true` or `false` gives way.
-fn within(options: &mut Map<String, Value>, name: &str, change: impl FnOnce(&mut Map<String, Value>)) {
-    let mut inner = options.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
-    change(&mut inner);
-    options.insert(name.into(), inner.into());
+/// The option `name` as an object. Any other value, such as `true` or `false`, is replaced by an empty one.
+fn object_option<'a>(options: &'a mut Map<String, Value>, name: &str) -> &'a mut Map<String, Value> {
+    let option = options.entry(name).or_insert(Value::Null);
+    if !option.is_object() {
+        *option = Map::new().into();
+    }
+    option.as_object_mut().expect("it is an object by now")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn options_for(args: &[&str]) -> Result<Value, String> {
+        let matches = clap::Command::new("haft").no_binary_name(true).args(workspace_flags()).get_matches_from(args);
+        toolbox_config(&matches, WorkspaceSetup::default()).map(|config| config.options.into())
+    }
+
+    #[test]
+    fn flags_add_to_the_lists_of_the_options_and_replace_their_values() {
+        let options = r#"{"denyRead":["a"],"network":true,"limits":{"maxJobs":1,"readLines":5}}"#;
+        let args = ["--options", options, "--deny-read", "b", "--allow-domain", "example.com", "--limit", "maxJobs=2"];
+        let expected = json!({
+            "denyRead": ["a", "b"],
+            "network": { "allowedDomains": ["example.com"] },
+            "limits": { "maxJobs": 2, "readLines": 5 },
+        });
+        assert_eq!(options_for(&args), Ok(expected));
+    }
+
+    #[test]
+    fn a_flag_that_restricts_the_network_does_not_turn_it_on() {
+        let refusal = "--deny-domain needs --network or --allow-domain";
+        assert_eq!(options_for(&["--deny-domain", "example.com"]), Err(refusal.into()));
+    }
 }

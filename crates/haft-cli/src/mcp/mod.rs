@@ -1,6 +1,6 @@
 //! The tools as an MCP server on the standard streams. `rmcp` speaks the protocol.
 
-mod shapes;
+mod convert;
 mod transport;
 
 use std::sync::Arc;
@@ -14,31 +14,37 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
+use tracing::debug;
 
-use self::transport::{Place, Stdio};
-use haft::tool::{self, Configured, Request};
-use haft::tools::Offer;
+use self::convert::{to_mcp_result, to_mcp_tool};
+use self::transport::{OrderGuard, StdioTransport};
+use haft::tool::{self, CallRequest, DynTool, RawInput};
+use haft::tools::ToolboxConfig;
 use haft::workspace::Workspace;
 use haft_base::{Cancel, listed, quoted, runtime};
 
-/// Serves until the input ends, the output breaks or `interrupt` fires, and then cleans up. `read` is what has already
-/// been taken from the input.
-pub fn serve(offer: &Offer, read: Vec<u8>, interrupt: &Cancel) -> Result<(), String> {
-    let toolbox = offer.toolbox(&[])?;
-    let tools = offer.default_names(&toolbox).into_iter().map(|name| toolbox.tool(name, Map::new()));
+/// Serves until the input ends, the output breaks or `interrupt` fires, and then cleans up. `first_line` has already
+/// been read from stdin.
+pub fn serve(config: &ToolboxConfig, first_line: Vec<u8>, interrupt: &Cancel) -> Result<(), String> {
+    let toolbox = config.build(&[])?;
+    let tools = config.default_names(&toolbox).into_iter().map(|name| toolbox.tool(name, Map::new()));
     let workspace = toolbox.workspace.clone();
     let server = Server { workspace: workspace.clone(), tools: tools.collect::<Result<_, _>>()? };
     runtime().block_on(async {
-        let broken = interrupt.child();
-        let transport = Stdio::new(read, workspace.limits().max_input_bytes, broken.clone());
+        let stop = interrupt.child();
+        let transport = StdioTransport::new(first_line, workspace.limits().max_input_bytes, stop.clone());
         let serving = async {
-            if let Ok(service) = server.serve_with_ct(transport, CancellationToken::new()).await {
-                let _ = service.waiting().await;
+            // The errors of `rmcp` may quote a request, so they are not logged.
+            let Ok(service) = server.serve_with_ct(transport, CancellationToken::new()).await else {
+                return debug!("the MCP client left or failed before it was initialised");
+            };
+            if service.waiting().await.is_err() {
+                debug!("the task of the MCP server failed");
             }
         };
         tokio::select! {
             () = serving => {}
-            () = broken.cancelled() => {}
+            () = stop.cancelled() => {}
         }
         workspace.close().await;
     });
@@ -47,7 +53,7 @@ pub fn serve(offer: &Offer, read: Vec<u8>, interrupt: &Cancel) -> Result<(), Str
 
 struct Server {
     workspace: Arc<Workspace>,
-    tools: Vec<Arc<dyn Configured>>,
+    tools: Vec<Arc<dyn DynTool>>,
 }
 
 impl ServerHandler for Server {
@@ -63,7 +69,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.tools.iter().map(|tool| shapes::tool(&**tool, &self.workspace));
+        let tools = self.tools.iter().map(|tool| to_mcp_tool(&**tool, &self.workspace));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -72,34 +78,42 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let place = context.extensions.remove::<Place>();
-        let Some(tool) = self.tools.iter().find(|tool| tool.face().name() == request.name) else {
-            let names = listed(self.tools.iter().map(|tool| tool.face().name()));
+        let order_guard = context.extensions.remove::<OrderGuard>();
+        let Some(tool) = self.tools.iter().find(|tool| tool.spec().name() == request.name) else {
+            let names = listed(self.tools.iter().map(|tool| tool.spec().name()));
             let message = format!("There is no tool {}; the tools are {names}", quoted(&request.name));
             return Err(ErrorData::invalid_params(message, None));
         };
-        let input = Value::Object(request.arguments.unwrap_or_default()).to_string();
-        let (tell, result) = oneshot::channel();
-        let request = Request { is_aborted: context.ct.is_cancelled(), ..Request::default() };
-        let running = tool::start(&self.workspace, tool.clone(), input.into(), request, |json| _ = tell.send(json));
-        drop(place);
+        let input = RawInput::from(&Value::Object(request.arguments.unwrap_or_default()));
+        let request = CallRequest { is_aborted: context.ct.is_cancelled(), ..CallRequest::default() };
+        let max_structured_bytes = self.workspace.limits().max_text_bytes.saturating_mul(2);
+        let (sender, result) = oneshot::channel();
+        let call = tool::start(&self.workspace, tool.clone(), input, request, move |result| {
+            if sender.send(to_mcp_result(result, max_structured_bytes)).is_err() {
+                debug!("the MCP request ended before its result came");
+            }
+        });
+        // The call has its place in the queue, so the next message may be read.
+        drop(order_guard);
 
         let token = context.meta.get_progress_token();
-        let report = async {
+        let report_progress = async {
             let mut count = 0.0;
-            while let Some(text) = running.next_progress().await {
+            while let Some(text) = call.next_progress().await {
                 if let Some(token) = &token {
                     count += 1.0;
                     let progress = ProgressNotificationParam::new(token.clone(), count).with_message(text);
-                    let _ = context.peer.notify_progress(progress).await;
+                    if let Err(error) = context.peer.notify_progress(progress).await {
+                        debug!(%error, "progress did not reach the MCP client");
+                    }
                 }
             }
         };
         tokio::select! {
-            () = report => {}
-            () = context.ct.cancelled() => running.cancel.cancel(),
+            () = report_progress => {}
+            () = context.ct.cancelled() => call.cancel.cancel(),
         }
-        let json = result.await.map_err(|_| ErrorData::internal_error("The call was lost", None))?;
-        Ok(shapes::result(&json, self.workspace.limits().max_text_bytes.saturating_mul(2)).into())
+        let result = result.await.map_err(|_| ErrorData::internal_error("The call was lost", None))?;
+        Ok(result.into())
     }
 }

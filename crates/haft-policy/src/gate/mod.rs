@@ -35,10 +35,8 @@ pub struct Intent {
     /// Whether the call changes nothing.
     pub read_only: bool,
     /// What the script could run. Absent unless the tool runs a script.
-    ///
-    /// Unknown commands are `null` in JSON, and `null` is read back as absent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commands: Option<Option<Vec<String>>>,
+    #[serde(skip_serializing_if = "ScriptCommands::is_no_script")]
+    pub commands: ScriptCommands,
 }
 
 /// The simple commands that a call could run. In JSON this is an array, `null`, or absent.

@@ -127,7 +127,7 @@ impl GateRules {
 
 /// Turns the intent's commands from text back into words. `None` if there is no script, or a command is unknown.
 fn parse_commands(intent: &Intent) -> Option<Vec<Command>> {
-    let Some(Some(texts)) = &intent.commands else { return None };
+    let super::ScriptCommands::Known(texts) = &intent.commands else { return None };
     // The commands nested in one are in the list too, so only the outermost is taken from each text.
     texts.iter().map(|text| parse(text).ok()?.into_iter().next()).collect()
 }

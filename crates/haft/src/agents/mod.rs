@@ -25,7 +25,7 @@ pub use self::SubAgentStatus as State; // ALIAS
 pub use self::SubAgentTask as Task; // ALIAS
 
 use self::task::Ending;
-use haft_base::{Application, Cancel, Error, ErrorCode, Result, counted, forget_oldest, listed, quoted, runtime};
+use haft_base::{Cancel, Error, ErrorCode, HostChannel, Result, counted, forget_oldest, listed, quoted, runtime};
 
 /// What a new sub-agent is to do.
 pub struct SubAgentSpec<'a> {
@@ -123,7 +123,7 @@ impl SubAgentRegistry {
         &self,
         spec: SubAgentSpec<'_>,
         limits: &SubAgentLimits,
-        host: &Application,
+        host: &HostChannel,
         parent: &Cancel,
     ) -> Result<SubAgentTask> {
         let SubAgentSpec { agent, prompt, description, timeout } = spec;
@@ -248,7 +248,7 @@ mod tests {
 
     const LIMITS: SubAgentLimits = SubAgentLimits { running: 1, ended: 10, result_chars: 3 };
 
-    fn start(registry: &SubAgentRegistry, host: &Application) -> Result<SubAgentTask> {
+    fn start(registry: &SubAgentRegistry, host: &HostChannel) -> Result<SubAgentTask> {
         let spec =
             SubAgentSpec { agent: "general", prompt: "Count", description: "Count".into(), timeout: Duration::MAX };
         registry.start(spec, &LIMITS, host, &Cancel::default())
@@ -257,7 +257,7 @@ mod tests {
     #[test]
     fn a_long_answer_is_cut_by_characters() {
         let registry = SubAgentRegistry::default();
-        let (host, requests) = Application::connect();
+        let (host, requests) = HostChannel::connect();
         let id = start(&registry, &host).unwrap().id;
         let usage = json!({ "steps": 2, "inputTokens": 10, "outputTokens": 5 });
         requests.answer(1, Ok(json!({ "text": "äöüß", "usage": usage, "isOutOfSteps": false })));
@@ -274,7 +274,7 @@ mod tests {
     #[test]
     fn stopping_a_sub_agent_makes_room_for_the_next() {
         let registry = SubAgentRegistry::default();
-        let (host, _requests) = Application::connect();
+        let (host, _requests) = HostChannel::connect();
         let first = start(&registry, &host).unwrap();
         assert_eq!(start(&registry, &host).err().map(|error| error.code), Some(ErrorCode::TooLarge));
         assert_eq!(registry.stop(&first.id, &Cancel::default()).unwrap().status, SubAgentStatus::Stopped);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use haft_base::text::clip;
-use haft_base::{Answer, counted};
+use haft_base::{HostReply, counted};
 
 const MAX_FAILURE_BYTES: usize = 2_000;
 
@@ -69,7 +69,7 @@ struct Report {
 
 /// How a run ended.
 pub(super) enum Ending {
-    Replied(Answer),
+    Replied(HostReply),
     Stopped,
     TimedOut(Duration),
 }

@@ -1,33 +1,39 @@
 //! What all tools share.
 //!
-//! A tool implements [`Tool`]. [`Entry`] erases its types for the registry, and configures it into a [`Configured`],
-//! whose calls all take the one road in `run`: repair the input, wait for the turn, run, check the output.
+//! A tool implements [`Tool`]. A [`RegistryEntry`] erases its type, and with the program's options makes a [`DynTool`].
+//! Every call of that goes through [`start`]: it waits for its turn, its input is repaired, the tool runs, and the
+//! text of its [`CallResult`] is capped.
 
-mod configured;
-mod entry;
-mod face;
+mod dyn_tool;
 mod input;
+mod panic;
 mod properties;
+mod registry_entry;
 mod repair;
+mod request;
 mod result;
 mod run;
 mod schema;
+mod spec;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use configured::Configured;
-pub use entry::{Entry, Entry as RegistryEntry};
-pub use face::Face;
-pub use input::{RawInput, Utf16};
-pub use properties::{Effect, ScriptCommands, SharedOption, ToolProperties};
+pub use dyn_tool::{DynTool, Inspection, ToolDefinition};
+pub use haft_policy::gate::ScriptCommands;
+pub use input::{RawInput, Utf16Text};
+pub use properties::{Effect, SharedOption, ToolProperties};
+pub use registry_entry::RegistryEntry;
+pub(crate) use registry_entry::ToolSchemas;
 pub use repair::TextOrNumber;
-pub use result::{Output, render_error};
-pub use run::{Request, Running, ensure_size, intent, start};
-pub use schema::full_schema;
+pub use request::{CallRequest, Refusal};
+pub use result::{CallResult, Output, ToolError, ToolOutput};
+pub use run::{CallHandle, intent, start};
+pub(crate) use schema::full_schema;
+pub use spec::{DISPLAY_OPTIONS, ToolSpec};
 
-use crate::workspace::{Call, Order, Workspace};
+use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Limits, Result};
 
 /// A tool that a model can call: its input, its options, its work, and what the front ends need to know about it.
@@ -40,15 +46,18 @@ pub trait Tool: 'static {
     const LABEL: &'static str;
     /// How its calls queue among other calls. If this is `Reads` and the tool has a preview, a call that is not
     /// read-only queues as a change.
-    const ORDER: Order;
+    const ORDER: CallOrder;
     /// Whether it reports progress.
     const STREAMS: bool = false;
     /// Whether a call can be previewed. Every change of the tool must then go through the pipeline, which stops
     /// before it writes.
-    const HAS_PREVIEW: bool = matches!(Self::ORDER, Order::Changes);
+    const HAS_PREVIEW: bool = matches!(Self::ORDER, CallOrder::Changes);
     /// The most that any of its calls can do. [`Self::is_read_only`] answers for one call.
-    const EFFECT: Effect =
-        if matches!(Self::ORDER, Order::Reads) && !Self::HAS_PREVIEW { Effect::ReadOnly } else { Effect::Destructive };
+    const EFFECT: Effect = if matches!(Self::ORDER, CallOrder::Reads) && !Self::HAS_PREVIEW {
+        Effect::ReadOnly
+    } else {
+        Effect::Destructive
+    };
     /// Other spellings of input fields, each with the field that it stands for. `None` is accepted and ignored.
     const ALIASES: &'static [(&'static str, Option<&'static str>)] = &[];
     /// An option and a value of it that may stand alone for all of the tool's options, as in `lsp: 'auto'`.
@@ -60,7 +69,7 @@ pub trait Tool: 'static {
     /// tool or to show it over MCP.
     const NEEDS_HOST_FUNCTION: bool = false;
     /// Whether a remote workspace runs it on the caller's machine. Such a tool must use no file.
-    const RUNS_ON_CLIENT: bool = matches!(Self::ORDER, Order::Free);
+    const RUNS_ON_CLIENT: bool = matches!(Self::ORDER, CallOrder::Free);
     /// Whether the server of a remote workspace runs it even when the flags leave it out. It must change nothing.
     const IS_ALWAYS_SERVED: bool = false;
     /// The options that the client of a remote workspace may set. They may shape how the tool matches and what it
@@ -83,8 +92,8 @@ pub trait Tool: 'static {
     /// A few words on what the call is doing, for a user interface.
     fn activity(input: &Self::Input) -> String;
 
-    /// Does the work. It runs on a pool thread and may block. Long work must watch `call.cancel`.
-    fn run(call: &Call<'_>, options: &Self::Options, input: Self::Input) -> Result<Output<Self::Data>>;
+    /// Does the work. It runs on a pool thread and may block. Long work must watch `context.cancel`.
+    fn run(context: &ToolContext<'_>, options: &Self::Options, input: Self::Input) -> Result<Output<Self::Data>>;
 
     /// Whether this call changes nothing.
     fn is_read_only(_input: &Self::Input) -> bool {
@@ -92,17 +101,8 @@ pub trait Tool: 'static {
     }
 
     /// The commands that this call would run, for the gate.
-    fn script_commands(options: &Self::Options, input: &Self::Input) -> ScriptCommands {
-        match Self::commands(options, input) {
-            None => ScriptCommands::NoScript,
-            Some(commands) => commands.map_or(ScriptCommands::Unknown, ScriptCommands::Known),
-        }
-    }
-
-    #[doc(hidden)]
-    #[rustfmt::skip]
-    fn commands(_options: &Self::Options, _input: &Self::Input) -> Option<Option<Vec<String>>> { // ALIAS
-        None
+    fn script_commands(_options: &Self::Options, _input: &Self::Input) -> ScriptCommands {
+        ScriptCommands::NoScript
     }
 
     /// Whether a call in this workspace can reach other machines.

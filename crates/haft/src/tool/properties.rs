@@ -24,17 +24,6 @@ pub struct SharedOption {
     pub sources: &'static [&'static str],
 }
 
-/// The simple commands of the script that a call would run. The gate's command rules are matched against them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ScriptCommands {
-    /// The tool runs no script.
-    NoScript,
-    /// The script's commands cannot be known without running it.
-    Unknown,
-    /// All the commands that the script can run.
-    Known(Vec<String>),
-}
-
 /// The constants of a [`Tool`] as a value.
 #[derive(Clone, Copy, Debug)]
 pub struct ToolProperties {

@@ -1,188 +1,200 @@
-//! The one door into a tool's work, where order, abort, progress and panics are handled.
+//! Starts a call. Every front end goes through [`start`], which handles the queue, aborts, progress and panics.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Instant;
 
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
 use tokio::sync::{Mutex, watch};
+use tracing::{debug, debug_span};
 
-use super::result::within;
-use super::{Configured, RawInput, render_error};
-use crate::workspace::{Admission, Basis, Progress, Turn, Workspace, misconfigured, parse_options};
+use super::panic::catch_panic;
+use super::result::cap_text;
+use super::{CallRequest, CallResult, DynTool, RawInput, ToolError, ToolOutput};
+use crate::workspace::{ProgressSender, QueueTurn, QueuedCall, Workspace, misconfigured, parse_options};
 use haft_base::{
-    Application, Cancel, Error, ErrorCode, Limits, Questions, Result, byte_size, run_blocking, runtime, start_runtime,
+    Cancel, Error, ErrorCode, HostChannel, HostRequests, Limits, Result, run_blocking, runtime, start_runtime,
 };
-use haft_shell::Environment;
+use haft_policy::gate::Intent;
 
-/// What a call brings besides its input.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Request {
-    pub cwd: Option<String>,
-    pub limits: Option<Map<String, Value>>,
-    /// What an `env` function gave.
-    pub env: Environment,
-    pub is_aborted: bool,
-    /// Work out the result, and change nothing.
-    pub is_preview: bool,
-    /// Add to a preview's result the `basis` on which it rests.
-    pub wants_basis: bool,
-    /// Refuse the change unless its files are as they were in that preview.
-    pub basis: Option<Basis>,
-    /// The sub-agent that makes the call, and has a read state of its own.
-    pub reader: Option<String>,
-    /// The AI SDK sandbox to work in.
-    pub sandbox: Option<u64>,
-    /// Whether the caller will answer [`Running::questions`].
-    pub is_listening: bool,
-    /// The JavaScript side found that the call cannot be made.
-    pub refusal: Option<Error>,
-    /// What an option that is a function threw.
-    pub mistake: Option<String>,
-}
-
-/// The caller's hold on a call.
-pub struct Running {
+/// The caller's handle on a call that has started. Dropping it does not abort the call.
+pub struct CallHandle {
+    /// Aborts the call. The result still arrives, and says how far the call came.
     pub cancel: Cancel,
-    pub questions: Option<Questions>,
+    /// The call's requests to the host, if [`CallRequest::is_listening`] was set.
+    pub host_requests: Option<HostRequests>,
     progress: Arc<Mutex<watch::Receiver<String>>>,
-    cap: usize,
+    max_text_bytes: usize,
 }
 
-impl Running {
-    /// For a call that runs elsewhere. It is over when the sender of `progress` is dropped.
-    pub fn elsewhere(cancel: Cancel, progress: watch::Receiver<String>, cap: usize) -> Self {
-        Self { cancel, questions: None, progress: Arc::new(Mutex::new(progress)), cap }
+impl CallHandle {
+    /// A handle with no requests to the host. The call is over when the sender of `progress` is dropped.
+    pub fn new(cancel: Cancel, progress: watch::Receiver<String>, max_text_bytes: usize) -> Self {
+        Self { cancel, host_requests: None, progress: Arc::new(Mutex::new(progress)), max_text_bytes }
     }
 
-    /// Progress that is newer than the last that this gave, or `None` once the call is over.
+    /// Waits for progress that is newer than the last that this gave. Gives `None` once the call is over.
     pub fn next_progress(&self) -> impl Future<Output = Option<String>> + use<> {
-        let (progress, cap) = (self.progress.clone(), self.cap);
+        let progress = self.progress.clone();
+        let max_text_bytes = self.max_text_bytes;
         async move {
             let mut progress = progress.lock().await;
             progress.changed().await.ok()?;
-            Some(within(progress.borrow_and_update().clone(), cap))
+            Some(cap_text(progress.borrow_and_update().clone(), max_text_bytes))
         }
     }
 }
 
-/// Returns at once. `finish` gets the result as JSON exactly once, on any thread.
+/// Queues a call, and returns without blocking.
+///
+/// `finish` gets the result exactly once. It runs on the thread that did the work, so it is the place to serialise a
+/// large result. If the call is refused at once, it runs on this thread, before `start` returns.
 pub fn start(
     workspace: &Arc<Workspace>,
-    tool: Arc<dyn Configured>,
+    tool: Arc<dyn DynTool>,
     input: RawInput,
-    request: Request,
-    finish: impl FnOnce(String) + Send + 'static,
-) -> Running {
-    let (sender, progress) = watch::channel(String::new());
-    let progress = Arc::new(Mutex::new(progress));
-    let (application, questions) = Application::connect();
-    let (questions, wants_basis) = (request.is_listening.then_some(questions), request.wants_basis);
-    let mut admission = match admit(workspace, &*tool, &input, request, application) {
-        Ok(admission) => admission,
+    request: CallRequest,
+    finish: impl FnOnce(CallResult) + Send + 'static,
+) -> CallHandle {
+    let queued_at = Instant::now();
+    let (progress_sender, progress) = watch::channel(String::new());
+    let (host, host_requests) = HostChannel::connect();
+    let host_requests = request.is_listening.then_some(host_requests);
+    let wants_preview_hashes = request.wants_preview_hashes;
+    let mut call = match accept(workspace, &*tool, &input, request, host) {
+        Ok(call) => call,
         Err(error) => {
-            let cap = tool.max_text_bytes(workspace.limits());
-            finish(render_error(tool.face().name(), &error, cap));
-            return Running { cancel: Cancel::default(), questions, progress, cap };
+            let max_text_bytes = tool.max_text_bytes(workspace.limits());
+            let outcome = Err(ToolError::new(tool.spec().name(), &error, max_text_bytes));
+            log_outcome(&*tool, &outcome, queued_at, Instant::now());
+            finish(CallResult { outcome, preview_hashes: None });
+            return CallHandle { host_requests, ..CallHandle::new(Cancel::default(), progress, max_text_bytes) };
         }
     };
-    let cancel = admission.cancel.clone();
-    let running = Running { cancel: cancel.clone(), questions, progress, cap: tool.max_text_bytes(&admission.limits) };
-    let turn = admission.take_turn(tool.order(&input));
-    let work = move |hold| {
+    let cancel = call.cancel.clone();
+    let max_text_bytes = tool.max_text_bytes(&call.limits);
+    let handle = CallHandle { host_requests, ..CallHandle::new(cancel.clone(), progress, max_text_bytes) };
+    let turn = call.take_turn(tool.order(&input));
+    let run_on_pool = move |queue_guard| {
         run_blocking(move |thread| {
-            let mut result = match thread {
-                Ok(()) => run(&*tool, &admission, &sender, &input),
-                Err(error) => render_error(tool.face().name(), &error, tool.max_text_bytes(&admission.limits)),
-            };
-            if wants_basis {
-                result = format!("{{\"basis\":{},{}", json!(admission.found.lock().take()), &result[1..]);
-            }
-            drop((hold, sender));
-            finish(result);
+            let started_at = Instant::now();
+            let outcome = thread
+                .and_then(|()| run(&*tool, &call, &progress_sender, &input))
+                .map_err(|error| ToolError::new(tool.spec().name(), &error, max_text_bytes));
+            log_outcome(&*tool, &outcome, queued_at, started_at);
+            let preview_hashes = if wants_preview_hashes { call.found.lock().take() } else { None };
+            // Later calls need not wait while the result is serialised.
+            drop(queue_guard);
+            drop(progress_sender);
+            finish(CallResult { outcome, preview_hashes });
         });
     };
     match turn {
-        Turn::Now(hold) => work(hold),
-        // An aborted call leaves the queue, and `run` then words its result.
-        Turn::Later(turn) => drop(runtime().spawn(async move {
-            work(tokio::select! { hold = turn => hold, () = cancel.cancelled() => None });
-        })),
+        QueueTurn::Now(queue_guard) => run_on_pool(queue_guard),
+        QueueTurn::Later(turn) => {
+            runtime().spawn(async move {
+                // An aborted call leaves the queue. `run` then sees the abort, and does no work.
+                let queue_guard = tokio::select! {
+                    queue_guard = turn => queue_guard,
+                    () = cancel.cancelled() => None,
+                };
+                run_on_pool(queue_guard);
+            });
+        }
     }
-    running
+    handle
 }
 
-/// What the gate is told of a call, as JSON; or the error result, if its input is wrong. It may block.
-pub fn intent(workspace: &Workspace, tool: &dyn Configured, input: &RawInput, request: Request) -> String {
+/// What the gate is told about a call, or the call's error if its input is wrong. It may block.
+pub fn intent(
+    workspace: &Workspace,
+    tool: &dyn DynTool,
+    input: &RawInput,
+    request: CallRequest,
+) -> std::result::Result<Intent, ToolError> {
+    // Wrong limits are reported when the call itself is made.
     let limits = request.limits.and_then(|limits| parse_options::<Limits>("limits.", limits).ok());
     let limits = limits.as_ref().unwrap_or(workspace.limits());
-    match ensure_size(input, limits).and_then(|()| guarded(|| tool.intent(workspace, input))) {
-        Ok(intent) => json!(intent).to_string(),
-        Err(error) => render_error(tool.face().name(), &error, tool.max_text_bytes(limits)),
-    }
+    input
+        .ensure_size(limits)
+        .and_then(|()| catch_panic(|| tool.intent(workspace, input)))
+        .map_err(|error| ToolError::new(tool.spec().name(), &error, tool.max_text_bytes(limits)))
 }
 
-fn admit(
+/// Makes the checks that need no disk, and registers the call with its workspace. It never blocks.
+fn accept(
     workspace: &Arc<Workspace>,
-    tool: &dyn Configured,
+    tool: &dyn DynTool,
     input: &RawInput,
-    request: Request,
-    application: Application,
-) -> Result<Admission> {
-    if let Some(refusal) = request.refusal.or(request.mistake.as_deref().map(misconfigured)) {
-        return Err(refusal);
+    request: CallRequest,
+    host: HostChannel,
+) -> Result<QueuedCall> {
+    if let Some(refusal) = request.refusal {
+        return Err(refusal.into());
+    }
+    if let Some(message) = request.settings_error {
+        return Err(misconfigured(&message));
     }
     start_runtime()?;
-    if request.is_preview && !tool.has_preview() {
-        return Err(Error::new(
-            ErrorCode::Unsupported,
-            "Only the tools that change files have a preview",
-            "Call it instead",
-        ));
+    if request.is_preview && !tool.properties().has_preview {
+        let cause = "Only the tools that change files have a preview";
+        return Err(Error::new(ErrorCode::Unsupported, cause, "Call it instead"));
     }
-    let limits =
-        request.limits.map(|limits| parse_options("limits.", limits)).transpose().map_err(|why| misconfigured(&why))?;
-    let workspace = request.sandbox.map_or_else(|| workspace.clone(), |sandbox| workspace.inside(sandbox));
-    let mut admission = workspace.admit(request.cwd.as_deref(), limits, request.reader, application)?;
-    admission.env = request.env;
-    admission.basis = request.basis;
-    admission.is_preview = request.is_preview;
+    let limits = match request.limits {
+        Some(limits) => Some(parse_options("limits.", limits).map_err(|why| misconfigured(&why))?),
+        None => None,
+    };
+    let workspace = match request.sandbox {
+        Some(sandbox) => workspace.for_sandbox(sandbox),
+        None => workspace.clone(),
+    };
+    let mut call = workspace.queue_call(request.cwd.as_deref(), limits, request.sub_agent, host)?;
+    call.env = request.env;
+    call.basis = request.preview_hashes;
+    call.is_preview = request.is_preview;
     if request.is_aborted {
-        admission.cancel.cancel();
+        call.cancel.cancel();
     }
-    ensure_size(input, &admission.limits).map(|()| admission)
+    input.ensure_size(&call.limits)?;
+    Ok(call)
 }
 
-pub fn ensure_size(input: &RawInput, limits: &Limits) -> Result<()> {
-    if input.size() > limits.max_input_bytes {
-        let cause = format!("The input is over {}", byte_size(limits.max_input_bytes as u64));
-        return Err(Error::new(ErrorCode::TooLarge, cause, "Send less at a time"));
-    }
-    Ok(())
+/// Does the work of a call, on a pool thread. The error is in the model's names.
+fn run(tool: &dyn DynTool, call: &QueuedCall, progress: &ProgressSender, input: &RawInput) -> Result<ToolOutput> {
+    let _span = debug_span!("call", tool = tool.spec().own_name).entered();
+    let rewriter = tool.spec().rewriter(&call.workspace);
+    // The tool rewrites its own errors. Those of opening the folder, and panics, are rewritten here.
+    let opened = catch_panic(|| Ok(tool.run(&call.open(progress, rewriter)?, input)));
+    opened.map_err(|error| rewriter.rewrite_error(error))?
 }
 
-fn run(tool: &dyn Configured, admission: &Admission, progress: &Progress, input: &RawInput) -> String {
-    let voice = tool.face().voice(&admission.workspace);
-    guarded(|| Ok(tool.run(&admission.open(progress, voice)?, input)))
-        .unwrap_or_else(|error| render_error(voice.name(), &voice.error(error), tool.max_text_bytes(&admission.limits)))
-}
-
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        let cause = format!("The tool failed through a fault of its own: {}", message.unwrap_or("no message"));
-        Err(Error::new(ErrorCode::Internal, cause, "Try another way, and tell the user"))
-    })
+/// The text of a result is never logged: it can quote a file or a command's output.
+fn log_outcome(
+    tool: &dyn DynTool,
+    outcome: &std::result::Result<ToolOutput, ToolError>,
+    queued_at: Instant,
+    started_at: Instant,
+) {
+    let error = outcome.as_ref().err();
+    debug!(
+        tool = tool.spec().own_name,
+        status = if error.is_none() { "ok" } else { "error" },
+        code = error.map(|error| tracing::field::display(error.code)),
+        reason = error.and_then(|error| error.reason.as_deref()),
+        queue = ?started_at.duration_since(queued_at),
+        work = ?started_at.elapsed(),
+        "call ended"
+    );
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
 
+    use serde::Deserialize;
+    use serde_json::{Map, json};
+
     use super::*;
-    use crate::tool::{Entry, NoOptions, Output, Tool};
-    use crate::workspace::{Call, Order, Origin, WorkspaceOptions};
+    use crate::tool::{NoOptions, Output, RegistryEntry, Tool};
+    use crate::workspace::{CallOrder, ToolContext, WorkspaceOptions, WorkspaceSetup};
 
     struct Probe;
 
@@ -194,7 +206,7 @@ mod tests {
     impl Tool for Probe {
         const NAME: &'static str = "probe";
         const LABEL: &'static str = "Probe";
-        const ORDER: Order = Order::Changes;
+        const ORDER: CallOrder = CallOrder::Changes;
         type Input = Input;
         type Data = ();
         type Options = NoOptions;
@@ -207,45 +219,57 @@ mod tests {
             input.action.clone()
         }
 
-        fn run(call: &Call<'_>, _: &NoOptions, input: Input) -> Result<Output<()>> {
+        fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<()>> {
             match input.action.as_str() {
                 "panic" => panic!("out of cheese"),
                 "flood" => Ok(Output::new("🧀".repeat(100_000), ())),
                 _ => {
-                    call.progress("waiting".into());
-                    runtime().block_on(call.cancel.cancelled());
-                    Err(call.cancel.check().unwrap_err())
+                    context.progress("waiting".into());
+                    runtime().block_on(context.cancel.cancelled());
+                    Err(context.cancel.check().unwrap_err())
                 }
             }
         }
     }
 
-    fn workspace() -> Arc<Workspace> {
-        Arc::new(Workspace::new(WorkspaceOptions::default(), Origin::default()).unwrap())
+    struct StartedProbe {
+        handle: CallHandle,
+        result: mpsc::Receiver<CallResult>,
     }
 
-    fn begin(workspace: &Arc<Workspace>, action: &str) -> (Running, impl FnOnce() -> Value + use<>) {
-        let tool = (Entry::of::<Probe>().configure)(Map::new()).unwrap();
-        let (sender, receiver) = mpsc::channel();
-        let input = serde_json::json!({ "action": action }).to_string();
-        let running = start(workspace, tool, input.into(), Request::default(), move |json| sender.send(json).unwrap());
-        (running, move || serde_json::from_str(&receiver.recv().unwrap()).unwrap())
+    impl StartedProbe {
+        fn new(workspace: &Arc<Workspace>, action: &str) -> Self {
+            let tool = RegistryEntry::of::<Probe>().configure(Map::new()).unwrap();
+            let (sender, result) = mpsc::channel();
+            let input = RawInput::from(&json!({ "action": action }));
+            let handle =
+                start(workspace, tool, input, CallRequest::default(), move |result| sender.send(result).unwrap());
+            Self { handle, result }
+        }
+
+        fn outcome(&self) -> std::result::Result<ToolOutput, ToolError> {
+            self.result.recv().unwrap().outcome
+        }
+    }
+
+    fn workspace() -> Arc<Workspace> {
+        Arc::new(Workspace::new(WorkspaceOptions::default(), WorkspaceSetup::default()).unwrap())
     }
 
     #[test]
     fn a_panic_is_an_internal_error_and_frees_the_queue() {
         let workspace = workspace();
-        let (first, second) = (begin(&workspace, "panic").1, begin(&workspace, "flood").1);
-        let result = first();
-        assert_eq!(result["code"], "internal");
-        assert!(result["text"].as_str().unwrap().contains("out of cheese"));
-        assert_eq!(second()["status"], "ok");
+        let first = StartedProbe::new(&workspace, "panic");
+        let second = StartedProbe::new(&workspace, "flood");
+        let error = first.outcome().unwrap_err();
+        assert_eq!(error.code, ErrorCode::Internal);
+        assert!(error.text.contains("out of cheese"));
+        assert!(second.outcome().is_ok());
     }
 
     #[test]
     fn text_past_the_cap_is_cut_between_characters_and_says_so() {
-        let result = begin(&workspace(), "flood").1();
-        let text = result["text"].as_str().unwrap();
+        let text = StartedProbe::new(&workspace(), "flood").outcome().unwrap().text;
         assert!((49_900..=50_000).contains(&text.len()));
         assert!(text.ends_with("🧀\n[Cut off at the size limit. Ask for less at a time.]"));
     }
@@ -253,13 +277,13 @@ mod tests {
     #[test]
     fn a_queued_call_can_be_aborted_and_closing_aborts_the_running_one() {
         let workspace = workspace();
-        let (running, running_result) = begin(&workspace, "wait");
-        assert_eq!(runtime().block_on(running.next_progress()).as_deref(), Some("waiting"));
-        let (queued, queued_result) = begin(&workspace, "flood");
-        queued.cancel.cancel();
-        assert_eq!(queued_result()["code"], "aborted");
+        let running = StartedProbe::new(&workspace, "wait");
+        assert_eq!(runtime().block_on(running.handle.next_progress()).as_deref(), Some("waiting"));
+        let queued = StartedProbe::new(&workspace, "flood");
+        queued.handle.cancel.cancel();
+        assert_eq!(queued.outcome().unwrap_err().code, ErrorCode::Aborted);
         runtime().block_on(workspace.close());
-        assert_eq!(running_result()["code"], "aborted");
-        assert_eq!(runtime().block_on(running.next_progress()), None);
+        assert_eq!(running.outcome().unwrap_err().code, ErrorCode::Aborted);
+        assert_eq!(runtime().block_on(running.handle.next_progress()), None);
     }
 }

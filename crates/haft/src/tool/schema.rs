@@ -5,16 +5,16 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value};
 
 /// The keywords that the Anthropic, OpenAI and Google APIs all accept.
-const PORTABLE: [&str; 9] =
+const PORTABLE_KEYWORDS: [&str; 9] =
     ["type", "description", "properties", "required", "additionalProperties", "items", "enum", "minimum", "maximum"];
 
 /// The schema of `T` itself, with the named types that it uses collected in `generator`.
-pub fn full_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
+pub(crate) fn full_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Value {
     T::json_schema(generator).to_value()
 }
 
 /// The schema that a model is given: no references, no unions, and one type for each value.
-pub fn flat<T: JsonSchema>() -> Value {
+pub(super) fn flat_schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let mut schema = flatten(&full_schema::<T>(&mut settings.into_generator()));
     schema.shift_remove("description");
@@ -22,6 +22,7 @@ pub fn flat<T: JsonSchema>() -> Value {
     schema.into()
 }
 
+/// Merges the branches of each union into one schema, and drops the keywords that are not portable.
 fn flatten(schema: &Value) -> Map<String, Value> {
     let mut flat = Map::new();
     // An option is a union with null, and an enum with documented variants is a union of constants.
@@ -35,9 +36,10 @@ fn flatten(schema: &Value) -> Map<String, Value> {
         flat.extend(branch);
     }
     constants.extend(schema.get("const").cloned());
-    for (keyword, value) in
-        schema.as_object().into_iter().flatten().filter(|(keyword, _)| PORTABLE.contains(&keyword.as_str()))
-    {
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        if !PORTABLE_KEYWORDS.contains(&keyword.as_str()) {
+            continue;
+        }
         let value = match (keyword.as_str(), value) {
             ("type", Value::Array(types)) => types.iter().find(|kind| *kind != "null").cloned().unwrap_or_default(),
             ("enum", Value::Array(values)) => values.iter().filter(|value| !value.is_null()).cloned().collect(),

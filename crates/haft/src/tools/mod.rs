@@ -4,6 +4,7 @@ mod agent;
 mod apply_patch;
 mod ask_user;
 mod bash;
+mod catalogue;
 mod command_wording;
 mod describe_env;
 mod diff;
@@ -19,7 +20,6 @@ mod ls;
 mod lsp;
 mod memory;
 mod multi_edit;
-mod offer;
 mod output_validator;
 mod read;
 mod search_results;
@@ -32,6 +32,7 @@ mod task_list;
 mod task_update;
 mod tool_search;
 mod toolbox;
+mod toolbox_config;
 mod undo;
 mod warm;
 mod web_fetch;
@@ -39,9 +40,10 @@ mod web_search;
 mod wording;
 mod write;
 
-pub use offer::Offer;
+pub use catalogue::{Catalogue, catalogue};
 pub use session::describe_session;
-pub use toolbox::{Toolbox, catalogue};
+pub use toolbox::{SessionTools, Toolbox};
+pub use toolbox_config::ToolboxConfig;
 
 use crate::tool::RegistryEntry;
 
@@ -75,3 +77,6 @@ const REGISTRY: &[RegistryEntry] = &[
     RegistryEntry::of::<sleep::Sleep>(),
     RegistryEntry::of::<agent::Agent>(),
 ];
+
+/// The tools behind the methods of a workspace. No model is given them; they are tools so that they queue like calls.
+const INTERNAL_TOOLS: &[RegistryEntry] = &[RegistryEntry::of::<undo::Undo>(), RegistryEntry::of::<warm::Warm>()];
