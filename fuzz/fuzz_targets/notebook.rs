@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use haft_base::text::{Splice, count_newlines, spliced};
+use haft_base::text::{Splice, apply_splices, count_newlines};
 use haft_media::notebook::{EditableText, Notebook};
 use libfuzzer_sys::fuzz_target;
 use serde_json::value::RawValue;
@@ -45,7 +45,7 @@ fn check_edit(json: &str, notebook: &Notebook<'_>, cells: &EditableText, old: &s
     let splice = Splice { range: start..start + old.len(), text: new.into() };
     let Ok(edit) = notebook.rewrite(cells, &[splice]) else { return };
 
-    let edited = spliced(json, &edit.splices);
+    let edited = apply_splices(json, &edit.splices);
     assert!(serde_json::from_str::<&RawValue>(&edited).is_ok(), "the edit broke the JSON");
     assert_eq!(parse(&edited).map_or(0, |notebook| notebook.cell_count()), edit.cell_count);
 }

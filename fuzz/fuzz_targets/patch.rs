@@ -3,7 +3,7 @@
 #![no_main]
 
 use haft_base::Cancel;
-use haft_base::text::{Document, Format, spliced};
+use haft_base::text::{Document, Format, apply_splices};
 use haft_edit::patch::{Operation, locate, parse};
 use libfuzzer_sys::fuzz_target;
 
@@ -20,7 +20,7 @@ fn check(input: &str) {
         let Operation::Update { chunks, .. } = operation else { continue };
         let Ok(located) = locate(&document, "file", &chunks, &Cancel::default()) else { continue };
         // This panics if the splices are out of order, overlap, or split a character.
-        let expected = spliced(document.text(), &located.splices);
+        let expected = apply_splices(document.text(), &located.splices);
         let Ok(bytes) = document.apply(&located.splices) else { continue };
         let patched = String::from_utf8(bytes).expect("a UTF-8 file stays UTF-8");
         // With carriage returns, the file's line endings differ from those of its text.

@@ -203,7 +203,7 @@ mod tests {
 
     use super::*;
     use crate::parse_url;
-    use haft_policy::network::{Network, Rules};
+    use haft_policy::network::{Network, NetworkRules};
 
     #[test]
     #[cfg_attr(target_os = "macos", ignore = "macOS leaves a bound port that does not listen unanswered")]
@@ -214,7 +214,7 @@ mod tests {
         let origin = format!("http://{}", socket.local_addr().unwrap());
         let allowed_urls = Some([format!("{origin}/**").parse().unwrap()].into_iter().collect());
         let client = WebClient::new(
-            UrlPolicy { network: Network::Filtered(Rules { allowed_urls, ..Rules::default() }) },
+            UrlPolicy { network: Network::Filtered(NetworkRules { allowed_urls, ..NetworkRules::default() }) },
             ConnectionSettings { proxies: Matcher::builder().build(), extra_certificates: None },
         );
         let url = parse_url(&origin).unwrap();

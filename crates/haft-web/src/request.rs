@@ -7,7 +7,7 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use haft_base::{Error, Result, quoted};
 
 const MAX_URL_BYTES: usize = 16_384;
@@ -74,7 +74,7 @@ fn require_http_url(parsed: std::result::Result<Url, url::ParseError>, typed: &s
 
 /// The URL as a result's text shows it: shortened, and without its user name and password.
 pub fn shown_url(url: &Url) -> String {
-    window(without_credentials(url).as_str(), 0, MAX_SHOWN_URL_LENGTH).into_owned()
+    excerpt_around(without_credentials(url).as_str(), 0, MAX_SHOWN_URL_LENGTH).into_owned()
 }
 
 pub(crate) fn without_credentials(url: &Url) -> Url {

@@ -7,7 +7,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use url::Url;
 
 use haft_base::Reservation;
-use haft_base::text::{Format, Markup, clip, decode_labelled, is_utf16, labelled};
+use haft_base::text::{Format, Markup, clip, decode_download, encoding_from_content_type, is_utf16};
 
 /// The longest that a registered media type can be.
 const MAX_TYPE_BYTES: usize = 255;
@@ -56,7 +56,7 @@ impl Response {
     /// Classifies and decodes the body. Servers often give the wrong type, so the bytes decide between text and binary.
     pub fn body(&self) -> Body<'_> {
         let media_type = self.media_type();
-        let label = labelled(&self.content_type());
+        let label = encoding_from_content_type(&self.content_type());
         let is_html = matches!(&*media_type, "text/html" | "application/xhtml+xml");
         let sample = &self.bytes[..self.bytes.len().min(SAMPLE_BYTES)];
         // A stray NUL does not make a page binary.
@@ -69,7 +69,7 @@ impl Response {
             return Body::Binary(detected.unwrap_or(declared).to_owned());
         }
         let is_unlabelled = matches!(&*media_type, "" | "application/octet-stream");
-        let text = decode_labelled(&self.bytes, label, if is_html { Markup::Html } else { Markup::Unknown });
+        let text = decode_download(&self.bytes, label, if is_html { Markup::Html } else { Markup::Unknown });
         if is_html || (is_unlabelled && starts_like_html(&text)) { Body::Html(text) } else { Body::Text(text) }
     }
 }

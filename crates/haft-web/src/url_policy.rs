@@ -23,35 +23,37 @@ impl UrlPolicy {
         let name = url.host_str().unwrap_or_default();
         let host: Host =
             name.parse().map_err(|_| Error::invalid_input(format!("{name} is not a host name"), "Correct `url`"))?;
-        rules.for_url(url, &host).map_err(|refusal| match (refusal, rules.allowed_urls.as_deref()) {
+        rules.for_url(url, &host).map_err(|refusal| match (&refusal, rules.allowed_urls.as_deref()) {
             (Refusal::NotInUrls(_), Some(urls)) => {
                 let entries = if urls.is_empty() { "it is empty".to_owned() } else { listed(urls) };
-                denied(format!("{} is not in network.allowedUrls ({entries})", shown_url(url)))
+                denied(&refusal, format!("{} is not in network.allowedUrls ({entries})", shown_url(url)))
             }
-            (refusal, _) => refused(&refusal),
+            _ => refused(&refusal),
         })
     }
 }
 
 /// Words the policy's refusal for the model.
 pub(crate) fn refused(refusal: &Refusal) -> Error {
-    denied(refusal.to_string())
+    denied(refusal, refusal.to_string())
 }
 
-fn denied(cause: String) -> Error {
+fn denied(refusal: &Refusal, cause: String) -> Error {
     Error::new(ErrorCode::Denied, cause, "Use another address, or ask the user for access")
+        .with_reason(refusal.reason())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::parse_url;
-    use haft_policy::network::Rules;
+    use haft_policy::network::NetworkRules;
 
     /// Empty `entries` mean that `allowedUrls` is not set.
     fn rules_for(entries: &[&str], url: &str) -> Result<AddressRules> {
         let allowed_urls = (!entries.is_empty()).then(|| entries.iter().map(|entry| entry.parse().unwrap()).collect());
-        UrlPolicy { network: Network::Filtered(Rules { allowed_urls, ..Rules::default() }) }.rules_for(&parse_url(url)?)
+        UrlPolicy { network: Network::Filtered(NetworkRules { allowed_urls, ..NetworkRules::default() }) }
+            .rules_for(&parse_url(url)?)
     }
 
     #[test]
@@ -64,6 +66,13 @@ mod tests {
                 assert!(refusal.cause.contains("is a private address"), "{host}: {refusal}");
             }
         }
+    }
+
+    #[test]
+    fn a_refusal_has_the_reason_of_its_rule() {
+        let reason = |entries, url| rules_for(entries, url).unwrap_err().reason.unwrap();
+        assert_eq!(reason(&["https://example.com/a"], "https://example.com/b"), "url-not-allowed");
+        assert_eq!(reason(&[], "http://10.0.0.1/"), "private-address");
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub use self::may_contain_heading as has_heading; // ALIAS
 pub use self::restructure::may_contain_heading;
 pub use self::sources::{EditableText, JsonEdit};
 pub use self::view::View;
-use haft_base::text::parse_leniently;
+use haft_base::text::parse_json_lossy;
 
 /// Whether the path ends in `.ipynb`, in any case.
 pub fn is_notebook_name(path: &Path) -> bool {
@@ -156,5 +156,5 @@ fn text_parts(text: &RawValue) -> Vec<&str> {
 /// Decodes text that is stored as one string or as a list of them.
 fn joined_text(text: &RawValue) -> String {
     let strings = text_parts(text).into_iter().filter(|part| part.starts_with('"'));
-    strings.filter_map(|string| parse_leniently::<String>(string).ok()).collect()
+    strings.filter_map(|string| parse_json_lossy::<String>(string).ok()).collect()
 }

@@ -1,4 +1,4 @@
-use haft_base::text::{Splice, spliced};
+use haft_base::text::{Splice, apply_splices};
 use haft_base::{ErrorCode, Result};
 use regex::Regex;
 use serde_json::{Value, json};
@@ -52,7 +52,7 @@ fn edit(json: &str, old: &str, new: &str) -> Result<String> {
     }
     let start = cells.text.find(old).unwrap();
     let edit = notebook.rewrite(&cells, &[Splice { range: start..start + old.len(), text: new.into() }])?;
-    let edited = spliced(json, &edit.splices);
+    let edited = apply_splices(json, &edit.splices);
     assert_eq!(parse(&edited).map_or(0, |notebook| notebook.cell_count()), edit.cell_count);
     Ok(Regex::new(r#""id": "[0-9a-f]{16}""#).unwrap().replace_all(&edited, r#""id": "new""#).into_owned())
 }
