@@ -3,7 +3,7 @@
 import { afterAll, beforeAll, expect, test } from 'bun:test';
 import { mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { platformName } from '../js/platform.ts';
+import { platformName } from '../js/binding/platform.ts';
 import { consumer } from '../scripts/release/consumer.mjs';
 import { pack } from '../scripts/release/pack.mjs';
 import { serveRegistry } from '../scripts/release/registry.mjs';

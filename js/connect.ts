@@ -1,9 +1,9 @@
 // A workspace on another machine. crates/haft-remote has both ends of the connection.
 
+import { addon, MAKE_NATIVE, type MakeNative, type NativeWorkspace } from './binding/native.js';
 import type { DefaultToolName, Signature, ToolOptionsByKey } from './generated/types.js';
-import { addon, MAKE_NATIVE, type MakeNative, type NativeWorkspace } from './native.js';
 import { asOptions, optionsJson } from './options.js';
-import type { Reshaping, SignatureSlots } from './signature-types.js';
+import type { Reshaping, SignatureSlots } from './tool/signature-types.js';
 import type { WorkspaceOptions } from './types.js';
 import { type Kept, type SwitchSlots, Workspace } from './workspace.js';
 

@@ -2,8 +2,8 @@
 // The `haft` command. Its logic is in crates/haft-cli, which reads and writes the standard streams itself.
 
 import { constants } from 'node:os';
-import { hostInfo } from './host.js';
-import { addon } from './native.js';
+import { addon } from './binding/native.js';
+import { hostInfo } from './binding/process-info.js';
 import { messageOf } from './options.js';
 
 async function main(): Promise<number> {

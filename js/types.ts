@@ -1,6 +1,6 @@
 import type { Schema, Tool } from 'ai' with { 'resolution-mode': 'import' };
-import type { FileSystem, NodeFileSystem, Runner } from './back-end-types.js';
-import type { Gate, NeedsApproval, WorkspaceEvent } from './gate-types.js';
+import type { FileSystem, NodeFileSystem, Runner } from './backends/types.js';
+import type { Gate, NeedsApproval, WorkspaceEvent } from './gate/types.js';
 import type {
   DefaultToolName,
   ErrorCode,
@@ -10,8 +10,8 @@ import type {
   ToolOptionsByKey,
   ToolTypes,
 } from './generated/types.js';
-import type { ContextSchema } from './sdk-schema.js';
-import type { DataByName, InputByName, SignatureOf, SpokenInput, SpokenName } from './signature-types.js';
+import type { ContextSchema } from './tool/sdk-schema.js';
+import type { DataByName, InputByName, SignatureOf, SpokenInput, SpokenName } from './tool/signature-types.js';
 
 export type ToolName = keyof ToolTypes;
 export type ToolInput<Name extends ToolName> = InputByName[Name];

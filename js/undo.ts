@@ -1,4 +1,4 @@
-import { type Request, toolRun } from './call.js';
+import { type CallRequest, toolRun } from './binding/call.js';
 import type { ErrorCode } from './generated/types.js';
 import { messageOf } from './options.js';
 import type { CallOptions } from './types.js';
@@ -34,7 +34,7 @@ export async function undo<Value, Context>(
 }
 
 /** With a `cwd` function, each folder has its own checkpoints. */
-function requestFor<Context>(core: WorkspaceCore<Context>, context: Context): Request {
+function requestFor<Context>(core: WorkspaceCore<Context>, context: Context): CallRequest {
   try {
     return core.settingsFor(context);
   } catch (error) {

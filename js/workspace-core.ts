@@ -3,16 +3,16 @@
 
 import { promises as disk } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { BackEnds } from './back-ends.js';
-import { BoundTool } from './bound-tool.js';
-import { type Request, type Started, start } from './call.js';
-import { denyingSuspensions } from './denial.js';
+import { BackEnds } from './backends/back-ends.js';
+import { type CallRequest, type StartedCall, start } from './binding/call.js';
+import { pack } from './binding/long-strings.js';
+import { MAKE_NATIVE, type NativeTool, type NativeWorkspace, nativeMaker } from './binding/native.js';
+import { expandRegExps, guardedListener, hostInfo, JobEvents } from './binding/process-info.js';
 import { absoluteFolder } from './folder.js';
-import { Gatekeeper, type Starting } from './gate.js';
-import { GateQueue } from './gate-order.js';
-import type { NeedsApproval } from './gate-types.js';
-import { expandRegExps, guardedListener, hostInfo, JobEvents } from './host.js';
-import { MAKE_NATIVE, type NativeTool, type NativeWorkspace, nativeMaker } from './native.js';
+import { denyingSuspensions } from './gate/denial.js';
+import { Gatekeeper, type Starting } from './gate/gatekeeper.js';
+import { GateQueue } from './gate/queue.js';
+import type { NeedsApproval } from './gate/types.js';
 import {
   asOptions,
   blamingOptions,
@@ -22,9 +22,9 @@ import {
   plainNetwork,
   refuseFailedLookups,
 } from './options.js';
-import { sdkTool } from './shapes.js';
-import { plainOptions } from './tool-options.js';
-import { pack } from './transport.js';
+import { BoundTool } from './tool/bound-tool.js';
+import { plainOptions } from './tool/options.js';
+import { sdkTool } from './tool/wrappers.js';
 import type { CallOptions, ToolName, WorkspaceOptions } from './types.js';
 import { warnOfException } from './warnings.js';
 
@@ -121,10 +121,15 @@ export class WorkspaceCore<Context> {
   }
 
   /** Starts a call that the program makes for itself, in the AI SDK sandbox of `options` if there is one. */
-  start<Data>(tool: NativeTool, input: object, request: Request, options?: CallOptions<Context>): Started<Data> {
+  start<Data>(
+    tool: NativeTool,
+    input: object,
+    request: CallRequest,
+    options?: CallOptions<Context>,
+  ): StartedCall<Data> {
     const sandbox = options?.experimental_sandbox;
     const fullRequest = { ...request, ...this.backEnds.request(sandbox, this.native) };
-    return start(tool, pack(input), fullRequest, options?.abortSignal, this.backEnds.answerers(sandbox));
+    return start(tool, pack(input), fullRequest, options?.abortSignal, this.backEnds.handlers(sandbox));
   }
 
   tool<Name extends ToolName>(name: Name): BoundTool<Name, Context> {
@@ -151,7 +156,7 @@ export class WorkspaceCore<Context> {
   }
 
   /** Starts a call that passes no gate, without letting it overtake calls that are still at the gate. */
-  startInOrder<Data>(start: () => Started<Data>): Starting<Data> {
+  startInOrder<Data>(start: () => StartedCall<Data>): Starting<Data> {
     return this.gatekeeper?.startInOrder(start) ?? start();
   }
 

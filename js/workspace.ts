@@ -1,13 +1,13 @@
-import type { BoundTool } from './bound-tool.js';
-import { failedRun } from './call.js';
-import type { PendingCall, Resolution } from './gate-types.js';
+import { sandboxSession } from './backends/sandbox-session.js';
+import type { SandboxSession } from './backends/sandbox-types.js';
+import { failedRun } from './binding/call.js';
+import type { PendingCall, Resolution } from './gate/types.js';
 import type { Capabilities, Changes, DefaultToolName, ReadState } from './generated/types.js';
 import { messageOf } from './options.js';
-import { sandboxSession } from './sandbox-session.js';
-import type { SandboxSession } from './sandbox-types.js';
-import { plainDefinition } from './shapes.js';
-import type { CallData, CallInputs, CallName, OptionKey, Reshaping, SignatureSlots } from './signature-types.js';
-import { optionKey } from './tool-options.js';
+import type { BoundTool } from './tool/bound-tool.js';
+import { optionKey } from './tool/options.js';
+import type { CallData, CallInputs, CallName, OptionKey, Reshaping, SignatureSlots } from './tool/signature-types.js';
+import { plainDefinition } from './tool/wrappers.js';
 import type {
   CallOptions,
   FolderOptions,

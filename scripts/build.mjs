@@ -42,7 +42,7 @@ function bundle(entry, external = []) {
   return buildSync({ ...options, entryPoints: [entry] }).outputFiles[0].text;
 }
 
-writeAll({ 'target/platform.cjs': bundle('js/platform.ts') });
+writeAll({ 'target/platform.cjs': bundle('js/binding/platform.ts') });
 const platform = require('../target/platform.cjs').platformName();
 compile(platform, join(root, 'dist'));
 const addon = require(`../dist/${binaryNames(platform).addon}`);
@@ -64,7 +64,9 @@ writeAll(referencePages(catalogue, definitions, defaultNames));
 // package's root loads none of them.
 const MAPPINGS = ['agentool', 'presets'];
 for (const folder of MAPPINGS) {
-  writeAll({ [`dist/${folder}/index.js`]: bundle(`js/${folder}/index.ts`, ['*/index.js']) });
+  const code = bundle(`js/compat/${folder}/index.ts`, ['*/index.js']);
+  // The main entry is two folders above the sources in js/, and one folder above the bundle in dist/.
+  writeAll({ [`dist/${folder}/index.js`]: code.replaceAll('require("../../index.js")', 'require("../index.js")') });
   writeAll(mappingEntryPoints(folder, Object.keys(require(`../dist/${folder}/index.js`))));
 }
 
@@ -75,7 +77,7 @@ const header =
 
 /** @param {string} entry */
 async function typingsOf(entry) {
-  const external = (id) => id === 'ai' || id === '../index.js';
+  const external = (id) => id === 'ai' || id === '../../index.js';
   const declarations = await rollup({
     input: join(root, entry),
     external,
@@ -88,8 +90,8 @@ async function typingsOf(entry) {
     /^import (\{.*\}) from 'ai'.*;/m,
     "import type $1 from 'ai' with { 'resolution-mode': 'import' };",
   );
-  return header + body.replaceAll("from '../index.js'", "from '../../index.js'");
+  return header + body;
 }
 
 writeAll({ 'index.d.ts': await typingsOf('js/index.ts') });
-for (const folder of MAPPINGS) writeAll({ [`dist/${folder}/index.d.ts`]: await typingsOf(`js/${folder}/index.ts`) });
+for (const name of MAPPINGS) writeAll({ [`dist/${name}/index.d.ts`]: await typingsOf(`js/compat/${name}/index.ts`) });

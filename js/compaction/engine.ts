@@ -1,8 +1,8 @@
 // Calls into crates/haft-compaction, which counts a conversation's tokens and plans how to compact it.
 
 import { setImmediate } from 'node:timers/promises';
-import { addon } from '../native.js';
-import { unpack } from '../transport.js';
+import { unpack } from '../binding/long-strings.js';
+import { addon } from '../binding/native.js';
 import { type ConversationMessage, fieldsOf, outline, partsOf } from './outline.js';
 
 export interface Budget {

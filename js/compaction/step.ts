@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { ModelMessage } from 'ai' with { 'resolution-mode': 'import' };
-import { forgetReadsOf, subAgentOf } from '../sub-agent.js';
+import { forgetReadsOf, subAgentOf } from '../agents/sub-agent.js';
 import { compact, estimate } from './compact.js';
 import { type CompactionOptions, resolveSettings } from './options.js';
 import type { ConversationMessage } from './outline.js';

@@ -52,8 +52,10 @@ export function typescriptSources(catalogue, defaultNames) {
   const forEachTool = (line) => tools.map(line).join('\n');
 
   // The types of options that are functions. A schema names one of them in its `tsType`.
-  const handWrittenTypes = [...readFileSync(join(root, 'js/option-types.ts'), 'utf8').matchAll(/^export type (\w+)/gm)];
-  const types = `import type { ${handWrittenTypes.map(([, name]) => name).join(', ')} } from '../option-types.js';
+  const handWrittenTypes = [
+    ...readFileSync(join(root, 'js/tool/option-types.ts'), 'utf8').matchAll(/^export type (\w+)/gm),
+  ];
+  const types = `import type { ${handWrittenTypes.map(([, name]) => name).join(', ')} } from '../tool/option-types.js';
 
 ${declarations(schemas)}
 export interface ToolTypes {
@@ -68,8 +70,8 @@ ${forEachTool(({ instance, type, shorthand }) => `${instance}?: ${type}Options${
 export type DefaultToolName = ${typeOf({ enum: defaultNames })};
 `;
 
-  const values = `import { createTool, type FactoryOptions, readyTool } from '../factory.js';
-import type { SpokenInput } from '../signature-types.js';
+  const values = `import { createTool, type FactoryOptions, readyTool } from '../tool/factory.js';
+import type { SpokenInput } from '../tool/signature-types.js';
 import type { HaftTool } from '../types.js';
 import type { Signature } from './types.js';
 ${forEachTool(
