@@ -13,7 +13,7 @@ use super::system::NEEDED_VARIABLES;
 
 /// Inherited without being asked for, with the [`LOCATING_VARIABLES`], the [`NEEDED_VARIABLES`] and `LC_*`. None of
 /// them holds a secret.
-const SAFE: &[&str] = &[
+const SAFE_VARIABLES: &[&str] = &[
     "CARGO_HOME",
     "GIT_AUTHOR_EMAIL",
     "GIT_AUTHOR_NAME",
@@ -35,7 +35,7 @@ const SAFE: &[&str] = &[
 ];
 
 /// Nobody is there to answer a pager, an editor or a password prompt.
-const UNATTENDED: [(&str, &str); 11] = [
+const NON_INTERACTIVE_DEFAULTS: [(&str, &str); 11] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
     ("EDITOR", "true"),
     ("GIT_EDITOR", "true"),
@@ -63,8 +63,11 @@ fn is_same_name(a: &str, b: &str) -> bool {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(inline)]
 #[serde(untagged, expecting = "expected true, false, or a list of names, globs and RegExps")]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub enum Inherit {
+    // Everything, or nothing more.
     All(bool),
+    // The variables whose names match one of these globs.
     Matching(Vec<String>),
 }
 
@@ -74,11 +77,12 @@ impl Default for Inherit {
     }
 }
 
+/// A set of environment variables. On Windows, names ignore case.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub struct Environment(BTreeMap<String, String>);
 
 impl Environment {
-    /// What commands inherit of this, the host's environment. Fails with the reason why a glob is none.
+    /// Returns what commands inherit from `self`, the host's environment. The error says which glob is invalid.
     pub fn inherited(&self, inherit: &Inherit) -> Result<Self, String> {
         let mut globs = GlobSetBuilder::new();
         if let Inherit::Matching(patterns) = inherit {
@@ -88,17 +92,19 @@ impl Environment {
             }
         }
         let globs = globs.build().map_err(|error| error.to_string())?;
-        let safe = || SAFE.iter().chain(LOCATING_VARIABLES).chain(NEEDED_VARIABLES);
+        let safe = || SAFE_VARIABLES.iter().chain(LOCATING_VARIABLES).chain(NEEDED_VARIABLES);
         let is_safe = |name: &str| safe().any(|safe| is_same_name(safe, name)) || name.starts_with("LC_");
         let mut inherited =
             self.filtered(|name, _| matches!(inherit, Inherit::All(true)) || is_safe(name) || globs.is_match(name));
         if inherited.get("PATH").is_none() {
             inherited.extend([("PATH", DEFAULT_PATH)]);
         }
-        // Only a variable that is asked for by its very name replaces one of these.
+        // The host's value replaces one of these defaults only if `inherit` lists its exact name. A glob is not enough.
         let is_named =
             |name: &str| matches!(inherit, Inherit::Matching(names) if names.iter().any(|given| given == name));
-        inherited.extend(UNATTENDED.into_iter().filter(|(name, _)| !is_named(name) || self.get(name).is_none()));
+        inherited.extend(
+            NON_INTERACTIVE_DEFAULTS.into_iter().filter(|(name, _)| !is_named(name) || self.get(name).is_none()),
+        );
         Ok(inherited)
     }
 
@@ -117,15 +123,19 @@ impl Environment {
         matcher.https(setting("HTTPS_PROXY")).no(setting("NO_PROXY")).build()
     }
 
-    /// Java does not look at `TMPDIR`. The options that it already has come later, and so win.
-    pub fn lead_java_to_tmpdir(&mut self) {
+    /// Passes `TMPDIR` to Java, which ignores that variable. Options that were set already come later, and so win.
+    pub(crate) fn point_java_at_tmpdir(&mut self) {
         const OPTIONS: &str = "JAVA_TOOL_OPTIONS";
         let Some(folder) = self.get("TMPDIR") else { return };
         let option = format!("\"-Djava.io.tmpdir={}\"", folder.replace('"', r#""'"'""#));
-        let options = [Some(option.as_str()), self.get(OPTIONS)].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let options = match self.get(OPTIONS) {
+            Some(existing) => format!("{option} {existing}"),
+            None => option,
+        };
         self.0.insert(OPTIONS.into(), options);
     }
 
+    /// The variables for whose name and value `keep` returns true.
     pub fn filtered(&self, keep: impl Fn(&str, &str) -> bool) -> Self {
         Self(
             self.iter()
@@ -135,13 +145,17 @@ impl Environment {
         )
     }
 
-    /// Names the first variable that no process could be given.
+    /// Fails with a message that names the first variable that no process could be given.
     pub fn validate(&self) -> Result<(), String> {
-        let is_broken =
-            |(name, value): &(&str, &str)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
-        self.iter().find(is_broken).map_or(Ok(()), |(name, _)| Err(format!("{name:?} has a NUL, or `=` in its name")))
+        for (name, value) in self.iter() {
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                return Err(format!("{name:?} has a NUL, or `=` in its name"));
+            }
+        }
+        Ok(())
     }
 
+    /// Adds `variables`, replacing those with the same names.
     pub fn extend(&mut self, variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
         for (name, value) in variables {
             let name = name.into();
@@ -152,10 +166,12 @@ impl Environment {
         }
     }
 
+    /// The names and values, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// The variable's value.
     pub fn get(&self, name: &str) -> Option<&str> {
         if NAMES_IGNORE_CASE {
             return self.iter().find(|(known, _)| is_same_name(known, name)).map(|(_, value)| value);
@@ -171,5 +187,42 @@ impl Environment {
     /// The absolute folders of `PATH`.
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         std::env::split_paths(self.get("PATH").unwrap_or(DEFAULT_PATH)).filter(|folder| folder.is_absolute())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn environment(variables: &[(&str, &str)]) -> Environment {
+        let mut environment = Environment::default();
+        environment.extend(variables.iter().copied());
+        environment
+    }
+
+    fn matching(patterns: &[&str]) -> Inherit {
+        Inherit::Matching(patterns.iter().map(|pattern| pattern.to_string()).collect())
+    }
+
+    #[test]
+    fn only_safe_variables_are_inherited_by_default() {
+        let host = environment(&[("HOME", "/home/a"), ("LC_ALL", "C"), ("API_TOKEN", "secret"), ("PAGER", "less")]);
+        let mut expected = environment(&NON_INTERACTIVE_DEFAULTS);
+        expected.extend([("HOME", "/home/a"), ("LC_ALL", "C"), ("PATH", DEFAULT_PATH)]);
+        assert_eq!(host.inherited(&Inherit::default()), Ok(expected));
+    }
+
+    #[test]
+    fn the_hosts_pager_is_inherited_only_by_its_exact_name() {
+        let host = environment(&[("PAGER", "less")]);
+        let pager = |inherit| host.inherited(&inherit).unwrap().get("PAGER").unwrap().to_owned();
+        assert_eq!([Inherit::All(true), matching(&["PAG*"]), matching(&["PAGER"])].map(pager), ["cat", "cat", "less"]);
+    }
+
+    #[test]
+    fn javas_existing_options_come_after_its_temporary_folder() {
+        let mut variables = environment(&[("TMPDIR", "/a b"), ("JAVA_TOOL_OPTIONS", "-Xmx1g")]);
+        variables.point_java_at_tmpdir();
+        assert_eq!(variables.get("JAVA_TOOL_OPTIONS"), Some("\"-Djava.io.tmpdir=/a b\" -Xmx1g"));
     }
 }

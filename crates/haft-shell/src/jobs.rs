@@ -4,20 +4,25 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Ending, Launched, Listener};
+use crate::{JobListener, StartedCommand, StopReason};
 use haft_base::{Error, ErrorCode, Result, counted, forget_oldest, listed, quoted};
 
+/// A command that runs on, or ran on, after its call.
 pub struct Job {
+    /// Such as `job-3`.
     pub id: String,
-    pub started: Launched,
+    /// The command itself.
+    pub started: StartedCommand,
 }
 
 impl Job {
+    /// Whether any of its processes is left.
     pub fn is_running(&self) -> bool {
         !self.started.execution.status().is_done
     }
 }
 
+/// The running jobs of one folder, and the latest that have ended.
 #[derive(Default)]
 pub struct Jobs {
     /// The oldest first.
@@ -26,66 +31,111 @@ pub struct Jobs {
     count: Mutex<u64>,
 }
 
-/// The right to add one job.
-pub struct Vacancy<'a> {
+/// The right to add one job. While it is held, [`Jobs::reserve`] blocks.
+pub struct JobPermit<'a> {
     jobs: &'a Jobs,
     count: MutexGuard<'a, u64>,
     max_jobs: usize,
 }
 
 impl Jobs {
-    pub fn vacancy(&self, max_jobs: usize) -> Result<Vacancy<'_>> {
+    /// Reserves room for one more job. Fails if `max_jobs` are running.
+    pub fn reserve(&self, max_jobs: usize) -> Result<JobPermit<'_>> {
         let count = self.count.lock();
         let running: Vec<_> = self.list().into_iter().filter(|job| job.is_running()).collect();
         if running.len() >= max_jobs {
             let ids = listed(running.iter().map(|job| &job.id));
             let cause = format!("The limit of {} is reached ({ids})", counted(max_jobs, "running job"));
-            return Err(Error::new(ErrorCode::TooLarge, cause, "Stop one with `job`, or wait until one has ended"));
+            return Err(Error::new(ErrorCode::TooLarge, cause, "Stop one with `job`, or wait until one has ended")
+                .with_reason("too-many-jobs"));
         }
-        Ok(Vacancy { jobs: self, count, max_jobs })
+        Ok(JobPermit { jobs: self, count, max_jobs })
     }
 
+    #[doc(hidden)] #[rustfmt::skip]    pub fn vacancy(&self, max_jobs: usize) -> Result<JobPermit<'_>> { self.reserve(max_jobs) } // ALIAS
+
+    /// All jobs that are remembered, the oldest first.
     pub fn list(&self) -> Vec<Arc<Job>> {
         self.jobs.lock().clone()
     }
 
+    /// Finds a job by its id, or by the number in it.
     pub fn get(&self, id: &str) -> Result<Arc<Job>> {
         let jobs = self.list();
-        jobs.iter().find(|job| job.id == id || job.id.strip_prefix("job-") == Some(id)).cloned().ok_or_else(|| {
-            let next = match jobs.is_empty() {
-                true => "Start one with `run_in_background` in `bash`".to_owned(),
-                false => format!("Use one of {}", listed(jobs.iter().rev().map(|job| &job.id))),
-            };
-            Error::new(ErrorCode::NotFound, format!("There is no job {}", quoted(id)), next)
-        })
+        if let Some(job) = jobs.iter().find(|job| job.id == id || job.id.strip_prefix("job-") == Some(id)) {
+            return Ok(job.clone());
+        }
+        let next = if jobs.is_empty() {
+            "Start one with `run_in_background` in `bash`".to_owned()
+        } else {
+            format!("Use one of {}", listed(jobs.iter().rev().map(|job| &job.id)))
+        };
+        Err(Error::new(ErrorCode::NotFound, format!("There is no job {}", quoted(id)), next).with_reason("no-such-job"))
     }
 
-    /// Their ids are not used again.
+    /// Forgets the jobs that have ended. Their ids are not used again.
     pub fn forget_ended(&self) {
         self.jobs.lock().retain(|job| job.is_running());
     }
 
-    /// Forgets them too, since even an ended job holds its sandbox's descriptors.
+    /// Stops all jobs side by side. It forgets them too, since even an ended job holds its sandbox's descriptors.
     pub async fn stop_all(&self) {
         let jobs = std::mem::take(&mut *self.jobs.lock());
-        let stopping: Vec<_> = jobs.iter().map(|job| job.started.execution.stop(Ending::Stopped)).collect();
+        let stopping: Vec<_> = jobs.iter().map(|job| job.started.execution.stop(StopReason::Stopped)).collect();
         for stopped in stopping {
             stopped.await;
         }
     }
 }
 
-impl Vacancy<'_> {
-    /// As many ended jobs are remembered as may run.
-    pub fn fill(mut self, started: Launched, listener: Option<Listener>) -> Arc<Job> {
+impl JobPermit<'_> {
+    /// Makes a job of `started`. At most `max_jobs` ended jobs are remembered, so the oldest may be forgotten.
+    pub fn add(mut self, started: StartedCommand, listener: Option<JobListener>) -> Arc<Job> {
         *self.count += 1;
         let job = Arc::new(Job { id: format!("job-{}", self.count), started });
+        tracing::debug!(command = job.started.execution.id(), job = %job.id, "a command became a job");
         if let Some(listener) = listener {
-            job.started.execution.announce_to(job.id.clone(), listener);
+            job.started.execution.subscribe(job.id.clone(), listener);
         }
         let mut jobs = self.jobs.jobs.lock();
         forget_oldest(&mut jobs, self.max_jobs, |job| !job.is_running());
         jobs.push(job.clone());
         job
+    }
+
+    #[doc(hidden)] #[rustfmt::skip]    pub fn fill(self, started: StartedCommand, listener: Option<JobListener>) -> Arc<Job> { self.add(started, listener) } // ALIAS
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use haft_supervisor::{Exit, Input};
+
+    use super::*;
+    use crate::execution::tests::{attached, finish};
+    use crate::launch::Executor;
+    use crate::system::Channel;
+
+    fn add(jobs: &Jobs, max_jobs: usize) -> Result<(Arc<Job>, Channel)> {
+        let permit = jobs.reserve(max_jobs)?;
+        let (execution, worker) = attached(Input::Closed, |_| {});
+        let executor = Executor::Application { error: Arc::default() };
+        Ok((permit.add(StartedCommand::new(execution, "true", Path::new("/"), executor), None), worker))
+    }
+
+    #[test]
+    fn only_running_jobs_count_against_the_limit_and_ids_are_never_reused() {
+        let jobs = Jobs::default();
+        let (first, worker) = add(&jobs, 1).unwrap();
+        assert_eq!(
+            add(&jobs, 1).err().unwrap().to_string(),
+            "The limit of 1 running job is reached (job-1). Stop one with `job`, or wait until one has ended."
+        );
+        finish(&first.started.execution, &worker, Exit::Code(0));
+        jobs.forget_ended();
+        let _second = add(&jobs, 1).unwrap();
+        assert_eq!(jobs.list().iter().map(|job| job.id.clone()).collect::<Vec<_>>(), ["job-2"]);
+        assert_eq!(jobs.get("2").unwrap().id, "job-2");
     }
 }

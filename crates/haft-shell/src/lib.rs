@@ -1,14 +1,26 @@
-//! Running commands.
+//! Runs commands in a sandbox.
 //!
-//! A [`Runner`] serves one folder of one workspace. For each command it makes a plan ([`sandbox`]) and takes one
-//! of its supervisor's [`keepers`], which confines the command and owns all of its processes. An [`Execution`] follows
-//! that keeper and gathers the [`output`]. One that outlives its call is kept among the [`Jobs`].
+//! A [`Runner`] serves one folder of one workspace. On first use it starts a *sandbox instance*: a supervisor process
+//! (see `haft_supervisor`), a pool of that supervisor's workers, private package caches, and a proxy if the network
+//! rules need one. Then, for each command:
+//!
+//! 1. The runner computes a [`sandbox::Plan`]: the files that the command may touch.
+//! 2. It takes a worker that was prepared for that plan. The worker confines the command and owns all of its processes.
+//! 3. An [`Execution`] reads the worker's events, and gathers the cleaned [`output`].
+//! 4. A command that outlives its call is kept among the [`Jobs`].
+//!
+//! A [`Service`] is a confined program whose input and output go byte for byte, such as a language server.
+//! [`start_delegated`] gives an [`Execution`] for a command that the application runs in its own way.
 
 mod delegate;
 mod environment;
+mod event;
 mod execution;
+mod folders;
+#[doc(hidden)]
+pub mod fuzzing;
+mod instance;
 mod jobs;
-mod keepers;
 mod launch;
 mod network;
 pub mod output;
@@ -16,19 +28,34 @@ mod runner;
 pub mod sandbox;
 mod script;
 mod service;
+mod settings;
 mod start_failure;
-mod station;
 mod system;
+mod worker_pool;
 
-pub use delegate::delegate;
+pub use delegate::start_delegated;
 pub use environment::{Environment, Inherit};
-pub use execution::{Ending, Event, Execution, Listener, State, Status};
+pub use event::{JobEvent, JobListener};
+pub use execution::{Execution, ExecutionState, ExecutionStatus, StopReason};
+pub use folders::RunnerFolders;
 pub use haft_supervisor::{Input, Stream};
-pub use jobs::{Job, Jobs};
-pub use launch::{Invocation, Launch, Launched};
+pub use jobs::{Job, JobPermit, Jobs};
+pub use launch::{Invocation, LaunchContext, StartedCommand};
 pub use network::ports::ExposedPorts;
 pub use runner::Runner;
 pub use script::find_shell;
 pub use service::{Service, ServiceOutput};
-pub use station::{Folders, Settings};
-pub use system::{program_at, temporary_folder};
+pub use settings::RunnerSettings;
+pub use system::{executable_at, temporary_folder};
+
+pub use self::ExecutionState as State; // ALIAS
+pub use self::ExecutionStatus as Status; // ALIAS
+pub use self::JobEvent as Event; // ALIAS
+pub use self::JobListener as Listener; // ALIAS
+pub use self::LaunchContext as Launch; // ALIAS
+pub use self::RunnerFolders as Folders; // ALIAS
+pub use self::RunnerSettings as Settings; // ALIAS
+pub use self::StartedCommand as Launched; // ALIAS
+pub use self::StopReason as Ending; // ALIAS
+pub use self::executable_at as program_at; // ALIAS
+pub use self::start_delegated as delegate; // ALIAS

@@ -1,251 +1,337 @@
+//! Starts commands and services on this machine.
+
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use haft_supervisor::{Command, Input, Order, Report, frame};
-use parking_lot::Mutex;
-
-use super::keepers::Fit;
-use super::launch::Site;
-use super::network::ports::PortClaim;
-use super::output::Archive;
-use super::sandbox::git::Guide;
-use super::sandbox::{Capabilities, PathRules, Plan, Scene, Tier, seatbelt};
-use super::script::{Script, find_shell};
-use super::start_failure::cannot_start;
-use super::station::Station;
-use super::system::{self, Channel};
-use super::{
-    Environment, Execution, ExposedPorts, Folders, Invocation, Launch, Launched, Service, ServiceOutput, Settings,
-};
 use haft_base::{Error, ErrorCode, Result, run_blocking};
+use haft_supervisor::{Command, Input, WorkerEvent, WorkerRequest, frame};
+use parking_lot::Mutex;
+use tracing::{debug, warn};
 
-/// A start fails when a planned file has just gone, or the supervisor has just died, and then works at once.
-const ATTEMPTS: usize = 3;
+use crate::instance::SandboxInstance;
+use crate::launch::Executor;
+use crate::network::ports::PortClaim;
+use crate::output::OutputFolder;
+use crate::sandbox::git::GitWorkarounds;
+use crate::sandbox::{Capabilities, PathRules, Plan, PlanInputs, Tier, seatbelt};
+use crate::script::{Script, find_shell};
+use crate::start_failure::{TRY_AGAIN, cannot_start};
+use crate::system::{self, Channel};
+use crate::worker_pool::Worker;
+use crate::{
+    Environment, Execution, ExposedPorts, Invocation, LaunchContext, RunnerFolders, RunnerSettings, Service,
+    ServiceOutput, StartedCommand,
+};
 
-/// Runs the commands of one folder of one workspace. Its supervisor starts on first use, and again whenever it has died.
+/// A start fails if a planned file has just gone, or the supervisor has just died. The next attempt then works.
+const START_ATTEMPTS: usize = 3;
+
+/// Runs the commands of one folder of one workspace. Its supervisor starts on first use, and again whenever it has
+/// died.
 pub struct Runner {
-    settings: Settings,
-    folders: Arc<Folders>,
-    archive: Arc<Archive>,
-    git: Guide,
+    settings: RunnerSettings,
+    folders: Arc<RunnerFolders>,
+    output_folder: Arc<OutputFolder>,
+    git: GitWorkarounds,
     ports: Option<Arc<ExposedPorts>>,
-    station: Mutex<Option<Arc<Station>>>,
+    instance: Mutex<Option<Arc<SandboxInstance>>>,
 }
 
 impl Runner {
-    pub fn new(settings: Settings, rules: PathRules, ports: Option<Arc<ExposedPorts>>) -> Result<Self> {
-        let folders = Arc::new(Folders::name(&settings, rules)?);
-        let archive = Arc::new(Archive::new(folders.saved_output.clone()));
-        let git = Guide::new(folders.saved_output.clone());
-        Ok(Self { settings, folders, archive, git, ports, station: Mutex::default() })
+    /// Chooses the runner's folders. It creates nothing and starts nothing.
+    pub fn new(settings: RunnerSettings, rules: PathRules, ports: Option<Arc<ExposedPorts>>) -> Result<Self> {
+        let folders = Arc::new(RunnerFolders::choose(&settings, rules)?);
+        let output_folder = Arc::new(OutputFolder::new(folders.saved_output.clone()));
+        let git = GitWorkarounds::new(folders.saved_output.clone());
+        Ok(Self { settings, folders, output_folder, git, ports, instance: Mutex::default() })
     }
 
-    pub fn folders(&self) -> Arc<Folders> {
+    /// Its private folders, which may not exist before the first command.
+    pub fn folders(&self) -> Arc<RunnerFolders> {
         self.folders.clone()
     }
 
-    pub fn start(&self, launch: Launch, invocation: Invocation) -> Result<Launched> {
+    /// Starts a script in the shell, and blocks until it runs. It tries again only if the script has certainly not run.
+    pub fn start(&self, context: LaunchContext, invocation: Invocation) -> Result<StartedCommand> {
         let Invocation { text, input, .. } = invocation;
         if input == Input::Terminal && !system::HAS_TERMINALS {
             let next = "Leave out `tty`; with `run_in_background`, `job` can still send input";
-            return Err(Error::new(ErrorCode::Unsupported, "Commands cannot have a terminal on this system", next));
+            return Err(Error::new(ErrorCode::Unsupported, "Commands cannot have a terminal on this system", next)
+                .with_reason("no-terminal"));
         }
-        let told_until = Arc::new(Mutex::new(Instant::now()));
-        let mut failure = String::new();
-        for _ in 0..ATTEMPTS {
-            let (station, shell, plan) = self.prepare(launch, &[])?;
-            let ports = self.claim_ports(&station)?;
-            let environment = station.environment_with(launch.env);
+        let refusals_reported_until = Arc::new(Mutex::new(Instant::now()));
+        let mut last_failure = String::new();
+        for attempt in 1..=START_ATTEMPTS {
+            let prepared = self.prepare(context, &[])?;
+            let ports = self.claim_ports(&prepared.instance)?;
+            let environment = prepared.instance.environment_with(context.env);
             let script =
-                Script::new(text, &self.archive).map_err(|error| Error::io(&error, "a file for the script"))?;
-            let mut command =
-                command(&station, plan.as_deref(), &environment, shell, &script.arguments, launch.cwd, input);
-            if let Some(plan) = &plan {
-                command.env.extend(self.git.prepare(plan, launch.cwd, &environment, launch.cancel));
-                launch.cancel.check()?;
+                Script::new(text, &self.output_folder).map_err(|error| Error::io(&error, "a file for the script"))?;
+            let mut command = prepared.command(&prepared.shell, &script.arguments, &environment, context.cwd, input);
+            if let Some(plan) = &prepared.plan {
+                command.env.extend(self.git.prepare(plan, context.cwd, &environment, context.cancel));
+                context.cancel.check()?;
             }
-            let (channel, fit) = match hand_over(&station, &plan, command)? {
-                Ok(keeper) => keeper,
-                Err(why) => {
-                    station.keepers.dismiss();
-                    failure = why;
+            let Worker { channel, key } = match prepared.send_to_worker(command)? {
+                StartOutcome::Started(worker) => worker,
+                StartOutcome::NotStarted(cause) => {
+                    warn!(attempt, %cause, "a command did not start");
+                    prepared.instance.workers.clear();
+                    last_failure = cause;
                     continue;
                 }
             };
-            let output = launch.output(invocation, self.archive.clone());
-            let home = station.clone();
-            let afterwards = move |reusable: Option<Channel>| {
-                drop((script, ports));
-                reusable.into_iter().for_each(|channel| home.keepers.put_back(channel, &fit));
+
+            let Prepared { instance, shell, plan } = prepared;
+            let output = context.new_output(invocation, self.output_folder.clone());
+            let pool_owner = instance.clone();
+            let on_end = move |reusable: Option<Channel>| {
+                // The script's file and the claim on the ports had to last until now.
+                drop(script);
+                drop(ports);
+                if let Some(channel) = reusable {
+                    pool_owner.workers.put_back(Worker { channel, key });
+                }
             };
-            let execution = Execution::follow(channel, output, input, launch.grace(), afterwards).map_err(lost)?;
-            return Ok(Launched::new(execution, text, launch.cwd, Site::Here { station, plan, told_until }));
+            let execution =
+                Execution::attach(channel, output, input, context.kill_grace(), on_end).map_err(contact_lost)?;
+            debug!(
+                command = execution.id(),
+                ?shell,
+                cwd = ?context.cwd,
+                ?input,
+                tier = ?instance.tier(),
+                "started a command",
+            );
+            let executor = Executor::Supervisor { instance, plan, refusals_reported_until };
+            return Ok(StartedCommand::new(execution, text, context.cwd, executor));
         }
-        let cause = format!("The command could not be started ({failure})");
-        Err(cannot_start(cause, "Try again, and tell the user if it keeps failing"))
+        Err(cannot_start(format!("The command could not be started ({last_failure})"), TRY_AGAIN))
     }
 
     /// Starts `program` with no shell around it. It may read its installation, and that of a script in `args`.
-    pub fn serve(&self, launch: Launch, program: &Path, args: &[String]) -> Result<(Service, ServiceOutput)> {
+    pub fn start_service(
+        &self,
+        context: LaunchContext,
+        program: &Path,
+        args: &[String],
+    ) -> Result<(Service, ServiceOutput)> {
         let scripts = args.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
-        let (station, _, plan) = self.prepare(launch, &scripts.chain([program.into()]).collect::<Vec<_>>())?;
+        let service_programs: Vec<_> = scripts.chain([program.into()]).collect();
+        let prepared = self.prepare(context, &service_programs)?;
         let args: Vec<_> = args.iter().map(OsString::from).collect();
-        let ports = self.claim_ports(&station)?;
-        let environment = station.environment_with(launch.env);
-        let command = command(&station, plan.as_deref(), &environment, program.into(), &args, launch.cwd, Input::Pipe);
-        let (channel, _) = hand_over(&station, &plan, command)?.map_err(|why| {
-            station.keepers.dismiss();
-            let cause = format!("{} could not be started ({why})", program.display());
-            cannot_start(cause, "Try again, and tell the user if it keeps failing")
-        })?;
-        Service::follow(channel, ports).map_err(lost)
+        let ports = self.claim_ports(&prepared.instance)?;
+        let environment = prepared.instance.environment_with(context.env);
+        let command = prepared.command(program, &args, &environment, context.cwd, Input::Pipe);
+        let worker = match prepared.send_to_worker(command)? {
+            StartOutcome::Started(worker) => worker,
+            StartOutcome::NotStarted(cause) => {
+                prepared.instance.workers.clear();
+                return Err(cannot_start(format!("{} could not be started ({cause})", program.display()), TRY_AGAIN));
+            }
+        };
+        let (service, output) = Service::attach(worker.channel, ports).map_err(contact_lost)?;
+        debug!(
+            command = service.id(),
+            ?program,
+            cwd = ?context.cwd,
+            tier = ?prepared.instance.tier(),
+            "started a service",
+        );
+        Ok((service, output))
     }
 
-    /// Gets ready for a command, and tells what would confine it.
-    pub fn warm(&self, launch: Launch) -> (Capabilities, Option<Arc<Plan>>) {
-        let describe = |station: &Station, plan: Option<&Plan>| Capabilities {
-            fallback_reason: (!station.passed_over.is_empty()).then(|| station.passed_over.join("; ")),
-            ..Capabilities::of(station.enforcement, &self.settings.network, plan)
-        };
-        match self.prepare(launch, &[]) {
-            Ok((station, _, plan)) => {
-                if let Ok((channel, fit)) = station.keepers.take(&plan) {
-                    station.keepers.put_back(channel, &fit);
+    #[doc(hidden)] #[rustfmt::skip]    pub fn serve(&self, context: LaunchContext, program: &Path, args: &[String]) -> Result<(Service, ServiceOutput)> { self.start_service(context, program, args) } // ALIAS
+
+    /// Starts the supervisor and a worker ahead of the first command, and returns what would confine that command.
+    ///
+    /// The plan is `None` if commands are unconfined, or cannot run.
+    pub fn warm(&self, context: LaunchContext) -> (Capabilities, Option<Arc<Plan>>) {
+        match self.prepare(context, &[]) {
+            Ok(Prepared { instance, plan, .. }) => {
+                match instance.workers.take(plan.as_ref()) {
+                    Ok(worker) => instance.workers.put_back(worker),
+                    Err(error) => debug!(%error, "could not start a worker ahead of time"),
                 }
-                (describe(&station, plan.as_deref()), plan)
+                (self.capabilities(&instance, plan.as_deref()), plan)
             }
             Err(error) => {
-                let known = self.station.lock().as_deref().map(|station| describe(station, None)).unwrap_or_default();
+                let known = match self.instance.lock().as_deref() {
+                    Some(instance) => self.capabilities(instance, None),
+                    None => Capabilities::default(),
+                };
                 (Capabilities { available: false, problem: Some(error.to_string()), ..known }, None)
             }
         }
     }
 
-    fn prepare(&self, launch: Launch, served: &[PathBuf]) -> Result<(Arc<Station>, PathBuf, Option<Arc<Plan>>)> {
-        launch.cancel.check()?;
-        let station = self.station(launch.rules)?;
-        station.check_network(&self.settings)?;
+    fn capabilities(&self, instance: &SandboxInstance, plan: Option<&Plan>) -> Capabilities {
+        let mut capabilities = Capabilities::of(instance.enforcement, &self.settings.network, plan);
+        if !instance.skipped_tiers.is_empty() {
+            capabilities.fallback_reason = Some(instance.skipped_tiers.join("; "));
+        }
+        capabilities
+    }
+
+    /// Makes sure that a supervisor runs, finds the shell, and computes the plan.
+    fn prepare(&self, context: LaunchContext, service_programs: &[PathBuf]) -> Result<Prepared> {
+        context.cancel.check()?;
+        let instance = self.running_instance(context.rules)?;
+        instance.check_network(&self.settings)?;
         if let Some(ports) = &self.ports {
             ports.open()?;
         }
-        self.folders.ensure()?;
-        let mut outside = station.outside.clone();
-        outside.extend(launch.env.iter());
-        let memory = station.memory_for(launch.env);
-        let shell = find_shell(launch.shell, &outside)?;
-        let plan = station.enforcement.map(|enforcement| {
-            let scene = Scene {
-                enforcement,
-                rules: launch.rules,
-                cwd: launch.cwd,
-                environment: &outside,
-                program: &shell,
-                served,
-                scratch: [&self.folders.scratch, &station.caches],
-                saved_output: &self.folders.saved_output,
-                memory: &memory,
-            };
-            Plan::new(&scene, launch.cancel).map(Arc::new)
-        });
-        let plan = plan.transpose()?;
-        Ok((station, shell, plan))
+        self.folders.create_missing()?;
+        let mut environment = instance.user_environment.clone();
+        environment.extend(context.env.iter());
+        let cache = instance.plan_cache_for(context.env);
+        let shell = find_shell(context.shell, &environment)?;
+        let Some(enforcement) = instance.enforcement else { return Ok(Prepared { instance, shell, plan: None }) };
+        let inputs = PlanInputs {
+            enforcement,
+            rules: context.rules,
+            cwd: context.cwd,
+            environment: &environment,
+            shell: &shell,
+            service_programs,
+            tmp_folder: &self.folders.scratch,
+            cache_folder: &instance.cache_folder,
+            saved_output: &self.folders.saved_output,
+            cache: &cache,
+        };
+        let plan = Arc::new(Plan::new(&inputs, context.cancel)?);
+        Ok(Prepared { instance, shell, plan: Some(plan) })
     }
 
-    fn claim_ports(&self, station: &Station) -> Result<Option<Arc<PortClaim>>> {
-        self.ports.as_ref().map(|ports| ports.claim(&station.supervisor)).transpose()
+    fn claim_ports(&self, instance: &SandboxInstance) -> Result<Option<Arc<PortClaim>>> {
+        self.ports.as_ref().map(|ports| ports.claim(&instance.supervisor)).transpose()
     }
 
-    fn station(&self, rules: PathRules) -> Result<Arc<Station>> {
-        let mut current = self.station.lock();
-        if let Some(station) = current.as_ref().filter(|station| station.supervisor.is_alive()) {
-            return Ok(station.clone());
+    /// The present instance, or a new one if there is none or its supervisor has died.
+    fn running_instance(&self, rules: PathRules) -> Result<Arc<SandboxInstance>> {
+        let mut current = self.instance.lock();
+        if let Some(instance) = &*current
+            && instance.supervisor.is_alive()
+        {
+            return Ok(instance.clone());
         }
         if let Some(dead) = current.take() {
+            warn!("the supervisor has died, so another is started");
             dead.stop();
         }
-        Ok(current.insert(Arc::new(Station::start(&self.settings, &self.folders, rules)?)).clone())
+        let instance = Arc::new(SandboxInstance::start(&self.settings, &self.folders, rules)?);
+        *current = Some(instance.clone());
+        Ok(instance)
     }
 
-    /// The work that ends the supervisor and removes its folder. It blocks.
-    fn dismantle(&mut self) -> impl FnOnce() + use<> {
-        let (station, folders) = (self.station.get_mut().take(), self.folders.clone());
+    /// Returns a function that stops the supervisor and removes the private folder. That function blocks.
+    fn take_cleanup(&mut self) -> impl FnOnce() + use<> {
+        let instance = self.instance.get_mut().take();
+        let folders = self.folders.clone();
         move || {
-            station.inspect(|station| station.stop());
+            if let Some(instance) = instance {
+                instance.stop();
+            }
             folders.remove();
         }
     }
 
-    /// Ends when nothing of it is left.
+    /// Ends when the supervisor has gone and the private folder is removed.
     pub async fn close(mut self) {
-        let dismantle = self.dismantle();
-        let (done, dismantled) = tokio::sync::oneshot::channel::<()>();
+        let cleanup = self.take_cleanup();
+        let (done, is_done) = tokio::sync::oneshot::channel::<()>();
         run_blocking(move |_| {
-            dismantle();
+            cleanup();
             drop(done);
         });
-        let _ = dismantled.await;
+        // Dropping the sender is the signal, so this is always an error.
+        let _ = is_done.await;
     }
 }
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        if self.station.get_mut().is_some() {
-            // This may be the JavaScript thread, collecting a workspace that was never closed.
-            let dismantle = self.dismantle();
-            run_blocking(|_| dismantle());
+        if self.instance.get_mut().is_some() {
+            // This may be the JavaScript thread, collecting a workspace that was never closed. It must not block.
+            let cleanup = self.take_cleanup();
+            run_blocking(|_| cleanup());
         }
     }
 }
 
-/// The inner error means that the command has certainly not run.
-fn hand_over(
-    station: &Station,
-    plan: &Option<Arc<Plan>>,
-    command: Command,
-) -> Result<std::result::Result<(Channel, Fit), String>> {
-    let ordered =
-        station.keepers.take(plan).and_then(|keeper| frame::write(&keeper.0, &Order::Start(command)).map(|()| keeper));
-    let (channel, fit) = match ordered {
-        Ok(keeper) => keeper,
-        Err(error) => return Ok(Err(error.to_string())),
-    };
-    system::wait_until_readable(&channel);
-    match frame::read_into(&channel, &mut Vec::new()) {
-        Ok(Report::Started) => Ok(Ok((channel, fit))),
-        Ok(Report::Failed(why)) => Ok(Err(why)),
-        // A reset means that the order was never read.
-        Err(error) if error.kind() == io::ErrorKind::ConnectionReset => Ok(Err(error.to_string())),
-        Err(error) => Err(lost(error)),
-        Ok(_) => Err(lost(io::ErrorKind::InvalidData.into())),
-    }
-}
-
-fn command(
-    station: &Station,
-    plan: Option<&Plan>,
-    environment: &Environment,
+/// All that is needed to start one command.
+struct Prepared {
+    instance: Arc<SandboxInstance>,
     shell: PathBuf,
-    arguments: &[OsString],
-    cwd: &Path,
-    input: Input,
-) -> Command {
-    let (program, mut args): (OsString, _) = match plan.zip(station.enforcement) {
-        Some((plan, by)) if by.tier == Tier::Seatbelt => {
-            (seatbelt::PROGRAM.into(), [seatbelt::arguments(plan, station.reach), vec![shell.into()]].concat())
-        }
-        _ => (shell.into(), Vec::new()),
-    };
-    args.extend(arguments.iter().cloned());
-    // With a terminal, the model can answer git's question itself.
-    let no_prompt = (input != Input::Terminal).then_some(("GIT_TERMINAL_PROMPT", "0"));
-    let env = no_prompt.into_iter().chain(environment.iter()).map(|(name, value)| (name.into(), value.into()));
-    Command { program, args, env: env.chain([("PWD".into(), cwd.into())]).collect(), cwd: cwd.into(), input }
+    /// `None` if commands are unconfined.
+    plan: Option<Arc<Plan>>,
 }
 
-fn lost(error: io::Error) -> Error {
+enum StartOutcome {
+    Started(Worker),
+    /// The command has certainly not run, for this reason, so it is safe to try again.
+    NotStarted(String),
+}
+
+impl Prepared {
+    /// The message that starts `program`. On macOS it goes through `sandbox-exec`.
+    fn command(
+        &self,
+        program: &Path,
+        args: &[OsString],
+        environment: &Environment,
+        cwd: &Path,
+        input: Input,
+    ) -> Command {
+        let mut env: BTreeMap<OsString, OsString> = BTreeMap::new();
+        // With a terminal, the model can answer git's question itself.
+        if input != Input::Terminal {
+            env.insert("GIT_TERMINAL_PROMPT".into(), "0".into());
+        }
+        env.extend(environment.iter().map(|(name, value)| (name.into(), value.into())));
+        env.insert("PWD".into(), cwd.into());
+
+        let mut command = Command { program: program.into(), args: Vec::new(), env, cwd: cwd.into(), input };
+        if let Some(plan) = &self.plan
+            && self.instance.tier() == Some(Tier::Seatbelt)
+        {
+            command.program = seatbelt::PROGRAM.into();
+            command.args = seatbelt::arguments(plan, self.instance.network_access);
+            command.args.push(program.into());
+        }
+        command.args.extend_from_slice(args);
+        command
+    }
+
+    /// Has a worker start `command`, and waits for its answer. An error means that the command may have run.
+    fn send_to_worker(&self, command: Command) -> Result<StartOutcome> {
+        let worker = match self.instance.workers.take(self.plan.as_ref()) {
+            Ok(worker) => worker,
+            Err(error) => return Ok(StartOutcome::NotStarted(error.to_string())),
+        };
+        if let Err(error) = frame::write(&worker.channel, &WorkerRequest::Start(command)) {
+            return Ok(StartOutcome::NotStarted(error.to_string()));
+        }
+        system::wait_until_readable(&worker.channel);
+        match frame::read_into(&worker.channel, &mut Vec::new()) {
+            Ok(WorkerEvent::Started) => Ok(StartOutcome::Started(worker)),
+            Ok(WorkerEvent::Failed(cause)) => Ok(StartOutcome::NotStarted(cause)),
+            // A reset means that the worker never read the request.
+            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => {
+                Ok(StartOutcome::NotStarted(error.to_string()))
+            }
+            Err(error) => Err(contact_lost(error)),
+            Ok(_) => Err(contact_lost(io::ErrorKind::InvalidData.into())),
+        }
+    }
+}
+
+fn contact_lost(error: io::Error) -> Error {
     let cause = format!("Contact with the command was lost ({error})");
     Error::new(ErrorCode::Io, cause, "Check whether it had any effect before running it again")
+        .with_reason("command-lost")
 }

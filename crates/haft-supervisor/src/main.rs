@@ -1,5 +1,7 @@
-//! The supervisor. Forking a large, threaded host is slow, and little is safe between its fork and exec, so this
-//! small program with one thread does it instead. The library of this crate describes the conversation.
+//! The supervisor's program.
+//!
+//! Forking a large host with many threads is slow, and little is safe between its fork and exec. So this small program,
+//! which has one thread, starts the commands. The library of this crate describes the protocol.
 
 #[cfg(unix)]
 mod server;

@@ -8,15 +8,16 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
+use tracing::debug;
 
-use crate::start_failure::cannot_start;
+use crate::start_failure::{TRY_AGAIN, cannot_start};
 use crate::system::Supervisor;
 use haft_base::{Error, ErrorCode, Result, listed, runtime};
 
 /// One workspace's `sandbox.exposePorts`. It keeps them from its first command until it is closed.
 ///
 /// With a `cwd` function the workspace has a sandbox for each folder, and the host has only one of each port. So the
-/// ports lead into one sandbox at a time: the one that holds the [`PortClaim`].
+/// ports lead into one sandbox at a time: the one that holds the `PortClaim`.
 pub struct ExposedPorts {
     numbers: BTreeSet<u16>,
     claim: Arc<Mutex<Weak<PortClaim>>>,
@@ -24,12 +25,12 @@ pub struct ExposedPorts {
 }
 
 /// Each running command holds its sandbox's claim. Once none runs, no server is left there, and the claim ends.
-pub struct PortClaim {
+pub(crate) struct PortClaim {
     supervisor: Arc<Supervisor>,
 }
 
 impl ExposedPorts {
-    /// `None` if there are none. It opens nothing yet.
+    /// Returns `None` if `numbers` is empty. It opens no port yet.
     pub fn new(numbers: BTreeSet<u16>) -> Option<Self> {
         if numbers.is_empty() {
             return None;
@@ -70,7 +71,7 @@ impl ExposedPorts {
                     "Commands cannot run, because commands in another folder have {ports} of sandbox.exposePorts"
                 );
                 let next = "Try again later, or tell the user, who can give each folder a workspace with its own ports";
-                Err(Error::new(ErrorCode::Unavailable, cause, next))
+                Err(Error::new(ErrorCode::Unavailable, cause, next).with_reason("port-in-use"))
             }
             _ => {
                 let claim = Arc::new(PortClaim { supervisor: supervisor.clone() });
@@ -80,7 +81,7 @@ impl ExposedPorts {
         }
     }
 
-    /// The ports are free when it returns.
+    /// Stops listening. The ports are free when it returns.
     pub async fn close(&self) {
         let mut listeners = std::mem::take(&mut *self.listeners.lock());
         listeners.shutdown().await;
@@ -88,26 +89,32 @@ impl ExposedPorts {
 }
 
 fn cannot_listen(port: u16, error: &io::Error) -> Error {
-    let (why, next) = match error.kind() {
-        io::ErrorKind::AddrInUse => (
-            "is taken by another workspace or program".to_owned(),
-            "Tell the user, who can free the port or choose another",
-        ),
-        _ => (format!("cannot be opened: {error}"), "Try again, and tell the user if it keeps failing"),
-    };
-    cannot_start(format!("Commands cannot run, because port {port} of sandbox.exposePorts {why}"), next)
+    let subject = format!("Commands cannot run, because port {port} of sandbox.exposePorts");
+    if error.kind() == io::ErrorKind::AddrInUse {
+        let cause = format!("{subject} is taken by another workspace or program");
+        let next = "Tell the user, who can free the port or choose another";
+        return Error::new(ErrorCode::Unavailable, cause, next).with_reason("port-in-use");
+    }
+    cannot_start(format!("{subject} cannot be opened: {error}"), TRY_AGAIN)
 }
 
+/// Joins a connection from the host to the same port in the sandbox of `supervisor`.
 async fn relay(mut outside: TcpStream, port: u16, supervisor: Option<Arc<Supervisor>>) {
-    if let Some(supervisor) = supervisor
-        && let Ok(mut inside) = connect_inside(&supervisor, port).await
-    {
-        let _ = tokio::io::copy_bidirectional(&mut outside, &mut inside).await;
+    let Some(supervisor) = supervisor else {
+        debug!(port, "closed a connection to an exposed port, because no command runs");
+        return;
+    };
+    let outcome = match connect_inside(&supervisor, port).await {
+        Ok(mut inside) => tokio::io::copy_bidirectional(&mut outside, &mut inside).await,
+        Err(error) => Err(error),
+    };
+    if let Err(error) = outcome {
+        debug!(port, %error, "a connection to an exposed port failed");
     }
 }
 
-/// A server that listens on "localhost" may have taken either family.
-pub async fn connect_inside(supervisor: &Arc<Supervisor>, port: u16) -> io::Result<TcpStream> {
+/// Connects to `port` of the sandbox's localhost. A server there may listen on IPv4 or on IPv6, so it tries both.
+pub(super) async fn connect_inside(supervisor: &Arc<Supervisor>, port: u16) -> io::Result<TcpStream> {
     let connect = async |address: IpAddr| {
         let supervisor = supervisor.clone();
         let socket = tokio::task::spawn_blocking(move || supervisor.socket(address)).await??;

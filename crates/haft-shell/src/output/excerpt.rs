@@ -1,9 +1,14 @@
+//! Keeps the start and the end of a long text.
+
 use haft_base::text::{clip, count_newlines};
 use haft_base::{byte_size, counted};
 
+/// How much text may be shown.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
+    /// The most bytes.
     pub bytes: usize,
+    /// The most lines.
     pub lines: usize,
 }
 
@@ -18,7 +23,7 @@ impl Budget {
 /// Room for the line that says what was left out.
 const GAP_BYTES: usize = 80;
 
-/// The start and the end of a text of any length.
+/// The start and the end of a text of any length, in bounded memory.
 pub struct Excerpt {
     budget: Budget,
     start: String,
@@ -28,24 +33,26 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn new(budget: Budget) -> Self {
+    pub(super) fn new(budget: Budget) -> Self {
         Self { budget, start: String::new(), end: String::new(), bytes: 0, newlines: 0 }
     }
 
+    /// The budget that it was made with. It cannot render more than that.
     pub fn budget(&self) -> Budget {
         self.budget
     }
 
-    /// The two overlap while the text is short.
-    pub fn ends(&self) -> (&str, &str) {
+    /// The start and the end, which overlap while the text is short.
+    pub(super) fn ends(&self) -> (&str, &str) {
         (&self.start, &self.end)
     }
 
+    /// Whether the text has no bytes.
     pub fn is_empty(&self) -> bool {
         self.bytes == 0
     }
 
-    pub fn push(&mut self, text: &str) {
+    pub(super) fn push(&mut self, text: &str) {
         let room = self.budget.bytes;
         if self.bytes == self.start.len() as u64 {
             self.start.push_str(clip(text, room - self.start.len()));
@@ -58,6 +65,7 @@ impl Excerpt {
         self.newlines += count_newlines(text.as_bytes());
     }
 
+    /// Whether [`Self::render`] would give the whole text.
     pub fn fits(&self, budget: Budget) -> bool {
         let lines = self.newlines + usize::from(!self.is_empty() && !self.end.ends_with('\n'));
         self.bytes <= budget.bytes.min(self.budget.bytes) as u64 && lines <= budget.lines
@@ -80,7 +88,7 @@ impl Excerpt {
     }
 }
 
-/// Whole lines, unless that would waste most of the budget.
+/// The start of `text` within `budget`. It takes whole lines, unless that would waste most of the budget.
 fn start_within(text: &str, budget: Budget) -> &str {
     let room = clip(text, budget.bytes);
     let ends = memchr::memchr_iter(b'\n', room.as_bytes()).take(budget.lines);
@@ -88,8 +96,8 @@ fn start_within(text: &str, budget: Budget) -> &str {
     if lines == budget.lines || end > room.len() / 2 { &room[..end] } else { room }
 }
 
-/// Whole lines, unless that would waste most of the budget.
-pub fn end_within(text: &str, budget: Budget) -> &str {
+/// The end of `text` within `budget`. It takes whole lines, unless that would waste most of the budget.
+pub(super) fn end_within(text: &str, budget: Budget) -> &str {
     let room = &text[text.ceil_char_boundary(text.len().saturating_sub(budget.bytes))..];
     let body = room.strip_suffix('\n').unwrap_or(room);
     let starts = memchr::memrchr_iter(b'\n', body.as_bytes()).take(budget.lines);

@@ -1,8 +1,10 @@
-//! A command's output, cleaned and bounded while it arrives.
+//! A command's output, cleaned and bounded while it arrives. Memory stays constant.
 //!
-//! Bytes → [`StreamDecoder`] → [`terminal`] (what each character does) → [`screen`] (the latest text, which can still be
-//! overwritten) → [`Excerpt`] (the start and the end) and [`saved`] (all of it, up to a cap, in a file).
-//! Memory stays constant.
+//! 1. A `StreamDecoder` turns the bytes into text.
+//! 2. A `Terminal` turns the text into actions, such as "write" and "erase the line".
+//! 3. A `Screen` applies them to the latest text, which can still be overwritten.
+//! 4. Text that scrolls off the screen goes to an [`Excerpt`], which keeps the start and the end, and to an
+//!    `OutputLog`, which keeps all of it, up to a cap, in a file.
 
 mod excerpt;
 mod saved;
@@ -12,40 +14,43 @@ mod terminal;
 use std::borrow::Cow;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use haft_supervisor::Stream;
 use regex::Regex;
 
 pub use excerpt::{Budget, Excerpt};
-use saved::Saved;
-pub use saved::{Archive, SavedFile};
+pub(crate) use saved::OutputFolder;
+use saved::OutputLog;
+pub use saved::SavedFile;
 use screen::Screen;
 use terminal::{Action, Terminal};
 
 use haft_base::text::StreamDecoder;
 
 /// One reader's cleaned text, since it last took any.
-struct View {
+struct Transcript {
     screen: Screen,
-    settled: Excerpt,
-    saved: Option<Saved>,
+    scrolled_off: Excerpt,
+    saved: Option<OutputLog>,
 }
 
-impl View {
+impl Transcript {
     fn new(budget: Budget) -> Self {
-        Self { screen: Screen::default(), settled: Excerpt::new(budget), saved: None }
+        Self { screen: Screen::default(), scrolled_off: Excerpt::new(budget), saved: None }
     }
 
     fn apply(&mut self, action: Action) {
         self.screen.apply(action);
         if self.screen.is_full() {
-            self.settle(Screen::KEPT);
+            self.scroll(Screen::KEPT_BYTES);
         }
     }
 
-    fn settle(&mut self, keep: usize) {
+    /// Moves all but the last `keep` bytes off the screen, so that they can no longer be overwritten.
+    fn scroll(&mut self, keep: usize) {
         self.screen.scroll(keep, |text| {
-            self.settled.push(text);
+            self.scrolled_off.push(text);
             if let Some(saved) = &mut self.saved {
                 saved.push(text);
             }
@@ -53,58 +58,60 @@ impl View {
     }
 
     fn take(&mut self) -> Excerpt {
-        self.settle(0);
-        let empty = Excerpt::new(self.settled.budget());
-        mem::replace(&mut self.settled, empty)
+        self.scroll(0);
+        let empty = Excerpt::new(self.scrolled_off.budget());
+        mem::replace(&mut self.scrolled_off, empty)
     }
 }
 
 /// Waits for a pattern to appear in output that has not been taken.
-pub struct Watch {
+pub struct PatternWatch {
     pattern: Regex,
-    seen: std::sync::OnceLock<()>,
+    has_matched: AtomicBool,
 }
 
-impl Watch {
+impl PatternWatch {
+    /// Whether the pattern has appeared.
     pub fn has_matched(&self) -> bool {
-        self.seen.get().is_some()
+        self.has_matched.load(Ordering::Acquire)
     }
 
-    fn look_at(&self, text: &str) {
+    fn search(&self, text: &str) {
         if !self.has_matched() && self.pattern.is_match(text) {
-            let _ = self.seen.set(());
+            self.has_matched.store(true, Ordering::Release);
         }
     }
 }
 
+/// The output of one command. Each `take_` method returns what is new since its own last call.
 pub struct Output {
-    /// By stream, since a character or an escape sequence may be cut off by the other stream's bytes.
+    /// One for each [`Stream`], since a character or an escape sequence may be cut off by the other stream's bytes.
     decoders: [StreamDecoder; 2],
     terminals: [Terminal; 2],
     /// The stream that wrote last. Only its decoder holds any text.
     current: Stream,
-    merged: View,
-    apart: [View; 2],
-    /// The program's own copy, so that its events and the model's looks take nothing from each other.
-    announced: Option<View>,
-    watches: Vec<Arc<Watch>>,
+    merged: Transcript,
+    by_stream: [Transcript; 2],
+    /// A copy for job events, so that the application and the model take nothing from each other.
+    for_events: Option<Transcript>,
+    watches: Vec<Arc<PatternWatch>>,
 }
 
 impl Output {
-    pub fn new(budget: Budget, archive: Arc<Archive>, max_saved_bytes: u64) -> Self {
-        let saved = Saved::new(archive, budget.bytes, max_saved_bytes);
+    pub(crate) fn new(budget: Budget, output_folder: Arc<OutputFolder>, max_saved_bytes: u64) -> Self {
+        let saved = OutputLog::new(output_folder, budget.bytes, max_saved_bytes);
         Self {
             decoders: Default::default(),
             terminals: Default::default(),
             current: Stream::Stdout,
-            merged: View { saved: Some(saved), ..View::new(budget) },
-            apart: [View::new(budget), View::new(budget)],
-            announced: None,
+            merged: Transcript { saved: Some(saved), ..Transcript::new(budget) },
+            by_stream: [Transcript::new(budget), Transcript::new(budget)],
+            for_events: None,
             watches: Vec::new(),
         }
     }
 
-    pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
         if stream != self.current {
             self.flush();
             self.current = stream;
@@ -113,8 +120,8 @@ impl Output {
         self.show(stream, &text);
     }
 
-    /// Shows a character that was cut off for good as damaged.
-    pub fn end(&mut self) {
+    /// Marks the end of the output. A character that is still incomplete is shown as damaged.
+    pub(crate) fn end(&mut self) {
         self.flush();
         for stream in [Stream::Stdout, Stream::Stderr] {
             let text = self.decoders[stream as usize].finish();
@@ -130,22 +137,23 @@ impl Output {
     }
 
     fn show(&mut self, stream: Stream, text: &str) {
-        let Self { terminals, merged, apart, announced, watches, .. } = self;
+        let Self { terminals, merged, by_stream, for_events, watches, .. } = self;
+        // A watch that only this list holds has been dropped by its owner.
         watches.retain(|watch| Arc::strong_count(watch) > 1);
         terminals[stream as usize].feed(text, |action| {
             merged.screen.apply(action);
             if merged.screen.is_full() {
-                watches.iter().for_each(|watch| watch.look_at(merged.screen.text()));
-                merged.settle(Screen::KEPT);
+                watches.iter().for_each(|watch| watch.search(merged.screen.text()));
+                merged.scroll(Screen::KEPT_BYTES);
             }
-            apart[stream as usize].apply(action);
-            if let Some(announced) = announced {
-                announced.apply(action);
+            by_stream[stream as usize].apply(action);
+            if let Some(for_events) = for_events {
+                for_events.apply(action);
             }
         });
         if !self.watches.is_empty() {
             let latest = self.screen_text();
-            self.watches.iter().for_each(|watch| watch.look_at(&latest));
+            self.watches.iter().for_each(|watch| watch.search(&latest));
         }
     }
 
@@ -160,12 +168,12 @@ impl Output {
         screen.text().to_owned().into()
     }
 
-    /// The watch ends when it is dropped.
-    pub fn watch(&mut self, pattern: Regex) -> Arc<Watch> {
-        let watch = Arc::new(Watch { pattern, seen: Default::default() });
-        let (start, end) = self.merged.settled.ends();
-        watch.look_at(start);
-        watch.look_at(&[end, &self.screen_text()].concat());
+    /// Looks for `pattern` in the output that has not been taken, and in all that follows, until the watch is dropped.
+    pub fn watch(&mut self, pattern: Regex) -> Arc<PatternWatch> {
+        let watch = Arc::new(PatternWatch { pattern, has_matched: Default::default() });
+        let (start, end) = self.merged.scrolled_off.ends();
+        watch.search(start);
+        watch.search(&[end, &self.screen_text()].concat());
         self.watches.push(watch.clone());
         watch
     }
@@ -179,31 +187,33 @@ impl Output {
         }
     }
 
-    /// Lists with NUL between their items, and text in old encodings, each show only one of the two signs.
+    /// Whether a stream had both a NUL and invalid UTF-8. One sign is not enough: `find -print0` prints the first,
+    /// and text in an old encoding has the second.
     pub fn is_binary(&self) -> bool {
         let mut streams = self.terminals.iter().zip(&self.decoders);
         streams.any(|(terminal, decoder)| terminal.saw_nul() && decoder.saw_invalid_utf8())
     }
 
-    /// Both streams in the order of writing.
+    /// Takes the new text of both streams, in the order of writing.
     pub fn take_merged(&mut self) -> Excerpt {
         self.flush();
         self.merged.take()
     }
 
+    /// Takes the new text of one stream.
     pub fn take_stream(&mut self, stream: Stream) -> Excerpt {
         self.flush();
-        self.apart[stream as usize].take()
+        self.by_stream[stream as usize].take()
     }
 
-    /// What came since the last call of this; the first call starts the copy.
-    pub fn take_announced(&mut self) -> Excerpt {
+    /// Takes the new text for job events. The first call starts that copy, and returns nothing.
+    pub(crate) fn take_for_events(&mut self) -> Excerpt {
         self.flush();
-        let budget = self.merged.settled.budget();
-        self.announced.get_or_insert_with(|| View::new(budget)).take()
+        let budget = self.merged.scrolled_off.budget();
+        self.for_events.get_or_insert_with(|| Transcript::new(budget)).take()
     }
 
-    /// The file with all that has been taken, or `None` if it cannot be written.
+    /// Writes all that [`Self::take_merged`] has taken to a file. Returns `None` if that is not possible.
     pub fn save(&mut self) -> Option<SavedFile> {
         self.merged.saved.as_mut()?.file()
     }
@@ -217,7 +227,7 @@ mod tests {
 
     fn output(budget: Budget) -> (Output, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
-        (Output::new(budget, Arc::new(Archive::new(folder.path().into())), 100_000), folder)
+        (Output::new(budget, Arc::new(OutputFolder::new(folder.path().into())), 100_000), folder)
     }
 
     fn cleaned<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> String {

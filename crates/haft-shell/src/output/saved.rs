@@ -1,3 +1,5 @@
+//! Files that hold the whole output of commands.
+
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,34 +8,35 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use tracing::debug;
 
 use haft_base::text::clip;
 
-/// The oldest files go once all of them together would fill this many at their cap.
+/// The oldest files are removed once all files together are larger than this many full ones.
 const FULL_FILES_KEPT: u64 = 10;
 const MAX_FILES: usize = 1_000;
 
 /// The folder of saved outputs. Commands can read it but not write it, so they cannot plant a link there.
-pub struct Archive {
+pub(crate) struct OutputFolder {
     folder: PathBuf,
-    made: AtomicU64,
+    paths_given: AtomicU64,
     /// The oldest first, each with its size.
     files: Mutex<VecDeque<(PathBuf, Arc<AtomicU64>)>>,
 }
 
-impl Archive {
+impl OutputFolder {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, made: AtomicU64::new(0), files: Mutex::default() }
+        Self { folder, paths_given: AtomicU64::new(0), files: Mutex::default() }
     }
 
-    /// It saves nothing.
-    pub fn nowhere() -> Self {
+    /// A folder in which nothing can be saved.
+    pub fn disabled() -> Self {
         Self::new(PathBuf::new())
     }
 
     /// A path in the folder that has never been given before.
     pub fn fresh_path(&self, extension: &str) -> PathBuf {
-        self.folder.join(format!("{}.{extension}", self.made.fetch_add(1, Ordering::Relaxed) + 1))
+        self.folder.join(format!("{}.{extension}", self.paths_given.fetch_add(1, Ordering::Relaxed) + 1))
     }
 
     fn create(&self, size: Arc<AtomicU64>, max_bytes: u64) -> io::Result<(PathBuf, File)> {
@@ -45,7 +48,9 @@ impl Archive {
         while total > max_bytes.saturating_mul(FULL_FILES_KEPT) || files.len() >= MAX_FILES {
             let Some((oldest, size)) = files.pop_front() else { break };
             total = total.saturating_sub(size.load(Ordering::Relaxed));
-            let _ = fs::remove_file(oldest);
+            if let Err(error) = fs::remove_file(&oldest) {
+                debug!(file = ?oldest, %error, "could not remove old saved output");
+            }
         }
         let path = self.fresh_path("log");
         let file = File::create_new(&path)?;
@@ -54,38 +59,49 @@ impl Archive {
     }
 }
 
+/// The file with a command's output.
 pub struct SavedFile {
+    /// Where it is.
     pub path: PathBuf,
+    /// Its size.
     pub bytes: u64,
     /// False once the cap, or a full disk, has stopped it.
     pub is_complete: bool,
 }
 
 /// One command's whole output. It stays in memory while it is short, so most commands make no file.
-pub struct Saved {
-    archive: Arc<Archive>,
-    held: String,
-    max_held: usize,
+pub(super) struct OutputLog {
+    output_folder: Arc<OutputFolder>,
+    buffer: String,
+    max_buffered: usize,
     file: Option<(PathBuf, File)>,
     size: Arc<AtomicU64>,
     max_bytes: u64,
     is_complete: bool,
 }
 
-impl Saved {
-    pub fn new(archive: Arc<Archive>, max_held: usize, max_bytes: u64) -> Self {
-        Self { archive, held: String::new(), max_held, file: None, size: Arc::default(), max_bytes, is_complete: true }
+impl OutputLog {
+    pub fn new(output_folder: Arc<OutputFolder>, max_buffered: usize, max_bytes: u64) -> Self {
+        Self {
+            output_folder,
+            buffer: String::new(),
+            max_buffered,
+            file: None,
+            size: Arc::default(),
+            max_bytes,
+            is_complete: true,
+        }
     }
 
     pub fn push(&mut self, text: &str) {
         if !self.is_complete {
             return;
         }
-        let room = self.max_bytes - self.size.load(Ordering::Relaxed) - self.held.len() as u64;
+        let room = self.max_bytes - self.size.load(Ordering::Relaxed) - self.buffer.len() as u64;
         let fitting = clip(text, usize::try_from(room).unwrap_or(usize::MAX));
-        self.held.push_str(fitting);
+        self.buffer.push_str(fitting);
         self.is_complete = fitting.len() == text.len();
-        if self.held.len() > self.max_held {
+        if self.buffer.len() > self.max_buffered {
             self.flush();
         }
     }
@@ -98,13 +114,24 @@ impl Saved {
 
     fn flush(&mut self) {
         if self.file.is_none() {
-            self.file = self.archive.create(self.size.clone(), self.max_bytes).ok();
+            match self.output_folder.create(self.size.clone(), self.max_bytes) {
+                Ok(created) => self.file = Some(created),
+                Err(error) => debug!(%error, "could not create a file for a command's output"),
+            }
         }
-        match self.file.as_mut().map(|(_, file)| file.write_all(self.held.as_bytes())) {
-            Some(Ok(())) => _ = self.size.fetch_add(self.held.len() as u64, Ordering::Relaxed),
-            _ => self.is_complete = false,
+        match &mut self.file {
+            Some((path, file)) => match file.write_all(self.buffer.as_bytes()) {
+                Ok(()) => {
+                    self.size.fetch_add(self.buffer.len() as u64, Ordering::Relaxed);
+                }
+                Err(error) => {
+                    debug!(file = ?path, %error, "could not save a command's output");
+                    self.is_complete = false;
+                }
+            },
+            None => self.is_complete = false,
         }
-        self.held.clear();
+        self.buffer.clear();
     }
 }
 
@@ -115,9 +142,9 @@ mod tests {
     #[test]
     fn old_files_make_room_for_new_ones() {
         let folder = tempfile::tempdir().unwrap();
-        let archive = Arc::new(Archive::new(folder.path().into()));
+        let output_folder = Arc::new(OutputFolder::new(folder.path().into()));
         let save = |_| {
-            let mut saved = Saved::new(archive.clone(), 10, 100);
+            let mut saved = OutputLog::new(output_folder.clone(), 10, 100);
             saved.push(&"x".repeat(500));
             saved.file().unwrap().path
         };

@@ -1,9 +1,11 @@
+//! The part of a command's output that can still be overwritten.
+
 use super::terminal::Action;
 use haft_base::text::{line_end, line_start};
 
 /// The latest text and a cursor in it. A progress bar overwrites itself here, and only its last state moves on.
 #[derive(Clone, Default)]
-pub struct Screen {
+pub(crate) struct Screen {
     text: String,
     /// A byte offset.
     cursor: usize,
@@ -11,20 +13,20 @@ pub struct Screen {
 
 impl Screen {
     /// The bytes that stay within the cursor's reach.
-    pub const KEPT: usize = 8 << 10;
+    pub const KEPT_BYTES: usize = 8 << 10;
 
     pub fn text(&self) -> &str {
         &self.text
     }
 
     pub fn is_full(&self) -> bool {
-        self.text.len() > 2 * Self::KEPT
+        self.text.len() > 2 * Self::KEPT_BYTES
     }
 
-    /// Hands all but the last `keep` bytes to `settle`.
-    pub fn scroll(&mut self, keep: usize, settle: impl FnOnce(&str)) {
+    /// Hands all but the last `keep` bytes to `take`.
+    pub fn scroll(&mut self, keep: usize, take: impl FnOnce(&str)) {
         let cut = self.text.floor_char_boundary(self.text.len().saturating_sub(keep));
-        settle(&self.text[..cut]);
+        take(&self.text[..cut]);
         self.text.drain(..cut);
         self.cursor = self.cursor.saturating_sub(cut);
     }
@@ -33,30 +35,32 @@ impl Screen {
         match action {
             Action::Write(text) => self.write(text),
             Action::ToColumn(column) => {
-                self.cursor = self.start();
-                self.right(column);
+                self.cursor = self.line_start();
+                self.move_right(column);
             }
             Action::Left(count) => {
-                let start = self.start();
+                let start = self.line_start();
                 let before = self.text[start..self.cursor].char_indices().nth_back(count - 1);
                 self.cursor = start + before.map_or(0, |(at, _)| at);
             }
-            Action::Right(count) => self.right(count),
-            Action::Up(count) => self.in_same_column(count, |screen| screen.cursor = screen.start().saturating_sub(1)),
+            Action::Right(count) => self.move_right(count),
+            Action::Up(count) => {
+                self.in_same_column(count, |screen| screen.cursor = screen.line_start().saturating_sub(1))
+            }
             Action::Down(count) => self.in_same_column(count, |screen| {
-                screen.cursor = (screen.end() + 1).min(screen.text.len());
+                screen.cursor = (screen.line_end() + 1).min(screen.text.len());
             }),
             Action::Delete(count) => self.text.replace_range(self.cursor..self.ahead(count).0, ""),
-            Action::EraseToLineEnd => self.text.replace_range(self.cursor..self.end(), ""),
+            Action::EraseToLineEnd => self.text.replace_range(self.cursor..self.line_end(), ""),
             Action::EraseLine => {
-                let line = self.start()..self.end();
+                let line = self.line_start()..self.line_end();
                 self.cursor = line.start;
                 self.text.replace_range(line, "");
             }
             Action::EraseBelow => self.text.truncate(self.cursor),
             Action::Jump => {
                 self.cursor = self.text.len();
-                if self.start() < self.cursor {
+                if self.line_start() < self.cursor {
                     self.write("\n");
                 }
             }
@@ -70,7 +74,7 @@ impl Screen {
             self.cursor += line.len();
             text = rest;
             if !text.is_empty() {
-                self.cursor = self.end();
+                self.cursor = self.line_end();
                 if self.cursor < self.text.len() {
                     self.cursor += 1;
                     text = &text[1..];
@@ -81,16 +85,19 @@ impl Screen {
         self.cursor += text.len();
     }
 
-    fn right(&mut self, count: usize) {
+    fn move_right(&mut self, count: usize) {
         let (offset, missing) = self.ahead(count);
         self.text.insert_str(offset, &" ".repeat(missing));
         self.cursor = offset + missing;
     }
 
+    /// Moves to another line by doing `step` `count` times, and then to the column that the cursor had.
     fn in_same_column(&mut self, count: usize, step: impl Fn(&mut Self)) {
-        let column = self.text[self.start()..self.cursor].chars().count();
-        (0..count).for_each(|_| step(self));
-        self.cursor = self.start();
+        let column = self.text[self.line_start()..self.cursor].chars().count();
+        for _ in 0..count {
+            step(self);
+        }
+        self.cursor = self.line_start();
         self.cursor = self.ahead(column).0;
     }
 
@@ -100,11 +107,11 @@ impl Screen {
         on_line.fold((self.cursor, count), |(offset, missing), character| (offset + character.len_utf8(), missing - 1))
     }
 
-    fn start(&self) -> usize {
+    fn line_start(&self) -> usize {
         line_start(&self.text, self.cursor)
     }
 
-    fn end(&self) -> usize {
+    fn line_end(&self) -> usize {
         line_end(&self.text, self.cursor)
     }
 }

@@ -1,8 +1,10 @@
+//! Interprets control characters and escape sequences.
+
 use vte::{Params, Parser, Perform};
 
 /// What a piece of output does to the text. Colours, titles and the like do nothing.
 #[derive(Clone, Copy, Debug)]
-pub enum Action<'a> {
+pub(crate) enum Action<'a> {
     /// Printable characters, tabs and line feeds.
     Write(&'a str),
     /// Counted from 0.
@@ -24,18 +26,21 @@ const MAX_MOVE: u16 = 240;
 
 /// Follows one stream's text, in pieces that may be cut anywhere.
 #[derive(Default)]
-pub struct Terminal {
+pub(crate) struct Terminal {
     parser: Parser,
     saw_nul: bool,
 }
 
 impl Terminal {
     pub fn feed(&mut self, text: &str, apply: impl FnMut(Action)) {
-        let mut performer = Performer { apply, printed: String::new(), has_fed_line: false };
+        let mut performer = Performer { apply, printed: String::new(), saw_line_feed: false };
         let mut rest = text;
         if is_plain(rest) {
-            // Once the parser prints, it is outside any sequence, and plain text can go around it.
-            while let Some(next) = rest.chars().next().filter(|_| performer.printed.is_empty()) {
+            // The last piece may have ended inside an escape sequence. Once the parser prints a character, that
+            // sequence is over, and the rest can skip the parser.
+            while performer.printed.is_empty()
+                && let Some(next) = rest.chars().next()
+            {
                 let (first, others) = rest.split_at(next.len_utf8());
                 self.advance(&mut performer, first);
                 rest = others;
@@ -53,9 +58,9 @@ impl Terminal {
 
     /// A title or other string sequence that is never closed ends with its line, or it would swallow all that follows.
     fn advance<F: FnMut(Action)>(&mut self, performer: &mut Performer<F>, line: &str) {
-        performer.has_fed_line = false;
+        performer.saw_line_feed = false;
         self.parser.advance(performer, line.as_bytes());
-        if line.ends_with('\n') && !performer.has_fed_line {
+        if line.ends_with('\n') && !performer.saw_line_feed {
             self.parser = Parser::new();
             performer.printed.push('\n');
         }
@@ -76,7 +81,7 @@ fn is_plain(text: &str) -> bool {
 struct Performer<F> {
     apply: F,
     printed: String,
-    has_fed_line: bool,
+    saw_line_feed: bool,
 }
 
 impl<F: FnMut(Action)> Performer<F> {
@@ -101,9 +106,9 @@ impl<F: FnMut(Action)> Perform for Performer<F> {
     }
 
     fn execute(&mut self, byte: u8) {
-        self.has_fed_line |= byte == b'\n';
+        self.saw_line_feed |= byte == b'\n';
         match byte {
-            // It parts the names of `find -print0` and `git ls-files -z`.
+            // NUL separates the names of `find -print0` and `git ls-files -z`.
             0 => self.printed.push('␀'),
             b'\n' | b'\t' => self.printed.push(byte.into()),
             b'\r' => self.act(Action::ToColumn(0)),

@@ -1,31 +1,31 @@
-//! The system, the toolchains and the temporary folders. None of them may open what lies around the working folder, or
-//! the application that hosts Haft.
+//! The grants that no real work can do without: the system, the toolchains and the temporary folders.
+//!
+//! None of them may open what lies around the working folder, or the application that hosts Haft.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use haft_fs::beneath;
 use haft_supervisor::Access;
+use tracing::debug;
 
 use super::monorepo::MANIFESTS;
-use super::place::{Link, Place, Tracer};
-use super::{Plan, Purpose, Scene, git, toolchains};
-use haft_fs::beneath;
+use super::real_path::{PathResolver, RealPath, Resolved};
+use super::{GrantPurpose, Plan, PlanInputs, git, toolchains};
 
-/// A path's real place, and the links on the way to it.
-type Traced = (Place, Vec<Link>);
-
-/// The folders that no built-in grant may hold.
-struct Private<'a> {
+/// The folders that no built-in grant may contain.
+struct UserFolders<'a> {
     homes: &'a [PathBuf],
     cwd: &'a Path,
     /// The host's own working folder, if it holds a project.
     application: Option<PathBuf>,
 }
 
-impl<'a> Private<'a> {
-    fn new(cwd: &'a Path, homes: &'a [PathBuf], tracer: &mut Tracer) -> Self {
-        let is_below_homes = |folder: &Path| !homes.iter().any(|home| home.starts_with(folder));
-        let application = std::env::current_dir().ok().filter(|own| is_below_homes(own) && is_project(own, tracer));
+impl<'a> UserFolders<'a> {
+    fn new(cwd: &'a Path, homes: &'a [PathBuf], resolver: &mut PathResolver) -> Self {
+        let contains_a_home = |folder: &Path| homes.iter().any(|home| home.starts_with(folder));
+        let application =
+            std::env::current_dir().ok().filter(|folder| !contains_a_home(folder) && is_project(folder, resolver));
         Self { homes, cwd, application }
     }
 
@@ -35,115 +35,143 @@ impl<'a> Private<'a> {
 }
 
 impl Plan {
-    pub(super) fn grant_built_in(&mut self, scene: &Scene, homes: &[PathBuf], tracer: &mut Tracer) {
-        let private = &Private::new(scene.cwd, homes, tracer);
+    pub(super) fn grant_built_in(&mut self, inputs: &PlanInputs, homes: &[PathBuf], resolver: &mut PathResolver) {
+        let user = &UserFolders::new(inputs.cwd, homes, resolver);
         for path in toolchains::SYSTEM {
-            if let Some((place, links)) = tracer.follow(Path::new(path)).filter(|found| is_grantable(found, homes)) {
-                self.links.extend(links);
-                self.grant_system(place, private, tracer);
+            if let Some(resolved) = resolver.resolve(Path::new(path))
+                && is_grantable(&resolved, homes)
+            {
+                self.links.extend(resolved.links);
+                self.grant_system(resolved.real, user, resolver);
             }
         }
-        self.grant_toolchains(scene, private, tracer);
-        // A file that commands can write does not get to name others.
-        let read = |file: &Path| {
-            tracer.follow(file).filter(|found| file.is_file() && !self.is_changeable(found))?;
-            fs::read_to_string(file).ok()
-        };
-        for path in git::settings::named_by(&git::settings::of_user(scene.environment), scene.environment, read).files {
-            self.grant_behind(tracer.follow(&path), Purpose::Git, private);
-        }
+        self.grant_toolchains(inputs, user, resolver);
+        self.grant_git_config(inputs, user, resolver);
         if let Some(root) = self.monorepo.clone() {
             // Links are not followed here, since the commands of another package may have put them there.
-            let ancestors = scene.cwd.ancestors().skip(1).take_while(|above| above.starts_with(root.path()));
+            let ancestors = inputs.cwd.ancestors().skip(1).take_while(|above| above.starts_with(root.path()));
             let wanted = ancestors.flat_map(|above| toolchains::IN_ANCESTORS.iter().map(|name| above.join(name)));
-            self.grant(wanted.filter_map(|path| tracer.exactly_at(&path)), Access::Read, Purpose::Ancestor);
+            self.grant(wanted.filter_map(|path| resolver.without_links(&path)), Access::Read, GrantPurpose::Ancestor);
         }
-        let scratch = scene.scratch.into_iter().filter_map(|folder| tracer.exactly_at(folder));
-        self.grant(scratch, Access::Scratch, Purpose::Temporary);
-        self.grant(tracer.exactly_at(scene.saved_output), Access::Read, Purpose::Temporary);
+        for folder in [inputs.tmp_folder, inputs.cache_folder] {
+            self.grant(resolver.without_links(folder), Access::Scratch, GrantPurpose::Temporary);
+        }
+        self.grant(resolver.without_links(inputs.saved_output), Access::Read, GrantPurpose::Temporary);
         // The host writes there, so no command may put a link in its place, even if the policy covers it.
-        self.protected.extend(tracer.exactly_at(scene.saved_output));
+        self.protected.extend(resolver.without_links(inputs.saved_output));
     }
 
-    /// A folder of the system's that holds a project, as `/usr` holds `/usr/src/app`, gives way to its other entries.
-    fn grant_system(&mut self, place: Place, private: &Private, tracer: &mut Tracer) {
-        if self.can_read(&place.path) {
+    /// Grants a system folder. If it contains a project, as `/usr` may contain `/usr/src/app`, its other entries are
+    /// granted one by one instead.
+    fn grant_system(&mut self, folder: RealPath, user: &UserFolders, resolver: &mut PathResolver) {
+        if self.can_read(&folder.path) {
             return;
         }
-        if !private.projects().any(|project| place.holds(project) && place.path != project) {
-            return self.grant([place], Access::Read, Purpose::System);
+        if !user.projects().any(|project| folder.contains(project) && folder.path != project) {
+            self.grant([folder], Access::Read, GrantPurpose::System);
+            return;
         }
-        for entry in tracer.trail.list(&place.path).into_iter().flatten().flatten() {
-            let path = entry.path();
-            let is_systems = toolchains::SYSTEM_SUBFOLDERS.iter().any(|name| path.ends_with(name));
-            let leads_to_project = private.projects().any(|project| project.starts_with(&path));
-            if path.ends_with(".git") || (leads_to_project && !is_systems) {
+        for path in resolver.stat_cache.children(&folder.path) {
+            let belongs_to_system = toolchains::SYSTEM_SUBFOLDERS.iter().any(|name| path.ends_with(name));
+            let leads_to_project = user.projects().any(|project| project.starts_with(&path));
+            if path.ends_with(".git") || (leads_to_project && !belongs_to_system) {
                 continue;
             }
-            if let Some(inner) = tracer.exactly_at(&path) {
-                self.grant_system(inner, private, tracer);
+            if let Some(inner) = resolver.without_links(&path) {
+                self.grant_system(inner, user, resolver);
             } else if let Ok(target) = fs::read_link(&path) {
                 self.links.push((path, target));
             }
         }
     }
 
-    fn grant_toolchains(&mut self, scene: &Scene, private: &Private, tracer: &mut Tracer) {
+    fn grant_toolchains(&mut self, inputs: &PlanInputs, user: &UserFolders, resolver: &mut PathResolver) {
         // An application has its own `bin` or `node_modules/.bin` on `PATH`, and its code is no toolchain.
-        let closed_projects = self.closed_projects(private, tracer);
-        let is_closed_code = |place: &Place| {
-            let mut inside = closed_projects.iter().filter_map(|project| beneath(&place.path, project));
-            inside.any(|path| {
+        let unreadable_projects = self.unreadable_projects(user, resolver);
+        let is_project_code = |real: &RealPath| {
+            let mut relative_paths = unreadable_projects.iter().filter_map(|project| beneath(&real.path, project));
+            relative_paths.any(|path| {
                 toolchains::BESIDE_BIN.iter().chain(&["node_modules/.bin"]).any(|name| path == Path::new(name))
             })
         };
-        for path in toolchains::candidates(scene.environment) {
-            let found = tracer.follow(&path).filter(|(place, _)| !is_closed_code(place));
-            self.grant_behind(found, Purpose::Toolchain, private);
-        }
-        self.grant_behind(tracer.follow(scene.program), Purpose::Toolchain, private);
-        for path in scene.served {
-            // A command could have put a link there, to open up a folder of its choice.
-            let found = tracer.follow(path).filter(|found| !self.is_changeable(found));
-            let installation = found.as_ref().map(|(place, _)| toolchains::installation(&place.path));
-            for folder in installation.into_iter().flatten() {
-                self.grant_behind(tracer.follow(&folder), Purpose::Toolchain, private);
+        for path in toolchains::candidates(inputs.environment) {
+            if let Some(resolved) = resolver.resolve(&path)
+                && !is_project_code(&resolved.real)
+            {
+                self.grant_if_safe(resolved, GrantPurpose::Toolchain, user);
             }
-            self.grant_behind(found, Purpose::Toolchain, private);
+        }
+        if let Some(shell) = resolver.resolve(inputs.shell) {
+            self.grant_if_safe(shell, GrantPurpose::Toolchain, user);
+        }
+        for path in inputs.service_programs {
+            let Some(program) = resolver.resolve(path) else { continue };
+            // A command could have put a link there, to open up a folder of its choice.
+            if self.commands_can_change(&program) {
+                continue;
+            }
+            for folder in toolchains::installation(&program.real.path) {
+                if let Some(folder) = resolver.resolve(&folder) {
+                    self.grant_if_safe(folder, GrantPurpose::Toolchain, user);
+                }
+            }
+            self.grant_if_safe(program, GrantPurpose::Toolchain, user);
+        }
+    }
+
+    /// Grants the user's git config, and the files that it names.
+    fn grant_git_config(&mut self, inputs: &PlanInputs, user: &UserFolders, resolver: &mut PathResolver) {
+        let read = |file: &Path| {
+            let resolved = resolver.resolve(file)?;
+            // A file that commands can write must not name others, or a command could have any file granted.
+            if !file.is_file() || self.commands_can_change(&resolved) {
+                return None;
+            }
+            fs::read_to_string(file).inspect_err(|error| debug!(?file, %error, "could not read git's config")).ok()
+        };
+        let config_files = git::config::user_files(inputs.environment);
+        for path in git::config::referenced_files(&config_files, inputs.environment, read).files {
+            if let Some(resolved) = resolver.resolve(&path) {
+                self.grant_if_safe(resolved, GrantPurpose::Git, user);
+            }
         }
     }
 
     /// The application, and the projects around the working folder, apart from its monorepo.
-    fn closed_projects<'a>(&self, private: &'a Private, tracer: &mut Tracer) -> Vec<&'a Path> {
-        let around = git::folders_above(private.cwd, private.homes).filter(|above| is_project(above, tracer));
-        let is_open = |folder: &Path| self.monorepo.as_ref().is_some_and(|root| folder.starts_with(root.path()));
-        around.chain(private.application.as_deref()).filter(|project| !is_open(project)).collect()
+    fn unreadable_projects<'a>(&self, user: &'a UserFolders, resolver: &mut PathResolver) -> Vec<&'a Path> {
+        let around = git::folders_above(user.cwd, user.homes).filter(|above| is_project(above, resolver));
+        let is_in_monorepo = |folder: &Path| self.monorepo.as_ref().is_some_and(|root| folder.starts_with(root.path()));
+        around.chain(user.application.as_deref()).filter(|project| !is_in_monorepo(project)).collect()
     }
 
-    /// Grants reading where a path leads, unless it holds a project, or a command could have chosen it.
-    fn grant_behind(&mut self, found: Option<Traced>, purpose: Purpose, private: &Private) {
-        let Some((place, links)) = found.filter(|found| is_grantable(found, private.homes)) else { return };
-        if links.iter().any(|(link, _)| self.can_write(link)) {
+    /// Grants reading where a path leads, unless that contains a project, or a command could have chosen it.
+    fn grant_if_safe(&mut self, resolved: Resolved, purpose: GrantPurpose, user: &UserFolders) {
+        if !is_grantable(&resolved, user.homes) || self.has_writable_link(&resolved) {
             return;
         }
+        let Resolved { real, links } = resolved;
         self.links.extend(links);
-        if !self.can_read(&place.path) && !private.projects().any(|project| place.holds(project)) {
-            self.grant([place], Access::Read, purpose);
+        if !self.can_read(&real.path) && !user.projects().any(|project| real.contains(project)) {
+            self.grant([real], Access::Read, purpose);
         }
     }
 
-    fn is_changeable(&self, (place, links): &Traced) -> bool {
-        self.can_write(&place.path) || links.iter().any(|(link, _)| self.can_write(link))
+    fn commands_can_change(&self, resolved: &Resolved) -> bool {
+        self.can_write(&resolved.real.path) || self.has_writable_link(resolved)
+    }
+
+    fn has_writable_link(&self, resolved: &Resolved) -> bool {
+        resolved.links.iter().any(|(link, _)| self.can_write(link))
     }
 }
 
-fn is_project(folder: &Path, tracer: &mut Tracer) -> bool {
-    [".git"].iter().chain(MANIFESTS).any(|name| tracer.follow(&folder.join(name)).is_some())
+fn is_project(folder: &Path, resolver: &mut PathResolver) -> bool {
+    [".git"].iter().chain(MANIFESTS).any(|name| resolver.resolve(&folder.join(name)).is_some())
 }
 
-/// False for what would open all of a home folder, and for what each command has of its own.
-fn is_grantable((place, links): &Traced, homes: &[PathBuf]) -> bool {
-    let opens_home = place.path == Path::new("/") || homes.iter().any(|home| place.holds(home));
+/// False for what would open all of a home folder, and for `/dev` and `/proc`, which have rules of their own.
+fn is_grantable(Resolved { real, links }: &Resolved, homes: &[PathBuf]) -> bool {
+    let opens_home = real.path == Path::new("/") || homes.iter().any(|home| real.contains(home));
     let is_special = |path: &Path| path.starts_with("/dev") || path.starts_with("/proc");
-    !opens_home && !is_special(&place.path) && !links.iter().any(|(link, _)| is_special(link))
+    !opens_home && !is_special(&real.path) && !links.iter().any(|(link, _)| is_special(link))
 }

@@ -10,34 +10,37 @@ use super::{PathRules, Tier};
 use crate::{Environment, system};
 use haft_policy::network::Network;
 
-struct Cache {
+struct PackageCache {
+    /// The variable that tells the package manager where its cache is.
     variable: &'static str,
     /// Beneath the private cache folder.
     name: &'static str,
+    /// The user's own cache.
     existing: PathBuf,
     /// The folders in it that hold packages, and no credentials.
     shared: &'static [&'static str],
-    /// Files that are linked to.
+    /// Files of settings in the user's cache, which the private one links to.
     settings: &'static [&'static str],
     /// Whether commands use the user's own cache, read-only, when they have no network.
     is_for_downloads: bool,
 }
 
-pub struct Caches {
+/// The private caches of one sandbox instance.
+pub(crate) struct PackageCaches {
     folder: PathBuf,
-    caches: Vec<Cache>,
+    caches: Vec<PackageCache>,
     npm_settings: Option<PathBuf>,
     needs_proxy: bool,
 }
 
-impl Caches {
-    /// A cache that the policy makes writable is left where it is.
+impl PackageCaches {
+    /// Decides what the caches are, and creates nothing. A cache that the policy makes writable is left where it is.
     pub fn new(folder: PathBuf, environment: &Environment, rules: PathRules, network: &Network) -> Self {
         let home =
             environment.path("HOME").and_then(|home| fs::canonicalize(home).ok()).unwrap_or_else(|| folder.clone());
         let cache = |variable, name, default: &str, shared| {
             let existing = environment.path(variable).unwrap_or_else(|| home.join(default));
-            Cache { variable, name, existing, shared, settings: &[], is_for_downloads: false }
+            PackageCache { variable, name, existing, shared, settings: &[], is_for_downloads: false }
         };
         let mut caches = vec![
             cache("npm_config_cache", "npm", ".npm", &["_cacache"]),
@@ -47,12 +50,12 @@ impl Caches {
         // Offline, these two work from a cache that they cannot write, and their builds depend on its path.
         if *network != Network::Off {
             let settings = &["config", "config.toml"];
-            caches.push(Cache {
+            caches.push(PackageCache {
                 settings,
                 is_for_downloads: true,
                 ..cache("CARGO_HOME", "cargo", ".cargo", &["git", "registry"])
             });
-            caches.push(Cache { is_for_downloads: true, ..cache("GOMODCACHE", "go/mod", "go/pkg/mod", &[""]) });
+            caches.push(PackageCache { is_for_downloads: true, ..cache("GOMODCACHE", "go/mod", "go/pkg/mod", &[""]) });
         }
         caches.retain(|cache| !rules.allow_write.iter().any(|rule| rule.covers(&cache.existing)));
         for cache in &mut caches {
@@ -62,25 +65,30 @@ impl Caches {
             }
         }
         let npmrc = home.join(".npmrc");
-        let is_ruled = rules.allow_read.iter().chain(rules.deny_read).any(|rule| rule.covers(&npmrc));
-        let npm_settings = (!is_ruled && npmrc.is_file()).then_some(npmrc);
-        Self { folder, caches, npm_settings, needs_proxy: network.filter().is_some() }
+        let has_own_rule = rules.allow_read.iter().chain(rules.deny_read).any(|rule| rule.covers(&npmrc));
+        let npm_settings = (!has_own_rule && npmrc.is_file()).then_some(npmrc);
+        Self { folder, caches, npm_settings, needs_proxy: network.proxy_rules().is_some() }
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
+    /// The mounts that show the user's cached packages in the private caches.
     pub fn overlays(&self) -> Vec<Overlay> {
-        let pairs = self.caches.iter().flat_map(|cache| cache.shared.iter().map(move |part| (cache, part)));
-        let overlays = pairs.filter_map(|(cache, part)| {
-            // A link here might be a command's, if the cache lies in a folder that was once writable.
-            let existing: PathBuf = cache.existing.join(part).components().collect();
-            let at: PathBuf = self.folder.join(cache.name).join(part).components().collect();
-            let is_folder = fs::symlink_metadata(&existing).is_ok_and(|found| found.is_dir());
-            is_folder.then(|| Overlay { existing: existing.into(), at: at.into() })
-        });
-        overlays.collect()
+        let mut overlays = Vec::new();
+        for cache in &self.caches {
+            for part in cache.shared {
+                // Collecting the components drops a trailing slash, with which a link would be followed.
+                let existing: PathBuf = cache.existing.join(part).components().collect();
+                let at: PathBuf = self.folder.join(cache.name).join(part).components().collect();
+                // A link here might be a command's, if the cache lies in a folder that was once writable.
+                if fs::symlink_metadata(&existing).is_ok_and(|metadata| metadata.is_dir()) {
+                    overlays.push(Overlay { existing: existing.into(), at: at.into() });
+                }
+            }
+        }
+        overlays
     }
 
     /// Makes the folders, before any command runs, and gives the variables that point to them.
@@ -96,10 +104,15 @@ impl Caches {
             }
             variables.push((cache.variable, private));
         }
-        if let Some(settings) = self.npm_settings.as_ref().and_then(|path| fs::read_to_string(path).ok()) {
-            let copy = self.folder.join("npmrc");
-            fs::write(&copy, registry_settings(&settings))?;
-            variables.push(("npm_config_userconfig", copy));
+        if let Some(npmrc) = &self.npm_settings {
+            match fs::read_to_string(npmrc) {
+                Ok(settings) => {
+                    let copy = self.folder.join("npmrc");
+                    fs::write(&copy, registry_settings(&settings))?;
+                    variables.push(("npm_config_userconfig", copy));
+                }
+                Err(error) => tracing::debug!(file = ?npmrc, %error, "could not read npm's settings"),
+            }
         }
         Ok(variables)
     }

@@ -1,3 +1,5 @@
+//! What a sandbox enforces, as `capabilities()` reports it.
+
 use haft_supervisor::{ABI_NAMED_SOCKETS, ABI_REFER, ABI_SCOPES, ABI_TRUNCATE};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -32,7 +34,9 @@ pub struct Capabilities {
     pub unmet: Vec<Unmet>,
 }
 
+// A default that the sandbox cannot enforce here.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub struct Unmet {
     /// Stable, such as `git-settings`.
     pub id: &'static str,
@@ -40,19 +44,23 @@ pub struct Unmet {
 }
 
 impl Capabilities {
+    /// For a workspace in which `error` keeps commands from running.
     pub fn unavailable(error: &Error) -> Self {
         Self { problem: Some(error.to_string()), ..Self::default() }
     }
 
-    /// `None` is no sandbox.
+    /// What `enforcement` can and cannot do. `None` means that there is no sandbox.
     pub fn of(enforcement: Option<Enforcement>, network: &Network, plan: Option<&Plan>) -> Self {
-        let Some(Enforcement { tier, ready }) = enforcement else {
+        let Some(Enforcement { tier, features }) = enforcement else {
             let text =
                 "The sandbox is off: commands can do whatever the host can, and no path or network rule binds them.";
             return Self { available: true, unmet: vec![Unmet { id: "confinement", text }], ..Self::default() };
         };
-        let abi = ready.landlock_abi;
-        let [namespaces, landlock, seatbelt] = [Tier::Namespaces, Tier::Landlock, Tier::Seatbelt].map(|t| t == tier);
+        let abi = features.landlock_abi;
+        let namespaces = tier == Tier::Namespaces;
+        let landlock = tier == Tier::Landlock;
+        let seatbelt = tier == Tier::Seatbelt;
+        // Each row has whether the gap exists here, its id, and its text.
         let gaps = [
             (landlock, "git-settings", "Commands can write the repository's .git/hooks and .git/config."),
             (landlock, "file-attributes", "Commands can change the mode, owner and times of files outside allowWrite."),
@@ -73,7 +81,7 @@ impl Capabilities {
                 "Commands cannot use localhost unless the network is fully on.",
             ),
             (
-                !tier.has_proxy() && network.filter().is_some(),
+                !tier.has_proxy() && network.proxy_rules().is_some(),
                 "proxy",
                 "Commands have no network, because this tier has no proxy to hold them to the network rules. The web \
                  tools are not affected.",
@@ -83,9 +91,9 @@ impl Capabilities {
                 "metadata-addresses",
                 "Commands share the host's network, and are not kept from link-local and cloud metadata addresses.",
             ),
-            (!ready.unix_sockets, "unix-sockets", "Commands cannot make Unix sockets, apart from connected pairs."),
+            (!features.unix_sockets, "unix-sockets", "Commands cannot make Unix sockets, apart from connected pairs."),
             (
-                namespaces && ready.unix_sockets && abi < ABI_NAMED_SOCKETS,
+                namespaces && features.unix_sockets && abi < ABI_NAMED_SOCKETS,
                 "late-sockets",
                 "A host socket in an allowed folder can be reached if it was bound after the command started, by a \
                  relative path, or in another network.",
@@ -109,7 +117,7 @@ impl Capabilities {
             denies_inside_allowed: !landlock,
             filters_domains: tier.has_proxy(),
             private_localhost: namespaces,
-            unmet: gaps.into_iter().filter(|gap| gap.0).map(|(_, id, text)| Unmet { id, text }).collect(),
+            unmet: gaps.into_iter().filter(|(exists, ..)| *exists).map(|(_, id, text)| Unmet { id, text }).collect(),
             ..Self::default()
         }
     }

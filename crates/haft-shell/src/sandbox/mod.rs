@@ -1,43 +1,49 @@
-//! From a policy to what the kernel is told.
+//! Turns a policy into what the kernel is told.
 //!
-//! A [`Plan`] is made as each command starts, from the user's [`PathRules`] and what no work runs without
-//! ([`built_in_grants`], [`repository_grants`]), so it always describes today's files. It becomes a supervisor's view
-//! ([`view`]) or a Seatbelt profile ([`seatbelt`]), and afterwards explains a failure ([`refusal`]).
+//! A [`Plan`] is made as each command starts, so it always describes the files as they are now. It comes from the
+//! user's [`PathRules`], and from what no work can do without (`built_in_grants`, `repository_grants`). On Linux it
+//! becomes mounts and Landlock rules (`view`), and on macOS a Seatbelt profile (`seatbelt`). If the command fails, the
+//! plan also helps to explain why (`refusal`).
 
 mod built_in_grants;
-pub mod caches;
+pub(crate) mod caches;
 mod capabilities;
-pub mod git;
-mod memory;
+pub(crate) mod git;
 mod monorepo;
-mod place;
 mod plan;
-pub mod refusal;
+mod plan_cache;
+mod real_path;
+pub(crate) mod refusal;
 mod repository_grants;
 mod rules;
-pub mod seatbelt;
+pub(crate) mod seatbelt;
 mod sockets;
+mod stat_cache;
 mod toolchains;
-mod trail;
 mod view;
 
 use std::path::PathBuf;
 
-pub use capabilities::Capabilities;
-use haft_supervisor::Ready;
-pub use memory::Memory;
+pub use capabilities::{Capabilities, Unmet};
+use haft_supervisor::SandboxFeatures;
 pub use monorepo::Monorepo;
-pub use plan::{Grant, Plan, Purpose, Scene};
+pub(crate) use plan::PlanInputs;
+pub use plan::{Grant, GrantPurpose, Plan};
+pub(crate) use plan_cache::PlanCache;
+pub use real_path::RealPath;
 pub use rules::PathRules;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use toolchains::LOCATING_VARIABLES;
+pub(crate) use toolchains::LOCATING_VARIABLES;
 
 use haft_base::{Error, ErrorCode};
+
+pub use self::GrantPurpose as Purpose; // ALIAS
 
 /// A way of confining commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub enum Tier {
     Namespaces,
     Landlock,
@@ -45,8 +51,8 @@ pub enum Tier {
 }
 
 impl Tier {
-    /// The strongest first.
-    pub const OF_THIS_SYSTEM: &[Self] = if cfg!(target_os = "linux") {
+    /// The tiers that this operating system may have, the strongest first.
+    pub(crate) const OF_THIS_SYSTEM: &[Self] = if cfg!(target_os = "linux") {
         &[Self::Namespaces, Self::Landlock]
     } else if cfg!(target_os = "macos") {
         &[Self::Seatbelt]
@@ -59,6 +65,7 @@ impl Tier {
         self != Self::Landlock
     }
 
+    /// Its name in options and results, such as `landlock`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Namespaces => "namespaces",
@@ -68,8 +75,10 @@ impl Tier {
     }
 }
 
+// The `sandbox` option.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[expect(missing_docs, reason = "a doc comment would enter the schema")]
 pub struct SandboxOptions {
     /// Ports on which the host's 127.0.0.1 reaches a server inside the sandbox.
     pub expose_ports: Vec<std::num::NonZeroU16>,
@@ -84,24 +93,26 @@ pub struct SandboxOptions {
 /// The tier that a running supervisor has, and what the kernel gave it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Enforcement {
-    pub tier: Tier,
-    pub ready: Ready,
+    pub(crate) tier: Tier,
+    pub(crate) features: SandboxFeatures,
 }
 
 /// How far beyond the sandbox a command's connections go.
 #[derive(Clone, Copy, Debug)]
-pub enum Reach {
-    Nothing,
+pub(crate) enum NetworkAccess {
+    None,
     /// The proxy on this port of localhost.
     Proxy(u16),
-    Everything,
+    /// The host's own network.
+    Full,
 }
 
-/// For a rule of the user's that `tier` cannot keep. Running anyway would break it in silence.
-pub fn unenforceable(tier: Tier, what: impl std::fmt::Display) -> Error {
+/// The error for a rule of the user's that `tier` cannot enforce. Running anyway would break it in silence.
+pub(crate) fn unenforceable(tier: Tier, what: impl std::fmt::Display) -> Error {
     Error::new(
         ErrorCode::Unavailable,
         format!("Commands cannot run, because the sandbox's {} tier cannot enforce {what}", tier.name()),
         "Tell the user, who can drop that rule or use a machine with user namespaces and Landlock",
     )
+    .with_reason("rule-not-enforceable")
 }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use haft_supervisor::ABI_NAMED_SOCKETS;
 
-use super::place::Place;
-use super::{Enforcement, PathRules, Plan, Purpose, Reach, Tier};
+use super::real_path::RealPath;
+use super::{Enforcement, GrantPurpose, NetworkAccess, PathRules, Plan, Tier};
 
-const MISSING: [&str; 4] = ["no such file", "enoent", "nonexistent", "cannot find"];
-const FORBIDDEN: [&str; 9] = [
+const MISSING_PHRASES: [&str; 4] = ["no such file", "enoent", "nonexistent", "cannot find"];
+const FORBIDDEN_PHRASES: [&str; 9] = [
     "permission denied",
     "not permitted",
     "read-only file system",
@@ -19,12 +19,12 @@ const FORBIDDEN: [&str; 9] = [
     "erofs",
     "ebusy",
 ];
-/// How git speaks of the device that covers a denied file.
-const MASKED: [&str; 2] = ["can only add regular files", "unsupported file type"];
+/// What git says of a denied file, which the sandbox covers with a device.
+const GIT_MASKED_PHRASES: [&str; 2] = ["can only add regular files", "unsupported file type"];
 /// What git says when it leaves something undone, and what can then be done.
-const GIT_STEPS: [(&[&str], &str); 2] = [
+const GIT_ADVICE: [(&[&str], &str); 2] = [
     (
-        &["open(\"", MASKED[0], MASKED[1]],
+        &["open(\"", GIT_MASKED_PHRASES[0], GIT_MASKED_PHRASES[1]],
         "git cannot read it, so name your own paths to `git add`, `git diff` and `git stash`, and commit without `-a`",
     ),
     (
@@ -33,7 +33,7 @@ const GIT_STEPS: [(&[&str], &str); 2] = [
          then `git checkout -`",
     ),
 ];
-const OFFLINE: [&str; 14] = [
+const OFFLINE_PHRASES: [&str; 14] = [
     "could not resolve",
     "couldn't resolve",
     "name resolution",
@@ -51,10 +51,11 @@ const OFFLINE: [&str; 14] = [
     "nodename nor servname",
 ];
 /// The exit codes with which a silent `curl` says the same.
-const CURL_OFFLINE: [i32; 2] = [6, 7];
+const CURL_OFFLINE_CODES: [i32; 2] = [6, 7];
 const MAX_LINES: usize = 20;
 
-pub struct Failure<'a> {
+/// What is known of a command whose output is being explained.
+pub(crate) struct CommandOutcome<'a> {
     pub script: &'a str,
     pub exit_code: Option<i32>,
     pub output: &'a str,
@@ -62,100 +63,131 @@ pub struct Failure<'a> {
     pub rules: PathRules<'a>,
 }
 
-impl Failure<'_> {
+impl CommandOutcome<'_> {
+    /// Whether the name of one of `programs` is a word of the script.
     fn runs(&self, programs: &[&str]) -> bool {
         self.script.split(|c: char| !c.is_alphanumeric()).any(|word| programs.contains(&word))
     }
 }
 
-pub fn explain(failure: &Failure, plan: &Plan, enforcement: Enforcement, reach: Reach) -> Option<String> {
-    if failure.exit_code == Some(0) {
+/// Returns the rule that the command probably met, as words for the model.
+pub(crate) fn explain(
+    outcome: &CommandOutcome,
+    plan: &Plan,
+    enforcement: Enforcement,
+    network: NetworkAccess,
+) -> Option<String> {
+    if outcome.exit_code == Some(0) {
         // Git often carries on past a refusal.
-        return failure.runs(&["git"]).then(|| about_paths(failure, plan))?;
+        return if outcome.runs(&["git"]) { explain_path(outcome, plan) } else { None };
     }
-    let output = failure.output.to_lowercase();
-    let missed = says(&output, &["no such process", "no process found", "not permitted"]) || output.is_empty();
-    if missed && failure.exit_code == Some(1) && failure.runs(&["kill", "pkill", "killall"]) {
+    let output = outcome.output.to_lowercase();
+    let found_no_process =
+        contains_any(&output, &["no such process", "no process found", "not permitted"]) || output.is_empty();
+    if found_no_process && outcome.exit_code == Some(1) && outcome.runs(&["kill", "pkill", "killall"]) {
         return Some("a command can signal only the processes that it started; stop a job with `job`".into());
     }
-    about_paths(failure, plan).or_else(|| about_network(failure, &output, enforcement, reach).map(str::to_owned))
+    explain_path(outcome, plan).or_else(|| explain_network(outcome, &output, enforcement, network).map(str::to_owned))
 }
 
-fn says(text: &str, signs: &[&str]) -> bool {
-    signs.iter().any(|sign| text.contains(sign))
+fn contains_any(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
-fn about_network(failure: &Failure, output: &str, enforcement: Enforcement, reach: Reach) -> Option<&'static str> {
-    let curl_failed = failure.runs(&["curl"]) && failure.exit_code.is_some_and(|code| CURL_OFFLINE.contains(&code));
-    let no_socket = says(output, &["not permitted", "eperm"]) && says(output, &["socket", "listen", "connect"]);
-    let named_socket_refused = (curl_failed && failure.script.contains("--unix-socket"))
+fn explain_network(
+    outcome: &CommandOutcome,
+    output: &str,
+    enforcement: Enforcement,
+    network: NetworkAccess,
+) -> Option<&'static str> {
+    let curl_failed =
+        outcome.runs(&["curl"]) && outcome.exit_code.is_some_and(|code| CURL_OFFLINE_CODES.contains(&code));
+    let no_socket =
+        contains_any(output, &["not permitted", "eperm"]) && contains_any(output, &["socket", "listen", "connect"]);
+    let named_socket_refused = (curl_failed && outcome.script.contains("--unix-socket"))
         || output.lines().any(|line| {
-            line.contains("connect") && line.contains("sock") && says(line, &["eacces", "permission denied"])
+            line.contains("connect") && line.contains("sock") && contains_any(line, &["eacces", "permission denied"])
         });
-    match (reach, enforcement.tier) {
-        _ if named_socket_refused && enforcement.ready.landlock_abi >= ABI_NAMED_SOCKETS => {
-            Some("a Unix socket of another command can be reached only in $TMPDIR, and the host's not at all")
-        }
-        _ if !(curl_failed || no_socket || says(output, &OFFLINE)) => None,
-        (Reach::Nothing, Tier::Namespaces) => Some("the network is off, and localhost is the sandbox's own"),
-        (Reach::Nothing, _) => {
+    if named_socket_refused && enforcement.features.landlock_abi >= ABI_NAMED_SOCKETS {
+        return Some("a Unix socket of another command can be reached only in $TMPDIR, and the host's not at all");
+    }
+    if !(curl_failed || no_socket || contains_any(output, &OFFLINE_PHRASES)) {
+        return None;
+    }
+    match (network, enforcement.tier) {
+        (NetworkAccess::None, Tier::Namespaces) => Some("the network is off, and localhost is the sandbox's own"),
+        (NetworkAccess::None, _) => {
             Some("the network is off, and on this machine even localhost needs the network option on, as `true`")
         }
-        (Reach::Proxy(_), _) => Some("only HTTP and HTTPS through $HTTPS_PROXY can leave the sandbox"),
-        _ if no_socket && !enforcement.ready.unix_sockets => Some("Unix sockets cannot be used on this machine"),
+        (NetworkAccess::Proxy(_), _) => Some("only HTTP and HTTPS through $HTTPS_PROXY can leave the sandbox"),
+        _ if no_socket && !enforcement.features.unix_sockets => Some("Unix sockets cannot be used on this machine"),
         _ => None,
     }
 }
 
-fn about_paths(failure: &Failure, plan: &Plan) -> Option<String> {
-    let runs_git = failure.runs(&["git"]);
-    let complaints = failure.output.lines().filter_map(|line| Complaint::in_line(line, runs_git));
-    let mut complaints: Vec<_> =
-        complaints.filter(|complaint| failure.exit_code != Some(0) || complaint.git_left_something_out()).collect();
+fn explain_path(outcome: &CommandOutcome, plan: &Plan) -> Option<String> {
+    let runs_git = outcome.runs(&["git"]);
+    let errors = outcome.output.lines().filter_map(|line| ErrorLine::parse(line, runs_git));
+    let mut errors: Vec<_> =
+        errors.filter(|error| outcome.exit_code != Some(0) || error.git_left_something_out()).collect();
     // What git left undone matters more than what it only warns of.
-    complaints.sort_by_key(|complaint| complaint.next_step.is_none());
+    errors.sort_by_key(|error| error.next_step.is_none());
     let work_tree = plan.repository.as_ref().map(|repository| repository.work_tree.as_path());
-    complaints.iter().take(MAX_LINES).find_map(|complaint| {
-        let base = work_tree.filter(|_| complaint.is_gits).unwrap_or(failure.cwd);
-        let explained =
-            |written| Some((written, rule_for(&base.join(written), failure, plan, complaint.was_forbidden)?));
-        let (written, rule) = complaint.paths().find_map(explained)?;
-        Some(format!("{written} {rule}{}", complaint.next_step.map(|step| format!("; {step}")).unwrap_or_default()))
-    })
+    for error in errors.iter().take(MAX_LINES) {
+        let base = match work_tree {
+            Some(work_tree) if error.is_from_git => work_tree,
+            _ => outcome.cwd,
+        };
+        for written in error.paths() {
+            if let Some(rule) = rule_for(&base.join(written), outcome, plan, error) {
+                return Some(match error.next_step {
+                    Some(step) => format!("{written} {rule}; {step}"),
+                    None => format!("{written} {rule}"),
+                });
+            }
+        }
+    }
+    None
 }
 
 /// A line of output that may tell of a refusal.
-struct Complaint<'a> {
+struct ErrorLine<'a> {
     line: &'a str,
-    /// Or else something was missing.
+    /// True if the line says that access was forbidden, and false if it says that something is missing.
     was_forbidden: bool,
     /// Git names paths from the top of its work tree.
-    is_gits: bool,
+    is_from_git: bool,
     next_step: Option<&'static str>,
 }
 
-impl<'a> Complaint<'a> {
-    fn in_line(line: &'a str, runs_git: bool) -> Option<Self> {
+impl<'a> ErrorLine<'a> {
+    fn parse(line: &'a str, runs_git: bool) -> Option<Self> {
         let lower = line.to_lowercase();
-        let is_gits = runs_git
+        let is_from_git = runs_git
             && line.split_once(": ").is_some_and(|(first, rest)| {
                 ["error", "fatal", "warning"].contains(&first) || (rest == "Permission denied" && !first.contains(' '))
             });
-        let step = GIT_STEPS.iter().find(|(signs, _)| is_gits && says(&lower, signs));
-        let was_forbidden = says(&lower, &FORBIDDEN) || (is_gits && says(&lower, &MASKED));
+        let step = GIT_ADVICE.iter().find(|(phrases, _)| is_from_git && contains_any(&lower, phrases));
+        let was_forbidden =
+            contains_any(&lower, &FORBIDDEN_PHRASES) || (is_from_git && contains_any(&lower, &GIT_MASKED_PHRASES));
         let next_step = step.map(|(_, step)| *step);
-        (was_forbidden || says(&lower, &MISSING)).then_some(Self { line, was_forbidden, is_gits, next_step })
+        (was_forbidden || contains_any(&lower, &MISSING_PHRASES)).then_some(Self {
+            line,
+            was_forbidden,
+            is_from_git,
+            next_step,
+        })
     }
 
     fn git_left_something_out(&self) -> bool {
-        self.is_gits && self.was_forbidden && (self.next_step.is_some() || !self.line.starts_with("warning"))
+        self.is_from_git && self.was_forbidden && (self.next_step.is_some() || !self.line.starts_with("warning"))
     }
 
     /// What may be a path, the likeliest first.
     fn paths(&self) -> impl Iterator<Item = &'a str> {
         let quoted = self.line.split(['\'', '"', '‘', '’', '`']).skip(1).step_by(2);
         // The first field names the program that complains, or how gravely, unless it is the path.
-        let names_first = self.is_gits && self.line.split(": ").next().is_some_and(|first| first.contains('/'));
+        let names_first = self.is_from_git && self.line.split(": ").next().is_some_and(|first| first.contains('/'));
         let fields = self.line.split(": ").skip(usize::from(!names_first));
         let last_words =
             fields.clone().filter_map(|field| field.rsplit(' ').next()).filter(|word| word.contains(['/', '.']));
@@ -167,27 +199,34 @@ impl<'a> Complaint<'a> {
     }
 }
 
-fn rule_for(whole: &Path, failure: &Failure, plan: &Plan, was_forbidden: bool) -> Option<&'static str> {
-    let Failure { cwd, rules, .. } = *failure;
+/// The rule that keeps commands from the path `whole`, which `error` names, as the rest of a sentence about that path.
+fn rule_for(whole: &Path, outcome: &CommandOutcome, plan: &Plan, error: &ErrorLine) -> Option<&'static str> {
+    let CommandOutcome { cwd, rules, .. } = *outcome;
+    let was_forbidden = error.was_forbidden;
+    // The path may not exist, so only the part of it that does is resolved.
     let path =
         whole.ancestors().find_map(|part| Some(part.canonicalize().ok()?.join(whole.strip_prefix(part).ok()?)))?;
-    let within = |places: &[Place]| places.iter().any(|place| place.holds(&path));
-    let holds_guarded = || {
+    let is_within = |paths: &[RealPath]| paths.iter().any(|real| real.contains(&path));
+    let contains_guarded = || {
         let mut guarded = plan.hidden.iter().chain(&plan.read_only).chain(&plan.protected);
-        path != cwd && plan.can_write(&path) && guarded.any(|place| place.path.starts_with(&path))
+        path != cwd && plan.can_write(&path) && guarded.any(|real| real.path.starts_with(&path))
     };
-    let is_saved_output =
-        plan.grants.iter().any(|g| g.purpose == Purpose::Temporary && !g.writes() && g.place.holds(&path));
+    let is_saved_output = plan
+        .grants
+        .iter()
+        .any(|grant| grant.purpose == GrantPurpose::Temporary && !grant.writes() && grant.contains(&path));
     Some(match (plan.can_read(&path), plan.can_write(&path)) {
         _ if path.starts_with("/dev") || path.starts_with("/proc") => return None,
-        _ if within(&plan.hidden) => "is in denyRead",
-        _ if within(&plan.withheld) => "is one of the host's secrets or sockets",
-        _ if was_forbidden && within(&plan.read_only) => "is in denyWrite",
+        _ if is_within(&plan.hidden) => "is in denyRead",
+        _ if is_within(&plan.withheld) => "is one of the host's secrets or sockets",
+        _ if was_forbidden && is_within(&plan.read_only) => "is in denyWrite",
         _ if was_forbidden && is_saved_output => "is saved output, which commands may only read",
-        _ if was_forbidden && within(&plan.protected) => {
+        _ if was_forbidden && is_within(&plan.protected) => {
             "is among git's hooks and settings, which are write-protected unless allowWrite names them"
         }
-        _ if was_forbidden && holds_guarded() => "holds a denied or protected path, so it cannot be moved or removed",
+        _ if was_forbidden && contains_guarded() => {
+            "holds a denied or protected path, so it cannot be moved or removed"
+        }
         (_, false) if was_forbidden && rules.deny_write.iter().any(|rule| rule.covers(&path)) => "is in denyWrite",
         (false, _) if rules.deny_read.iter().any(|rule| rule.covers(&path)) => "is in denyRead",
         (_, false) if was_forbidden && rules.allow_write.iter().any(|rule| rule.covers(&path)) => {

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use haft_supervisor::Access;
 
-use super::{Plan, Reach};
+use super::{NetworkAccess, Plan};
 
-pub const PROGRAM: &str = "/usr/bin/sandbox-exec";
+pub(crate) const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
-/// `(deny default)` does not cover every operation. The terminal of `tty` is opened outside, so it has no extension, and
-/// a program must still be able to set its modes.
+/// `(deny default)` does not cover every operation. The terminal of `tty` is opened outside, so it has no extension,
+/// and a program must still be able to set its modes.
 const BASE: &str = r#"(version 1)
 (deny default)
 (deny process-info* nvram* file-link)
@@ -43,15 +43,15 @@ const INTERNET: &str = r#"(allow network-outbound (remote ip "*:*") (literal "/p
 "#;
 
 /// The arguments of [`PROGRAM`] that come before the command. Paths are parameters, so none is ever parsed as a rule.
-pub fn arguments(plan: &Plan, reach: Reach) -> Vec<OsString> {
+pub(crate) fn arguments(plan: &Plan, network: NetworkAccess) -> Vec<OsString> {
     let mut profile = Profile { text: BASE.into(), parameters: Vec::new() };
     let granted = |wanted: fn(Access) -> bool| {
-        plan.grants.iter().filter(move |grant| wanted(grant.access)).map(|grant| grant.place.path.as_path())
+        plan.grants.iter().filter(move |grant| wanted(grant.access)).map(|grant| grant.path())
     };
     let writable = || granted(|access| access >= Access::Write);
-    let protected = || plan.protected.iter().map(|place| place.path.as_path());
-    let read_only = || plan.read_only.iter().map(|place| place.path.as_path());
-    let hidden = || plan.hidden.iter().chain(&plan.withheld).map(|place| place.path.as_path());
+    let protected = || plan.protected.iter().map(|real| real.path.as_path());
+    let read_only = || plan.read_only.iter().map(|real| real.path.as_path());
+    let hidden = || plan.hidden.iter().chain(&plan.withheld).map(|real| real.path.as_path());
 
     let listed = "(require-all (vnode-type DIRECTORY) (subpath ?))";
     profile.rule("allow file-read-data", listed, granted(|access| access == Access::List));
@@ -71,10 +71,12 @@ pub fn arguments(plan: &Plan, reach: Reach) -> Vec<OsString> {
     let scratch = granted(|access| access == Access::Scratch);
     profile.rule("allow network-bind network-inbound network-outbound", "(subpath ?)", scratch);
 
-    profile.text += &match reach {
-        Reach::Nothing => String::new(),
-        Reach::Proxy(port) => format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n{CERTIFICATES}"),
-        Reach::Everything => [INTERNET, CERTIFICATES].concat(),
+    profile.text += &match network {
+        NetworkAccess::None => String::new(),
+        NetworkAccess::Proxy(port) => {
+            format!("(allow network-outbound (remote tcp \"localhost:{port}\"))\n{CERTIFICATES}")
+        }
+        NetworkAccess::Full => [INTERNET, CERTIFICATES].concat(),
     };
     ["-p".into(), profile.text.into()].into_iter().chain(profile.parameters).chain(["--".into()]).collect()
 }
@@ -101,18 +103,18 @@ impl Profile {
 
 #[cfg(test)]
 mod tests {
-    use haft_supervisor::Ready;
+    use haft_supervisor::SandboxFeatures;
 
     use super::*;
     use crate::Environment;
-    use crate::sandbox::{Enforcement, PathRules, Scene, Tier};
+    use crate::sandbox::{Enforcement, PathRules, PlanInputs, Tier};
     use haft_base::Cancel;
     use haft_fs::Rule;
     use haft_test_support::Tree;
 
     const APP: &str = "app \") (allow default) (\"";
 
-    fn profile_of(tree: &Tree, allow_write: &[&str], reach: Reach) -> Vec<String> {
+    fn profile_of(tree: &Tree, allow_write: &[&str], network: NetworkAccess) -> Vec<String> {
         let rules = |names: &[&str]| -> Vec<_> {
             let base = |name| tree.path(APP).join(name).components().collect();
             names
@@ -121,8 +123,11 @@ mod tests {
                 .collect()
         };
         let (allow_read, deny_read, deny_write) = (rules(&[""]), rules(&["config/.env"]), rules(&["vendor"]));
-        let scene = Scene {
-            enforcement: Enforcement { tier: Tier::Seatbelt, ready: Ready { landlock_abi: 0, unix_sockets: true } },
+        let inputs = PlanInputs {
+            enforcement: Enforcement {
+                tier: Tier::Seatbelt,
+                features: SandboxFeatures { landlock_abi: 0, unix_sockets: true },
+            },
             rules: PathRules {
                 allow_read: &allow_read,
                 allow_write: &rules(allow_write),
@@ -132,14 +137,15 @@ mod tests {
             },
             cwd: &tree.path(APP),
             environment: &Environment::default(),
-            program: Path::new("/bin/sh"),
-            served: &[],
-            scratch: [&tree.path("tmp"), &tree.path("cache")],
+            shell: Path::new("/bin/sh"),
+            service_programs: &[],
+            tmp_folder: &tree.path("tmp"),
+            cache_folder: &tree.path("cache"),
             saved_output: &tree.path("output"),
-            memory: &Default::default(),
+            cache: &Default::default(),
         };
-        let plan = Plan::new(&scene, &Cancel::default()).unwrap();
-        arguments(&plan, reach).into_iter().map(|argument| argument.into_string().unwrap()).collect()
+        let plan = Plan::new(&inputs, &Cancel::default()).unwrap();
+        arguments(&plan, network).into_iter().map(|argument| argument.into_string().unwrap()).collect()
     }
 
     fn project() -> Tree {
@@ -168,7 +174,7 @@ mod tests {
     #[test]
     fn the_profile_gives_what_the_policy_does() {
         let tree = project();
-        let profile = profile_of(&tree, &[""], Reach::Nothing);
+        let profile = profile_of(&tree, &[""], NetworkAccess::None);
         for (name, expected) in [
             ("file", [true, true, true]),
             ("config/.env", [false, false, false]),
@@ -190,7 +196,7 @@ mod tests {
     #[test]
     fn naming_the_hooks_opens_them_and_not_the_config() {
         let tree = project();
-        let profile = profile_of(&tree, &["", ".git/hooks"], Reach::Nothing);
+        let profile = profile_of(&tree, &["", ".git/hooks"], NetworkAccess::None);
         let writable =
             [".git/hooks/a", ".git/config"].map(|name| allows(&profile, "file-write-data", &tree.path(APP).join(name)));
         assert_eq!(writable, [true, false]);
@@ -205,7 +211,7 @@ mod tests {
             assert!(status.unwrap().success());
         };
         let access = || {
-            let profile = profile_of(&tree, &[""], Reach::Nothing);
+            let profile = profile_of(&tree, &[""], NetworkAccess::None);
             let read = [".git/HEAD", "package.json", "node_modules/a", "other"].map(|name| ("file-read-data", name));
             let all = read.into_iter().chain([("file-write-data", ".git/index")]);
             all.map(|(operation, name)| allows(&profile, operation, &tree.path(name))).collect::<Vec<_>>()
@@ -219,7 +225,7 @@ mod tests {
 
     #[test]
     fn no_path_is_part_of_the_text_and_no_rule_lacks_its_filter() {
-        let profile = profile_of(&project(), &[], Reach::Nothing);
+        let profile = profile_of(&project(), &[], NetworkAccess::None);
         let text = &profile[1];
         assert!(text.starts_with("(version 1)\n(deny default)\n") && !text.contains("allow default"));
         assert_eq!(text.matches('(').count(), text.matches(')').count());
@@ -229,12 +235,12 @@ mod tests {
     #[test]
     fn addresses_are_reachable_only_as_far_as_the_network_option_says() {
         let tree = project();
-        let remotes = |reach| {
-            let text = profile_of(&tree, &[""], reach).swap_remove(1);
+        let remotes = |network| {
+            let text = profile_of(&tree, &[""], network).swap_remove(1);
             text.split("(remote ").skip(1).map(|rest| rest[..rest.find(')').unwrap()].to_owned()).collect::<Vec<_>>()
         };
-        assert_eq!(remotes(Reach::Nothing), [""; 0]);
-        assert_eq!(remotes(Reach::Proxy(8123)), ["tcp \"localhost:8123\""]);
-        assert_eq!(remotes(Reach::Everything), ["ip \"*:*\""]);
+        assert_eq!(remotes(NetworkAccess::None), [""; 0]);
+        assert_eq!(remotes(NetworkAccess::Proxy(8123)), ["tcp \"localhost:8123\""]);
+        assert_eq!(remotes(NetworkAccess::Full), ["ip \"*:*\""]);
     }
 }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::Environment;
 
-pub const SYSTEM: &[&str] = if cfg!(target_os = "macos") {
+/// The operating system's own programs, libraries and settings.
+pub(crate) const SYSTEM: &[&str] = if cfg!(target_os = "macos") {
     &[
         "/Applications/Xcode.app",
         "/Library/Apple",
@@ -47,7 +48,7 @@ pub const SYSTEM: &[&str] = if cfg!(target_os = "macos") {
 };
 
 /// Only root could read these, and root's commands should not.
-pub const SYSTEM_SECRETS: &[&str] = &[
+pub(crate) const SYSTEM_SECRETS: &[&str] = &[
     "/etc/gshadow",
     "/etc/gshadow-",
     "/etc/krb5.keytab",
@@ -92,11 +93,11 @@ const IN_HOME: &[&str] = &[
     "go/pkg/mod",
 ];
 
-/// Cargo's folder also holds its tokens.
+/// Cargo's folder also holds its tokens, so only these parts of it are granted.
 const IN_CARGO_HOME: &[&str] = &["bin", "config", "config.toml", "env", "git", "registry"];
 
 /// Variables that name a toolchain or certificates. They are inherited, and what they name can be read.
-pub const LOCATING_VARIABLES: &[&str] = &[
+pub(crate) const LOCATING_VARIABLES: &[&str] = &[
     "ASDF_DATA_DIR",
     "ASDF_DIR",
     "BUN_INSTALL",
@@ -121,10 +122,11 @@ pub const LOCATING_VARIABLES: &[&str] = &[
 ];
 
 /// What programs in a `bin` folder look for beside it.
-pub const BESIDE_BIN: &[&str] = &["include", "lib", "lib64", "libexec", "pyvenv.cfg"];
+pub(crate) const BESIDE_BIN: &[&str] = &["include", "lib", "lib64", "libexec", "pyvenv.cfg"];
 
-/// In a folder of the system's, these hold more of the system. Any other that holds a project is its owner's.
-pub const SYSTEM_SUBFOLDERS: &[&str] =
+/// In a system folder, these subfolders belong to the system even if a project lies in them, as in `/usr/local/app`.
+/// Any other subfolder that leads to a project is not granted at all.
+pub(crate) const SYSTEM_SUBFOLDERS: &[&str] =
     &["bin", "include", "lib", "lib64", "libexec", "local", "node_modules", "sbin", "share"];
 
 /// These are on every `PATH`, and the system's grants cover them.
@@ -134,7 +136,7 @@ const SYSTEM_BINS: &[&str] = &["/usr/bin", "/usr/local/bin", "/usr/local/sbin", 
 const DEPENDENCY_FOLDERS: &[&str] = &[".venv", "node_modules", "venv"];
 
 /// What tools look for in the folders above a package.
-pub const IN_ANCESTORS: &[&str] = &[
+pub(crate) const IN_ANCESTORS: &[&str] = &[
     ".editorconfig",
     ".gitattributes",
     ".gitignore",
@@ -164,8 +166,8 @@ fn cargo_home(environment: &Environment) -> Option<PathBuf> {
     environment.path("CARGO_HOME").or_else(|| Some(environment.path("HOME")?.join(".cargo")))
 }
 
-/// Paths that may not exist, and may pass through links.
-pub fn candidates(environment: &Environment) -> Vec<PathBuf> {
+/// Where toolchains may be, going by `environment`. The paths may not exist, and may pass through links.
+pub(crate) fn candidates(environment: &Environment) -> Vec<PathBuf> {
     let home = environment.path("HOME");
     let inside = |folder: Option<PathBuf>, names: &'static [&str]| {
         folder.into_iter().flat_map(move |folder| names.iter().map(move |name| folder.join(name)))
@@ -176,6 +178,7 @@ pub fn candidates(environment: &Environment) -> Vec<PathBuf> {
     for folder in environment.search_path().filter(|folder| !SYSTEM_BINS.iter().any(|bin| folder == Path::new(bin))) {
         let is_of_application = folder.iter().any(|name| DEPENDENCY_FOLDERS.iter().any(|known| name == *known));
         if folder.starts_with("/opt") && !is_of_application {
+            // Such as `/opt/node`. The root counts as a part.
             paths.push(folder.iter().take(3).collect());
         }
         let prefix = folder.parent().filter(|prefix| folder.ends_with("bin") && Some(*prefix) != home.as_deref());
@@ -186,7 +189,7 @@ pub fn candidates(environment: &Environment) -> Vec<PathBuf> {
 }
 
 /// What the program at the real path `program` was installed with. The paths may not exist.
-pub fn installation(program: &Path) -> Vec<PathBuf> {
+pub(crate) fn installation(program: &Path) -> Vec<PathBuf> {
     let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
     let prefix = program.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
     let beside = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.iter().chain(&["bin"]).map(|name| prefix.join(name)));

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use haft_supervisor::{Access, Grant, Mount, MountKind, View};
+use haft_supervisor::{Access, FileSystemView, Grant, Mount, MountKind};
 
-use super::place::Place;
+use super::real_path::RealPath;
 use super::{Plan, Tier};
 
-/// What a plan says of one path. When it says several things, the last of these counts.
+/// What a plan says of one path. When it says several things, the one that is listed last here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+enum PathAccess {
     Visible,
     Protected,
     Writable,
@@ -19,65 +19,72 @@ enum Claim {
 }
 
 impl Plan {
-    pub fn view(&self, tier: Tier) -> View {
-        let grants = self.grants.iter().map(|grant| Grant { path: (&grant.place.path).into(), access: grant.access });
+    /// What a worker of `tier` needs in order to confine a command.
+    pub(crate) fn view(&self, tier: Tier) -> FileSystemView {
+        let grants = self.grants.iter().map(|grant| Grant { path: grant.path().into(), access: grant.access });
         match tier {
-            Tier::Seatbelt => View::default(),
-            Tier::Landlock => View { grants: grants.collect(), ..View::default() },
+            Tier::Seatbelt => FileSystemView::default(),
+            Tier::Landlock => FileSystemView { grants: grants.collect(), ..FileSystemView::default() },
             Tier::Namespaces => {
                 // Some tools list every folder above their own. Only what is mounted can be seen there.
-                let listing = self.write_only().is_none().then(|| Grant { path: "/".into(), access: Access::List });
-                let is_masked = |path: &Path| self.hidden.iter().chain(&self.withheld).any(|place| place.holds(path));
+                let listing =
+                    self.write_only_grant().is_none().then(|| Grant { path: "/".into(), access: Access::List });
+                let is_masked = |path: &Path| self.hidden.iter().chain(&self.withheld).any(|real| real.contains(path));
                 let grants = grants.filter(|grant| !is_masked(grant.path.as_ref()));
-                View { grants: grants.chain(listing).collect(), ..self.mounts() }
+                FileSystemView { grants: grants.chain(listing).collect(), ..self.mounts() }
             }
         }
     }
 
-    fn claims(&self) -> BTreeMap<&Path, (Claim, &Place)> {
-        let granted = self.grants.iter().map(|g| (if g.writes() { Claim::Writable } else { Claim::Visible }, &g.place));
+    fn access_by_path(&self) -> BTreeMap<&Path, (PathAccess, &RealPath)> {
+        let granted = self
+            .grants
+            .iter()
+            .map(|grant| (if grant.writes() { PathAccess::Writable } else { PathAccess::Visible }, &grant.place));
         let taken = [
-            (Claim::Protected, &self.protected),
-            (Claim::ReadOnly, &self.read_only),
-            (Claim::Hidden, &self.hidden),
-            (Claim::Hidden, &self.withheld),
+            (PathAccess::Protected, &self.protected),
+            (PathAccess::ReadOnly, &self.read_only),
+            (PathAccess::Hidden, &self.hidden),
+            (PathAccess::Hidden, &self.withheld),
         ];
-        let taken = taken.into_iter().flat_map(|(claim, places)| places.iter().map(move |place| (claim, place)));
-        let mut claims = BTreeMap::new();
-        for (claim, place) in granted.chain(taken) {
-            let entry = claims.entry(place.path.as_path()).or_insert((claim, place));
-            entry.0 = entry.0.max(claim);
+        let taken = taken.into_iter().flat_map(|(access, paths)| paths.iter().map(move |real| (access, real)));
+        let mut strongest = BTreeMap::new();
+        for (access, real) in granted.chain(taken) {
+            let (known, _) = strongest.entry(real.path.as_path()).or_insert((access, real));
+            *known = access.max(*known);
         }
-        claims
+        strongest
     }
 
     /// One mount wherever a path's access differs from that of the folder around it.
-    fn mounts(&self) -> View {
-        let is_granted = |path: &Path| self.grants.iter().any(|grant| grant.place.path == path);
+    fn mounts(&self) -> FileSystemView {
+        let is_granted = |path: &Path| self.grants.iter().any(|grant| grant.path() == path);
         let mut mounts = Vec::new();
         let mut pinned = BTreeSet::new();
-        let mut around: Vec<(&Place, MountKind)> = Vec::new();
-        for (path, (claim, place)) in self.claims() {
-            while around.pop_if(|(outer, _)| !outer.holds(path)).is_some() {}
-            let outer = around.last().copied();
-            let kind = match (claim, outer.map(|(_, kind)| kind)) {
+        let mut enclosing: Vec<(&RealPath, MountKind)> = Vec::new();
+        for (path, (access, real)) in self.access_by_path() {
+            // The paths are sorted, so a mount that does not contain this one contains no later one either.
+            while enclosing.pop_if(|(outer, _)| !outer.contains(path)).is_some() {}
+            let outer = enclosing.last().copied();
+            let kind = match (access, outer.map(|(_, kind)| kind)) {
                 (_, Some(MountKind::Hidden)) => continue,
-                (Claim::Visible, None) => MountKind::ReadOnly,
-                (Claim::Protected | Claim::ReadOnly, None) if is_granted(path) => MountKind::ReadOnly,
-                (Claim::Writable, None | Some(MountKind::ReadOnly)) => MountKind::Writable,
-                (Claim::Protected | Claim::ReadOnly, Some(MountKind::Writable)) => MountKind::ReadOnly,
-                (Claim::Hidden, Some(_)) => MountKind::Hidden,
+                (PathAccess::Visible, None) => MountKind::ReadOnly,
+                (PathAccess::Protected | PathAccess::ReadOnly, None) if is_granted(path) => MountKind::ReadOnly,
+                (PathAccess::Writable, None | Some(MountKind::ReadOnly)) => MountKind::Writable,
+                (PathAccess::Protected | PathAccess::ReadOnly, Some(MountKind::Writable)) => MountKind::ReadOnly,
+                (PathAccess::Hidden, Some(_)) => MountKind::Hidden,
                 _ => continue,
             };
             if let Some((outer, MountKind::Writable)) = outer {
+                // Renaming a folder between the two mounts would carry this path away from its rule.
                 pinned.extend(path.ancestors().skip(1).take_while(|&above| above != outer.path));
             }
-            mounts.push(Mount { path: path.into(), is_folder: place.is_folder, kind });
-            around.push((place, kind));
+            mounts.push(Mount { path: path.into(), is_folder: real.is_folder, kind });
+            enclosing.push((real, kind));
         }
         let is_mounted = |path: &Path| mounts.iter().any(|mount| path.starts_with(&mount.path));
         let links: BTreeMap<_, _> = self.links.iter().filter(|(link, _)| !is_mounted(link)).cloned().collect();
-        View {
+        FileSystemView {
             grants: Vec::new(),
             links: links.into_iter().map(|(link, target)| (link.into(), target.into())).collect(),
             folders: self.folders.iter().map(Into::into).collect(),

@@ -1,4 +1,4 @@
-//! All that running commands needs of one system or the other. Both sides have the same names.
+//! All that differs between Unix and Windows. Both sides export the same names.
 
 #[cfg(unix)]
 mod unix;
@@ -9,3 +9,10 @@ mod windows;
 pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
+
+/// What came of starting a supervisor whose program does run.
+pub(crate) enum SupervisorStart {
+    Ready(Supervisor, haft_supervisor::SandboxFeatures),
+    /// It could not set itself up, for this reason. Usually the machine lacks the tier.
+    SetupFailed(String),
+}

@@ -7,15 +7,16 @@ use std::path::Path;
 
 use super::sys::Context;
 
-/// A folder left by a supervisor that was killed is taken over, but never one that someone else put there.
+/// Creates the folder. It takes over one that a killed supervisor left, but never one that another user made.
 pub fn create(folder: &Path) -> io::Result<()> {
-    let is_ours = |found: fs::Metadata| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+    let is_ours = |metadata: fs::Metadata| metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw();
     match DirBuilder::new().mode(0o700).create(folder) {
         Err(_) if fs::symlink_metadata(folder).is_ok_and(is_ours) => Ok(()),
         made => made.context(|| format!("making {}", folder.display())),
     }
 }
 
+/// Removes as much of the folder as it can. The host tries again afterwards, and logs a failure.
 pub fn remove(folder: &Path) {
     if fs::remove_dir_all(folder).is_ok() {
         return;

@@ -1,24 +1,24 @@
-//! The supervisor's own process: it sets up what all commands share, forks a keeper for each channel, and cleans up.
+//! The supervisor's own process: it sets up what all commands share, forks a worker for each channel, and cleans up.
 
 mod folder;
-mod keeper;
+mod interleave;
 #[cfg(target_os = "linux")]
 mod linux;
-mod order;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 mod stdio;
 mod sys;
+mod worker;
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use haft_supervisor::channel::{self, Purpose};
-use haft_supervisor::{Ready, Setup, frame};
+use haft_supervisor::channel::{self, ChannelKind};
+use haft_supervisor::{SandboxFeatures, Setup, frame};
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::Pid;
@@ -28,15 +28,17 @@ use linux as platform;
 use platform::Sandbox;
 #[cfg(not(target_os = "linux"))]
 use portable as platform;
-use sys::{ChildSignal, Reaped};
+use sys::{ChildSignal, WaitOutcome};
 
-/// How long keepers get to end their commands once the host has gone.
-const LAST_WAIT: Duration = Duration::from_secs(3);
+/// How long workers get to end their commands once the host has gone.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Serves the host whose socket is standard input, until that socket closes.
 pub fn run() -> io::Result<()> {
-    sys::close_inherited();
-    sys::forget_inherited_signals();
+    sys::close_inherited_descriptors();
+    sys::reset_inherited_signals();
     let host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // This fails unless standard input is a socket, as when someone starts the program by hand.
     host.local_addr()?;
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     // A signal for the host's process group must not stop the cleaning up.
@@ -45,13 +47,13 @@ pub fn run() -> io::Result<()> {
     let setup: Setup = frame::read(&host)?;
     let folder = Path::new(&setup.folder);
     if let Err(error) = folder::create(folder) {
-        return frame::write(&host, &Err::<Ready, _>(error.to_string()));
+        return frame::write(&host, &Err::<SandboxFeatures, _>(error.to_string()));
     }
     let outcome = match Sandbox::enter(&setup) {
         Ok(sandbox) => Server::new(host, sandbox).and_then(Server::serve),
-        Err(error) => frame::write(&host, &Err::<Ready, _>(error.to_string())),
+        Err(error) => frame::write(&host, &Err::<SandboxFeatures, _>(error.to_string())),
     };
-    platform::clear_folder(&setup);
+    platform::release_folder(&setup);
     folder::remove(folder);
     outcome
 }
@@ -60,77 +62,81 @@ struct Server {
     host: UnixStream,
     sandbox: Sandbox,
     children: ChildSignal,
-    keepers: HashSet<Pid>,
+    workers: HashSet<Pid>,
 }
 
 impl Server {
     fn new(host: UnixStream, sandbox: Sandbox) -> io::Result<Self> {
         platform::adopt_orphans()?;
-        Ok(Self { host, sandbox, children: ChildSignal::install()?, keepers: HashSet::new() })
+        Ok(Self { host, sandbox, children: ChildSignal::install()?, workers: HashSet::new() })
     }
 
     fn serve(mut self) -> io::Result<()> {
-        frame::write(&self.host, &Ok::<_, String>(self.sandbox.ready()))?;
+        frame::write(&self.host, &Ok::<_, String>(self.sandbox.features()))?;
         loop {
             let mut sources = [PollFd::new(&self.host, PollFlags::IN), PollFd::new(&self.children, PollFlags::IN)];
             sys::poll(&mut sources, None)?;
-            let [asked, child_ended] = sources.map(|source| !source.revents().is_empty());
+            let has_request = !sources[0].revents().is_empty();
+            let child_ended = !sources[1].revents().is_empty();
             if child_ended {
                 self.reap();
             }
-            if !asked {
+            if !has_request {
                 continue;
             }
-            let Ok((purpose, channel)) = channel::receive(&self.host) else { return self.wait_for_keepers() };
+            let Ok((kind, channel)) = channel::receive(&self.host) else { return self.wait_for_workers() };
             let mut channel = UnixStream::from(channel);
+            // One byte acknowledges the channel.
             if channel.write_all(&[0]).is_err() {
                 continue;
             }
-            match purpose {
-                Purpose::Command => match self.sandbox.fork_keeper() {
-                    Ok(Some(keeper)) => _ = self.keepers.insert(keeper),
-                    Ok(None) => self.become_keeper(channel),
-                    Err(error) => keeper::refuse(&channel, &error),
+            match kind {
+                ChannelKind::Worker => match self.sandbox.fork_worker() {
+                    Ok(Some(worker)) => {
+                        self.workers.insert(worker);
+                    }
+                    Ok(None) => self.become_worker(channel),
+                    Err(error) => worker::report_failure(&channel, &error),
                 },
-                Purpose::SocketV4 => lend_socket(&channel, purpose, AddressFamily::INET),
-                Purpose::SocketV6 => lend_socket(&channel, purpose, AddressFamily::INET6),
+                ChannelKind::SocketV4 => send_socket(&channel, kind, AddressFamily::INET),
+                ChannelKind::SocketV6 => send_socket(&channel, kind, AddressFamily::INET6),
             }
         }
     }
 
-    fn become_keeper(self, channel: UnixStream) -> ! {
-        drop((self.host, self.children));
-        sys::exit_with(|| keeper::run(&channel, &self.sandbox))
+    fn become_worker(self, channel: UnixStream) -> ! {
+        drop(self.host);
+        drop(self.children);
+        sys::exit_with(|| worker::run(&channel, &self.sandbox))
     }
 
     fn reap(&mut self) {
         self.children.clear();
-        while let Reaped::Child(pid, status) = sys::reap() {
-            self.keepers.remove(&pid);
+        while let WaitOutcome::Child(pid, status) = sys::reap() {
+            self.workers.remove(&pid);
             if status.exit_status() != Some(0) {
-                // A keeper that was killed has left its processes to this one.
-                platform::kill_descendants_except(&self.keepers);
+                // The supervisor has adopted the processes of a worker that was killed.
+                platform::kill_descendants_except(&self.workers);
             }
         }
     }
 
-    fn wait_for_keepers(mut self) -> io::Result<()> {
-        let deadline = Instant::now() + LAST_WAIT;
-        while !self.keepers.is_empty() && Instant::now() < deadline {
+    fn wait_for_workers(mut self) -> io::Result<()> {
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
+        while !self.workers.is_empty() && Instant::now() < deadline {
             sys::poll(&mut [PollFd::new(&self.children, PollFlags::IN)], Some(deadline))?;
             self.reap();
         }
-        if !self.keepers.is_empty() {
+        if !self.workers.is_empty() {
             platform::kill_descendants_except(&HashSet::new());
         }
         Ok(())
     }
 }
 
-/// On failure the channel just closes, which the addon sees.
-fn lend_socket(channel: &UnixStream, purpose: Purpose, family: AddressFamily) {
-    let socket: Option<OwnedFd> = rustix::net::socket(family, SocketType::STREAM, None).ok();
-    if let Some(socket) = socket {
-        let _ = channel::send(channel, purpose, socket);
+/// Sends the host a socket of the sandbox's network. On failure the channel just closes, which the host sees.
+fn send_socket(channel: &UnixStream, kind: ChannelKind, family: AddressFamily) {
+    if let Ok(socket) = rustix::net::socket(family, SocketType::STREAM, None) {
+        let _ = channel::send(channel, kind, socket);
     }
 }

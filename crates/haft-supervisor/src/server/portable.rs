@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::process::CommandExt;
 
-use haft_supervisor::{Command, Confinement, Ready, Setup, Stream, View};
+use haft_supervisor::{Command, Confinement, FileSystemView, SandboxFeatures, Setup, Stream};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::sys;
@@ -17,44 +17,47 @@ impl Sandbox {
         if setup.confinement == Confinement::None { Ok(Self) } else { Err(io::Error::other("this tier needs Linux")) }
     }
 
-    pub fn ready(&self) -> Ready {
-        Ready { landlock_abi: 0, unix_sockets: true }
+    pub fn features(&self) -> SandboxFeatures {
+        SandboxFeatures { landlock_abi: 0, unix_sockets: true }
     }
 
-    pub fn fork_keeper(&self) -> io::Result<Option<Pid>> {
+    pub fn fork_worker(&self) -> io::Result<Option<Pid>> {
         sys::fork()
     }
 
-    pub fn prepare(&self, _: &View) -> io::Result<Cell> {
-        Ok(Cell)
+    pub fn prepare(&self, _: &FileSystemView) -> io::Result<PreparedSandbox> {
+        Ok(PreparedSandbox)
     }
 }
 
-pub struct Cell;
+pub struct PreparedSandbox;
 
-impl Cell {
+impl PreparedSandbox {
     pub fn allow_terminal(&self, _: BorrowedFd) -> io::Result<()> {
         Ok(())
     }
 
-    pub fn tree(&self, first: Pid) -> Tree {
-        Tree(first)
+    pub fn process_tree(&self, first: Pid) -> ProcessTree {
+        ProcessTree(first)
     }
 
-    pub fn lock(&self) -> io::Result<()> {
+    pub fn confine(&self) -> io::Result<()> {
         Ok(())
     }
 }
 
-/// `before` runs in the new process.
-pub fn spawn(command: &Command, before: impl Fn() -> io::Result<()>) -> io::Result<Pid> {
-    // Closed by a successful exec, and else given the reason.
+/// Starts `command`. `before_exec` runs in the new process.
+pub fn spawn(command: &Command, before_exec: impl Fn() -> io::Result<()>) -> io::Result<Pid> {
+    // A successful exec closes this pipe. If it fails, the child writes the reason there.
     let (mut reader, mut writer) = io::pipe()?;
     let Some(child) = sys::fork()? else {
         sys::exit_with(|| {
             let mut program = std::process::Command::new(&command.program);
             program.args(&command.args).env_clear().envs(&command.env);
-            let error = before().err().unwrap_or_else(|| program.exec());
+            let error = match before_exec() {
+                Ok(()) => program.exec(),
+                Err(error) => error,
+            };
             writer.write_all(error.to_string().as_bytes())
         })
     };
@@ -64,9 +67,10 @@ pub fn spawn(command: &Command, before: impl Fn() -> io::Result<()>) -> io::Resu
     if failure.is_empty() { Ok(child) } else { Err(io::Error::other(failure)) }
 }
 
-pub struct Tree(Pid);
+/// A command's process group.
+pub struct ProcessTree(Pid);
 
-impl Tree {
+impl ProcessTree {
     /// Orphans go to the system here, so their end causes no signal.
     pub const NEEDS_POLLING: bool = true;
 
@@ -79,11 +83,11 @@ impl Tree {
     }
 }
 
-/// No record of the order of writes is to be had, so output keeps the order in which it is read.
+/// These systems do not tell the order of writes, so output keeps the order in which it is read.
 pub enum WriteLog {}
 
 impl WriteLog {
-    pub fn watch(_: [BorrowedFd; 2]) -> Option<Self> {
+    pub fn watch(_stdout: BorrowedFd, _stderr: BorrowedFd) -> Option<Self> {
         None
     }
 
@@ -96,4 +100,4 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 pub fn kill_descendants_except(_: &HashSet<Pid>) {}
 
-pub fn clear_folder(_: &Setup) {}
+pub fn release_folder(_: &Setup) {}

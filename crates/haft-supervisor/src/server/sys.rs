@@ -41,7 +41,7 @@ pub fn exit_with(work: impl FnOnce() -> io::Result<()>) -> ! {
 }
 
 /// Closes what the host leaked to this program, which commands would inherit in turn.
-pub fn close_inherited() {
+pub fn close_inherited_descriptors() {
     let listing = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
     let entries = std::fs::read_dir(listing).into_iter().flatten().flatten();
     let open: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
@@ -51,8 +51,10 @@ pub fn close_inherited() {
     }
 }
 
-/// Commands would in turn ignore what the host ignored. A closed channel must still be an error, and no more.
-pub fn forget_inherited_signals() {
+/// Restores the default action of each signal, or commands would ignore the signals that the host ignored.
+///
+/// SIGPIPE stays ignored, so that writing to a closed channel is only an error.
+pub fn reset_inherited_signals() {
     // SAFETY: the default action, all zeros, is valid for every signal.
     unsafe {
         for signal in (1..32).filter(|&signal| signal != libc::SIGPIPE) {
@@ -66,7 +68,7 @@ pub fn forget_inherited_signals() {
     }
 }
 
-/// Gives a command the signal state of a fresh shell, whatever its keeper handles, blocks or ignores.
+/// Gives a command the signal state of a fresh shell, whatever its worker handles, blocks or ignores.
 pub fn reset_signals() {
     // SAFETY: the set is initialised before it is read, and the default action is valid for every signal.
     unsafe {
@@ -87,17 +89,18 @@ pub fn poll(sources: &mut [PollFd], deadline: Option<Instant>) -> io::Result<()>
     }
 }
 
-pub enum Reaped {
+pub enum WaitOutcome {
     Child(Pid, WaitStatus),
     AllRunning,
     NoChildren,
 }
 
-pub fn reap() -> Reaped {
+/// Collects one child that has ended, without waiting.
+pub fn reap() -> WaitOutcome {
     match rustix::process::wait(WaitOptions::NOHANG) {
-        Ok(Some((pid, status))) => Reaped::Child(pid, status),
-        Err(Errno::CHILD) => Reaped::NoChildren,
-        _ => Reaped::AllRunning,
+        Ok(Some((pid, status))) => WaitOutcome::Child(pid, status),
+        Err(Errno::CHILD) => WaitOutcome::NoChildren,
+        _ => WaitOutcome::AllRunning,
     }
 }
 
@@ -125,6 +128,7 @@ impl ChildSignal {
         Ok(Self { reader, _writer: writer })
     }
 
+    /// Forgets the signals so far. Call it before reaping, so that no later one is missed.
     pub fn clear(&self) {
         let _ = (&self.reader).read(&mut [0; 1024]);
     }

@@ -4,27 +4,28 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Take};
 use std::path::Path;
 
-use crate::system::open_warily;
+use crate::system::open_untrusted;
 
-pub const SHA1_BYTES: usize = 20;
-pub const SHA256_BYTES: usize = 32;
+pub(crate) const SHA1_BYTES: usize = 20;
+pub(crate) const SHA256_BYTES: usize = 32;
 
-/// The times, the mode, the size and their kin, which come before an entry's hash.
-const STATUS_BYTES: usize = 40;
+/// The times, the mode, the size and the like, which come before an entry's hash.
+const STAT_BYTES: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 /// Several million entries.
 const MAX_INDEX_BYTES: u64 = 1 << 30;
 
-pub struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     /// From the top of the work tree. It is empty where a split index replaces an entry of the shared one.
     pub name: &'a [u8],
-    /// When the file was last written.
-    pub second: u32,
+    /// When the file was last written, in seconds since 1970.
+    pub modified_seconds: u32,
     pub size: u32,
+    /// The hash of its content.
     pub object: &'a [u8],
 }
 
-pub struct IndexReader<Source> {
+pub(crate) struct IndexReader<Source> {
     source: Source,
     version: u32,
     entries_left: u32,
@@ -41,7 +42,7 @@ impl<Source: BufRead> IndexReader<Source> {
             return Err(io::ErrorKind::InvalidData.into());
         }
         let entries_left = read_u32(&mut source)?;
-        Ok(Self { source, version, entries_left, fixed: vec![0; STATUS_BYTES + hash_bytes + 2], name: Vec::new() })
+        Ok(Self { source, version, entries_left, fixed: vec![0; STAT_BYTES + hash_bytes + 2], name: Vec::new() })
     }
 
     pub fn next_entry(&mut self) -> io::Result<Option<Entry<'_>>> {
@@ -55,7 +56,7 @@ impl<Source: BufRead> IndexReader<Source> {
         let extended_bytes = if flags & 0x4000 == 0 { 0 } else { 2 };
         self.source.read_exact(&mut [0; 2][..extended_bytes])?;
         self.read_name()?;
-        // This also tells an index whose hashes have another length.
+        // This also detects an index whose hashes have another length.
         if usize::from(flags & 0xfff) != self.name.len().min(0xfff) {
             return Err(io::ErrorKind::InvalidData.into());
         }
@@ -65,9 +66,9 @@ impl<Source: BufRead> IndexReader<Source> {
         }
         Ok(Some(Entry {
             name: &self.name,
-            second: read_u32(&mut &self.fixed[8..])?,
+            modified_seconds: read_u32(&mut &self.fixed[8..])?,
             size: read_u32(&mut &self.fixed[36..])?,
-            object: &self.fixed[STATUS_BYTES..flags_at],
+            object: &self.fixed[STAT_BYTES..flags_at],
         }))
     }
 
@@ -85,6 +86,7 @@ impl<Source: BufRead> IndexReader<Source> {
         if self.name.pop() == Some(0) { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
     }
 
+    /// Reads how many bytes to drop from the end of the last name. Two bytes of git's variable-length number suffice.
     fn read_dropped_bytes(&mut self) -> io::Result<usize> {
         let [first] = read_array(&mut self.source)?;
         if first < 0x80 {
@@ -98,7 +100,7 @@ impl<Source: BufRead> IndexReader<Source> {
 }
 
 /// Whether the index in `git_folder` has an entry with one of the `names`.
-pub fn has_any(git_folder: &Path, hash_bytes: usize, names: &[Vec<u8>]) -> io::Result<bool> {
+pub(crate) fn has_any(git_folder: &Path, hash_bytes: usize, names: &[Vec<u8>]) -> io::Result<bool> {
     let is_wanted = |entry: &Entry| names.iter().any(|name| name == entry.name);
     let mut index = open(&git_folder.join("index"), hash_bytes)?;
     while let Some(entry) = index.next_entry()? {
@@ -123,7 +125,7 @@ pub fn has_any(git_folder: &Path, hash_bytes: usize, names: &[Vec<u8>]) -> io::R
 }
 
 fn open(path: &Path, hash_bytes: usize) -> io::Result<IndexReader<BufReader<Take<File>>>> {
-    IndexReader::new(BufReader::new(open_warily(path)?.take(MAX_INDEX_BYTES)), hash_bytes)
+    IndexReader::new(BufReader::new(open_untrusted(path)?.take(MAX_INDEX_BYTES)), hash_bytes)
 }
 
 fn extension(mut extensions: impl Read, wanted: [u8; 4]) -> Option<Vec<u8>> {

@@ -7,36 +7,39 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use haft_supervisor::{Confinement, Ready, Setup};
+use haft_supervisor::{Confinement, SandboxFeatures, Setup};
 use tokio::net::TcpSocket;
 
-use super::keeper::{self, Jobs};
+use super::worker::{self, JobObjects};
 use super::{Channel, channel_pair};
+use crate::system::SupervisorStart;
 
 /// How long ended processes get to let go of the private folder.
-const LAST_WAIT: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Supervisor {
-    jobs: Arc<Jobs>,
+pub(crate) struct Supervisor {
+    jobs: Arc<JobObjects>,
 }
 
 impl Supervisor {
-    /// The inner error is a tier that the machine lacks.
-    pub fn start(_program: &Path, setup: &Setup) -> io::Result<Result<(Self, Ready), String>> {
-        Ok(match setup.confinement {
-            Confinement::None => Ok((Self { jobs: Arc::default() }, Ready { landlock_abi: 0, unix_sockets: true })),
-            _ => Err("this tier needs Linux".into()),
-        })
+    /// Starts no process. Only unconfined commands are possible here.
+    pub fn start(_program: &Path, setup: &Setup) -> io::Result<SupervisorStart> {
+        if setup.confinement != Confinement::None {
+            return Ok(SupervisorStart::SetupFailed("this tier needs Linux".into()));
+        }
+        let features = SandboxFeatures { landlock_abi: 0, unix_sockets: true };
+        Ok(SupervisorStart::Ready(Self { jobs: Arc::default() }, features))
     }
 
     pub fn is_alive(&self) -> bool {
         true
     }
 
-    /// A channel to a new keeper.
-    pub fn keeper(&self) -> io::Result<Channel> {
-        let ((ours, theirs), jobs) = (channel_pair()?, self.jobs.clone());
-        thread::Builder::new().name("haft-keeper".into()).spawn(move || keeper::run(theirs, &jobs))?;
+    /// Starts a worker thread, and returns the channel to it.
+    pub fn start_worker(&self) -> io::Result<Channel> {
+        let (ours, theirs) = channel_pair()?;
+        let jobs = self.jobs.clone();
+        thread::Builder::new().name("haft-command".into()).spawn(move || worker::run(theirs, &jobs))?;
         Ok(ours)
     }
 
@@ -48,8 +51,10 @@ impl Supervisor {
     /// Returns once no process is left.
     pub fn stop(&self) {
         let jobs: Vec<_> = self.jobs.lock().drain(..).filter_map(|job| job.upgrade()).collect();
-        jobs.iter().for_each(|job| job.end());
-        let deadline = Instant::now() + LAST_WAIT;
+        for job in &jobs {
+            job.end();
+        }
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
         while !jobs.iter().all(|job| job.is_empty()) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(5));
         }

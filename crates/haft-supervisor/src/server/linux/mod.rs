@@ -1,57 +1,69 @@
 //! Confinement on Linux, in three steps.
 //!
 //! 1. [`Sandbox::enter`], once: the namespaces and the system-call filter that all commands share.
-//! 2. [`Sandbox::prepare`], in each keeper: its own root folder and Landlock rules.
-//! 3. [`Cell::lock`], in the command's process just before it starts: the rules take hold, and privileges go.
+//! 2. [`Sandbox::prepare`], in each worker: its own root folder and Landlock rules.
+//! 3. [`PreparedSandbox::confine`], in the command's process just before it starts: the rules take hold, and privileges
+//!    go.
 
-mod closed;
+mod inaccessible;
+mod landlock_rules;
 mod mounts;
 mod namespaces;
+mod process_tree;
 mod root;
-mod rules;
 mod seccomp;
 mod spawn;
-mod tree;
 mod write_log;
 
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 
-use haft_supervisor::{ABI_NAMED_SOCKETS, ABI_REFER, ABI_SCOPES, ABI_TRUNCATE, Confinement, Ready, Setup, View, frame};
+use haft_supervisor::{
+    ABI_NAMED_SOCKETS, ABI_REFER, ABI_SCOPES, ABI_TRUNCATE, Confinement, FileSystemView, SandboxFeatures, Setup, frame,
+};
 use rustix::process::{DumpableBehavior, Pid, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::sys::{self, Context};
-use closed::ClosedFolder;
-pub use namespaces::clear_folder;
-use rules::Rules;
+use inaccessible::InaccessibleFolder;
+use landlock_rules::LandlockRules;
+pub use namespaces::release_folder;
+pub use process_tree::{ProcessTree, adopt_orphans, kill_descendants_except};
+use root::FolderHiding;
 pub use spawn::spawn;
-pub use tree::{Tree, adopt_orphans, kill_descendants_except};
 pub use write_log::WriteLog;
 
 /// Without these, root could not work in a project that another user owns.
-const OVER_FILES: CapabilitySet = CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
+const FILE_CAPABILITIES: CapabilitySet =
+    CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
 
+/// The confinement that all commands of this supervisor share.
 pub struct Sandbox {
     confinement: Confinement,
-    ready: Ready,
-    closed: ClosedFolder,
+    features: SandboxFeatures,
+    inaccessible: InaccessibleFolder,
 }
 
 impl Sandbox {
+    /// Confines the supervisor itself, and checks that a command could be confined too.
     pub fn enter(setup: &Setup) -> io::Result<Self> {
-        let (confinement, closed) = (setup.confinement, ClosedFolder::of(setup));
-        let abi = rules::kernel_abi().min(setup.max_landlock_abi).min(ABI_NAMED_SOCKETS);
-        let ready = match confinement {
+        let confinement = setup.confinement;
+        let inaccessible = InaccessibleFolder::of(setup);
+        let abi = landlock_rules::kernel_abi().min(setup.max_landlock_abi).min(ABI_NAMED_SOCKETS);
+        let features = match confinement {
             Confinement::None => {
-                return Ok(Self { confinement, closed, ready: Ready { landlock_abi: 0, unix_sockets: true } });
+                return Ok(Self {
+                    confinement,
+                    inaccessible,
+                    features: SandboxFeatures { landlock_abi: 0, unix_sockets: true },
+                });
             }
             Confinement::Landlock if abi == 0 => return Err(io::Error::other("the kernel has no Landlock")),
-            Confinement::Landlock => Ready { landlock_abi: abi, unix_sockets: abi >= ABI_NAMED_SOCKETS },
+            Confinement::Landlock => SandboxFeatures { landlock_abi: abi, unix_sockets: abi >= ABI_NAMED_SOCKETS },
             Confinement::Namespaces => {
                 namespaces::enter(setup)?;
-                Ready {
+                SandboxFeatures {
                     // The first ABI forbids every move between folders, and mounts alone confine better than that.
                     landlock_abi: if abi >= ABI_REFER { abi } else { 0 },
                     // Abstract sockets belong to the network, so no mount hides the host's.
@@ -59,71 +71,76 @@ impl Sandbox {
                 }
             }
         };
-        seccomp::apply_shared(setup, ready).context(|| "filtering system calls")?;
-        let sandbox = Self { confinement, ready, closed };
-        sandbox.rehearse()?;
+        seccomp::apply_shared(setup, features).context(|| "filtering system calls")?;
+        let sandbox = Self { confinement, features, inaccessible };
+        sandbox.self_test()?;
         Ok(sandbox)
     }
 
     /// Some systems grant namespaces and then refuse what is done in them, so only a trial shows that a tier works.
-    fn rehearse(&self) -> io::Result<()> {
+    fn self_test(&self) -> io::Result<()> {
         let (ours, theirs) = UnixStream::pair()?;
-        let Some(keeper) = self.fork_keeper().context(|| "making a process namespace")? else {
+        let Some(worker) = self.fork_worker().context(|| "making a process namespace")? else {
             sys::exit_with(|| {
-                let outcome = self.prepare(&View::default()).and_then(|cell| cell.lock());
+                let outcome = self.prepare(&FileSystemView::default()).and_then(|prepared| prepared.confine());
                 frame::write(&theirs, &outcome.map_err(|error| error.to_string()))
             })
         };
         drop(theirs);
         let outcome = frame::read::<Result<(), String>>(&ours);
-        rustix::process::waitpid(Some(keeper), WaitOptions::empty())?;
+        rustix::process::waitpid(Some(worker), WaitOptions::empty())?;
         outcome?.map_err(io::Error::other)
     }
 
-    pub fn ready(&self) -> Ready {
-        self.ready
+    pub fn features(&self) -> SandboxFeatures {
+        self.features
     }
 
-    pub fn fork_keeper(&self) -> io::Result<Option<Pid>> {
+    /// Returns the worker's id in the supervisor, and `None` in the worker.
+    pub fn fork_worker(&self) -> io::Result<Option<Pid>> {
         if self.confinement == Confinement::Namespaces { namespaces::fork_as_init() } else { sys::fork() }
     }
 
-    pub fn prepare(&self, view: &View) -> io::Result<Cell> {
-        let mut roots_rights = OVER_FILES;
+    /// Builds the root folder and the Landlock rules for the commands of the worker that calls it.
+    pub fn prepare(&self, view: &FileSystemView) -> io::Result<PreparedSandbox> {
+        let mut root_capabilities = FILE_CAPABILITIES;
         match self.confinement {
             Confinement::Namespaces => {
-                let hides_by_mode_alone = root::enter(view, &self.closed)?;
-                roots_rights.set(CapabilitySet::DAC_OVERRIDE, !hides_by_mode_alone);
+                let hiding = root::enter(view, &self.inaccessible)?;
+                if hiding == FolderHiding::ByModeOnly {
+                    root_capabilities.remove(CapabilitySet::DAC_OVERRIDE);
+                }
             }
             Confinement::Landlock | Confinement::None => adopt_orphans()?,
         }
-        let abi = self.ready.landlock_abi;
-        let rules = (abi > 0).then(|| Rules::new(abi, self.confinement, &view.grants)).transpose()?;
-        // The keeper has privileges that its command lacks, so the command must not be able to take it over.
+        let abi = self.features.landlock_abi;
+        let rules = if abi > 0 { Some(LandlockRules::new(abi, self.confinement, &view.grants)?) } else { None };
+        // The worker has privileges that its command lacks, so the command must not be able to take it over.
         rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-        Ok(Cell { confinement: self.confinement, abi, rules, roots_rights })
+        Ok(PreparedSandbox { confinement: self.confinement, abi, rules, root_capabilities })
     }
 }
 
 /// What remains to be done to confine a command.
-pub struct Cell {
+pub struct PreparedSandbox {
     confinement: Confinement,
     abi: u8,
-    rules: Option<Rules>,
-    roots_rights: CapabilitySet,
+    rules: Option<LandlockRules>,
+    root_capabilities: CapabilitySet,
 }
 
-impl Cell {
-    /// It stays allowed for the keeper's later commands, so there must be none.
+impl PreparedSandbox {
+    /// Lets the command use `terminal`. The rule cannot be taken back, so the worker must run no later command.
     pub fn allow_terminal(&self, terminal: BorrowedFd) -> io::Result<()> {
         self.rules.as_ref().map_or(Ok(()), |rules| rules.allow_terminal(terminal))
     }
 
-    pub fn tree(&self, _first: Pid) -> Tree {
-        if self.confinement == Confinement::Namespaces { Tree::Namespace } else { Tree::Descendants }
+    pub fn process_tree(&self, _first: Pid) -> ProcessTree {
+        if self.confinement == Confinement::Namespaces { ProcessTree::Namespace } else { ProcessTree::Descendants }
     }
 
-    pub fn lock(&self) -> io::Result<()> {
+    /// Confines the process that calls it, for good.
+    pub fn confine(&self) -> io::Result<()> {
         if self.confinement == Confinement::None {
             return Ok(());
         }
@@ -133,14 +150,16 @@ impl Cell {
         if self.confinement == Confinement::Landlock && self.abi < ABI_TRUNCATE {
             seccomp::forbid_truncation_by_name()?;
         }
-        drop_capabilities(self.roots_rights)
+        drop_capabilities(self.root_capabilities)
     }
 }
 
-/// The filter has set `no_new_privs`, so no program that is started can win any back.
-fn drop_capabilities(roots_rights: CapabilitySet) -> io::Result<()> {
+/// Drops all capabilities, except that root keeps `root_capabilities`.
+///
+/// The seccomp filter has set `no_new_privs`, so no program that is started can win any back.
+fn drop_capabilities(root_capabilities: CapabilitySet) -> io::Result<()> {
     let kept = if rustix::process::geteuid().is_root() {
-        rustix::thread::capabilities(None)?.permitted & roots_rights
+        rustix::thread::capabilities(None)?.permitted & root_capabilities
     } else {
         CapabilitySet::empty()
     };

@@ -9,11 +9,13 @@ use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFl
 
 use crate::server::sys;
 
-pub fn locate(path: impl AsRef<Path>) -> io::Result<OwnedFd> {
-    locate_in(CWD, path)
+/// Opens `path` with `O_PATH`. Fails if any part of it is a link.
+pub fn open_path(path: impl AsRef<Path>) -> io::Result<OwnedFd> {
+    open_path_in(CWD, path)
 }
 
-pub fn locate_in(folder: impl AsFd, path: impl AsRef<Path>) -> io::Result<OwnedFd> {
+/// Like [`open_path`], starting from `folder`.
+pub fn open_path_in(folder: impl AsFd, path: impl AsRef<Path>) -> io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     Ok(rustix::fs::openat2(folder, path.as_ref(), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
 }
@@ -28,8 +30,8 @@ pub fn create(kind: &str, options: &[(&str, &str)], attributes: MountAttrFlags) 
     Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes | MountAttrFlags::MOUNT_ATTR_NOSUID)?)
 }
 
-/// A second view of `source` and the mounts beneath it, not yet attached anywhere.
-pub fn duplicate(source: impl AsFd, attributes: MountAttrFlags) -> io::Result<OwnedFd> {
+/// A bind mount of `source` and the mounts beneath it, not yet attached anywhere.
+pub fn bind(source: impl AsFd, attributes: MountAttrFlags) -> io::Result<OwnedFd> {
     let whole = OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_RECURSIVE;
     let tree = mount::open_tree(source, "", whole | OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
     if !attributes.is_empty() {
@@ -38,13 +40,14 @@ pub fn duplicate(source: impl AsFd, attributes: MountAttrFlags) -> io::Result<Ow
     Ok(tree)
 }
 
+/// Mounts `tree` on `target`.
 pub fn attach(tree: impl AsFd, target: impl AsFd) -> io::Result<()> {
     let by_descriptor = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     Ok(mount::move_mount(tree, "", target, "", by_descriptor)?)
 }
 
 /// Makes one mount read-only, and not those beneath it.
-pub fn freeze(tree: &OwnedFd) -> io::Result<()> {
+pub fn make_read_only(tree: &OwnedFd) -> io::Result<()> {
     set_attributes(tree, MountAttrFlags::MOUNT_ATTR_RDONLY, 0)
 }
 

@@ -14,11 +14,12 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, WaitOptions};
 use rustix::thread::UnshareFlags;
 
-use super::closed::ClosedFolder;
+use super::inaccessible::InaccessibleFolder;
 use crate::server::sys::{self, Context};
 
+/// Moves the supervisor into new namespaces, and mounts the package caches.
 pub fn enter(setup: &Setup) -> io::Result<()> {
-    enter_user_namespace(&ClosedFolder::of(setup)).context(|| "making a user namespace")?;
+    enter_user_namespace(&InaccessibleFolder::of(setup)).context(|| "making a user namespace")?;
     unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC).context(|| "making a mount namespace")?;
     if !setup.host_network {
         unshare(UnshareFlags::NEWNET).and_then(|()| raise_loopback()).context(|| "making a network namespace")?;
@@ -43,12 +44,17 @@ pub fn fork_as_init() -> io::Result<Option<Pid>> {
     Ok(Pid::from_raw(pid as i32))
 }
 
-/// Every id keeps its number. Only a process that stays outside may map more than its own, so a child does it.
-fn enter_user_namespace(closed: &ClosedFolder) -> io::Result<()> {
-    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-    let (mut users, groups) = (known_ids("uid_map")?, known_ids("gid_map")?);
+/// Enters a user namespace in which every id keeps its number.
+///
+/// Only a process that stays outside may map more ids than its own, so a child writes the maps.
+fn enter_user_namespace(inaccessible: &InaccessibleFolder) -> io::Result<()> {
+    let user = rustix::process::geteuid().as_raw();
+    let group = rustix::process::getegid().as_raw();
+    let mut users = known_ids("uid_map")?;
+    let groups = known_ids("gid_map")?;
+    // Root leaves the last user id out of the map, and gives the inaccessible folder to that user.
     if let Some(last) = users.last_mut().filter(|ids| user == 0 && ids.len() > 1)
-        && closed.create(last.end - 1).is_ok()
+        && inaccessible.create(last.end - 1).is_ok()
     {
         last.end -= 1;
     }
@@ -77,7 +83,8 @@ fn enter_user_namespace(closed: &ClosedFolder) -> io::Result<()> {
 fn known_ids(file: &str) -> io::Result<Vec<Range<u32>>> {
     let range = |line: &str| {
         let mut fields = line.split_whitespace().map(str::parse::<u32>);
-        let (first, count) = (fields.next()?.ok()?, fields.nth(1)?.ok()?);
+        let first = fields.next()?.ok()?;
+        let count = fields.nth(1)?.ok()?;
         Some(first..first.checked_add(count)?)
     };
     Ok(fs::read_to_string(Path::new("/proc/self").join(file))?.lines().filter_map(range).collect())
@@ -118,10 +125,13 @@ fn mount_overlay(overlay: &Overlay) -> io::Result<()> {
     Ok(rustix::mount::mount("overlay", at, "overlay", MountFlags::NOSUID | MountFlags::NODEV, options.as_c_str())?)
 }
 
-/// Takes away what would keep the private folder from being removed.
-pub fn clear_folder(setup: &Setup) {
-    ClosedFolder::of(setup).remove();
-    for overlay in setup.overlays.iter().filter(|_| setup.confinement == Confinement::Namespaces) {
+/// Removes the mounts and the inaccessible folder, which would keep the private folder from being removed.
+pub fn release_folder(setup: &Setup) {
+    InaccessibleFolder::of(setup).remove();
+    if setup.confinement != Confinement::Namespaces {
+        return;
+    }
+    for overlay in &setup.overlays {
         let _ = rustix::mount::unmount(Path::new(&overlay.at), UnmountFlags::DETACH | UnmountFlags::NOFOLLOW);
     }
 }

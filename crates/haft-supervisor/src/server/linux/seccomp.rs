@@ -1,17 +1,17 @@
-//! System calls that would lead around the other layers. They fail with `EPERM`.
+//! The seccomp filter, for system calls that would get around the namespaces or Landlock. They fail with `EPERM`.
 
 use std::collections::BTreeMap;
 use std::io;
 
-use haft_supervisor::{Confinement, Ready, Setup};
+use haft_supervisor::{Confinement, SandboxFeatures, Setup};
 use libc::{c_int, c_long};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
     sock_filter,
 };
 
-const NEVER: &[c_long] = &[
-    // A ring makes sockets without the call that is filtered below.
+const ALWAYS_FORBIDDEN: &[c_long] = &[
+    // An io_uring makes sockets without the call that is filtered below.
     libc::SYS_io_uring_setup,
     // The user's keyrings belong to no namespace.
     libc::SYS_add_key,
@@ -42,10 +42,10 @@ const HOST_IPC: &[c_long] = &[
 ];
 
 /// The filter for the supervisor, and so for every command.
-pub fn apply_shared(setup: &Setup, ready: Ready) -> io::Result<()> {
+pub fn apply_shared(setup: &Setup, features: SandboxFeatures) -> io::Result<()> {
     let has_namespaces = setup.confinement == Confinement::Namespaces;
     let mut filter = Filter::default();
-    filter.forbid(NEVER);
+    filter.forbid(ALWAYS_FORBIDDEN);
     // In a mount namespace of its own, a command could move or remove the paths that are masked in this one.
     let new_user = SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64);
     for call in [libc::SYS_clone, libc::SYS_unshare] {
@@ -60,7 +60,7 @@ pub fn apply_shared(setup: &Setup, ready: Ready) -> io::Result<()> {
     if has_namespaces || setup.host_network {
         families.extend([libc::AF_INET, libc::AF_INET6]);
     }
-    if ready.unix_sockets {
+    if features.unix_sockets {
         families.push(libc::AF_UNIX);
     } else {
         // One end of a datagram pair can still send to any address. A raw Unix socket is a datagram socket.
@@ -123,19 +123,21 @@ impl Filter {
         let refusal = SeccompAction::Errno(libc::EPERM as u32);
         let filter = SeccompFilter::new(self.0, SeccompAction::Allow, refusal, architecture);
         let program = filter.and_then(BpfProgram::try_from).map_err(io::Error::other)?;
-        seccompiler::apply_filter(&[deny_existence(), program].concat()).map_err(io::Error::other)
+        seccompiler::apply_filter(&[unfilterable_calls(), program].concat()).map_err(io::Error::other)
     }
 }
 
-/// Two things would slip past the rules, so they seem not to exist: `clone3`, whose flags lie in memory and for which
-/// programs then use `clone`, and the x32 calls, which pass for the same architecture under other numbers.
-fn deny_existence() -> BpfProgram {
+/// Makes two kinds of call fail with `ENOSYS`, because the rules cannot judge them:
+///
+/// - `clone3`, whose flags lie in memory. Programs then fall back to `clone`.
+/// - The x32 calls, which have the same architecture as the native ones but other numbers.
+fn unfilterable_calls() -> BpfProgram {
     const FIRST_X32_CALL: u32 = 0x4000_0000;
-    let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
+    let instruction = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     vec![
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_clone3 as u32, 1, 0),
-        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, FIRST_X32_CALL, 0, 1),
-        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0),
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_clone3 as u32, 1, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, FIRST_X32_CALL, 0, 1),
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0),
     ]
 }

@@ -11,24 +11,29 @@ use crate::server::sys::check;
 
 const STACK_BYTES: usize = 256 << 10;
 
-/// `before` runs in the new process, in this one's memory, while this one waits.
-pub fn spawn(command: &Command, before: impl Fn() -> io::Result<()>) -> io::Result<Pid> {
-    let string =
+/// Starts `command`. `before_exec` runs in the new process, in this one's memory, while this one waits.
+pub fn spawn(command: &Command, before_exec: impl Fn() -> io::Result<()>) -> io::Result<Pid> {
+    let c_string =
         |parts: &[&OsStr]| CString::new(parts.iter().flat_map(|part| part.as_bytes()).copied().collect::<Vec<_>>());
-    let args = [&command.program].into_iter().chain(&command.args).map(|arg| string(&[arg]));
-    let env = command.env.iter().map(|(name, value)| string(&[name, "=".as_ref(), value]));
-    let (args, env) = (args.collect::<Result<Vec<_>, _>>()?, env.collect::<Result<Vec<_>, _>>()?);
-    let [args, env] = [&args, &env].map(|strings| pointers(strings));
+    let args = [&command.program].into_iter().chain(&command.args).map(|arg| c_string(&[arg]));
+    let args = args.collect::<Result<Vec<_>, _>>()?;
+    let env = command.env.iter().map(|(name, value)| c_string(&[name, "=".as_ref(), value]));
+    let env = env.collect::<Result<Vec<_>, _>>()?;
+    let argv = pointers(&args);
+    let envp = pointers(&env);
 
+    // The child shares this memory, so it can leave its error here.
     let mut failure = None;
     let mut start = || {
-        failure = Some(before().err().unwrap_or_else(|| {
-            // SAFETY: both lists end in a null pointer, and their strings outlive the call.
-            unsafe { libc::execve(args[0], args.as_ptr(), env.as_ptr()) };
-            io::Error::last_os_error()
-        }));
+        if let Err(error) = before_exec() {
+            failure = Some(error);
+            return;
+        }
+        // SAFETY: both lists end in a null pointer, and their strings outlive the call.
+        unsafe { libc::execve(argv[0], argv.as_ptr(), envp.as_ptr()) };
+        failure = Some(io::Error::last_os_error());
     };
-    let child = borrow_memory(&mut start)?;
+    let child = vfork(&mut start)?;
     let Some(error) = failure else { return Ok(child) };
     rustix::process::waitpid(Some(child), WaitOptions::empty())?;
     Err(error)
@@ -39,7 +44,7 @@ fn pointers(strings: &[CString]) -> Vec<*const c_char> {
 }
 
 /// Runs `work` in a new process, and returns when that has ended or has started another program.
-fn borrow_memory<F: FnMut()>(work: &mut F) -> io::Result<Pid> {
+fn vfork<F: FnMut()>(work: &mut F) -> io::Result<Pid> {
     extern "C" fn enter<F: FnMut()>(work: *mut c_void) -> c_int {
         // SAFETY: this is the reference from below, whose owner is suspended.
         unsafe { (*work.cast::<F>())() };

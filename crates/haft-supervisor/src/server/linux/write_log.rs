@@ -8,8 +8,8 @@ use haft_supervisor::Stream;
 use crate::server::sys::check;
 
 const F_SETSIG: libc::c_int = 10;
-const RECORD: usize = size_of::<libc::signalfd_siginfo>();
-/// A command that writes faster than the log is read must not hold the keeper here.
+const RECORD_BYTES: usize = size_of::<libc::signalfd_siginfo>();
+/// A command that writes faster than the log is read must not hold the worker here.
 const MAX_READS: usize = 1024;
 
 pub struct WriteLog {
@@ -18,11 +18,12 @@ pub struct WriteLog {
 }
 
 impl WriteLog {
-    /// Takes the reading ends of standard output and standard error.
-    pub fn watch(pipes: [BorrowedFd; 2]) -> Option<Self> {
+    /// Takes the reading ends of the two pipes. Returns `None` if the kernel refuses; output then keeps the order of
+    /// reading.
+    pub fn watch(stdout: BorrowedFd, stderr: BorrowedFd) -> Option<Self> {
         let signal = libc::SIGRTMIN();
-        // Not libc's, which before glibc 2.25 would give the supervisor's id, remembered from before the clone.
-        let keeper = rustix::process::getpid().as_raw_nonzero().get();
+        // Before glibc 2.25, libc's `getpid` would give the supervisor's id, which it cached before the clone.
+        let worker = rustix::process::getpid().as_raw_nonzero().get();
         // SAFETY: the set is initialised before it is read, the pipes are open, and the new descriptor has no other
         // owner. Both signals that the pipes can cause are blocked before they are asked for.
         unsafe {
@@ -34,13 +35,13 @@ impl WriteLog {
             // This one is sent instead when the queue is full.
             libc::sigaddset(&mut set, libc::SIGIO);
             check(libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut())).ok()?;
-            for pipe in pipes.map(|pipe| pipe.as_raw_fd()) {
-                check(libc::fcntl(pipe, libc::F_SETOWN, keeper)).ok()?;
+            for pipe in [stdout.as_raw_fd(), stderr.as_raw_fd()] {
+                check(libc::fcntl(pipe, libc::F_SETOWN, worker)).ok()?;
                 check(libc::fcntl(pipe, F_SETSIG, signal)).ok()?;
                 check(libc::fcntl(pipe, libc::F_SETFL, libc::O_ASYNC | libc::O_NONBLOCK)).ok()?;
             }
-            let log = Self { signals, stderr: pipes[1].as_raw_fd() };
-            // The keeper's last command may have left some.
+            let log = Self { signals, stderr: stderr.as_raw_fd() };
+            // The worker's last command may have left signals in the queue.
             log.drain(&mut Vec::new());
             Some(log)
         }
@@ -48,10 +49,10 @@ impl WriteLog {
 
     /// Appends the stream of each write since the last call.
     pub fn drain(&self, writes: &mut Vec<Stream>) {
-        let mut buffer = [MaybeUninit::uninit(); RECORD * 64];
+        let mut buffer = [MaybeUninit::uninit(); RECORD_BYTES * 64];
         for _ in 0..MAX_READS {
             let Ok((records, _)) = rustix::io::read(&self.signals, &mut buffer) else { return };
-            writes.extend(records.chunks_exact(RECORD).map(|record| {
+            writes.extend(records.chunks_exact(RECORD_BYTES).map(|record| {
                 let pipe = &record[offset_of!(libc::signalfd_siginfo, ssi_fd)..];
                 if pipe.starts_with(&self.stderr.to_ne_bytes()) { Stream::Stderr } else { Stream::Stdout }
             }));

@@ -5,14 +5,15 @@ use std::{fs, io};
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
-pub enum Tree {
-    /// The keeper is the first process of a namespace that holds nothing else.
+/// How a worker reaches all processes of its command.
+pub enum ProcessTree {
+    /// The worker is the first process of a namespace that holds nothing else.
     Namespace,
-    /// The keeper adopts orphans, so all of them stay its descendants.
+    /// The worker adopts orphans, so all of them stay its descendants.
     Descendants,
 }
 
-impl Tree {
+impl ProcessTree {
     pub const NEEDS_POLLING: bool = false;
 
     pub fn signal(&self, signal: Signal) {
@@ -26,6 +27,7 @@ impl Tree {
         }
     }
 
+    /// Whether no process is left once the worker has no children. That always holds here, since it adopts orphans.
     pub fn is_empty_without_children(&self) -> bool {
         true
     }
@@ -35,7 +37,7 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(getpid()))?)
 }
 
-/// Spares the given processes and their descendants.
+/// Kills every descendant of this process, except those in `spared` and their descendants.
 pub fn kill_descendants_except(spared: &HashSet<Pid>) {
     signal_descendants(Signal::KILL, spared);
 }

@@ -10,7 +10,7 @@ use landlock::{
     RulesetStatus, Scope, make_bitflags,
 };
 
-use super::mounts::locate;
+use super::mounts::open_path;
 use super::root::DEVICES;
 use crate::server::sys::Context;
 
@@ -28,12 +28,13 @@ pub fn kernel_abi() -> u8 {
     version.clamp(0, u8::MAX.into()) as u8
 }
 
-pub struct Rules {
+pub struct LandlockRules {
     ruleset: RulesetCreated,
+    /// The rights that this ABI knows. Each is denied unless a rule allows it.
     handled: BitFlags<AccessFs>,
 }
 
-impl Rules {
+impl LandlockRules {
     pub fn new(abi: u8, confinement: Confinement, grants: &[Grant]) -> io::Result<Self> {
         let handled = AccessFs::from_all(ABI::from(i32::from(abi)));
         let mut ruleset = Ruleset::default().handle_access(handled).map_err(io::Error::other)?;
@@ -50,7 +51,7 @@ impl Rules {
                 Access::Scratch => READ | WRITE | AccessFs::ResolveUnix,
             };
             let path = Path::new(&grant.path);
-            locate(path)
+            open_path(path)
                 .and_then(|found| rules.allow(found, rights))
                 .context(|| format!("allowing {}", path.display()))?;
         }
@@ -61,7 +62,7 @@ impl Rules {
             _ => vec![("/proc", AccessFs::ReadFile.into()), ("/dev/shm", WRITE | AccessFs::ReadFile)],
         };
         for (path, rights) in DEVICES.map(|device| (device, DEVICE)).into_iter().chain(system) {
-            if let Ok(found) = locate(path) {
+            if let Ok(found) = open_path(path) {
                 rules.allow(found, rights)?;
             }
         }
@@ -69,20 +70,21 @@ impl Rules {
     }
 
     /// Another handle on the same rules in the kernel.
-    fn handle(&self) -> io::Result<Self> {
+    fn try_clone(&self) -> io::Result<Self> {
         Ok(Self { ruleset: self.ruleset.try_clone()?, ..*self })
     }
 
     pub fn allow_terminal(&self, terminal: BorrowedFd) -> io::Result<()> {
-        self.handle()?.allow(terminal, DEVICE)
+        self.try_clone()?.allow(terminal, DEVICE)
     }
 
-    /// The crate drops the rights that only a folder can have from the rule for a file.
-    fn allow(&mut self, place: impl AsFd, rights: BitFlags<AccessFs>) -> io::Result<()> {
-        (&mut self.ruleset).add_rule(PathBeneath::new(place, rights & self.handled)).map_err(io::Error::other)?;
+    /// Adds a rule. The `landlock` crate drops the rights that only a folder can have from the rule for a file.
+    fn allow(&mut self, target: impl AsFd, rights: BitFlags<AccessFs>) -> io::Result<()> {
+        (&mut self.ruleset).add_rule(PathBeneath::new(target, rights & self.handled)).map_err(io::Error::other)?;
         Ok(())
     }
 
+    /// Binds the process that calls it, and all of its descendants.
     pub fn enforce(&self) -> io::Result<()> {
         match self.ruleset.try_clone()?.restrict_self().map_err(io::Error::other)?.ruleset {
             RulesetStatus::NotEnforced => Err(io::Error::other("Landlock did not take hold")),

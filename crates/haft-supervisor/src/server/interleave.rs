@@ -1,7 +1,7 @@
 //! Puts what was read from two pipes back into the order in which it was written.
 //!
 //! The kernel tells which pipe each write went to, but not how long it was. Nearly every write is a whole line, so
-//! each stream's lines are dealt out evenly over its writes. Neither stream's own bytes ever change their order.
+//! each stream's lines are divided evenly over its writes. Neither stream's own bytes ever change their order.
 
 use haft_supervisor::Stream;
 
