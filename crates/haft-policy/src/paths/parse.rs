@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::expand_home;
 use haft_base::text::PathGlob;
-use haft_fs::Rule;
+use haft_fs::PathRule;
 use haft_fs::spelling::with_slashes;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,12 +39,12 @@ pub(super) struct EntryParser<'a> {
 
 impl EntryParser<'_> {
     /// A relative entry gives a rule with a relative base. The error is the end of a sentence about the entry.
-    pub fn parse(&self, entry: &str, brackets: Brackets) -> Result<Rule, String> {
+    pub fn parse(&self, entry: &str, brackets: Brackets) -> Result<PathRule, String> {
         if entry.is_empty() || entry.contains('\0') || entry.starts_with('!') {
             return Err("it is empty, holds a NUL or starts with `!`".into());
         }
         if entry == "**" {
-            return Ok(Rule::tree("/".into()));
+            return Ok(PathRule::tree("/".into()));
         }
         let entry = match brackets {
             Brackets::LiteralIfOnDisk => expand_home(entry),
@@ -61,7 +61,7 @@ impl EntryParser<'_> {
         let glob = glob.trim_end_matches('/');
         let matches_at_any_depth = !entry.trim_end_matches('/').contains('/') || entry.starts_with("**/");
         let glob = match glob {
-            "" | "**" => return Ok(Rule { ignores_case, ..Rule::tree(base) }),
+            "" | "**" => return Ok(PathRule { ignores_case, ..PathRule::tree(base) }),
             // `**/secrets/**` must also hide the folder itself, as `secrets/**` does.
             _ if is_deny && glob.ends_with("/**") && entry.starts_with("**/") => {
                 glob[..glob.len() - "/**".len()].to_owned()
@@ -70,7 +70,7 @@ impl EntryParser<'_> {
             _ => glob.to_owned(),
         };
         let glob = if ignores_case { PathGlob::ignoring_case(&glob)? } else { PathGlob::new(&glob)? };
-        Ok(Rule { base, glob: Some(glob), is_anywhere: matches_at_any_depth && is_deny, ignores_case })
+        Ok(PathRule { base, glob: Some(glob), is_anywhere: matches_at_any_depth && is_deny, ignores_case })
     }
 
     /// Whether the start of an entry is a plain path, even if it has brackets or braces.

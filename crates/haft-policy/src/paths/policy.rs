@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use haft_fs::spelling::share_of;
-use haft_fs::{Kind, Rule, beneath};
+use haft_fs::{EntryKind, PathRule, beneath};
 
 /// Whether one of the rules covers the path.
 #[inline]
-pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
+pub fn any_covers(rules: &[PathRule], path: &Path) -> bool {
     rules.iter().any(|rule| rule.covers(path))
 }
 
@@ -19,17 +19,17 @@ pub fn any_covers(rules: &[Rule], path: &Path) -> bool {
 pub struct PathPolicy {
     pub(super) cwd: PathBuf,
     /// What the tools may read, with the folders that [`Self::allow_reading`] has added.
-    pub allow_read: Arc<[Rule]>,
+    pub allow_read: Arc<[PathRule]>,
     /// What the tools may change, with the folders that [`Self::allow_writing`] has added.
-    pub allow_write: Arc<[Rule]>,
+    pub allow_write: Arc<[PathRule]>,
     /// What the program's options allow to be read.
-    pub configured_allow_read: Arc<[Rule]>,
+    pub configured_allow_read: Arc<[PathRule]>,
     /// What the program's options allow to be changed.
-    pub configured_allow_write: Arc<[Rule]>,
+    pub configured_allow_write: Arc<[PathRule]>,
     /// What may not be read. A rule that names a link is here twice: for the link and for its target.
-    pub deny_read: Vec<Rule>,
+    pub deny_read: Vec<PathRule>,
     /// What may not be changed, in the same form.
-    pub deny_write: Vec<Rule>,
+    pub deny_write: Vec<PathRule>,
 }
 
 impl PathPolicy {
@@ -54,18 +54,18 @@ impl PathPolicy {
 
     /// Also allows reading everything in `folder`. The deny rules still apply there.
     pub fn allow_reading(&mut self, folder: &Path) {
-        self.allow_read = self.allow_read.iter().cloned().chain([Rule::tree(folder.into())]).collect();
+        self.allow_read = self.allow_read.iter().cloned().chain([PathRule::tree(folder.into())]).collect();
     }
 
     /// Also allows changing everything in `folder`. The deny rules still apply there.
     pub fn allow_writing(&mut self, folder: &Path) {
-        self.allow_write = self.allow_write.iter().cloned().chain([Rule::tree(folder.into())]).collect();
+        self.allow_write = self.allow_write.iter().cloned().chain([PathRule::tree(folder.into())]).collect();
     }
 
     /// Whether anything on this Windows network share may be read or changed.
     pub fn reaches_share(&self, share: &Path) -> bool {
         let mut rules = self.allow_read.iter().chain(&*self.allow_write);
-        rules.any(|rule| rule.starts_at_the_top() || share_of(&rule.base).is_some_and(|own| own == share))
+        rules.any(|rule| rule.starts_at_root() || share_of(&rule.base).is_some_and(|own| own == share))
     }
 
     /// Whether `denyRead` covers the path.
@@ -87,8 +87,8 @@ impl PathPolicy {
 
     /// Whether a listing or a search may name the path. A folder is named if something readable may lie in it.
     #[inline]
-    pub fn shows(&self, path: &Path, kind: Kind) -> bool {
-        if kind == Kind::Folder { self.may_hold_readable(path) } else { self.can_read(path) }
+    pub fn shows(&self, path: &Path, kind: EntryKind) -> bool {
+        if kind == EntryKind::Folder { self.may_hold_readable(path) } else { self.can_read(path) }
     }
 
     /// Whether a listing or a search may start at the folder. It then shows only what is readable.
@@ -106,7 +106,7 @@ impl PathPolicy {
     ///
     /// The entry must name `protected` or something inside it, or be a glob into `.git`.
     pub fn explicitly_allows_writing(&self, protected: &Path, path: &Path) -> bool {
-        let is_explicit = |rule: &Rule| {
+        let is_explicit = |rule: &PathRule| {
             beneath(&rule.base, protected).is_some()
                 || rule.glob.as_ref().is_some_and(|glob| glob.as_str().contains(".git/"))
         };
@@ -114,7 +114,7 @@ impl PathPolicy {
     }
 
     fn may_hold_readable(&self, folder: &Path) -> bool {
-        let may_match_inside = |rule: &Rule| {
+        let may_match_inside = |rule: &PathRule| {
             beneath(&rule.base, folder).is_some() || (rule.glob.is_some() && beneath(folder, &rule.base).is_some())
         };
         self.allow_read.iter().any(|rule| rule.covers(folder) || may_match_inside(rule)) && !self.denies_reading(folder)

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::parse::{Brackets, Effect, EntryParser, LetterCase};
 use super::{PathPolicy, expand_home};
 use haft_fs::spelling::NAMES_IGNORE_CASE;
-use haft_fs::{FileSystem, Need, Rule, beneath};
+use haft_fs::{FileSystem, PathRule, Prefetch, beneath};
 
 /// How many working folders keep the real path that they had at their first call.
 const MAX_PINNED_FOLDERS: usize = 1024;
@@ -53,10 +53,10 @@ impl FileLocation {
 /// The parsed path rules of a workspace. Relative rules are still relative.
 pub struct PathRuleSet {
     options: PathOptions,
-    allow_read: Option<Vec<Rule>>,
-    allow_write: Option<Vec<Rule>>,
-    deny_read: Vec<Rule>,
-    deny_write: Vec<Rule>,
+    allow_read: Option<Vec<PathRule>>,
+    allow_write: Option<Vec<PathRule>>,
+    deny_read: Vec<PathRule>,
+    deny_write: Vec<PathRule>,
     pinned: Mutex<PinnedPaths>,
 }
 
@@ -71,8 +71,8 @@ struct PinnedPaths {
 /// The resolved allow rules. A list is `None` if the program gave none.
 #[derive(Clone)]
 struct AllowLists {
-    read: Option<Arc<[Rule]>>,
-    write: Option<Arc<[Rule]>>,
+    read: Option<Arc<[PathRule]>>,
+    write: Option<Arc<[PathRule]>>,
 }
 
 impl PathRuleSet {
@@ -129,17 +129,17 @@ impl PathRuleSet {
     pub fn resolve(&self, fs: &dyn FileSystem, given_cwd: &Path) -> io::Result<PathPolicy> {
         let cwd = self.pin_working_folder(fs, given_cwd)?;
         let mut resolver = RuleResolver { fs, cwd: &cwd, failure: None };
-        if fs.is_distant() {
+        if fs.is_remote() {
             let deny_rules = self.deny_read.iter().chain(&self.deny_write);
             let bases: Vec<_> = deny_rules.map(|rule| resolver.absolute_base(rule)).collect();
-            fs.expect(Need::Resolving, &bases);
+            fs.prefetch(Prefetch::Resolving, &bases);
         }
         let allow_lists = self.pin_allow_lists(&mut resolver)?;
         let deny_read = resolver.resolve_deny_list(&self.deny_read);
         let deny_write = resolver.resolve_deny_list(&self.deny_write);
         resolver.check()?;
 
-        let only_cwd = || Arc::from([Rule::tree(cwd.clone())]);
+        let only_cwd = || Arc::from([PathRule::tree(cwd.clone())]);
         let allow_read = allow_lists.read.unwrap_or_else(only_cwd);
         let allow_write = allow_lists.write.unwrap_or_else(only_cwd);
         Ok(PathPolicy {
@@ -191,7 +191,7 @@ struct ListParser<'a> {
 }
 
 impl ListParser<'_> {
-    fn parse(&self, option_name: &str, entries: &[String], effect: Effect) -> Result<Vec<Rule>, String> {
+    fn parse(&self, option_name: &str, entries: &[String], effect: Effect) -> Result<Vec<PathRule>, String> {
         let parser = EntryParser { cwd: self.cwd, effect, case: self.location.letter_case() };
         let is_local = self.location == FileLocation::LocalDisk;
         let brackets = if is_local { Brackets::LiteralIfOnDisk } else { Brackets::Literal };
@@ -224,15 +224,15 @@ struct RuleResolver<'a> {
 }
 
 impl RuleResolver<'_> {
-    fn absolute_base(&self, rule: &Rule) -> PathBuf {
+    fn absolute_base(&self, rule: &PathRule) -> PathBuf {
         let in_home = rule.base.strip_prefix("~").ok().and_then(|rest| Some(self.fs.home()?.join(rest)));
         in_home.unwrap_or_else(|| self.cwd.join(&rule.base)).components().collect()
     }
 
     /// The rule at its real path. If that cannot be found, the rule keeps the path that it names.
-    fn resolve(&mut self, rule: &Rule) -> Rule {
+    fn resolve(&mut self, rule: &PathRule) -> PathRule {
         use io::ErrorKind::{InvalidFilename, InvalidInput, PermissionDenied};
-        if rule.starts_at_the_top() {
+        if rule.starts_at_root() {
             return rule.clone();
         }
         let base = self.absolute_base(rule);
@@ -248,12 +248,12 @@ impl RuleResolver<'_> {
         }
     }
 
-    fn resolve_allow_list(&mut self, rules: &[Rule]) -> Arc<[Rule]> {
+    fn resolve_allow_list(&mut self, rules: &[PathRule]) -> Arc<[PathRule]> {
         rules.iter().map(|rule| self.resolve(rule)).collect()
     }
 
     /// A deny rule covers both the path that it names and wherever that leads today.
-    fn resolve_deny_list(&mut self, rules: &[Rule]) -> Vec<Rule> {
+    fn resolve_deny_list(&mut self, rules: &[PathRule]) -> Vec<PathRule> {
         let mut resolved = Vec::new();
         for rule in rules {
             let named = rule.with_base(self.absolute_base(rule));
@@ -270,7 +270,7 @@ impl RuleResolver<'_> {
     /// on with a rule whose link was missed.
     fn check(&mut self) -> io::Result<()> {
         match self.failure.take() {
-            Some(error) if self.fs.is_distant() => Err(error),
+            Some(error) if self.fs.is_remote() => Err(error),
             _ => Ok(()),
         }
     }

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::*;
-use haft_fs::{Kind, LocalDisk};
+use haft_fs::{EntryKind, LocalDisk};
 use haft_test_support::Tree;
 
 fn list(entries: &[&str]) -> Vec<String> {
@@ -47,8 +47,8 @@ fn a_deny_glob_with_no_slash_applies_everywhere_and_wins() {
 fn denying_all_that_is_in_a_folder_hides_the_folder_too() {
     let tree = Tree::new(&[("project/a/secrets/key", "")]);
     let policy = policy(&tree, PathOptions { deny_read: list(&["**/secrets/**"]), ..PathOptions::default() });
-    assert!(!policy.shows(&tree.path("project/a/secrets"), Kind::Folder));
-    assert!(policy.shows(&tree.path("project/a"), Kind::Folder));
+    assert!(!policy.shows(&tree.path("project/a/secrets"), EntryKind::Folder));
+    assert!(policy.shows(&tree.path("project/a"), EntryKind::Folder));
 }
 
 #[test]

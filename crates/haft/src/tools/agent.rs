@@ -14,7 +14,7 @@ use crate::agents::{
 };
 use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
-use haft_base::text::{clip, window};
+use haft_base::text::{clip, excerpt_around};
 use haft_base::{Callback, Error, ErrorCode, Result, listed, quoted};
 
 /// The kind of sub-agent that exists even if the program defines none.
@@ -278,7 +278,7 @@ fn start(
     let spec = SubAgentSpec {
         agent: options.choose_kind(input.agent.as_deref())?,
         prompt,
-        description: window(description, 0, 100).into(),
+        description: excerpt_around(description, 0, 100).into(),
         timeout: clamp_timeout(
             input.timeout_ms.filter(|time| *time > 0),
             options.default_timeout_ms.map_or(DEFAULT_RUN_TIMEOUT_MS, NonZeroU64::get),
@@ -334,7 +334,7 @@ fn status_line(task: &SubAgentTask) -> String {
         .error
         .as_ref()
         .filter(|_| *status != SubAgentStatus::TimedOut)
-        .map(|error| format!(" {}", window(error, 0, 300)));
+        .map(|error| format!(" {}", excerpt_around(error, 0, 300)));
     format!(
         "{id} ({agent}: {description}) {state} {}.{}",
         elapsed(Duration::from_millis(task.elapsed_ms)),

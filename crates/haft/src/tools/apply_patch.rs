@@ -8,8 +8,8 @@ use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
 use haft_base::text::Document;
 use haft_base::{Error, ErrorCode, Result, listed};
-use haft_edit::patch::{self, Chunk, Operation, Repeated};
-use haft_edit::{Action, Summary, Target};
+use haft_edit::patch::{self, Chunk, Operation, RepeatedChunk};
+use haft_edit::{ChangeSummary, FileAction, Target};
 
 /// A result names at most this many chunks that also match at another line.
 const MAX_REPEAT_NOTES: usize = 5;
@@ -28,7 +28,7 @@ impl Tool for ApplyPatch {
     const LABEL: &'static str = "Apply patch";
     const ORDER: CallOrder = CallOrder::Changes;
     type Input = Input;
-    type Data = Summary;
+    type Data = ChangeSummary;
     type Options = NoOptions;
 
     fn description(_: &NoOptions, workspace: &Workspace) -> String {
@@ -51,7 +51,7 @@ impl Tool for ApplyPatch {
         false
     }
 
-    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<Summary>> {
+    fn run(context: &ToolContext<'_>, _: &NoOptions, input: Input) -> Result<Output<ChangeSummary>> {
         let operations = patch::parse(&input.patch)?;
         if operations.len() > context.limits.max_patch_files {
             let cause = format!("The patch has more than {} files", context.limits.max_patch_files);
@@ -79,10 +79,10 @@ impl Tool for ApplyPatch {
         let rows = Rows::new(context).fill(summary.files.iter().map(|file| {
             let path = one_line(&file.path);
             match file.action {
-                Action::Add => format!("Added {path}"),
-                Action::Update => format!("Updated {path}"),
-                Action::Move => format!("Moved {} to {path}", one_line(file.from.as_deref().unwrap_or_default())),
-                Action::Delete => format!("Deleted {path}"),
+                FileAction::Add => format!("Added {path}"),
+                FileAction::Update => format!("Updated {path}"),
+                FileAction::Move => format!("Moved {} to {path}", one_line(file.from.as_deref().unwrap_or_default())),
+                FileAction::Delete => format!("Deleted {path}"),
             }
         }));
         let more =
@@ -92,10 +92,10 @@ impl Tool for ApplyPatch {
     }
 }
 
-fn repeat_note(target: &Target, Repeated { chunk, line, other_lines }: &Repeated) -> String {
-    let lines = listed(other_lines.iter().take(Repeated::MAX_OTHERS));
+fn repeat_note(target: &Target, RepeatedChunk { chunk, line, other_lines }: &RepeatedChunk) -> String {
+    let lines = listed(other_lines.iter().take(RepeatedChunk::MAX_OTHERS));
     let plural = if other_lines.len() > 1 { "s" } else { "" };
-    let more = if other_lines.len() > Repeated::MAX_OTHERS { " and more" } else { "" };
+    let more = if other_lines.len() > RepeatedChunk::MAX_OTHERS { " and more" } else { "" };
     let path = one_line(&target.shown);
     format!(
         "Chunk {chunk} of {path} was applied at line {line}. It also fits at line{plural} {lines}{more}, left unchanged."

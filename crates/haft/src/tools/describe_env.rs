@@ -220,7 +220,7 @@ fn describe(data: &Data, network: &Network) -> Vec<String> {
     if policy.enabled {
         lines.push(format!("Network for the web tools: {}", hosts(policy.allowed_domains.as_deref())));
     }
-    if network.filter().is_some_and(|rules| rules.allowed_urls.is_some()) {
+    if network.proxy_rules().is_some_and(|rules| rules.allowed_urls.is_some()) {
         lines.push(format!("The web tools may request: {}", join(&policy.allowed_urls)));
     }
     if let Some(name) = &data.runner {

@@ -11,7 +11,7 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::{Document, count_newlines};
 use haft_base::{Error, ErrorCode, Result, byte_size, reserve_memory};
 use haft_edit::COPIES_OF_CONTENT;
-use haft_edit::diff::{Side, write_content_diff};
+use haft_edit::diff::{DiffSide, write_content_diff};
 use haft_fs::Content;
 
 pub struct Diff;
@@ -69,7 +69,7 @@ impl Tool for Diff {
         // Both sides have one name, that of the file to which the diff applies.
         let name = old_name.as_deref().or(new_name.as_deref()).unwrap_or("text");
         let mut diff = String::new();
-        write_content_diff(&mut diff, Side { name, content: Some(&old) }, Side { name, content: Some(&new) });
+        write_content_diff(&mut diff, DiffSide { name, content: Some(&old) }, DiffSide { name, content: Some(&new) });
 
         let title =
             |sign: &str, name: &Option<String>| format!("{sign} {}", name.as_deref().unwrap_or("provided text"));

@@ -9,7 +9,7 @@ use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, FileSelection, ToolContext, Workspace};
 use haft_base::{Error, Result, counted, listed};
 use haft_search::Report;
-use haft_search::glob::{Newest, newest};
+use haft_search::glob::{NewestFiles, newest};
 
 pub struct Glob;
 
@@ -95,7 +95,7 @@ impl Tool for Glob {
         };
         let limit = page_size(input.head_limit.unwrap_or(context.limits.glob_results), context.limits);
         let ((files, total), report) = context.searcher().search_with_glob_fallback(&selection, |walk| {
-            let Newest { files, total, omissions } = newest(walk, limit)?;
+            let NewestFiles { files, total, omissions } = newest(walk, limit)?;
             Ok(((files, total), walk.report(omissions, total)))
         })?;
         let files: Vec<_> = files.iter().map(|path| context.paths().show(path)).collect();

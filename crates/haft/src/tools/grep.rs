@@ -12,7 +12,7 @@ use super::wording::{Rows, one_line};
 use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, FileSelection, ToolContext, Workspace};
 use haft_base::{Result, counted, quoted};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use haft_search::grep::{self, Context, Line, Pattern, Quota};
 use haft_search::{Report, Walk};
 
@@ -232,7 +232,7 @@ impl<'a> GrepRequest<'a> {
         let limits = self.context.limits;
         let search = grep::Grep::new(walk, &self.pattern, limits)?;
         // If `path` is one file, its name alone would tell the model next to nothing.
-        let wants_lines = !self.context_lines.is_none() || walk.scope.root_kind == Kind::File;
+        let wants_lines = !self.context_lines.is_none() || walk.scope.root_kind == EntryKind::File;
         let implied = if wants_lines { OutputMode::Content } else { OutputMode::FilesWithMatches };
         // One more than is shown tells whether there are more.
         let wanted = self.end().saturating_add(1);

@@ -16,7 +16,7 @@ use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::clip;
 use haft_base::{Error, ErrorCode, Result, byte_size};
-use haft_policy::network::{Host, HostPattern, Rules};
+use haft_policy::network::{Host, HostPattern, NetworkRules};
 use haft_web::{Body, Request, first_credential, header_map, parse_url, shown_url};
 
 pub struct HttpRequest;
@@ -117,7 +117,7 @@ impl Tool for HttpRequest {
         let Some(name) = options.default_headers.as_ref().and_then(first_credential) else { return Ok(()) };
         let own_list = options.default_header_hosts.as_ref();
         if own_list.is_some_and(|hosts| hosts.iter().all(HostPattern::is_specific))
-            || workspace.web.access.network.web_rules().is_none_or(Rules::lists_its_hosts)
+            || workspace.web.access.network.web_rules().is_none_or(NetworkRules::lists_specific_hosts)
         {
             return Ok(());
         }

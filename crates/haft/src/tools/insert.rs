@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::wording::if_reads_required;
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ChangePipeline, ChangeReport, ToolContext, Workspace};
-use haft_base::text::{Document, Splice, spliced};
+use haft_base::text::{Document, Splice, apply_splices};
 use haft_base::{Error, ErrorCode, Result, counted};
 use haft_edit::diff::LineDiff;
 use haft_media::notebook::Notebook;
@@ -71,7 +71,7 @@ impl Tool for Insert {
             return Err(Error::invalid_input(cause, "Use a smaller `after_line`").with_reason("past-end"));
         };
         let splices = [splice];
-        let excerpt = LineDiff::new(before, &spliced(before, &splices)).excerpt();
+        let excerpt = LineDiff::new(before, &apply_splices(before, &splices)).excerpt();
         pipeline.update(&target, document.apply(&splices)?)?;
         let ChangeReport { summary, notes } = pipeline.finish()?;
         let lines = counted(input.text.lines().count().max(1), "line");

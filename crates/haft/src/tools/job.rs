@@ -11,7 +11,7 @@ use super::command_wording::{self, NewOutput, elapsed, outcome, timeout_lowered_
 use super::wording::Rows;
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size, quoted, runtime};
 use haft_shell::{Ending, Status};
 
@@ -252,7 +252,7 @@ fn list(context: &ToolContext<'_>, jobs: &[Arc<haft_shell::Job>]) -> Output<Data
         let execution = &job.started.execution;
         let running = || format!("has run for {}", elapsed(execution.duration()));
         let state = if job.is_running() { running() } else { outcome(&execution.status()) };
-        format!("{} {state}: {}", job.id, window(&job.started.script.replace(char::is_control, " "), 0, 100))
+        format!("{} {state}: {}", job.id, excerpt_around(&job.started.script.replace(char::is_control, " "), 0, 100))
     };
     let rows = Rows::new(context).fill(jobs.iter().rev().map(|job| row(job)));
     let more = (rows.count < jobs.len()).then(|| "Older jobs were left out.".to_owned());

@@ -7,8 +7,8 @@ use super::wording::{Rows, entry_row};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Result, counted};
-use haft_fs::Kind;
-use haft_search::list::{Listed, Listing};
+use haft_fs::EntryKind;
+use haft_search::list::{ListEntry, Listing};
 
 pub struct Ls;
 
@@ -34,14 +34,14 @@ pub struct Data {
 #[derive(Serialize, JsonSchema)]
 pub struct FolderEntry {
     path: String,
-    kind: Kind,
+    kind: EntryKind,
     /// Of a file, in bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
 }
 
 impl FolderEntry {
-    pub fn from_listing(context: &ToolContext<'_>, entries: &[Listed]) -> Vec<Self> {
+    pub fn from_listing(context: &ToolContext<'_>, entries: &[ListEntry]) -> Vec<Self> {
         entries
             .iter()
             .map(|entry| Self { path: context.paths().show(&entry.path), kind: entry.kind, size: entry.size })
@@ -70,10 +70,13 @@ impl Tool for Ls {
         let depth = input.depth.unwrap_or(1);
         let ignore = input.ignore.unwrap_or_default();
         let Listing { entries, is_truncated } = match kind {
-            Kind::Folder => context.searcher().list_except(&root, depth, &ignore, context.limits.list_entries)?,
+            EntryKind::Folder => context.searcher().list_except(&root, depth, &ignore, context.limits.list_entries)?,
             _ => {
                 let size = context.fs.metadata(&root.real).ok().map(|file| file.size);
-                Listing { entries: vec![Listed { path: root.real, kind, size, unopened: None }], is_truncated: false }
+                Listing {
+                    entries: vec![ListEntry { path: root.real, kind, size, unopened: None }],
+                    is_truncated: false,
+                }
             }
         };
         let rows = Rows::new(context).fill(entries.iter().map(|entry| entry_row(context, entry)));

@@ -86,8 +86,10 @@ impl Tool for Memory {
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let access = if Self::is_read_only(&input) { StoreAccess::Read } else { StoreAccess::Write };
         let folder = context.stores().locate(options.memory_dir.as_deref(), ".haft/memory", access)?;
-        let memory =
-            haft_store::memory::Memory { shelf: context.stores().state_file(context.limits.max_memory_bytes), folder };
+        let memory = haft_store::memory::MemoryFolder {
+            shelf: context.stores().state_file(context.limits.max_memory_bytes),
+            folder,
+        };
         if input.action == Action::List {
             return list(context, &memory, input.key.as_deref().unwrap_or_default());
         }
@@ -116,7 +118,11 @@ impl Tool for Memory {
     }
 }
 
-fn list(context: &ToolContext<'_>, memory: &haft_store::memory::Memory<'_>, prefix: &str) -> Result<Output<Data>> {
+fn list(
+    context: &ToolContext<'_>,
+    memory: &haft_store::memory::MemoryFolder<'_>,
+    prefix: &str,
+) -> Result<Output<Data>> {
     let is_readable = |key: &String| {
         memory.file(key).and_then(|file| context.stores().ensure_not_denied(&file, StoreAccess::Read)).is_ok()
     };

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::wording::{Rows, one_line};
 use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use haft_base::{Error, ErrorCode, Result};
 use haft_json_schema::{AjvOptions, ErrorMode, Report, ValidationError, Validator, stringify};
 
@@ -138,7 +138,8 @@ fn row(error: &ValidationError) -> String {
     const USEFUL_PARAMS: [&str; 5] =
         ["allowedValue", "allowedValues", "additionalProperty", "unevaluatedProperty", "propertyName"];
     let param = USEFUL_PARAMS.iter().find_map(|name| error.params.as_ref()?.get(*name));
-    let param = param.map(|value| format!(": {}", window(&stringify(value, 2_000), 0, 500))).unwrap_or_default();
+    let param =
+        param.map(|value| format!(": {}", excerpt_around(&stringify(value, 2_000), 0, 500))).unwrap_or_default();
     let found = error.instance_value.as_ref().filter(|value| !value.starts_with('{'));
     let found = found.map(|value| format!(" (found {value})")).unwrap_or_default();
     format!("{}: {}{param}{found}", one_line(&error.path), error.message)

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::tool::{Output, SharedOption};
 use crate::workspace::{StoreAccess, ToolContext};
-use haft_base::text::{clip, window};
+use haft_base::text::{clip, excerpt_around};
 use haft_base::{Result, listed};
-use haft_store::tasks::{Task, Tasks};
+use haft_store::tasks::{Task, TaskStore};
 
 /// All task tools of a workspace must use the same file.
 pub const TASKS_FILE_OPTION: SharedOption =
@@ -30,9 +30,9 @@ pub fn open_tasks<'a>(
     context: &'a ToolContext<'_>,
     tasks_file: Option<&str>,
     access: StoreAccess,
-) -> Result<Tasks<'a>> {
+) -> Result<TaskStore<'a>> {
     let file = context.stores().locate(tasks_file, ".haft/tasks.json", access)?;
-    Ok(Tasks { shelf: context.stores().state_file(context.limits.max_tasks_bytes), file })
+    Ok(TaskStore { shelf: context.stores().state_file(context.limits.max_tasks_bytes), file })
 }
 
 /// A task in one line. `waits_for` has the ids to show as its blockers.
@@ -48,7 +48,7 @@ pub fn task_row(task: &Task, waits_for: &[&str]) -> String {
 }
 
 fn shortened(text: &str) -> String {
-    window(&text.replace(['\r', '\n'], " "), 0, 200).into_owned()
+    excerpt_around(&text.replace(['\r', '\n'], " "), 0, 200).into_owned()
 }
 
 /// A task in a line, below a sentence on what was done to it.

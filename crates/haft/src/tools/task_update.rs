@@ -8,7 +8,7 @@ use super::task_common::{Data, TASKS_FILE_OPTION, changed_task_output, open_task
 use crate::tool::{Output, SharedOption, TextOrNumber, Tool};
 use crate::workspace::{CallOrder, StoreAccess, ToolContext, Workspace};
 use haft_base::Result;
-use haft_store::tasks::{Status, Update};
+use haft_store::tasks::{self, TaskStatus};
 
 pub struct TaskUpdate;
 
@@ -18,7 +18,7 @@ pub struct Input {
     task_id: TextOrNumber,
     subject: Option<String>,
     description: Option<String>,
-    status: Option<Status>,
+    status: Option<TaskStatus>,
     /// Who works on it. Empty for nobody.
     owner: Option<String>,
     /// What to show while it is in progress, such as "Running the tests".
@@ -68,7 +68,7 @@ impl Tool for TaskUpdate {
         let Input { task_id, subject, description, status, owner, active_form, add_blocks, add_blocked_by, metadata } =
             input;
         let id_list = |ids: Option<Vec<TextOrNumber>>| ids.into_iter().flatten().map(|id| id.0).collect();
-        let update = Update {
+        let update = tasks::TaskUpdate {
             subject,
             description,
             status,

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::wording::{Rows, one_line};
 use crate::tool::{Effect, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use haft_base::{Error, Result, counted, listed, quoted};
-use haft_search::ranking::Index;
+use haft_search::ranking::Bm25Index;
 
 const DEFAULT_RESULTS: usize = 5;
 const MAX_DESCRIPTION_CHARS: usize = 500;
@@ -35,7 +35,7 @@ pub struct Options {
     #[serde(default, deserialize_with = "tools_in_order")]
     tools: Vec<FoundTool>,
     #[serde(skip)]
-    index: OnceLock<Index>,
+    index: OnceLock<Bm25Index>,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -79,7 +79,7 @@ impl Tool for ToolSearch {
             return Err(Error::invalid_input("`query` is empty", "Say what the tool should do"));
         }
         let entries = || all.iter().map(|tool| (&*tool.name, &*tool.description)).collect::<Vec<_>>();
-        let found = options.index.get_or_init(|| Index::new(&entries())).search(&input.query);
+        let found = options.index.get_or_init(|| Bm25Index::new(&entries())).search(&input.query);
         let max_results = input.max_results.map_or(DEFAULT_RESULTS, NonZeroUsize::get);
         let tools: Vec<_> = found.iter().take(max_results).map(|entry| all[*entry].clone()).collect();
 
@@ -97,11 +97,11 @@ impl Tool for ToolSearch {
 }
 
 fn names(tools: &[FoundTool]) -> String {
-    listed(tools.iter().map(|tool| one_line(&window(&tool.name, 0, 100))))
+    listed(tools.iter().map(|tool| one_line(&excerpt_around(&tool.name, 0, 100))))
 }
 
 fn row(tool: &FoundTool) -> String {
-    let description = window(&tool.description, 0, MAX_DESCRIPTION_CHARS);
+    let description = excerpt_around(&tool.description, 0, MAX_DESCRIPTION_CHARS);
     format!("{}: {}", one_line(&tool.name), description.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 

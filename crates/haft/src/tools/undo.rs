@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, RestoreOutcome, ToolContext, Workspace};
 use haft_base::{Result, listed};
-use haft_edit::Summary;
+use haft_edit::ChangeSummary;
 
 pub struct Undo;
 
@@ -32,7 +32,7 @@ enum Action {
 pub enum Data {
     Value(String),
     #[serde(rename = "value")]
-    Changes(Summary),
+    Changes(ChangeSummary),
     Conflicts(Vec<String>),
 }
 

@@ -10,7 +10,7 @@ use haft_base::text::Document;
 use haft_base::{Result, byte_size};
 use haft_edit::diff::LineDiff;
 use haft_edit::replace::with_line_feeds;
-use haft_edit::{Action, placeholder};
+use haft_edit::{FileAction, placeholder};
 
 pub struct Write;
 
@@ -82,10 +82,13 @@ impl Tool for Write {
         };
         let action = summary.files.first().map(|file| file.action);
         let text = match action {
-            Some(Action::Add) => format!("Created {path} ({size}).{notes}"),
+            Some(FileAction::Add) => format!("Created {path} ({size}).{notes}"),
             None if is_readable => format!("{path} already has this content.{format_note}"),
             _ => format!("Replaced {path} ({size}).{format_note}{notes}"),
         };
-        Ok(Output::new(text, Data { path, created: action == Some(Action::Add), bytes_written, diff: summary.diff }))
+        Ok(Output::new(
+            text,
+            Data { path, created: action == Some(FileAction::Add), bytes_written, diff: summary.diff },
+        ))
     }
 }

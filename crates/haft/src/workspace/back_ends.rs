@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use haft_base::{Application, Cancel, Error, Limits, Result};
-use haft_fs::stores::{Given, GivenStore, Line, Memory, Mounted, Sandbox, Store};
+use haft_fs::stores::{HostClient, HostFsCapabilities, HostStore, MemoryStore, SdkSandbox, Store, StoreFileSystem};
 use haft_fs::{FileSystem, LocalDisk};
 use haft_policy::paths::{FileLocation, expand_home};
 
@@ -15,10 +15,10 @@ use haft_policy::paths::{FileLocation, expand_home};
 #[serde(default)]
 pub struct BackEnds {
     #[serde(rename = "fs")]
-    host_fs: Option<Given>,
+    host_fs: Option<HostFsCapabilities>,
     /// The in-memory file system, if the `fs` option is one.
     #[serde(skip)]
-    pub memory: Option<Arc<Memory>>,
+    pub memory: Option<Arc<MemoryStore>>,
     pub(super) runner: Option<HostRunner>,
 }
 
@@ -34,11 +34,11 @@ pub struct HostRunner {
 /// Where a workspace's files are.
 pub(super) enum FileBackEnd {
     Disk,
-    Memory(Arc<Memory>),
+    Memory(Arc<MemoryStore>),
     /// The program's own file system.
-    Host(Given),
+    Host(HostFsCapabilities),
     /// An AI SDK sandbox.
-    Sandbox(Sandbox),
+    Sandbox(SdkSandbox),
 }
 
 impl FileBackEnd {
@@ -66,8 +66,8 @@ impl FileBackEnd {
     pub fn id(&self) -> u64 {
         match self {
             Self::Disk => 0,
-            Self::Memory(memory) => memory.traits().id,
-            Self::Host(Given { id, .. }) | Self::Sandbox(Sandbox { id, .. }) => *id,
+            Self::Memory(memory) => memory.properties().id,
+            Self::Host(HostFsCapabilities { id, .. }) | Self::Sandbox(SdkSandbox { id, .. }) => *id,
         }
     }
 
@@ -90,15 +90,15 @@ impl FileBackEnd {
 
     /// Opens the files for one call. An AI SDK sandbox may ignore `cwd`, and picks its own folder if `cwd` is empty.
     pub fn mount(&self, cwd: &Path, host: &Application, cancel: &Cancel, limits: &Limits) -> Result<Mount> {
-        let new_client = || Arc::new(Line::new(host.clone(), cancel.clone(), limits));
+        let new_client = || Arc::new(HostClient::new(host.clone(), cancel.clone(), limits));
         let max_file_bytes = limits.max_back_end_file_bytes;
-        let file_system = |store: Arc<dyn Store>| Arc::new(Mounted::new(store, max_file_bytes));
+        let file_system = |store: Arc<dyn Store>| Arc::new(StoreFileSystem::new(store, max_file_bytes));
         match self {
             Self::Disk => Ok(Mount { fs: Arc::new(LocalDisk), cwd: cwd.into(), client: None }),
             Self::Memory(memory) => Ok(Mount { fs: file_system(memory.clone()), cwd: cwd.into(), client: None }),
             Self::Host(host_fs) => {
                 let client = new_client();
-                let store = Arc::new(GivenStore { given: *host_fs, line: client.clone(), max_file_bytes });
+                let store = Arc::new(HostStore { given: *host_fs, line: client.clone(), max_file_bytes });
                 Ok(Mount { fs: file_system(store), cwd: cwd.into(), client: Some(client) })
             }
             Self::Sandbox(sandbox) => {
@@ -125,17 +125,17 @@ pub(super) struct Mount {
     /// The working folder, with its links not yet resolved.
     pub cwd: PathBuf,
     /// Sends the file system's requests to the program, if the program holds the files.
-    client: Option<Arc<Line>>,
+    client: Option<Arc<HostClient>>,
 }
 
 impl Mount {
     /// An empty file system, for a tool that uses no files and must not wait for a back end.
     pub fn empty() -> Self {
-        Self { fs: Arc::new(Mounted::new(Arc::new(Memory::default()), 0)), cwd: "/".into(), client: None }
+        Self { fs: Arc::new(StoreFileSystem::new(Arc::new(MemoryStore::default()), 0)), cwd: "/".into(), client: None }
     }
 
     /// The error for a request that the back end never answered, if there was one.
     pub fn unanswered_request(&self) -> Option<Error> {
-        self.client.as_ref()?.silence()
+        self.client.as_ref()?.unanswered_read()
     }
 }

@@ -8,12 +8,12 @@ use parking_lot::MutexGuard;
 use super::journal::{ChangeSet, FolderBefore, Journal, JournalEntry};
 use super::{ChangePipeline, ToolContext};
 use haft_base::Result;
-use haft_edit::{FileChange, Summary};
-use haft_fs::{Content, Kind};
+use haft_edit::{ChangeSummary, FileChange};
+use haft_fs::{Content, EntryKind};
 
 /// How an attempt to restore a checkpoint ended.
 pub(crate) enum RestoreOutcome {
-    Restored(Summary),
+    Restored(ChangeSummary),
     /// Nothing was restored, because someone else has changed these files.
     Conflicts(Vec<String>),
 }
@@ -35,10 +35,10 @@ impl<'a> CheckpointService<'a> {
     }
 
     /// What the file tools have changed since the checkpoint `mark`.
-    pub fn changes_since(&self, mark: &str) -> Result<Summary> {
+    pub fn changes_since(&self, mark: &str) -> Result<ChangeSummary> {
         let change_set = self.journal().since(mark)?;
         let changes: Vec<_> = change_set.files.values().map(|entry| entry.change.clone()).collect();
-        Ok(Summary::of(&changes, |real| change_set.files[real].is_readable))
+        Ok(ChangeSummary::of(&changes, |real| change_set.files[real].is_readable))
     }
 
     /// Takes back all changes since the checkpoint `mark`.
@@ -131,7 +131,7 @@ impl<'a> CheckpointService<'a> {
     }
 
     fn is_folder(&self, real: &Path) -> bool {
-        self.context.fs.metadata(real).is_ok_and(|metadata| metadata.kind == Kind::Folder)
+        self.context.fs.metadata(real).is_ok_and(|metadata| metadata.kind == EntryKind::Folder)
     }
 
     /// Whether the tools made the folder and all that it holds.
@@ -149,7 +149,7 @@ impl<'a> CheckpointService<'a> {
         entries.iter().all(|entry| {
             let path = folder.join(&entry.name);
             match entry.kind {
-                Kind::Folder => self.was_made_by_tools(change_set, &path),
+                EntryKind::Folder => self.was_made_by_tools(change_set, &path),
                 _ => change_set.files.contains_key(&path),
             }
         })
@@ -163,7 +163,7 @@ fn has_conflict(entry: &JournalEntry, current: Option<&Content>) -> bool {
 }
 
 /// Gives each file the content that it had before its change.
-fn revert(mut pipeline: ChangePipeline<'_>, entries: &[&JournalEntry]) -> Result<Summary> {
+fn revert(mut pipeline: ChangePipeline<'_>, entries: &[&JournalEntry]) -> Result<ChangeSummary> {
     for JournalEntry { change, .. } in entries {
         pipeline.set_by_program(&change.target, change.before.clone());
     }

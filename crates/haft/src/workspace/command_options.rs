@@ -102,7 +102,7 @@ impl Switch<NetworkOptions> {
             Self::Plain(true) => return Ok(Network::Open),
             Self::With(options) => options.clone(),
         };
-        Ok(Network::Filtered(network::Rules {
+        Ok(Network::Filtered(network::NetworkRules {
             allowed_domains: options
                 .allowed_domains
                 .map(|entries| parse_patterns("allowedDomains", entries))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use haft_base::{Error, ErrorCode, Result, byte_size};
 use haft_edit::{FileChange, Target};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use haft_lsp::{
     ContentFilter, FileAccess, FileQuery, FoundFiles, HeldServers, InstalledPackages, LanguageClient, PACKAGE_FOLDERS,
     Project, ServerLauncher, ServerSet,
@@ -112,7 +112,7 @@ impl FileAccess for LanguageService<'_> {
         self.context.policy.denies_reading(path)
     }
 
-    fn is_listed(&self, real: &Path, kind: Kind) -> bool {
+    fn is_listed(&self, real: &Path, kind: EntryKind) -> bool {
         self.context.policy.shows(real, kind)
     }
 

@@ -92,7 +92,7 @@ use self::reads::ReadState;
 use crate::naming::ToolSignatures;
 use haft_base::{Application, Cancel, Limits, runtime};
 use haft_fs::LocalDisk;
-use haft_fs::stores::Sandbox;
+use haft_fs::stores::SdkSandbox;
 use haft_media::{DocumentParser, MediaMode};
 use haft_policy::paths::{PathOptions, PathRuleSet};
 use haft_web::WebClient;
@@ -328,7 +328,7 @@ impl Workspace {
             cwd: if self.is_cwd_given { self.cwd.clone() } else { PathBuf::new() },
             is_cwd_given: self.is_cwd_given,
             limits: self.limits.clone(),
-            files: FileBackEnd::Sandbox(Sandbox::new(sandbox_id)),
+            files: FileBackEnd::Sandbox(SdkSandbox::new(sandbox_id)),
             sandbox_workspaces: Mutex::default(),
             path_rules: self.path_rules.for_sandbox(&self.cwd),
             folders: self.folders.empty_copy(),

@@ -8,7 +8,7 @@ use super::suggest;
 use haft_base::{Error, ErrorCode, Result, listed, quoted};
 use haft_edit::Target;
 use haft_fs::spelling::{is_named, share_of, shown, with_drive};
-use haft_fs::{FileSystem, Kind, Metadata, OpenFile, Rule, beneath, is_missing};
+use haft_fs::{EntryKind, FileSystem, Metadata, OpenFile, PathRule, beneath, is_missing};
 use haft_policy::paths::{PathPolicy, any_covers, expand_home_with};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -50,7 +50,7 @@ impl PathResolver<'_> {
     pub fn locate_readable(&self, typed: &str) -> Result<(Target, Metadata)> {
         let ResolvedPath { named, real } = self.resolve(typed)?;
         let metadata = self.fs.metadata(&real);
-        let is_folder = metadata.as_ref().is_ok_and(|metadata| metadata.kind == Kind::Folder);
+        let is_folder = metadata.as_ref().is_ok_and(|metadata| metadata.kind == EntryKind::Folder);
         if self.policy.denies_reading(&named) {
             return Err(self.read_denied(typed, &named));
         }
@@ -67,18 +67,18 @@ impl PathResolver<'_> {
     }
 
     /// Locates the folder or regular file at which a search or listing starts. The default is the working folder.
-    pub fn locate_root(&self, typed: Option<&str>) -> Result<(Target, Kind)> {
+    pub fn locate_root(&self, typed: Option<&str>) -> Result<(Target, EntryKind)> {
         let (root, metadata) = self.locate_readable(typed.filter(|typed| !typed.is_empty()).unwrap_or("."))?;
         match metadata.kind {
-            Kind::File | Kind::Folder => Ok((root, metadata.kind)),
-            other => Err(other.is_no_file(&root.shown)),
+            EntryKind::File | EntryKind::Folder => Ok((root, metadata.kind)),
+            other => Err(other.not_a_file_error(&root.shown)),
         }
     }
 
     /// Locates a file to change or create. If the path is a link, the target is the file that it leads to.
     pub fn locate_writable(&self, typed: &str) -> Result<Target> {
         if typed.ends_with(std::path::is_separator) {
-            return Err(Kind::Folder.is_no_file(typed));
+            return Err(EntryKind::Folder.not_a_file_error(typed));
         }
         self.ensure_writable(typed, self.resolve(typed)?)
     }
@@ -93,7 +93,7 @@ impl PathResolver<'_> {
         let mut resolved = self.resolve(typed)?;
         let path = self.policy.cwd().join(&*self.expand_home(typed));
         if let Some(entry) = self.resolve_parent(&path)
-            && self.fs.metadata(&entry).is_ok_and(|metadata| metadata.kind == Kind::Link)
+            && self.fs.metadata(&entry).is_ok_and(|metadata| metadata.kind == EntryKind::Link)
         {
             resolved.real = entry;
         }
@@ -103,22 +103,22 @@ impl PathResolver<'_> {
     /// Opens a located regular file, and returns it with its size.
     ///
     /// `kind` is what was found at the path. It is checked first, because merely opening a device can do harm.
-    pub fn open_file(&self, target: &Target, kind: Kind) -> Result<(Box<dyn OpenFile>, u64)> {
-        if kind != Kind::File {
-            return Err(kind.is_no_file(&target.shown));
+    pub fn open_file(&self, target: &Target, kind: EntryKind) -> Result<(Box<dyn OpenFile>, u64)> {
+        if kind != EntryKind::File {
+            return Err(kind.not_a_file_error(&target.shown));
         }
         let io_error = |error| Error::io(&error, &target.shown);
         let file = self.fs.open(&target.real).map_err(io_error)?;
         let metadata = file.metadata().map_err(io_error)?;
-        if metadata.kind != Kind::File {
-            return Err(metadata.kind.is_no_file(&target.shown));
+        if metadata.kind != EntryKind::File {
+            return Err(metadata.kind.not_a_file_error(&target.shown));
         }
         Ok((file, metadata.size))
     }
 
     pub(super) fn ensure_cwd_exists(&self) -> Result<()> {
         match self.fs.metadata(self.policy.cwd()) {
-            Ok(metadata) if metadata.kind == Kind::Folder => Ok(()),
+            Ok(metadata) if metadata.kind == EntryKind::Folder => Ok(()),
             Err(error) if !is_missing(&error) => Err(Error::io(&error, "the working folder")),
             _ => {
                 let cause = format!("The working folder {} does not exist", self.given_cwd.display());
@@ -154,7 +154,7 @@ impl PathResolver<'_> {
     /// Replaces a leading `~` by the home folder of the call's file system.
     pub(super) fn expand_home<'p>(&self, path: &'p str) -> Cow<'p, str> {
         let path = expand_home_with(path, self.fs.home().as_deref());
-        if self.fs.is_this_machine() { with_drive(path) } else { path }
+        if self.fs.is_local_disk() { with_drive(path) } else { path }
     }
 
     /// The rest of `path`, if it starts with the working folder's real path or with the path that the program gave.
@@ -265,7 +265,7 @@ impl PathResolver<'_> {
     }
 }
 
-fn describe_rules(rules: &[Rule]) -> String {
+fn describe_rules(rules: &[PathRule]) -> String {
     if rules.is_empty() { "nothing".to_owned() } else { listed(rules) }
 }
 

@@ -12,7 +12,7 @@ use haft_base::text::{Document, Format};
 use haft_base::{Error, ErrorCode, Result};
 use haft_edit::diff::LineDiff;
 use haft_edit::record::is_record_name;
-use haft_edit::{FileChange, Summary, Target, Transaction};
+use haft_edit::{ChangeSummary, FileChange, Target, Transaction};
 use haft_fs::Content;
 use haft_media::notebook::{Notebook, is_notebook_name};
 
@@ -52,7 +52,7 @@ pub struct ChangePipeline<'a> {
 /// What a finished change did.
 pub struct ChangeReport {
     /// The changed files and their diff.
-    pub summary: Summary,
+    pub summary: ChangeSummary,
     /// Sentences for the model. Each starts with a line break.
     pub notes: String,
 }
@@ -172,7 +172,7 @@ impl<'a> ChangePipeline<'a> {
         if let Some(approved) = &context.call.basis {
             approved.ensure_unchanged(&changes)?;
         }
-        let summary = Summary::of(&changes, |real| context.policy.can_read(real));
+        let summary = ChangeSummary::of(&changes, |real| context.policy.can_read(real));
         let knowledge_before = self.knowledge_before(&changes);
         let mut notes = self.notes_before_commit(&changes, &knowledge_before);
 

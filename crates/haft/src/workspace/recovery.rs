@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use super::ToolContext;
-use haft_edit::record::{Recovered, recover};
+use haft_edit::recovery::{RecoveryStatus, recover};
 use haft_fs::beneath;
 use haft_policy::paths::any_covers;
 
@@ -27,7 +27,7 @@ pub(super) fn recover_interrupted_changes(context: &ToolContext<'_>) {
     *is_done = true;
     for folder in &record_folders(context) {
         let may_change = |real: &Path| may_recover(context, folder, real);
-        if recover(context.fs, folder, context.limits, &may_change) == Recovered::NotYet {
+        if recover(context.fs, folder, context.limits, &may_change) == RecoveryStatus::NotYet {
             tracing::debug!(folder = %folder.display(), "recovery is not finished; the next call tries again");
             *is_done = false;
         }
@@ -39,7 +39,7 @@ pub(super) fn recover_interrupted_changes(context: &ToolContext<'_>) {
 /// It is empty for other back ends: only this machine's disk has the locks that tell a running change from an
 /// interrupted one.
 pub(super) fn record_folders(context: &ToolContext<'_>) -> Vec<PathBuf> {
-    if !context.fs.is_this_machine() {
+    if !context.fs.is_local_disk() {
         return Vec::new();
     }
     let cwd = context.cwd();

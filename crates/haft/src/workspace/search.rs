@@ -7,7 +7,7 @@ use super::{FileSelection, PathResolver, ToolContext};
 use haft_base::text::PathGlob;
 use haft_base::{Error, Result};
 use haft_edit::Target;
-use haft_fs::{Kind, beneath};
+use haft_fs::{EntryKind, beneath};
 use haft_search::index::Index;
 use haft_search::list::{Exclusions, Listing, list};
 use haft_search::{Filter, Report, Scope, Walk};
@@ -22,7 +22,7 @@ pub(crate) struct SearchService<'a> {
 /// The file or folder at which a search starts.
 struct SearchRoot {
     target: Target,
-    kind: Kind,
+    kind: EntryKind,
 }
 
 /// Where a search starts, and which files it looks at.
@@ -44,7 +44,7 @@ impl<'a> SearchService<'a> {
 
     /// Lists up to `limit` entries of a folder, `depth` levels deep, after the first `skip`.
     pub fn list(&self, folder: &Target, depth: usize, skip: usize, limit: usize) -> Result<Listing> {
-        let listing = self.with_scope(&folder.real, Kind::Folder, |scope| list(&scope, depth, skip, limit));
+        let listing = self.with_scope(&folder.real, EntryKind::Folder, |scope| list(&scope, depth, skip, limit));
         self.context.cancel.check()?;
         listing.map_err(|error| Error::io(&error, &folder.shown))
     }
@@ -52,8 +52,8 @@ impl<'a> SearchService<'a> {
     /// Lists the first `limit` entries that no glob of `ignore` covers.
     pub fn list_except(&self, folder: &Target, depth: usize, ignore: &[String], limit: usize) -> Result<Listing> {
         let exclusions = Exclusions::new(&folder.real, ignore)?;
-        let listing = self.with_scope(&folder.real, Kind::Folder, |scope| {
-            let shows = |path: &Path, kind| (scope.shows)(path, kind) && !exclusions.cover(path, kind);
+        let listing = self.with_scope(&folder.real, EntryKind::Folder, |scope| {
+            let shows = |path: &Path, kind| (scope.shows)(path, kind) && !exclusions.excludes(path, kind);
             list(&Scope { shows: &shows, ..scope }, depth, 0, limit)
         });
         self.context.cancel.check()?;
@@ -103,7 +103,7 @@ impl<'a> SearchService<'a> {
 
     fn index(&self) -> Option<Arc<Index>> {
         let ToolContext { workspace, fs, limits, .. } = self.context;
-        if !fs.is_this_machine() {
+        if !fs.is_local_disk() {
             return None;
         }
         workspace.indexes.get_or_create(self.context.cwd(), limits, &workspace.closing)
@@ -150,10 +150,10 @@ impl<'a> SearchService<'a> {
         search: impl FnOnce(&Walk<'_>) -> Result<T>,
     ) -> Result<T> {
         let SearchRoot { target, kind } = &plan.root;
-        if *kind == Kind::Folder {
+        if *kind == EntryKind::Folder {
             self.context.fs.open_folder(&target.real).map_err(|error| Error::io(&error, &target.shown))?;
         }
-        let is_indexed = *kind == Kind::Folder && beneath(&target.real, self.context.cwd()).is_some();
+        let is_indexed = *kind == EntryKind::Folder && beneath(&target.real, self.context.cwd()).is_some();
         let index = self.index().filter(|_| is_indexed);
         let results = self.with_scope(&target.real, *kind, |scope| {
             search(&Walk {
@@ -199,9 +199,9 @@ impl<'a> SearchService<'a> {
         Ok(SearchRoot { target, kind })
     }
 
-    fn with_scope<T>(&self, root: &Path, root_kind: Kind, work: impl FnOnce(Scope<'_>) -> T) -> T {
+    fn with_scope<T>(&self, root: &Path, root_kind: EntryKind, work: impl FnOnce(Scope<'_>) -> T) -> T {
         let ToolContext { fs, policy, cancel, .. } = self.context;
-        let shows = |path: &Path, kind: Kind| policy.shows(path, kind);
+        let shows = |path: &Path, kind: EntryKind| policy.shows(path, kind);
         work(Scope { fs: *fs, root, root_kind, shows: &shows, cancel })
     }
 }

@@ -7,7 +7,7 @@ use haft_base::{Error, ErrorCode, Result};
 use haft_edit::Target;
 use haft_fs::beneath;
 use haft_policy::paths::any_covers;
-use haft_store::Shelf;
+use haft_store::StateFile;
 
 /// What a call does with a store.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,9 +29,9 @@ impl<'a> StoreResolver<'a> {
     }
 
     /// Reads and writes the files of a store, each of at most `max_bytes`.
-    pub fn state_file(&self, max_bytes: usize) -> Shelf<'a> {
+    pub fn state_file(&self, max_bytes: usize) -> StateFile<'a> {
         let ToolContext { fs, limits, cancel, .. } = *self.context;
-        Shelf { fs, limits, cancel, max_bytes }
+        StateFile { fs, limits, cancel, max_bytes }
     }
 
     /// Locates a store at the path that the program has `configured`, or else at `default`.

@@ -2,11 +2,11 @@
 
 use super::Options;
 use crate::workspace::ToolContext;
-use haft_base::text::{Document, Splice, spliced};
+use haft_base::text::{Document, Splice, apply_splices};
 use haft_base::{Error, ErrorCode, Result, counted};
 use haft_edit::diff::LineDiff;
-use haft_edit::pieces::{Pieces, Region};
-use haft_edit::replace::{Plan, Planner, Replacement, with_line_feeds};
+use haft_edit::pieces::{PieceTable, Region};
+use haft_edit::replace::{Replacement, ReplacementPlan, ReplacementPlanner, with_line_feeds};
 use haft_edit::{Target, placeholder};
 use haft_media::notebook::{Notebook, is_notebook_name, may_contain_heading};
 
@@ -22,7 +22,7 @@ pub struct Editor<'a> {
 }
 
 pub struct EditedFile<'a> {
-    pub plan: Plan<'a>,
+    pub plan: ReplacementPlan<'a>,
     /// The changed lines and any warning, for the model.
     pub excerpt: String,
     /// The file's new bytes.
@@ -32,7 +32,7 @@ pub struct EditedFile<'a> {
 /// The new bytes of one region of a file.
 struct RegionEdit<'a> {
     region: Region,
-    plan: Plan<'a>,
+    plan: ReplacementPlan<'a>,
     bytes: Vec<u8>,
 }
 
@@ -80,8 +80,8 @@ impl<'a> Editor<'a> {
         let limits = self.context.limits;
         // A notebook can only be parsed whole.
         let is_notebook = is_notebook_name(&self.target.real) && !self.options.verbatim;
-        let mut pieces = Pieces::new(bytes, document.format(), if is_notebook { &[] } else { self.replacements });
-        let mut combined = Plan { splices: Vec::new(), matchers: Vec::new() };
+        let mut pieces = PieceTable::new(bytes, document.format(), if is_notebook { &[] } else { self.replacements });
+        let mut combined = ReplacementPlan { splices: Vec::new(), matchers: Vec::new() };
         for (index, replacements) in self.replacements.chunks(1).enumerate() {
             let editor = Editor { replacements, ..*self };
             let edits = editor
@@ -103,7 +103,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Makes this editor's only replacement. `index` is its position in the list that `pieces` was made for.
-    fn edit_pieces(&self, pieces: &Pieces, index: usize) -> Result<Vec<RegionEdit<'a>>> {
+    fn edit_pieces(&self, pieces: &PieceTable, index: usize) -> Result<Vec<RegionEdit<'a>>> {
         // If the regions fail, the whole file is tried, so that an error has the right line numbers.
         match pieces.regions_for(index).and_then(|regions| self.edit_regions(pieces, regions)) {
             Some(edits) => Ok(edits),
@@ -112,7 +112,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Edits only these regions. Returns `None` if that might give another result than editing the whole file.
-    fn edit_regions(&self, pieces: &Pieces, regions: Vec<Region>) -> Option<Vec<RegionEdit<'a>>> {
+    fn edit_regions(&self, pieces: &PieceTable, regions: Vec<Region>) -> Option<Vec<RegionEdit<'a>>> {
         let replacement = &self.replacements[0];
         let old = with_line_feeds(replacement.old);
         let has_exact_match =
@@ -136,7 +136,7 @@ impl<'a> Editor<'a> {
         if edits.is_empty() { None } else { Some(edits) }
     }
 
-    fn edit_region(&self, pieces: &Pieces, region: Region) -> Result<RegionEdit<'a>> {
+    fn edit_region(&self, pieces: &PieceTable, region: Region) -> Result<RegionEdit<'a>> {
         let EditedFile { plan, bytes, .. } =
             self.edit(&Document::with_format(&pieces.bytes(&region), pieces.format()))?;
         Ok(RegionEdit { region, plan, bytes })
@@ -149,10 +149,11 @@ impl<'a> Editor<'a> {
     }
 
     /// Finds the replacements in `text`. Returns the plan, and the excerpt for the model.
-    fn plan(&self, text: &str) -> Result<(Plan<'a>, String)> {
-        let plan = Planner::new(text, self.replacements, self.target, self.options.matchers(), self.context.limits)
-            .plan(self.context.cancel)?;
-        let edited = spliced(text, &plan.splices);
+    fn plan(&self, text: &str) -> Result<(ReplacementPlan<'a>, String)> {
+        let plan =
+            ReplacementPlanner::new(text, self.replacements, self.target, self.options.matchers(), self.context.limits)
+                .plan(self.context.cancel)?;
+        let edited = apply_splices(text, &plan.splices);
         let change = LineDiff::new(text, &edited);
         placeholder::ensure_none(&change, text)?;
         let has_short_indentation =

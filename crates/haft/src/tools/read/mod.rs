@@ -16,7 +16,7 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::Format;
 use haft_base::{Error, Reservation, Result, reserve_memory};
 use haft_edit::Target;
-use haft_fs::{Kind, OpenFile};
+use haft_fs::{EntryKind, OpenFile};
 use haft_media::{ContentKind, MediaMode, image};
 
 /// If a file is too large to load, its kind is detected from this many bytes at its start.
@@ -153,7 +153,7 @@ impl Tool for Read {
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let (target, metadata) = context.paths().locate_readable(&input.file_path)?;
         let request = ReadRequest { context, target: &target, input: &input, options };
-        if metadata.kind == Kind::Folder {
+        if metadata.kind == EntryKind::Folder {
             return request.folder();
         }
         let _memory = reserve_memory(request.bytes_loaded_at_once(metadata.size), context.cancel)?;
@@ -203,7 +203,7 @@ impl ReadRequest<'_> {
     fn bytes_loaded_at_once(&self, size: u64) -> usize {
         let limits = self.context.limits;
         // A back end sends the whole file, in base64.
-        let is_sent = self.context.fs.is_distant() && size <= limits.max_back_end_file_bytes;
+        let is_sent = self.context.fs.is_remote() && size <= limits.max_back_end_file_bytes;
         let sent = if is_sent { size * 3 } else { 0 };
         let whole = if size <= limits.max_edit_bytes as u64 { size } else { 0 };
         (sent + whole) as usize

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::{Data, Details, Input, OpenedFile, ReadRequest};
 use crate::tool::Output;
-use haft_base::text::page::{Outcome, Page, Pager, Position, Request};
+use haft_base::text::page::{Page, PageRequest, PageResult, Pager, Position};
 use haft_base::text::{Document, Format};
 use haft_base::{Error, ErrorCode, Result, byte_size, counted, max_job_memory, reserve_memory};
 use haft_fs::ReadAt;
@@ -104,7 +104,7 @@ impl ReadRequest<'_> {
         Ok(Output { media, ..self.page_output(&pager, page, total_lines, details, &notes)? })
     }
 
-    fn page_request(&self, total_lines: Option<u64>) -> Request {
+    fn page_request(&self, total_lines: Option<u64>) -> PageRequest {
         let Self { context, input, .. } = self;
         let line = match (input.offset.unwrap_or(1), total_lines) {
             (0, _) | (_, Some(0)) => 1,
@@ -113,7 +113,7 @@ impl ReadRequest<'_> {
         };
         let longest_note =
             self.continuation_note("", &self.input_at(Position { line: i64::MIN, column: u64::MAX })).len() + 100;
-        Request {
+        PageRequest {
             start: Position { line, column: input.column.filter(|_| total_lines != Some(0)).unwrap_or(1).max(1) },
             max_lines: input.limit.unwrap_or(context.limits.read_lines),
             max_bytes: context.limits.max_text_bytes.saturating_sub(longest_note).max(100),
@@ -121,7 +121,7 @@ impl ReadRequest<'_> {
     }
 
     /// Reads a page. If the file's `bytes` are loaded, it records that the model has seen the page.
-    fn page(&self, pager: &Pager<'_>, request: &Request, bytes: Option<&[u8]>) -> Result<Page> {
+    fn page(&self, pager: &Pager<'_>, request: &PageRequest, bytes: Option<&[u8]>) -> Result<Page> {
         let Self { context, target, .. } = self;
         let start = request.start;
         let outcome = pager.read(request);
@@ -129,17 +129,18 @@ impl ReadRequest<'_> {
         let empty_page =
             |text: &str| Page { text: text.into(), start, last_line: 0, next: None, charset: pager.format.charset };
         let page = match outcome.map_err(|error| self.io_error(&error))? {
-            Outcome::Page(page) if self.options.line_numbers == Some(false) => {
+            PageResult::Page(page) if self.options.line_numbers == Some(false) => {
                 let lines = page.text.split('\n').map(|line| line.split_once('\t').map_or(line, |(_, text)| text));
-                let ends_line = |bytes: &[u8]| bytes.ends_with(&pager.format.charset.unit(pager.format.line_break));
+                let ends_line =
+                    |bytes: &[u8]| bytes.ends_with(&pager.format.charset.encode_char(pager.format.line_break));
                 let end = if page.next.is_none() && bytes.is_some_and(ends_line) { "\n" } else { "" };
                 Page { text: lines.collect::<Vec<_>>().join("\n") + end, ..page }
             }
-            Outcome::Page(page) => page,
-            Outcome::PastLastLine(0) if self.options.notes == Some(false) => empty_page(""),
-            Outcome::PastLastLine(_) if self.options.notes == Some(false) => return Ok(empty_page("")),
-            Outcome::PastLastLine(0) => empty_page("[The file is empty.]"),
-            Outcome::PastLastLine(lines) => {
+            PageResult::Page(page) => page,
+            PageResult::PastLastLine(0) if self.options.notes == Some(false) => empty_page(""),
+            PageResult::PastLastLine(_) if self.options.notes == Some(false) => return Ok(empty_page("")),
+            PageResult::PastLastLine(0) => empty_page("[The file is empty.]"),
+            PageResult::PastLastLine(lines) => {
                 let cause = format!(
                     "`offset` {} is past the end: {} has {}",
                     start.line,
@@ -152,7 +153,7 @@ impl ReadRequest<'_> {
                 )
                 .with_reason("past-end"));
             }
-            Outcome::PastLastColumn(length) => {
+            PageResult::PastLastColumn(length) => {
                 let cause = format!(
                     "`column` is past the end: line {} has {}",
                     start.line,
@@ -202,9 +203,9 @@ impl ReadRequest<'_> {
             return Ok(None);
         }
         let start = Position { line: position.line + 1, column: 1 };
-        let outcome = pager.read(&Request { start, max_lines: 1, max_bytes: 0 });
+        let outcome = pager.read(&PageRequest { start, max_lines: 1, max_bytes: 0 });
         self.context.cancel.check()?;
-        Ok(matches!(outcome.map_err(|error| self.io_error(&error))?, Outcome::Page(_)).then_some(start))
+        Ok(matches!(outcome.map_err(|error| self.io_error(&error))?, PageResult::Page(_)).then_some(start))
     }
 
     /// The input that reads on from `position`.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ChangePipeline, StoreAccess, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Result};
-use haft_fs::{Content, Kind, Metadata};
+use haft_fs::{Content, EntryKind, Metadata};
 
 /// The most that one read returns of a file on this machine.
 const MAX_CHUNK_BYTES: usize = 4 << 20;
@@ -68,12 +68,12 @@ impl Tool for SessionFiles {
     }
 }
 
-fn type_name(kind: Kind) -> &'static str {
+fn type_name(kind: EntryKind) -> &'static str {
     match kind {
-        Kind::File => "file",
-        Kind::Folder => "directory",
-        Kind::Link => "symlink",
-        Kind::Special => "other",
+        EntryKind::File => "file",
+        EntryKind::Folder => "directory",
+        EntryKind::Link => "symlink",
+        EntryKind::Special => "other",
     }
 }
 
@@ -83,7 +83,7 @@ fn inspect(context: &ToolContext<'_>, input: &Input) -> Result<Value> {
     let io_error = |error| Error::io(&error, &target.shown);
     match input.action {
         Action::Stat => Ok(json!({ "type": type_name(kind), "size": size })),
-        Action::List if kind != Kind::Folder => {
+        Action::List if kind != EntryKind::Folder => {
             Err(Error::invalid_input(format!("{} is no folder", target.shown), "Name a folder"))
         }
         Action::List => {
@@ -98,7 +98,7 @@ fn inspect(context: &ToolContext<'_>, input: &Input) -> Result<Value> {
             // Asking for one byte too many shows whether the file ends here.
             let rest = size.saturating_sub(input.offset) as usize + 1;
             // Another back end has sent all of the file by now.
-            let length = if context.fs.is_distant() { rest } else { rest.clamp(4096, MAX_CHUNK_BYTES) };
+            let length = if context.fs.is_remote() { rest } else { rest.clamp(4096, MAX_CHUNK_BYTES) };
             let bytes = file.read_range(input.offset, length).map_err(io_error)?;
             let Metadata { identity, .. } = file.metadata().map_err(io_error)?;
             let next = (bytes.len() == length).then_some(input.offset + length as u64);

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::{EditableBecause, Knowledge, ReadState, fingerprint};
 use haft_base::Limits;
 use haft_base::text::page::Position;
-use haft_fs::{FileSystem, Kind, Metadata, Need, OpenFile};
+use haft_fs::{EntryKind, FileSystem, Metadata, OpenFile, Prefetch};
 use haft_policy::paths::PathPolicy;
 
 /// How many files, and how many bytes in all, are hashed for one search or command. Other files need a `read`.
@@ -71,7 +71,7 @@ impl ReadTracker<'_> {
 
         // This machine's disk refuses a path with a link in it, so only the paths that fail there need resolving.
         let mut hashed = Vec::new();
-        if self.fs.is_this_machine() {
+        if self.fs.is_local_disk() {
             hashed = self.hash_readable_files(state, paths.iter().map(|path| path.to_path_buf()));
         }
         let done: HashSet<_> = hashed.iter().map(|file| file.real.as_path()).collect();
@@ -94,7 +94,7 @@ impl ReadTracker<'_> {
         let Some(state) = self.state else { return FilesBeforeCommand(Vec::new()) };
         // Checking remote files takes round trips, so only those that the command names are checked.
         let is_named = |real: &Path| real.file_name().is_some_and(|name| command.contains(&*name.to_string_lossy()));
-        let files = state.lock().most_recent(self.max_files(), |real| !self.fs.is_distant() || is_named(real));
+        let files = state.lock().most_recent(self.max_files(), |real| !self.fs.is_remote() || is_named(real));
         let mut known = Vec::new();
         for file in self.hash_files(state, &files) {
             let mut state = state.lock();
@@ -122,7 +122,7 @@ impl ReadTracker<'_> {
     }
 
     fn max_files(&self) -> usize {
-        if self.fs.is_distant() { MAX_REMOTE_FILES } else { MAX_LOCAL_FILES }
+        if self.fs.is_remote() { MAX_REMOTE_FILES } else { MAX_LOCAL_FILES }
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
@@ -139,13 +139,13 @@ impl ReadTracker<'_> {
 
     /// Leaves out the files that are gone, unreadable or too large to edit.
     fn hash_files(&self, state: &Mutex<ReadState>, files: &[PathBuf]) -> Vec<HashedFile> {
-        let mut bytes_left = if self.fs.is_distant() { MAX_REMOTE_BYTES } else { MAX_LOCAL_BYTES };
+        let mut bytes_left = if self.fs.is_remote() { MAX_REMOTE_BYTES } else { MAX_LOCAL_BYTES };
         let mut hashed = Vec::new();
         let mut uncached = Vec::new();
-        self.fs.expect(Need::Metadata, files);
+        self.fs.prefetch(Prefetch::Metadata, files);
         for real in files {
             let Ok(metadata) = self.fs.metadata(real) else { continue };
-            let is_editable = metadata.kind == Kind::File && metadata.size <= self.limits.max_edit_bytes as u64;
+            let is_editable = metadata.kind == EntryKind::File && metadata.size <= self.limits.max_edit_bytes as u64;
             if let Some(fingerprint) = state.lock().cached_fingerprint(real, &metadata) {
                 hashed.push(HashedFile { real: real.clone(), fingerprint, cache_key: None });
             } else if is_editable && metadata.size <= bytes_left {
@@ -154,7 +154,7 @@ impl ReadTracker<'_> {
             }
         }
         if !uncached.is_empty() {
-            self.fs.expect(Need::Content, &uncached);
+            self.fs.prefetch(Prefetch::Content, &uncached);
         }
         for real in &uncached {
             match self.hash_file(real) {
@@ -171,7 +171,7 @@ impl ReadTracker<'_> {
         let file = self.fs.open(real)?;
         let metadata = file.metadata()?;
         // Another back end's times may be coarse or absent, so only its version number can reveal a change.
-        let reveals_changes = if self.fs.is_this_machine() { !metadata.is_recent() } else { metadata.identity.0 != 0 };
+        let reveals_changes = if self.fs.is_local_disk() { !metadata.is_recent() } else { metadata.identity.0 != 0 };
         let fingerprint = streamed_fingerprint(&*file, metadata.size.min(self.limits.max_edit_bytes as u64))?;
         Ok(HashedFile { real: real.to_owned(), fingerprint, cache_key: reveals_changes.then_some(metadata) })
     }
