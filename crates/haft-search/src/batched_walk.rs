@@ -7,7 +7,7 @@ use super::ignores::SOURCE_NAMES;
 use super::walk::{Candidate, Job, Visitor, WalkGoal};
 use super::{Omissions, Walk};
 use haft_base::Result;
-use haft_fs::{Kind, Need};
+use haft_fs::{EntryKind, Prefetch};
 
 /// How many files' metadata is requested at once.
 const MAX_PREFETCH_FILES: usize = 512;
@@ -23,7 +23,7 @@ impl Walk<'_> {
         for files in files.chunks(MAX_PREFETCH_FILES) {
             let files: Vec<_> =
                 files.iter().filter(|path| !visitor.can_skip(&self.reported_path(path))).cloned().collect();
-            fs.expect(Need::Metadata, &files);
+            fs.prefetch(Prefetch::Metadata, &files);
             let mut batch_bytes = 0;
             let fits_in_batch = |_: &PathBuf, next: &PathBuf| {
                 // A file with no metadata is reported when it is visited.
@@ -37,7 +37,7 @@ impl Walk<'_> {
             for batch in files.chunk_by(fits_in_batch) {
                 self.scope.cancel.check()?;
                 if matches!(goal, WalkGoal::Text { .. }) && !visitor.can_skip(&self.reported_path(&batch[0])) {
-                    fs.expect(Need::Content, batch);
+                    fs.prefetch(Prefetch::Content, batch);
                 }
                 let candidates: Vec<_> =
                     batch.iter().map(|path| Candidate { path: path.clone(), hint: None }).collect();
@@ -49,7 +49,7 @@ impl Walk<'_> {
     }
 
     fn list_files_by_level(&self, visitor: &mut impl Visitor, omissions: &mut Omissions) -> Result<Vec<PathBuf>> {
-        if self.scope.root_kind != Kind::Folder {
+        if self.scope.root_kind != EntryKind::Folder {
             return Ok(vec![self.scope.root.into()]);
         }
         let mut files = Vec::new();
@@ -58,7 +58,7 @@ impl Walk<'_> {
             self.scope.cancel.check()?;
             let folder = |job: &Job<'_>| if let Job::Folder(path, _) = job { Some(path.clone()) } else { None };
             let folders: Vec<_> = level.iter().filter_map(folder).collect();
-            self.scope.fs.expect(Need::Entries, &folders);
+            self.scope.fs.prefetch(Prefetch::Entries, &folders);
             if !self.includes_ignored {
                 self.prefetch_ignore_files(&folders);
             }
@@ -81,6 +81,6 @@ impl Walk<'_> {
             let present = SOURCE_NAMES.iter().filter(|name| entries.iter().any(|entry| entry.name == **name));
             ignore_files.extend(present.map(|name| folder.join(name)));
         }
-        fs.expect(Need::Content, &ignore_files);
+        fs.prefetch(Prefetch::Content, &ignore_files);
     }
 }

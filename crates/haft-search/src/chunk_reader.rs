@@ -278,7 +278,7 @@ impl<'a> ChunkReader<'a> {
         let bytes = &self.buffers.raw[range.clone()];
         let end = match self.decoding {
             Decoding::From(charset) if self.has_wide_units() => {
-                let line_feed = charset.unit('\n');
+                let line_feed = charset.encode_char('\n');
                 (bytes.chunks_exact(line_feed.len()).rposition(|unit| unit == line_feed)? + 1) * line_feed.len()
             }
             _ => memchr::memrchr(b'\n', bytes)? + 1,
@@ -327,7 +327,7 @@ impl<'a> ChunkReader<'a> {
         let head = self.file.read_range(0, CHUNK_BYTES)?;
         Ok(Format::detect_from_start(&head).map(|format| match format.charset {
             // The start may be all ASCII, and then says nothing of this chunk.
-            Charset::Utf8 => Charset::of_part(&head, &self.buffers.raw[range]),
+            Charset::Utf8 => Charset::detect_in_part(&head, &self.buffers.raw[range]),
             charset => charset,
         }))
     }

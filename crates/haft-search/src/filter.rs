@@ -10,7 +10,7 @@ use super::name_hint::NameHint;
 use super::normal_forms::other_normal_form;
 use haft_base::text::PathGlob;
 use haft_base::{Error, Result, quoted};
-use haft_fs::{Kind, beneath};
+use haft_fs::{EntryKind, beneath};
 
 /// How many of a glob's parts are checked for naming a link or a hidden entry.
 const MAX_NAMED_LEVELS: usize = 16;
@@ -120,8 +120,8 @@ impl Filter {
     }
 
     /// Whether a file passes the filter, or whether a folder may hold a file that does.
-    pub(crate) fn admits(&self, path: &Path, kind: Kind) -> bool {
-        let is_of_type = |types: &Types| kind == Kind::Folder || types.matched(path, false).is_whitelist();
+    pub(crate) fn admits(&self, path: &Path, kind: EntryKind) -> bool {
+        let is_of_type = |types: &Types| kind == EntryKind::Folder || types.matched(path, false).is_whitelist();
         (self.including_globs().next().is_none() || self.including_globs().any(|glob| glob.admits(path, kind)))
             && !self.excludes(path, kind)
             && self.types.as_ref().is_none_or(is_of_type)
@@ -140,8 +140,8 @@ impl Filter {
     /// Whether a glob matches the folder's own path, as `packages/*` does with `packages/core`.
     pub(crate) fn matches_folder(&self, folder: &Path) -> bool {
         self.may_admit_name(folder.file_name().unwrap_or_default())
-            && self.including_globs().any(|glob| glob.admits(folder, Kind::File))
-            && !self.excludes(folder, Kind::Folder)
+            && self.including_globs().any(|glob| glob.admits(folder, EntryKind::File))
+            && !self.excludes(folder, EntryKind::Folder)
     }
 
     /// Whether a glob ends in the very name of the file, with no wildcard.
@@ -151,7 +151,7 @@ impl Filter {
 
     /// Whether a glob names the folder by a part other than `**`, as `packages/*/src` does with `packages/core`.
     pub(crate) fn leads_through(&self, folder: &Path) -> bool {
-        self.including_globs().any(|glob| glob.leads_through(folder)) && !self.excludes(folder, Kind::Folder)
+        self.including_globs().any(|glob| glob.leads_through(folder)) && !self.excludes(folder, EntryKind::Folder)
     }
 
     /// The largest number of folders that one glob [leads through](Self::leads_through).
@@ -168,12 +168,12 @@ impl Filter {
         self.globs.iter().filter(|glob| !glob.is_negated)
     }
 
-    fn excludes(&self, path: &Path, kind: Kind) -> bool {
+    fn excludes(&self, path: &Path, kind: EntryKind) -> bool {
         let is_unwanted_hidden = |wanted: &Vec<PathGlob>| {
             let name = path.file_name().unwrap_or_default();
             name.as_encoded_bytes().starts_with(b".") && !wanted.iter().any(|glob| glob.is_match(Path::new(name)))
         };
-        (kind == Kind::Folder && self.skipped_folders.iter().any(|name| path.ends_with(name)))
+        (kind == EntryKind::Folder && self.skipped_folders.iter().any(|name| path.ends_with(name)))
             || self.wanted_hidden.as_ref().is_some_and(is_unwanted_hidden)
             || self.globs.iter().any(|glob| glob.is_negated && !glob.admits(path, kind))
     }
@@ -209,9 +209,9 @@ impl AnchoredGlob {
         self.prefixes.get_or_init(compile).iter().any(|prefix| prefix.is_match(relative))
     }
 
-    fn admits(&self, path: &Path, kind: Kind) -> bool {
+    fn admits(&self, path: &Path, kind: EntryKind) -> bool {
         let Some(relative) = beneath(path, &self.base) else { return self.is_negated };
-        if self.is_negated || kind != Kind::Folder {
+        if self.is_negated || kind != EntryKind::Folder {
             let is_match = match &self.suffix {
                 Some(suffix) => relative.as_os_str().as_encoded_bytes().ends_with(suffix.as_bytes()),
                 None => self.glob.is_match(relative),

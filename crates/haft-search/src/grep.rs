@@ -15,7 +15,7 @@ use super::top_k::{NO_TIME, RankedFile, TopK};
 use super::walk::{FoundFile, Order, Visitor, WalkGoal};
 use super::{Omissions, Walk};
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 
 /// How many lines to show around each match.
 #[derive(Clone, Copy, Default)]
@@ -75,7 +75,7 @@ impl<'a> Grep<'a> {
         // Decoding can triple the size of a file.
         let candidate_filter =
             CandidateFilter { query, spans_lines, max_size: limits.max_search_buffer_bytes as u64 / 3 };
-        let skips_binary = walk.scope.root_kind != Kind::File;
+        let skips_binary = walk.scope.root_kind != EntryKind::File;
         Ok(Self {
             walk,
             settings: SearchSettings { pattern, spans_lines, skips_binary, limits, cancel },

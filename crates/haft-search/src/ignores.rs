@@ -10,7 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
 use super::Scope;
 use super::shortage::ok_unless_shortage;
-use haft_fs::{Entry, FileSystem, Kind, Need};
+use haft_fs::{Entry, EntryKind, FileSystem, Prefetch};
 
 /// The names of the entries that affect a folder's ignore rules.
 pub const SOURCE_NAMES: [&str; 4] = [".rgignore", ".ignore", ".gitignore", ".git"];
@@ -77,7 +77,7 @@ impl IgnoreRules {
         let mut ignores = Self::default().with_sources(global);
         for folder in Vec::from_iter(root.ancestors()).into_iter().rev() {
             let local_rules = ignores.0.rules.iter().filter(|(file_kind, _)| *file_kind != IgnoreFileKind::Global);
-            if is_ignored_by(local_rules, folder, Kind::Folder) {
+            if is_ignored_by(local_rules, folder, EntryKind::Folder) {
                 Arc::make_mut(&mut ignores.0).rules.retain(|(file_kind, _)| *file_kind == IgnoreFileKind::Global);
             }
             let (own, deeper) = local.split_at(local.iter().take_while(|source| source.folder == folder).count());
@@ -107,7 +107,7 @@ impl IgnoreRules {
         ignores
     }
 
-    pub fn ignores(&self, path: &Path, kind: Kind) -> bool {
+    pub fn ignores(&self, path: &Path, kind: EntryKind) -> bool {
         is_ignored_by(self.0.rules.iter(), path, kind)
     }
 
@@ -120,9 +120,9 @@ impl IgnoreRules {
 fn is_ignored_by<'a>(
     rules: impl Iterator<Item = &'a (IgnoreFileKind, Arc<Gitignore>)>,
     path: &Path,
-    kind: Kind,
+    kind: EntryKind,
 ) -> bool {
-    let mut verdicts = rules.map(|(_, rules)| rules.matched(path, kind == Kind::Folder));
+    let mut verdicts = rules.map(|(_, rules)| rules.matched(path, kind == EntryKind::Folder));
     matches!(verdicts.find(|verdict| !verdict.is_none()), Some(Match::Ignore(_)))
 }
 
@@ -168,7 +168,7 @@ impl IgnoreSource {
     /// False if the ignore file is a link to a file that the policy hides. A model could otherwise make such a link,
     /// and learn the file's lines from the names that they ignore.
     pub fn is_allowed_in(&self, scope: &Scope<'_>) -> bool {
-        self.link_target.as_ref().is_none_or(|target| (scope.shows)(target, Kind::File))
+        self.link_target.as_ref().is_none_or(|target| (scope.shows)(target, EntryKind::File))
     }
 
     fn is_global(&self) -> bool {
@@ -190,7 +190,7 @@ pub fn is_source(name: &OsStr) -> bool {
 /// An ignore file that cannot be read counts as none. This function and those below fail only on a shortage.
 pub fn sources_above(fs: &dyn FileSystem, root: &Path) -> io::Result<Vec<IgnoreSource>> {
     let mut sources = Vec::new();
-    if fs.is_this_machine()
+    if fs.is_local_disk()
         && let Some(file) = gitconfig_excludes_path()
         && let Some(text) = read_through_links(fs, &file)?
     {
@@ -202,9 +202,9 @@ pub fn sources_above(fs: &dyn FileSystem, root: &Path) -> io::Result<Vec<IgnoreS
         });
     }
     let folders: Vec<_> = root.ancestors().skip(1).collect();
-    if fs.is_distant() {
+    if fs.is_remote() {
         let files = folders.iter().flat_map(|folder| SOURCE_NAMES.map(|name| folder.join(name)));
-        fs.expect(Need::Metadata, &files.collect::<Vec<_>>());
+        fs.prefetch(Prefetch::Metadata, &files.collect::<Vec<_>>());
     }
     for folder in folders.into_iter().rev() {
         sources.extend(sources_at(fs, folder)?);
@@ -248,7 +248,7 @@ fn repository_of<'a>(fs: &dyn FileSystem, folder: &'a Path) -> io::Result<Option
 fn is_repository(fs: &dyn FileSystem, folder: &Path) -> io::Result<bool> {
     let git = folder.join(".git");
     let Some(entry) = ok_unless_shortage(fs.metadata(&git))? else { return Ok(false) };
-    Ok(entry.kind != Kind::Folder || ok_unless_shortage(fs.metadata(&git.join("HEAD")))?.is_some())
+    Ok(entry.kind != EntryKind::Folder || ok_unless_shortage(fs.metadata(&git.join("HEAD")))?.is_some())
 }
 
 fn read_sources(
@@ -319,7 +319,8 @@ fn read_through_links(fs: &dyn FileSystem, file: &Path) -> io::Result<Option<Str
 
 /// The text of the file at a path with no links. `None` if it is missing, unreadable or too large.
 fn read_real(fs: &dyn FileSystem, real: &Path) -> io::Result<Option<String>> {
-    let Some(metadata) = ok_unless_shortage(fs.metadata(real))?.filter(|metadata| metadata.kind == Kind::File) else {
+    let Some(metadata) = ok_unless_shortage(fs.metadata(real))?.filter(|metadata| metadata.kind == EntryKind::File)
+    else {
         return Ok(None);
     };
     let bytes = ok_unless_shortage(fs.open(real).and_then(|file| file.read_all(metadata.size, MAX_FILE_BYTES)))?;

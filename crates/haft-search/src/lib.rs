@@ -38,7 +38,7 @@ pub use omissions::{Omissions, Report};
 pub use walk::Walk;
 
 use haft_base::Cancel;
-use haft_fs::{FileSystem, Kind};
+use haft_fs::{EntryKind, FileSystem};
 
 /// Where a search starts, and what it may see there.
 #[derive(Clone, Copy)]
@@ -48,9 +48,9 @@ pub struct Scope<'a> {
     /// The folder or file to search, with its links resolved. It is searched even if an ignore file names it.
     pub root: &'a Path,
     /// Whether `root` is a folder or a file.
-    pub root_kind: Kind,
+    pub root_kind: EntryKind,
     /// Whether the policy lets the search see a path. A search leaves out the other paths, and does not report them.
-    pub shows: &'a (dyn Fn(&Path, Kind) -> bool + Sync),
+    pub shows: &'a (dyn Fn(&Path, EntryKind) -> bool + Sync),
     /// Ends the search early.
     pub cancel: &'a Cancel,
 }

@@ -9,7 +9,7 @@ use grep_searcher::{Searcher, Sink, SinkMatch};
 use super::file_searcher::CountMode;
 use super::grep::{Context, Quota};
 use super::pattern::AbortableMatcher;
-use haft_base::text::{count_newlines, window};
+use haft_base::text::{count_newlines, excerpt_around};
 
 /// One line of a search result.
 pub struct Line {
@@ -123,7 +123,11 @@ impl<'a> LineCollector<'a> {
         let end = bytes.len().min(focus.saturating_add(radius));
         let text = String::from_utf8_lossy(&bytes[start..end]);
         let focus = String::from_utf8_lossy(&bytes[start..focus]).len();
-        let line = Line { number: self.next_number, text: window(&text, focus, self.max_chars).into_owned(), is_match };
+        let line = Line {
+            number: self.next_number,
+            text: excerpt_around(&text, focus, self.max_chars).into_owned(),
+            is_match,
+        };
         self.next_number += 1;
         line
     }

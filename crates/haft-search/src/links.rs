@@ -11,7 +11,7 @@ use super::shortage::ok_unless_shortage;
 use super::walk::{FoundFile, Visitor, VisitorPool, WalkGoal};
 use super::{Omissions, Scope, Walk};
 use haft_base::{Error, Result};
-use haft_fs::{Kind, Need, beneath};
+use haft_fs::{EntryKind, Prefetch, beneath};
 
 /// How many links to folders one search enters. The rest are reported as unreadable.
 const MAX_ENTERED_LINKS: usize = 5_000;
@@ -60,8 +60,10 @@ impl Walk<'_> {
             let (links, unwanted): (Vec<_>, Vec<_>) =
                 links.into_iter().partition(|link| self.wants_as_file(link, goal) || may_enter(link));
             omissions.links.extend(unwanted);
-            if self.scope.fs.is_distant() {
-                self.scope.fs.expect(Need::Resolving, &Vec::from_iter(links.iter().map(|link| link.location.clone())));
+            if self.scope.fs.is_remote() {
+                self.scope
+                    .fs
+                    .prefetch(Prefetch::Resolving, &Vec::from_iter(links.iter().map(|link| link.location.clone())));
             }
             for link in links {
                 self.scope.cancel.check()?;
@@ -79,7 +81,7 @@ impl Walk<'_> {
                     }
                     LinkTarget::Folder(real) if may_enter(&link) => {
                         entered += 1;
-                        let scope = Scope { root: &real, root_kind: Kind::Folder, ..self.scope };
+                        let scope = Scope { root: &real, root_kind: EntryKind::Folder, ..self.scope };
                         let inner = Walk { scope, index: None, spelled_root: Some(&link.path), ..*self };
                         let mut inside = inner.visit_files(goal, visitors)?;
                         inside.links.sort();
@@ -103,8 +105,8 @@ impl Walk<'_> {
     /// One of the links that were not followed, if any may lead to what the search is for. It looks at the disk.
     pub(super) fn relevant_unfollowed_link(&self, omissions: &Omissions) -> Option<PathBuf> {
         let is_relevant = |link: &&Link| match self.target_of(link) {
-            Ok(LinkTarget::File(_)) => self.filter.admits(&link.path, Kind::File),
-            Ok(LinkTarget::Folder(_)) => self.filter.admits(&link.path, Kind::Folder),
+            Ok(LinkTarget::File(_)) => self.filter.admits(&link.path, EntryKind::File),
+            Ok(LinkTarget::Folder(_)) => self.filter.admits(&link.path, EntryKind::Folder),
             Ok(LinkTarget::Denied) | Err(_) => true,
             Ok(LinkTarget::Unusable) => false,
         };
@@ -120,21 +122,22 @@ impl Walk<'_> {
     /// Whether the search wants the link if it leads to a file. A text search with no glob or type wants none: each
     /// link costs several system calls, and most lead to a file that is searched anyway.
     fn wants_as_file(&self, link: &Link, goal: WalkGoal<'_>) -> bool {
-        (matches!(goal, WalkGoal::Names) || self.filter.selects_files()) && self.filter.admits(&link.path, Kind::File)
+        (matches!(goal, WalkGoal::Names) || self.filter.selects_files())
+            && self.filter.admits(&link.path, EntryKind::File)
     }
 
     /// Whether the text behind a link is searched under its own name anyway, and the link was not asked for by name.
     fn is_duplicate(&self, link: &Link, real: &Path, goal: WalkGoal<'_>) -> bool {
         matches!(goal, WalkGoal::Text { .. })
             && !self.filter.names_exactly(&link.path)
-            && self.filter.admits(real, Kind::File)
+            && self.filter.admits(real, EntryKind::File)
             && self.reaches(real)
     }
 
     /// Whether `path` lies beneath the root, in folders that the filter and the policy let the walk enter.
     fn reaches(&self, path: &Path) -> bool {
         let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.scope.root);
-        beneath(path, self.scope.root).is_some() && folders.all(|folder| self.admits(folder, Kind::Folder))
+        beneath(path, self.scope.root).is_some() && folders.all(|folder| self.admits(folder, EntryKind::Folder))
     }
 
     /// The first link along the literal start of a glob. Such a link is followed even inside an ignored folder, as it
@@ -143,12 +146,12 @@ impl Walk<'_> {
         let mut path = self.scope.root.to_owned();
         for name in beneath(leading_path, self.scope.root).into_iter().flatten() {
             path.push(name);
-            if name == ".git" || !self.admits(&path, Kind::Folder) {
+            if name == ".git" || !self.admits(&path, EntryKind::Folder) {
                 break;
             }
             match ok_unless_shortage(self.scope.fs.metadata(&path))?.map(|metadata| metadata.kind) {
-                Some(Kind::Folder) => {}
-                Some(Kind::Link) if self.filter.leads_through(&path) => {
+                Some(EntryKind::Folder) => {}
+                Some(EntryKind::Link) if self.filter.leads_through(&path) => {
                     return Ok(Some(Link { location: path.clone(), path }));
                 }
                 _ => break,
@@ -162,9 +165,9 @@ impl Walk<'_> {
         let Some(real) = ok_unless_shortage(fs.resolve(&link.location))? else { return Ok(LinkTarget::Unusable) };
         let is_allowed = |kind| shows(&real, kind) && shows(&link.path, kind);
         Ok(match ok_unless_shortage(fs.metadata(&real))?.map(|metadata| metadata.kind) {
-            Some(Kind::Folder) if is_allowed(Kind::Folder) => LinkTarget::Folder(real),
-            Some(Kind::File) if is_allowed(Kind::File) => LinkTarget::File(real),
-            _ if shows(&real, Kind::File) => LinkTarget::Unusable,
+            Some(EntryKind::Folder) if is_allowed(EntryKind::Folder) => LinkTarget::Folder(real),
+            Some(EntryKind::File) if is_allowed(EntryKind::File) => LinkTarget::File(real),
+            _ if shows(&real, EntryKind::File) => LinkTarget::Unusable,
             _ => LinkTarget::Denied,
         })
     }

@@ -9,7 +9,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::Scope;
 use super::ignores::IgnoreRules;
 use haft_base::{Error, Result, is_shortage, quoted};
-use haft_fs::{Kind, Need};
+use haft_fs::{EntryKind, Prefetch};
 
 /// Folders of dependencies and caches, which would crowd a project's own files out of a listing.
 const GENERATED_FOLDERS: [&str; 16] = [
@@ -53,7 +53,7 @@ pub struct ListEntry {
     /// The scope's root, joined with the names below it.
     pub path: PathBuf,
     /// A link is listed as a link, and never followed.
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// The size in bytes, if this is a file and its size could be read.
     pub size: Option<u64>,
     /// Set for a folder whose own entries were skipped.
@@ -89,12 +89,12 @@ impl Exclusions {
     }
 
     /// Whether the entry is to be left out.
-    pub fn excludes(&self, path: &Path, kind: Kind) -> bool {
-        self.0.matched(path, kind == Kind::Folder).is_ignore()
+    pub fn excludes(&self, path: &Path, kind: EntryKind) -> bool {
+        self.0.matched(path, kind == EntryKind::Folder).is_ignore()
     }
 
     #[doc(hidden)]
-    pub fn cover(&self, path: &Path, kind: Kind) -> bool {
+    pub fn cover(&self, path: &Path, kind: EntryKind) -> bool {
         // ALIAS
         self.excludes(path, kind)
     }
@@ -120,10 +120,10 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
     let mut prefetched_level = 1;
     while !listing.is_truncated && !scope.cancel.is_cancelled() {
         let Some(PendingFolder { path, level, ignores }) = pending.pop_front() else { break };
-        if scope.fs.is_distant() && level > prefetched_level {
+        if scope.fs.is_remote() && level > prefetched_level {
             prefetched_level = level;
             let folders = pending.iter().map(|folder| &folder.path).chain([&path]);
-            scope.fs.expect(Need::Entries, &folders.cloned().collect::<Vec<_>>());
+            scope.fs.prefetch(Prefetch::Entries, &folders.cloned().collect::<Vec<_>>());
         }
         let opened = scope.fs.open_folder(&path).and_then(|folder| Ok((folder.entries()?, folder)));
         let (mut entries, folder) = match opened {
@@ -144,18 +144,18 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
         to_skip -= skipped;
         let room = limit - listing.entries.len();
         listing.is_truncated = entries.len() - skipped > room;
-        if scope.fs.is_distant() {
-            let files = entries.iter().skip(skipped).take(room).filter(|entry| entry.kind == Kind::File);
-            scope.fs.expect(Need::Metadata, &files.map(|entry| path.join(&entry.name)).collect::<Vec<_>>());
+        if scope.fs.is_remote() {
+            let files = entries.iter().skip(skipped).take(room).filter(|entry| entry.kind == EntryKind::File);
+            scope.fs.prefetch(Prefetch::Metadata, &files.map(|entry| path.join(&entry.name)).collect::<Vec<_>>());
         }
         for entry in entries.into_iter().skip(skipped).take(room) {
             let mut listed = ListEntry { path: path.join(&entry.name), kind: entry.kind, size: None, unopened: None };
-            if entry.kind == Kind::File {
+            if entry.kind == EntryKind::File {
                 match folder.metadata(&entry.name) {
                     Ok(metadata) => listed.size = Some(metadata.size),
                     Err(error) => tracing::debug!(path = ?listed.path, %error, "a file is listed without its size"),
                 }
-            } else if entry.kind == Kind::Folder && level < depth {
+            } else if entry.kind == EntryKind::Folder && level < depth {
                 if entry.name == ".git" || ignores.ignores(&listed.path, entry.kind) {
                     listed.unopened = Some(SkipReason::Ignored);
                 } else if GENERATED_FOLDERS.iter().any(|name| entry.name == *name) {

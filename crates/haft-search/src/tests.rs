@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use haft_base::{Cancel, Limits};
-use haft_fs::{FileSystem, Kind, LocalDisk};
+use haft_fs::{EntryKind, FileSystem, LocalDisk};
 use haft_test_support::Tree as TempFolder;
 
 use crate::grep::{Context, Grep, Pattern, Quota};
@@ -33,7 +33,7 @@ impl Project {
         let scope = Scope {
             fs: &LocalDisk,
             root: &self.root,
-            root_kind: Kind::Folder,
+            root_kind: EntryKind::Folder,
             shows: &|_, _| true,
             cancel: &self.cancel,
         };

@@ -13,7 +13,7 @@ use super::links::Link;
 use super::top_k::{NO_TIME, rank};
 use super::{Filter, Omissions, Scope, work_queue};
 use haft_base::{Error, Result};
-use haft_fs::{Entry, FileSystem, Folder, Kind, Metadata, OpenFile, beneath};
+use haft_fs::{Entry, EntryKind, FileSystem, Folder, Metadata, OpenFile, beneath};
 
 /// Enough files to make the queue's cost negligible, and few enough to share a large folder among threads.
 const FILES_PER_JOB: usize = 48;
@@ -191,7 +191,7 @@ impl Walk<'_> {
         visitors: &VisitorPool<'_, V>,
     ) -> Result<Omissions> {
         let mut visitor = visitors.take();
-        if self.scope.fs.is_distant() {
+        if self.scope.fs.is_remote() {
             let omissions = self.visit_in_batches(goal, &mut visitor);
             visitors.give_back(visitor);
             return omissions;
@@ -223,19 +223,19 @@ impl Walk<'_> {
     }
 
     /// Whether the filter and the policy let an entry through. A link may stand for a file or for a folder.
-    pub(super) fn admits(&self, real: &Path, kind: Kind) -> bool {
-        if kind == Kind::Link {
-            return self.follows_links && (self.admits(real, Kind::Folder) || self.admits(real, Kind::File));
+    pub(super) fn admits(&self, real: &Path, kind: EntryKind) -> bool {
+        if kind == EntryKind::Link {
+            return self.follows_links && (self.admits(real, EntryKind::Folder) || self.admits(real, EntryKind::File));
         }
         self.filter.admits(&self.reported_path(real), kind) && self.is_visible(real, kind)
     }
 
     /// Whether the filter and the policy would admit the folder's path if it were a file.
     pub(super) fn matches_folder(&self, real: &Path) -> bool {
-        self.filter.matches_folder(&self.reported_path(real)) && self.is_visible(real, Kind::Folder)
+        self.filter.matches_folder(&self.reported_path(real)) && self.is_visible(real, EntryKind::Folder)
     }
 
-    fn is_visible(&self, real: &Path, kind: Kind) -> bool {
+    fn is_visible(&self, real: &Path, kind: EntryKind) -> bool {
         (self.scope.shows)(real, kind)
             && (self.spelled_root.is_none() || (self.scope.shows)(&self.reported_path(real), kind))
     }
@@ -256,7 +256,7 @@ impl Walk<'_> {
         candidates: &mut Vec<Candidate>,
         visitor: &mut impl Visitor,
     ) -> Option<Omissions> {
-        if self.scope.root_kind != Kind::Folder {
+        if self.scope.root_kind != EntryKind::Folder {
             return None;
         }
         let index = self.index?;
@@ -284,7 +284,7 @@ impl Walk<'_> {
         let Scope { fs, root, root_kind, cancel, .. } = self.scope;
         cancel.check()?;
         let job = match root.parent() {
-            Some(parent) if root_kind != Kind::Folder => {
+            Some(parent) if root_kind != EntryKind::Folder => {
                 fs.open_folder(parent).map(|folder| Job::Files(folder.into(), vec![root.to_owned()]))
             }
             _ if self.includes_ignored => Ok(Job::Folder(root.to_owned(), None)),
@@ -352,7 +352,7 @@ impl Walk<'_> {
             let mut child = PathBuf::with_capacity(path.as_os_str().len() + 1 + entry.name.len());
             child.extend([path.as_os_str(), &entry.name]);
             let is_ignored = || ignores.as_ref().is_some_and(|ignores| ignores.ignores(&child, entry.kind));
-            if entry.kind == Kind::Folder
+            if entry.kind == EntryKind::Folder
                 && !omissions.has_admitted_file
                 && self.matches_folder(&child)
                 && !is_ignored()
@@ -366,9 +366,9 @@ impl Walk<'_> {
                 omissions.has_ignored = true;
                 continue;
             }
-            if entry.kind == Kind::Folder {
+            if entry.kind == EntryKind::Folder {
                 jobs.push(Job::Folder(child, ignores.clone()));
-            } else if entry.kind == Kind::Link {
+            } else if entry.kind == EntryKind::Link {
                 omissions.links.push(Link { path: self.reported_path(&child).into_owned(), location: child });
             } else if let Some(Job::Files(_, batch)) = jobs.last_mut()
                 && batch.len() < FILES_PER_JOB
@@ -390,6 +390,6 @@ fn folder_part(path: &Path) -> &[u8] {
 
 /// Removes devices, pipes, sockets and `.git`, and sorts the rest by name.
 pub fn keep_searchable(entries: &mut Vec<Entry>) {
-    entries.retain(|entry| entry.kind != Kind::Special && entry.name != ".git");
+    entries.retain(|entry| entry.kind != EntryKind::Special && entry.name != ".git");
     entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
 }

@@ -13,7 +13,7 @@ use super::tree::Tree;
 use crate::chunk_reader::{ChunkReader, ReadBuffers, WHOLE_FILE_BYTES};
 use crate::work_queue;
 use haft_base::{Cancel, is_shortage};
-use haft_fs::{FileSystem, Kind};
+use haft_fs::{EntryKind, FileSystem};
 use haft_media::notebook::is_notebook_name;
 
 /// How many files' paths are held in memory at once.
@@ -151,7 +151,7 @@ fn read_keys(
     }
     let file = fs.open(&unread.path)?;
     let metadata = file.metadata()?;
-    if metadata.kind != Kind::File || FileStamp::of(&metadata) != unread.stamp {
+    if metadata.kind != EntryKind::File || FileStamp::of(&metadata) != unread.stamp {
         return Ok(None);
     }
     // Whether so large a notebook is searched as cells or as JSON depends on each workspace's limits.

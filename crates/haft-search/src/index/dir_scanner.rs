@@ -8,8 +8,8 @@ use super::tree::{FolderId, FolderInfo, FolderListing, Tree};
 use crate::ignores::{self, IgnoreRules};
 use crate::{walk, work_queue};
 use haft_base::{Cancel, is_shortage};
-use haft_fs::watch::Watch;
-use haft_fs::{FileSystem, Kind};
+use haft_fs::watch::WatchId;
+use haft_fs::{EntryKind, FileSystem};
 
 /// How far a scan goes into folders that the tree already has. It always enters new folders, and those whose ignore
 /// rules have changed.
@@ -127,7 +127,7 @@ impl DirScanner<'_> {
         info.sources = ignores::sources_inside(self.fs, path, &entries)?;
         info.has_unwatched_rules = entries.iter().filter(|entry| ignores::is_source(&entry.name)).any(|entry| {
             let is_plain =
-                || folder.metadata(&entry.name).is_ok_and(|file| file.kind == Kind::File && file.hard_links == 1);
+                || folder.metadata(&entry.name).is_ok_and(|file| file.kind == EntryKind::File && file.hard_links == 1);
             entry.name == ".git" || !is_plain()
         });
         let is_unchanged = |old: &FolderInfo| old.sources == info.sources && old.above.is_same(inherited_rules);
@@ -138,12 +138,12 @@ impl DirScanner<'_> {
         walk::keep_searchable(&mut entries);
         for entry in entries {
             let was_admitted =
-                entry.kind == Kind::File && unchanged.is_some_and(|id| tree.file_in(id, &entry.name).is_some());
+                entry.kind == EntryKind::File && unchanged.is_some_and(|id| tree.file_in(id, &entry.name).is_some());
             if !was_admitted && info.ignores.ignores(&path.join(&entry.name), entry.kind) {
                 info.ignored.push(entry);
-            } else if entry.kind == Kind::Folder {
+            } else if entry.kind == EntryKind::Folder {
                 folders.push(entry.name);
-            } else if entry.kind == Kind::Link {
+            } else if entry.kind == EntryKind::Link {
                 info.links.push(entry.name);
             } else {
                 // A file with no metadata gets no stamp, so each search opens it and reports its own failure.
@@ -157,7 +157,7 @@ impl DirScanner<'_> {
 }
 
 /// Starts a watch, if the tree has a watcher. `known` is the folder's id, if the tree has the folder already.
-fn watch_folder(tree: &Tree, path: &Path, known: Option<FolderId>) -> Option<Watch> {
+fn watch_folder(tree: &Tree, path: &Path, known: Option<FolderId>) -> Option<WatchId> {
     match tree.watcher.as_ref()?.watch(path) {
         Ok(watch) => Some(watch),
         Err(error) => {

@@ -14,7 +14,7 @@ use super::dir_scanner::{DirScanner, ScanDepth, ScanError};
 use super::tree::{FolderId, FolderInfo, Tree};
 use crate::ignores;
 use crate::shortage::ok_unless_shortage;
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use haft_fs::watch::Changes;
 
 /// With more folders than this to list one after another, a parallel scan of the whole tree is quicker.
@@ -107,7 +107,8 @@ impl Refresh<'_> {
             Some(file) => {
                 self.tree.files.reset(file, metadata.as_ref().and_then(|file| self.tree.stamp(file)));
                 metadata.is_some_and(|file| {
-                    file.kind == Kind::File && (file.hard_links == 1 || self.tree.hard_linked.contains(&file.identity))
+                    file.kind == EntryKind::File
+                        && (file.hard_links == 1 || self.tree.hard_linked.contains(&file.identity))
                 })
             }
             // An ignored log that grows, or a temporary file that has come and gone, changes no answer.
@@ -115,7 +116,7 @@ impl Refresh<'_> {
                 let FolderInfo { ignored, links, .. } = &self.tree.folders[folder].info;
                 let known_kind = match ignored.binary_search_by(|entry| (*entry.name).cmp(name)) {
                     Ok(at) => Some(ignored[at].kind),
-                    Err(_) => links.binary_search_by(|link| (**link).cmp(name)).ok().map(|_| Kind::Link),
+                    Err(_) => links.binary_search_by(|link| (**link).cmp(name)).ok().map(|_| EntryKind::Link),
                 };
                 known_kind == kind && self.tree.folder_at(&path).is_none()
             }

@@ -8,7 +8,7 @@ use super::stamp::FileStamp;
 use super::tree::{FolderId, Tree};
 use crate::links::Link;
 use crate::{Omissions, Walk, ignores};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 
 /// Says which files a text search must open.
 pub struct CandidateFilter {
@@ -89,14 +89,14 @@ impl Selector<'_> {
             return enters;
         }
         let folder = &self.tree.folders[id];
-        let enters =
-            folder.parent.is_some_and(|parent| self.enters(parent)) && self.walk.admits(&folder.path, Kind::Folder);
+        let enters = folder.parent.is_some_and(|parent| self.enters(parent))
+            && self.walk.admits(&folder.path, EntryKind::Folder);
         self.entered[id] = Some(enters);
         enters
     }
 
-    fn admits(&mut self, folder: FolderId, name: &std::ffi::OsStr, kind: Kind) -> bool {
-        if (kind == Kind::File && !self.walk.filter.may_admit_name(name)) || !self.enters(folder) {
+    fn admits(&mut self, folder: FolderId, name: &std::ffi::OsStr, kind: EntryKind) -> bool {
+        if (kind == EntryKind::File && !self.walk.filter.may_admit_name(name)) || !self.enters(folder) {
             return false;
         }
         self.path.clear();
@@ -121,7 +121,7 @@ impl Selector<'_> {
                 if !self.enters(id) {
                     break;
                 }
-                if self.admits(id, &tree.files[*file].name, Kind::File) {
+                if self.admits(id, &tree.files[*file].name, EntryKind::File) {
                     return true;
                 }
             }
@@ -143,7 +143,7 @@ impl Selector<'_> {
         let mut links = Vec::new();
         for &id in &tree.with_links {
             for name in &tree.folders[id].info.links {
-                if self.admits(id, name, Kind::Link) {
+                if self.admits(id, name, EntryKind::Link) {
                     links.push(Link { path: self.path.clone(), location: self.path.clone() });
                 }
             }
@@ -193,7 +193,7 @@ impl Selector<'_> {
     /// Passes a file on to the caller, if the walk admits it.
     fn offer(&mut self, id: FileId, chunks: Option<Vec<u32>>, on_file: &mut dyn FnMut(&Path, Option<IndexHint>)) {
         let file = &self.tree.files[id];
-        if self.admits(file.folder as FolderId, &file.name, Kind::File) {
+        if self.admits(file.folder as FolderId, &file.name, EntryKind::File) {
             self.has_offered = true;
             // An open file may be written through a memory mapping, which raises no event.
             let stamp = if self.tree.open_files.contains(&id) { None } else { file.stamp };

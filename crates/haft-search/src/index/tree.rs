@@ -11,7 +11,7 @@ use slab::Slab;
 use super::files::{ContentState, FileId, FileTable};
 use super::stamp::FileStamp;
 use crate::ignores::{self, IgnoreRules, IgnoreSource};
-use haft_fs::watch::{Watch, Watched, Watcher};
+use haft_fs::watch::{WatchId, WatchedEntry, Watcher};
 use haft_fs::{Entry, FileSystem, Metadata};
 
 pub type FolderId = usize;
@@ -42,9 +42,9 @@ pub struct Tree {
     pub hard_linked: HashSet<InodeId>,
     by_path: HashMap<OsString, FolderId>,
     /// One watch can stand for several folders: briefly if a folder is moved, and for good if it is mounted twice.
-    by_watch: HashMap<Watch, Vec<FolderId>>,
+    by_watch: HashMap<WatchId, Vec<FolderId>>,
     /// Watches whose last folder was removed during the current refresh.
-    abandoned_watches: Vec<Watch>,
+    abandoned_watches: Vec<WatchId>,
 }
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ pub struct FolderRecord {
 /// What a scan learns about a folder, apart from its files and subfolders.
 #[derive(Default)]
 pub struct FolderInfo {
-    pub watch: Option<Watch>,
+    pub watch: Option<WatchId>,
     pub sources: Vec<IgnoreSource>,
     /// Whether one of its ignore files can change with no event, because it is a link or lies in `.git`.
     pub has_unwatched_rules: bool,
@@ -148,7 +148,7 @@ impl Tree {
     }
 
     /// The folder and the name of each entry that the watcher reported.
-    pub fn resolve_entries<'a>(&'a self, entries: &'a [Watched]) -> impl Iterator<Item = (FolderId, &'a OsStr)> {
+    pub fn resolve_entries<'a>(&'a self, entries: &'a [WatchedEntry]) -> impl Iterator<Item = (FolderId, &'a OsStr)> {
         let folders = |watch| self.by_watch.get(watch).into_iter().flatten();
         entries.iter().flat_map(move |(watch, name)| folders(watch).map(move |folder| (*folder, &**name)))
     }
