@@ -102,7 +102,7 @@ test('the doctor names the cure for what does not work', () => {
 });
 
 test("the manual's commands run", () => {
-  const [, script] = readFileSync(`${repository}/docs/command.md`, 'utf8').match(/```sh\n(.*?)```/s);
+  const [, script] = readFileSync(`${repository}/docs/reference/cli.md`, 'utf8').match(/```sh\n(.*?)```/s);
   const env = { ...process.env, PATH: `${folder({ haft: link(HAFT) })}:${process.env.PATH}` };
   expect(output('sh', ['-ec', script], { cwd: demoProject(), env })).toMatch(
     /ok +sandbox +The namespaces tier.*ok +commands.*src\/cart\.js.*"status":"ok"/s,

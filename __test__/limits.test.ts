@@ -129,7 +129,7 @@ test('the limits of language servers hold', async () => {
 });
 
 test('every limit in the manual is tried by some test', () => {
-  const limits = [...readFileSync(`${repository}/docs/limits.md`, 'utf8').matchAll(/^\| `(\w+)`/gm)].map(
+  const limits = [...readFileSync(`${repository}/docs/reference/limits.md`, 'utf8').matchAll(/^\| `(\w+)`/gm)].map(
     ([, name]) => name,
   );
   const sources = readdirSync(import.meta.dir).filter((name) => name.endsWith('.test.ts'));

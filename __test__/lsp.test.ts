@@ -401,9 +401,11 @@ describe('setting servers up', () => {
     expect(failed(await workspace.call('lsp', question), 'unavailable')).toContain("'auto'");
   });
 
-  test('the example in docs/lsp.md lists the references', async () => {
+  test('the example in docs/guide/language-servers.md lists the references', async () => {
     const env = { ...process.env, PATH: `${programs}:${process.env.PATH}` };
-    expect(await runExample('docs/lsp.md', { files: TYPESCRIPT, env })).toMatch(/^(.*\.ts:\d+:\d+: .*\n){3}$/);
+    expect(await runExample('docs/guide/language-servers.md', { files: TYPESCRIPT, env })).toMatch(
+      /^(.*\.ts:\d+:\d+: .*\n){3}$/,
+    );
   });
 
   test('the default set stays within its budget with servers and the network', () => {

@@ -317,6 +317,8 @@ describe('through sshd', () => {
     const wrapper = `#!/bin/sh\nhost=$1; shift; exec ${real} -F ${sshd.config} "$host" "PATH=${bin}:$PATH" "$@"`;
     writeFileSync(`${bin}/ssh`, wrapper, { mode: 0o755 });
     const env = { ...process.env, PATH: `${bin}:${process.env.PATH}` };
-    expect(await runExample('docs/deployment.md', { args: ['far', demoProject()], env })).toContain('src/cart.js');
+    expect(await runExample('docs/guide/remote-workspaces.md', { args: ['far', demoProject()], env })).toContain(
+      'src/cart.js',
+    );
   });
 });

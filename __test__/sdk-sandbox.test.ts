@@ -108,7 +108,7 @@ describe('given experimental_sandbox', () => {
     const { sandbox, ok, fails } = await inside({ 'run.sh': 'old\n', '/etc/secret': 's' }, { readBeforeWrite: false });
     await sandbox.run({ command: 'chmod 750 run.sh; ln -s run.sh alias; ln -s /etc out' });
     await fails('denied', 'read', { file_path: 'out/secret' });
-    expect((await ok('glob', { pattern: '**' })).data.files).toEqual(['run.sh']);
+    expect((await ok('glob', { pattern: '**' })).data.files.sort()).toEqual(['alias', 'run.sh']);
     await ok('edit', { file_path: 'alias', old_string: 'old', new_string: 'new' });
     expect((await ok('bash', { command: 'stat -c %a run.sh; readlink alias; cat run.sh' })).text).toBe(
       '750\nrun.sh\nnew',

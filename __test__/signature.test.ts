@@ -1,10 +1,10 @@
 import { expect, test } from 'bun:test';
-import { readFileSync } from 'node:fs';
 import { createBash, createRead, createWorkspace, PATCH_GRAMMAR } from '../dist/index.mjs';
 import { ALL_TOOLS } from './support/catalogue.ts';
 import { patchOf } from './support/editing.ts';
 import { scripted } from './support/language.ts';
 import { larkAccepts } from './support/lark.ts';
+import { PATCH_BODIES } from './support/patches.ts';
 import { pdf, prose } from './support/pdf.ts';
 import { project } from './support/project.ts';
 import { seeded } from './support/random.ts';
@@ -253,13 +253,8 @@ test.each(SDKS.slice(1))(
 );
 
 test("Lark takes the grammar and the tests' patches, and the tool parses all that Lark takes", async () => {
-  const source = readFileSync(`${import.meta.dir}/apply-patch.test.ts`, 'utf8');
-  // Whole operations, and the bare chunks of its tables. Git's own markers are forgiven, but are not the format.
-  const bodies = [
-    ...source.matchAll(/'((?:\*\*\* \w+ File: |@@|[-+ ]\w)(?:[^'\\\n]|\\n)*\\n(?:[^'\\\n]|\\n)*[^'\\\nn])'/g),
-  ];
   const whole = (body) => (body.startsWith('***') ? body : `*** Update File: f\n${body}`);
-  const written = bodies.map(([, body]) => patchOf(whole(body.replaceAll('\\n', '\n'))).patch);
+  const written = PATCH_BODIES.map((body) => patchOf(whole(body)).patch);
   const rows = [
     '*** Update File: f',
     '*** Add File: g',

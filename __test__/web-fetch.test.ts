@@ -111,10 +111,10 @@ describe('documents and images', () => {
   });
 });
 
-test('the example in docs/web.md prints a long page', async () => {
+test('the example in docs/guide/web.md prints a long page', async () => {
   withoutProxies();
   const { url } = await site(sending(`${'<p>Words'.repeat(20_000)}<p>The end`, 'text/html'));
-  expect(await runExample('docs/web.md', { args: [`${url}/docs/a`] })).toEndWith('Words\n\nThe end\n');
+  expect(await runExample('docs/guide/web.md', { args: [`${url}/docs/a`] })).toEndWith('Words\n\nThe end\n');
 });
 
 describe('encodings', () => {

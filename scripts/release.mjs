@@ -1,4 +1,4 @@
-// Makes and checks the packages that are published. docs/platforms.md describes the steps.
+// Makes and checks the packages that are published. docs/internals/releasing.md describes the steps.
 // Usage: node scripts/release.mjs [step…] [package…]
 
 import { join } from 'node:path';

@@ -1,5 +1,5 @@
 // Installs what is missing or out of date, in the project and in the folders named as arguments, and builds,
-// unless `--no-build` is among them.
+// unless `--no-build` is among them. `--unoptimised` makes that build quicker, and its result slower.
 
 import { spawn } from 'node:child_process';
 import { statSync } from 'node:fs';
@@ -17,10 +17,11 @@ const isCurrent = (name) =>
 if (!isCurrent('.')) run('npm', ['ci', '--include=dev', '--ignore-scripts']);
 
 // The other folders are installed while it builds.
-for (const name of process.argv.slice(2).filter((word) => word !== '--no-build' && !isCurrent(word))) {
+for (const name of process.argv.slice(2).filter((word) => !word.startsWith('--') && !isCurrent(word))) {
   const install = spawn(...spawnArguments('npm', ['ci', '--include=dev'], { cwd: join(root, name), stdio: 'inherit' }));
   install.on('exit', (status) => {
     if (status !== 0) process.exitCode = 1;
   });
 }
+if (process.argv.includes('--unoptimised')) process.env.HAFT_PROFILE ??= 'dev';
 if (!process.argv.includes('--no-build')) run(process.execPath, ['scripts/build.mjs']);

@@ -1,4 +1,4 @@
-// Searches of the Linux tree with a warm index, against ripgrep and fff. It draws docs/search-speed.svg.
+// Searches of the Linux tree with a warm index, against ripgrep and fff. It draws docs/reference/search-speed.svg.
 
 import { deepStrictEqual } from 'node:assert';
 import { writeFileSync } from 'node:fs';
@@ -75,6 +75,6 @@ for (const [at, row] of rows.entries()) reportRow(row, others[at][1]);
 const groups = ours.rows.map((row, at) => ({ label: SYMBOLS[at], times: [row.haft, fff.answers[at].ms, row.ripgrep] }));
 const title = 'Time to list the files that match, in the Linux 6.1 tree (logarithmic; shorter is faster)';
 writeFileSync(
-  new URL('../../docs/search-speed.svg', import.meta.url),
+  new URL('../../docs/reference/search-speed.svg', import.meta.url),
   chart(title, ['Haft', 'fff', 'ripgrep'], groups),
 );

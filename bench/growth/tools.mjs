@@ -42,12 +42,18 @@ export const JOBS = {
   },
   'ls, 1,000 files': (scale) => inTree(1000 * scale, callJob('ls', { depth: 2 })),
   'glob, 1,000 files': (scale) => inTree(1000 * scale, callJob('glob', { pattern: '*.ts', head_limit: 0 })),
-  'grep, 20,000 matches': (scale) =>
-    inTree(1000 * scale, callJob('grep', { pattern: 'compute', output_mode: 'content', head_limit: 0 })),
+  'grep, 20,000 matches': (scale) => {
+    // Ten times this is past the default limits of a result.
+    const limits = { maxSearchResults: 200_000, maxSearchDataBytes: 50_000_000 };
+    return inTree(
+      1000 * scale,
+      callJob('grep', { pattern: 'compute', output_mode: 'content', head_limit: 0 }, { limits }),
+    );
+  },
   'bash, 100,000 lines of output': (scale) => callJob('bash', { command: `seq ${100_000 * scale}` }),
   'the gate, a script of 1,000 commands': (scale) => {
     const command = listOf(1000 * scale, (n) => `: "$(pwd)" ${n}`).join('\n');
-    const gate = ({ commands }) => ({ action: commands.length > 0 ? 'rewrite' : 'deny', input: { command: 'true' } });
+    const gate = ({ commands }) => ({ action: commands?.length > 0 ? 'rewrite' : 'deny', input: { command: 'true' } });
     return callJob('bash', { command }, { gate });
   },
   'task_update, in a chain of 1,000 tasks': (scale) => {

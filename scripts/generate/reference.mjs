@@ -74,7 +74,11 @@ ${typeSections.join('')}`;
 Set them with the \`limits\` option. Sizes are in bytes and times in milliseconds. Past a limit on what is shown, a result
 is cut and says how to go on; past any other, the call is refused.
 
-${table(['Limit', 'Default', 'Bounds'], limits)}These are fixed: a path or a glob has at most 4,096 bytes, a regex 100,000, and input is nested at most 128 deep.
+${table(['Limit', 'Default', 'Bounds'], limits)}Other limits are fixed, and the guide states each beside its subject. These hold for every tool: a path or a glob has at most
+4,096 bytes, and an input holds at most 200,000 values, nested at most 128 deep.
 `;
-  return { 'docs/tools.md': `${HEADER}${toolsPage.trimEnd()}\n`, 'docs/limits.md': HEADER + limitsPage };
+  return {
+    'docs/reference/tools.md': `${HEADER}${toolsPage.trimEnd()}\n`,
+    'docs/reference/limits.md': HEADER + limitsPage,
+  };
 }
