@@ -1,6 +1,6 @@
 //! The Node addon over the `haft` library, and the only code that knows napi.
 //!
-//! Each `Native…` class wraps one type of the library, and `js/native.ts` declares it. Values cross as JSON text, which
+//! Each `Native…` class wraps one type of the library, and `js/binding/native.ts` declares it. Values cross as JSON text, which
 //! is parsed and written here. Work that may block runs on Haft's own threads, and resolves a promise.
 
 mod call;

@@ -1,7 +1,7 @@
 //! Carries long strings to JavaScript beside the JSON instead of inside it.
 //!
 //! Parsing a string of a megabyte holds the JavaScript thread for milliseconds, and copying it does not.
-//! `js/transport.ts` puts the strings back.
+//! `js/binding/long-strings.ts` puts the strings back.
 
 use std::ops::Range;
 

@@ -19,10 +19,6 @@ use tracing::debug;
 
 use super::Cancel;
 
-pub use self::HostChannel as Application; // ALIAS
-pub use self::HostFailure as Failure; // ALIAS
-pub use self::HostReply as Answer; // ALIAS
-pub use self::HostRequests as Questions; // ALIAS
 
 /// What the host's function returned, or what it threw.
 pub type HostReply = Result<Value, HostFailure>;

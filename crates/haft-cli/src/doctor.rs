@@ -14,7 +14,7 @@ use haft::tools::ToolboxConfig;
 use haft::{ToolError, ToolOutput, Toolbox};
 use haft_base::Cancel;
 use haft_fs::stores::shell_word;
-use haft_lsp::{Lookup, Servers};
+use haft_lsp::{ServerDiscovery, ServerSet};
 
 /// An index may take half of the system's inotify watches. With fewer than this, that is too few for a large repository.
 const ENOUGH_WATCHES: u64 = 30_000;
@@ -128,7 +128,7 @@ fn check_files(cwd: &str, listing: Outcome) -> Check {
 
 fn check_sandbox(capabilities: &Value) -> Check {
     let namespaces = "Allow user namespaces: `sysctl kernel.apparmor_restrict_unprivileged_userns=0` on Ubuntu, \
-                      `sysctl user.max_user_namespaces=15000` elsewhere, and for a container see docs/deployment.md";
+                      `sysctl user.max_user_namespaces=15000` elsewhere, and for a container see docs/guide/remote-workspaces.md";
     let tier = text_of(&capabilities["tier"]);
     let reason = text_of(&capabilities["fallbackReason"]);
     let mut check = if capabilities["available"] != true {
@@ -191,14 +191,14 @@ fn check_language_servers(toolbox: &Toolbox, cwd: &Path, commands_may_read: &dyn
         return vec![Check::ok("lsp", "It is off; --lsp turns it on, and checks for servers")];
     };
     let search_path = workspace.commands.search_path();
-    let lookup = Lookup { cwd, search_path: &search_path, commands_may_read };
+    let lookup = ServerDiscovery { cwd, search_path: &search_path, commands_may_read };
     let check = |extension: &str| {
         let name = format!("lsp {extension}");
         let sample = format!("file{extension}");
         match servers.for_file(Path::new(&sample), &lookup).and_then(|server| server.program(cwd, &search_path)) {
             Ok(program) => Check::ok(&name, format!("{} is there", program.display())),
-            Err(error) => match (servers, Servers::installation(extension)) {
-                (Servers::Auto, Some(command)) => {
+            Err(error) => match (servers, ServerSet::installation(extension)) {
+                (ServerSet::Auto, Some(command)) => {
                     Check::problem(Status::Warn, &name, error.cause, format!("`{command}`"))
                 }
                 _ => Check::problem(

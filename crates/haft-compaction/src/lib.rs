@@ -20,7 +20,6 @@ mod transcript;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::Request as Question; // ALIAS
 pub use chunks::{Chunk, SummaryWindow};
 pub use message::Message;
 pub use plan::{Budget, Plan};
@@ -58,8 +57,3 @@ pub fn respond(request: &Request, messages: &[Message]) -> Response {
     }
 }
 
-#[doc(hidden)]
-pub fn answer(request: &Request, messages: &[Message]) -> serde_json::Value {
-    // ALIAS
-    serde_json::json!(respond(request, messages))
-}

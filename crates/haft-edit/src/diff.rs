@@ -161,7 +161,6 @@ pub struct DiffSide<'a> {
     pub content: Option<&'a Content>,
 }
 
-pub use self::DiffSide as Side; // ALIAS
 
 impl DiffSide<'_> {
     fn bytes(&self) -> &[u8] {

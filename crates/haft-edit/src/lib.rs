@@ -37,5 +37,3 @@ pub use summary::{ChangeSummary, ChangedFile, FileAction};
 pub use target::Target;
 pub use transaction::{COPIES_OF_CONTENT, FileChange, Transaction};
 
-pub use self::ChangeSummary as Summary; // ALIAS
-pub use self::FileAction as Action; // ALIAS

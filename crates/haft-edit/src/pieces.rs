@@ -40,7 +40,6 @@ pub struct PieceTable {
     index: Option<KeyIndex>,
 }
 
-pub use self::PieceTable as Pieces; // ALIAS
 
 struct KeyIndex {
     automaton: AhoCorasick,

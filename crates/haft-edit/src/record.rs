@@ -25,8 +25,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::FileChange;
 
-pub use crate::recovery::RecoveryStatus as Recovered; // ALIAS
-pub use crate::recovery::recover; // ALIAS
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
 const PREFIX: &str = ".haft-";

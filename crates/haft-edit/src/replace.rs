@@ -49,8 +49,6 @@ impl Matcher {
     }
 }
 
-pub use self::ReplacementPlan as Plan; // ALIAS
-pub use self::ReplacementPlanner as Planner; // ALIAS
 
 /// One "replace this text with that".
 pub struct Replacement<'a> {

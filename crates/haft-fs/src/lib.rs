@@ -37,9 +37,6 @@ pub use rule::PathRule;
 pub use spelling::beneath;
 pub use temp_name::TempName;
 
-pub use self::EntryKind as Kind; // ALIAS
-pub use self::PathRule as Rule; // ALIAS
-pub use self::Prefetch as Need; // ALIAS
 
 /// Files and folders by path. Every method blocks. A parameter named `real` must come from [`Self::resolve`].
 pub trait FileSystem: Send + Sync {
@@ -98,9 +95,6 @@ pub trait FileSystem: Send + Sync {
     /// Fetches facts about many paths in one round trip, for the requests that follow. It never changes an answer.
     fn prefetch(&self, _what: Prefetch, _real: &[PathBuf]) {}
 
-    #[doc(hidden)] #[rustfmt::skip]    fn expect(&self, what: Prefetch, real: &[PathBuf]) { self.prefetch(what, real) } // ALIAS
-    #[doc(hidden)] #[rustfmt::skip]    fn is_distant(&self) -> bool { self.is_remote() } // ALIAS
-    #[doc(hidden)] #[rustfmt::skip]    fn is_this_machine(&self) -> bool { self.is_local_disk() } // ALIAS
 
     /// Drops whatever this call has cached of the path, since something else may have changed it.
     fn forget_cached(&self, _real: &Path) {}
@@ -246,7 +240,6 @@ impl EntryKind {
         Error::new(ErrorCode::NotAFile, format!("{shown} is a pipe, socket or device"), "Name a regular file")
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn is_no_file(self, shown: &str) -> Error { self.not_a_file_error(shown) } // ALIAS
 }
 
 /// An entry of a folder.

@@ -32,7 +32,6 @@ impl PathRule {
         self.base == Path::new("/")
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn starts_at_the_top(&self) -> bool { self.starts_at_root() } // ALIAS
 
     /// The same rule from another base, such as the real path of this one.
     pub fn with_base(&self, base: PathBuf) -> Self {

@@ -8,9 +8,6 @@ use std::path::{Component, Path, PathBuf, Prefix};
 
 use haft_base::text::fold_case;
 
-pub use self::case_folded as folded; // ALIAS
-pub use self::strip_verbatim as plain; // ALIAS
-pub use self::why_name_is_invalid as why_unusable; // ALIAS
 
 /// Whether this system's usual volumes take `A` and `a` for one name.
 pub const NAMES_IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));

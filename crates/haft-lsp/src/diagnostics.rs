@@ -1,7 +1,7 @@
 //! The errors and warnings that a server reports for a file.
 
 use gen_lsp_types::{DiagnosticSeverity, Position};
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -110,7 +110,7 @@ impl Diagnostic {
             other => other.as_i64().map(|number| number.to_string()),
         };
         let one_line = message.split_whitespace().collect::<Vec<_>>().join(" ");
-        Self { position, severity, code, message: window(&one_line, 0, MAX_MESSAGE_CHARS).into_owned() }
+        Self { position, severity, code, message: excerpt_around(&one_line, 0, MAX_MESSAGE_CHARS).into_owned() }
     }
 
     pub(crate) fn is_error(&self) -> bool {

@@ -33,8 +33,6 @@ mod source;
 mod test_project;
 mod uses;
 
-pub use self::ServerDiscovery as Lookup; // ALIAS
-pub use self::ServerSet as Servers; // ALIAS
 pub use check::{Coverage, FileDiagnostics, MAX_PROJECT_FILES, UncheckedFiles, UncheckedReason};
 pub use client::{LanguageClient, ServerLauncher};
 pub use diagnostics::{Diagnostic, Severity};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gen_lsp_types::Position;
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use haft_base::{Error, ErrorCode, Result, counted, listed, quoted};
 
 use crate::{Location, SourceText};
@@ -103,7 +103,7 @@ fn occurrences(source: &SourceText, symbol: &str, range: Range<usize>) -> Result
         let cause = format!("{} is not in the file", quoted(name));
         return Err(Error::new(ErrorCode::NoMatch, cause, "Find it with workspace_symbol or `grep`"));
     }
-    let line_text = window(source.text()[range].trim(), 0, 100);
+    let line_text = excerpt_around(source.text()[range].trim(), 0, 100);
     let cause = format!("{} is not on that line, which is {}", quoted(name), quoted(&line_text));
     Err(Error::new(ErrorCode::NoMatch, cause, format!("Give a `line` that has it: {}", listed(other_lines))))
 }

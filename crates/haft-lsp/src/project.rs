@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use haft_base::{Cancel, Error, ErrorCode, Limits, Result};
 use haft_edit::Target;
-use haft_fs::{FileSystem, Kind};
+use haft_fs::{FileSystem, EntryKind};
 use tracing::debug;
 
 use crate::protocol::answers::Location;
@@ -32,7 +32,7 @@ pub trait FileAccess {
     fn is_in_deny_read(&self, path: &Path) -> bool;
 
     /// Whether a listing of its folder would show the entry.
-    fn is_listed(&self, real: &Path, kind: Kind) -> bool;
+    fn is_listed(&self, real: &Path, kind: EntryKind) -> bool;
 
     /// The path as results name it.
     fn display_path(&self, real: &Path) -> String;

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gen_lsp_types::Position;
-use haft_base::text::{Document, window};
+use haft_base::text::{Document, excerpt_around};
 
 use crate::servers::language_by_extension;
 
@@ -161,7 +161,7 @@ impl SourceText {
         let line = self.server_line_range(position);
         let text = self.text[line.clone()].trim_start();
         let focus = self.offset(position).saturating_sub(line.end - text.len());
-        window(text.trim_end(), focus, EXCERPT_CHARS).replace(['\r', UNICODE_SEPARATORS[0], UNICODE_SEPARATORS[1]], " ")
+        excerpt_around(text.trim_end(), focus, EXCERPT_CHARS).replace(['\r', UNICODE_SEPARATORS[0], UNICODE_SEPARATORS[1]], " ")
     }
 
     /// The name that the position is in or beside. It may be empty.

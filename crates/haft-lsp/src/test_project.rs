@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use haft_base::{Cancel, Error, Limits, Result};
 use haft_edit::Target;
-use haft_fs::{Kind, LocalDisk};
+use haft_fs::{EntryKind, LocalDisk};
 use tempfile::TempDir;
 
 use crate::{FileAccess, FileQuery, FoundFiles, Project};
@@ -57,7 +57,7 @@ impl FileAccess for TestProject {
         path.extension().is_some_and(|extension| extension == "secret")
     }
 
-    fn is_listed(&self, real: &Path, _: Kind) -> bool {
+    fn is_listed(&self, real: &Path, _: EntryKind) -> bool {
         self.can_read(real)
     }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use gen_lsp_types::Position;
 use haft_base::{ErrorCode, Result, counted, listed};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use tracing::debug;
 
 use crate::protocol::{path_to_uri, uri_to_path};
@@ -166,9 +166,9 @@ impl LanguageClient<'_> {
         let mut unreadable_links = Vec::new();
         for (link, target) in links.iter().filter(|(_, target)| !target.starts_with(project.root)) {
             let among = match project.fs.metadata(target).map(|metadata| metadata.kind) {
-                Ok(Kind::Folder) => FileQuery { path: target.to_str(), ..in_language },
+                Ok(EntryKind::Folder) => FileQuery { path: target.to_str(), ..in_language },
                 // The link's name gives the language, whatever the target is called.
-                Ok(Kind::File) if self.servers.extension_group_of(link).is_some_and(|group| group == extensions) => {
+                Ok(EntryKind::File) if self.servers.extension_group_of(link).is_some_and(|group| group == extensions) => {
                     FileQuery::all_files(target.to_str())
                 }
                 _ => continue,

@@ -13,8 +13,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::debug;
 
-pub use self::ImagePreparer as Preparer; // ALIAS
-pub use self::PreparedImage as Prepared; // ALIAS
 use super::jpeg::{self, Jpeg};
 use super::pixels::{DecodeError, EncodedImage, Pixels};
 use super::{DocumentParser, Media};

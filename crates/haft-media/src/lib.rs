@@ -16,7 +16,6 @@ use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::ContentKind as Sniffed; // ALIAS
 pub use self::document_parser::DocumentParser;
 use haft_base::text::Format;
 

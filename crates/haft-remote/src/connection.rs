@@ -16,7 +16,7 @@ use crate::wire::{self, LineReader, LineWriter};
 use haft::ToolError;
 use haft::tool::{CallResult, RawInput};
 use haft_base::{Cancel, Error, ErrorCode, runtime};
-use haft_shell::Listener;
+use haft_shell::JobListener;
 
 /// A JavaScript string cannot be longer.
 const MAX_RESULT_BYTES: usize = 500_000_000;
@@ -110,7 +110,7 @@ pub struct Connection {
 
 impl Connection {
     /// Starts a thread that reads the server's messages, and a task that cleans up when the connection ends.
-    pub fn open(transport: Transport, silence_timeout: Duration, listener: Option<Listener>) -> io::Result<Self> {
+    pub fn open(transport: Transport, silence_timeout: Duration, listener: Option<JobListener>) -> io::Result<Self> {
         let Transport { process, reader, writer } = transport;
         let connection = Self { calls: Arc::default(), writer: writer.clone(), finished: Cancel::default() };
         let heartbeat = reader.heartbeat.clone();
@@ -213,7 +213,7 @@ async fn forward_abort(writer: LineWriter, id: u64, cancel: Cancel, mut progress
 
 /// Handles the server's messages until they end. A line that makes no sense ends the connection: it may have been a
 /// result, whose call would otherwise wait for ever.
-fn read_messages(mut reader: LineReader, calls: &Mutex<Calls>, listener: Option<Listener>) -> Result<(), String> {
+fn read_messages(mut reader: LineReader, calls: &Mutex<Calls>, listener: Option<JobListener>) -> Result<(), String> {
     const GARBLED: &str = "something other than Haft wrote to it";
     while let Some(line) = reader.next_line(MAX_RESULT_BYTES).map_err(|error| error.to_string())? {
         let (message, body) = wire::decode(line).ok_or(GARBLED)?;

@@ -11,7 +11,7 @@ use haft::tool::DISPLAY_OPTIONS;
 use haft::workspace::parse_options;
 use haft::{Toolbox, WorkspaceSetup};
 use haft_base::camel_case;
-use haft_shell::Listener;
+use haft_shell::JobListener;
 
 pub const DEFAULT_TIMEOUT_MS: u32 = 30_000;
 pub const MIN_TIMEOUT_MS: u32 = 100;
@@ -86,7 +86,7 @@ pub struct ConnectOptions {
     pub(crate) greeting: Greeting,
     /// The options of the tools that run on the client.
     pub(crate) client_options: Map<String, Value>,
-    pub(crate) listener: Option<Listener>,
+    pub(crate) listener: Option<JobListener>,
 }
 
 impl ConnectOptions {
@@ -95,7 +95,7 @@ impl ConnectOptions {
     pub fn new(
         transport: Map<String, Value>,
         options: Map<String, Value>,
-        listener: Option<Listener>,
+        listener: Option<JobListener>,
     ) -> Result<Self, String> {
         let transport: TransportOptions = parse_options("", transport)?;
         transport.validate()?;

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use haft::workspace::PreviewHashes;
-use haft_shell::Event;
+use haft_shell::JobEvent;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// Raise this with any change to a message, to what it carries ([`Event`], [`PreviewHashes`], the inputs of undo and
+/// Raise this with any change to a message, to what it carries ([`JobEvent`], [`PreviewHashes`], the inputs of undo and
 /// warm-up), to the options that a client may set, or to the meaning of a tool's field. This number and the version
 /// must keep their places in the greeting and the welcome, so that any two releases can report a mismatch.
 pub const PROTOCOL: u32 = 1;
@@ -111,7 +111,7 @@ pub enum ServerMessage {
     Result(u64),
     /// The latest progress of the call with this id.
     Progress(u64, String),
-    Event(Event),
+    Event(JobEvent),
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ use haft::tool::{self, CallRequest, CallResult, DISPLAY_OPTIONS, DynTool, ToolPr
 use haft::tools::ToolboxConfig;
 use haft::{ToolError, Toolbox};
 use haft_base::{Cancel, Error, ErrorCode, camel_case, runtime};
-use haft_shell::{Event, Listener};
+use haft_shell::{JobEvent, JobListener};
 
 /// The wait for the last lines to go out, after a signal or a failure.
 const FLUSH_WAIT: Duration = Duration::from_secs(2);
@@ -233,10 +233,10 @@ impl Server {
 }
 
 /// Sends the events of jobs to the client. A slow client may miss output, but never an exit.
-fn event_forwarder(writer: LineWriter) -> Listener {
+fn event_forwarder(writer: LineWriter) -> JobListener {
     Arc::new(move |event| match event {
-        Event::JobOutput { .. } => writer.send_unless_behind(wire::encode(&ServerMessage::Event(event), "")),
-        Event::JobExit { .. } => writer.send(wire::encode(&ServerMessage::Event(event), "")),
+        JobEvent::JobOutput { .. } => writer.send_unless_behind(wire::encode(&ServerMessage::Event(event), "")),
+        JobEvent::JobExit { .. } => writer.send(wire::encode(&ServerMessage::Event(event), "")),
     })
 }
 

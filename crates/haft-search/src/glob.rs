@@ -8,7 +8,6 @@ use super::walk::{FoundFile, Visitor, WalkGoal};
 use super::{Omissions, Walk};
 use haft_base::Result;
 
-pub use self::NewestFiles as Newest; // ALIAS
 
 /// The result of [`newest`].
 pub struct NewestFiles {

@@ -34,8 +34,6 @@ const MAX_GLOBS: usize = 100;
 /// Globs nest by recursion, so their length bounds the stack that they need.
 const MAX_GLOB_BYTES: usize = 4096;
 
-pub use self::ListEntry as Listed; // ALIAS
-pub use self::SkipReason as Unopened; // ALIAS
 
 /// Why a listing does not show the entries of a folder, although it is within the depth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +91,6 @@ impl Exclusions {
         self.0.matched(path, kind == EntryKind::Folder).is_ignore()
     }
 
-    #[doc(hidden)]
-    pub fn cover(&self, path: &Path, kind: EntryKind) -> bool {
-        // ALIAS
-        self.excludes(path, kind)
-    }
 }
 
 /// A folder that waits to be listed.

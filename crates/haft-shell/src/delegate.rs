@@ -1,7 +1,7 @@
 //! Commands that the application runs: through its `runner` option, or in an AI SDK sandbox.
 //!
 //! A task plays the part of the worker, so that the [`Execution`] is the same as for a command on this machine.
-//! `js/given-runner.ts` is the other end.
+//! `js/backends/custom-runner.ts` is the other end.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use haft_base::text::clip;
-use haft_base::{Application, Error, Result, runtime};
+use haft_base::{HostChannel, Error, Result, runtime};
 use haft_fs::spelling::shown;
 use haft_supervisor::{Exit, Input, Stream, WorkerEvent, frame};
 use serde::Deserialize;
@@ -40,7 +40,7 @@ enum RunnerUpdate {
 ///
 /// The command gets the variables of `env`, and on top of them those of `context`.
 pub fn start_delegated(
-    host: &Application,
+    host: &HostChannel,
     context: LaunchContext,
     invocation: Invocation,
     env: &Environment,
@@ -65,7 +65,7 @@ pub fn start_delegated(
 }
 
 async fn act_as_worker(
-    host: Application,
+    host: HostChannel,
     request: Value,
     mut channel: AsyncChannel,
     grace: Duration,
@@ -101,7 +101,7 @@ async fn act_as_worker(
 
 /// Passes the command's output on until it ends. The error is the message of what the runner threw.
 async fn relay_output(
-    host: &Application,
+    host: &HostChannel,
     writer: &mut (impl AsyncWrite + Unpin),
 ) -> std::result::Result<Option<Exit>, String> {
     loop {

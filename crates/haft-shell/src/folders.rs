@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use haft_base::{Error, Result};
-use haft_fs::spelling::plain;
+use haft_fs::spelling::strip_verbatim;
 use ring::rand::{SecureRandom, SystemRandom};
 use tracing::{debug, warn};
 
@@ -29,7 +29,7 @@ impl RunnerFolders {
         let name = random_name("haft").map_err(|error| unusable_folder(&settings.temporary, &error))?;
         let parent =
             fs::canonicalize(&settings.temporary).map_err(|error| unusable_folder(&settings.temporary, &error))?;
-        let mut private = plain(parent).join(&name);
+        let mut private = strip_verbatim(parent).join(&name);
         // If the allow rules cover the folder, as with `cwd: '/tmp'`, they open it to other workspaces as well.
         let is_allowed =
             |folder: &PathBuf| rules.allow_read.iter().chain(rules.allow_write).any(|rule| rule.reaches_into(folder));

@@ -52,7 +52,6 @@ impl Jobs {
         Ok(JobPermit { jobs: self, count, max_jobs })
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn vacancy(&self, max_jobs: usize) -> Result<JobPermit<'_>> { self.reserve(max_jobs) } // ALIAS
 
     /// All jobs that are remembered, the oldest first.
     pub fn list(&self) -> Vec<Arc<Job>> {
@@ -103,7 +102,6 @@ impl JobPermit<'_> {
         job
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn fill(self, started: StartedCommand, listener: Option<JobListener>) -> Arc<Job> { self.add(started, listener) } // ALIAS
 }
 
 #[cfg(test)]

@@ -129,7 +129,4 @@ impl StartedCommand {
         )
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn is_here(&self) -> bool { self.is_local() } // ALIAS
-    #[doc(hidden)] #[rustfmt::skip]    pub fn refusal(&self, output: &str, rules: PathRules) -> Option<String> { self.explain_refusal(output, rules) } // ALIAS
-    #[doc(hidden)] #[rustfmt::skip]    pub fn failure(&self) -> Option<Error> { self.runner_error() } // ALIAS
 }

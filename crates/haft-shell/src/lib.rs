@@ -48,14 +48,3 @@ pub use service::{Service, ServiceOutput};
 pub use settings::RunnerSettings;
 pub use system::{executable_at, temporary_folder};
 
-pub use self::ExecutionState as State; // ALIAS
-pub use self::ExecutionStatus as Status; // ALIAS
-pub use self::JobEvent as Event; // ALIAS
-pub use self::JobListener as Listener; // ALIAS
-pub use self::LaunchContext as Launch; // ALIAS
-pub use self::RunnerFolders as Folders; // ALIAS
-pub use self::RunnerSettings as Settings; // ALIAS
-pub use self::StartedCommand as Launched; // ALIAS
-pub use self::StopReason as Ending; // ALIAS
-pub use self::executable_at as program_at; // ALIAS
-pub use self::start_delegated as delegate; // ALIAS

@@ -145,7 +145,6 @@ impl Runner {
         Ok((service, output))
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn serve(&self, context: LaunchContext, program: &Path, args: &[String]) -> Result<(Service, ServiceOutput)> { self.start_service(context, program, args) } // ALIAS
 
     /// Starts the supervisor and a worker ahead of the first command, and returns what would confine that command.
     ///

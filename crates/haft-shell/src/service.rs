@@ -139,8 +139,6 @@ impl Service {
         String::from_utf8_lossy(&self.shared.state.lock().stderr_tail).trim().to_owned()
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn ending(&self) -> String { self.describe_exit() } // ALIAS
-    #[doc(hidden)] #[rustfmt::skip]    pub fn last_errors(&self) -> String { self.stderr_tail() } // ALIAS
 }
 
 impl ServiceOutput {
@@ -184,7 +182,6 @@ impl ServiceOutput {
         None
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn next_piece(&mut self) -> Option<(Stream, Vec<u8>)> { self.next_chunk() } // ALIAS
 
     /// Throws away the rest, until no process is left.
     pub fn drain(mut self) {

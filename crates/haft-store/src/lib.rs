@@ -20,7 +20,6 @@ use haft_fs::{Content, EntryKind, FileSystem, is_missing};
 /// How often a change starts again because another process created the file first.
 const MAX_ATTEMPTS: usize = 20;
 
-pub use self::StateFile as Shelf; // ALIAS
 pub use metadata::TaskMetadata;
 
 /// Reads and changes a small file of stored state, such as one memory or the task list.

@@ -19,7 +19,6 @@ pub struct MemoryFolder<'a> {
     pub folder: Target,
 }
 
-pub use self::MemoryFolder as Memory; // ALIAS
 
 impl MemoryFolder<'_> {
     /// The file for `key`. Fails with `invalid-input` if the key cannot be one plain file name.

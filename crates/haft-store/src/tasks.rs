@@ -111,9 +111,6 @@ pub struct TaskStore<'a> {
     pub file: Target,
 }
 
-pub use self::TaskStatus as Status; // ALIAS
-pub use self::TaskStore as Tasks; // ALIAS
-pub use self::TaskUpdate as Update; // ALIAS
 
 impl TaskStore<'_> {
     /// All the tasks, oldest first, and deleted ones too. Fails with `corrupt` if the file is not a list of tasks.

@@ -24,7 +24,3 @@ pub use request::{Request, header_map, parse_url, shown_url};
 pub use response::{Body, Response};
 pub use url_policy::UrlPolicy;
 
-pub use self::ConnectionSettings as Route; // ALIAS
-pub use self::PageContent as Content; // ALIAS
-pub use self::UrlPolicy as Access; // ALIAS
-pub use self::WebClient as Web; // ALIAS

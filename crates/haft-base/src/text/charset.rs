@@ -95,7 +95,6 @@ impl Charset {
         bytes
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn unit(self, character: char) -> Vec<u8> { self.encode_char(character) } // ALIAS
 
     pub(crate) fn decoder(self) -> Decoder {
         Decoder { charset: self, inner: self.whatwg_encoding().map(Encoding::new_decoder_without_bom_handling) }

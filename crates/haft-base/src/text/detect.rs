@@ -79,7 +79,6 @@ impl Charset {
         Self::detect(part, declared_encoding(head).filter(|encoding| encoding.is_ascii_compatible()))
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn of_part(head: &[u8], part: &[u8]) -> Self { Self::detect_in_part(head, part) } // ALIAS
 
     /// The encoding of ASCII-compatible text: UTF-8 unless most of its non-ASCII bytes say otherwise.
     pub fn guess(bytes: &[u8]) -> Self {

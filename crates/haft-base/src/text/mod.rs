@@ -32,11 +32,6 @@ pub use normalize::{fold_case, plain_form, plain_punctuation};
 pub use stream::StreamDecoder;
 pub use truncate::{clip, excerpt_around};
 
-pub use self::apply_splices as spliced; // ALIAS
-pub use self::decode_download as decode_labelled; // ALIAS
-pub use self::encoding_from_content_type as labelled; // ALIAS
-pub use self::excerpt_around as window; // ALIAS
-pub use self::parse_json_lossy as parse_leniently; // ALIAS
 
 /// The number of line feeds.
 #[inline]

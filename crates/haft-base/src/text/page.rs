@@ -57,8 +57,6 @@ pub enum PageResult {
     PastLastColumn(u64),
 }
 
-pub use self::PageRequest as Request; // ALIAS
-pub use self::PageResult as Outcome; // ALIAS
 
 enum LineSearch {
     Found { offset: u64 },

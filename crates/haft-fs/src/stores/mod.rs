@@ -23,13 +23,6 @@ pub use host_store::{HostFsCapabilities, HostStore};
 pub use memory::MemoryStore;
 pub use sandbox::{SdkSandbox, shell_word};
 
-pub use self::HostClient as Line; // ALIAS
-pub use self::HostFsCapabilities as Given; // ALIAS
-pub use self::HostStore as GivenStore; // ALIAS
-pub use self::MemoryStore as Memory; // ALIAS
-pub use self::SdkSandbox as Sandbox; // ALIAS
-pub use self::StoreFileSystem as Mounted; // ALIAS
-pub use self::StoreResult as Outcome; // ALIAS
 
 use super::EntryKind;
 use haft_base::{Error, ErrorCode};
@@ -63,7 +56,6 @@ pub trait Store: Send + Sync {
     /// What this store can do.
     fn properties(&self) -> StoreProperties;
 
-    #[doc(hidden)] #[rustfmt::skip]    fn traits(&self) -> StoreProperties { self.properties() } // ALIAS
 
     /// Creates a symbolic link.
     fn create_link(&self, _path: &Path, _target: &Path) -> StoreResult<()> {

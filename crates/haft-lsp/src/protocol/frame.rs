@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use haft_base::quoted;
-use haft_base::text::parse_leniently;
+use haft_base::text::parse_json_lossy;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -27,7 +27,7 @@ pub(super) fn read(stream: &mut impl BufRead, max_bytes: usize) -> io::Result<Op
         return Err(broken_message("it was cut off"));
     }
     // serde_json bounds the depth.
-    match parse_leniently(&String::from_utf8_lossy(&body)) {
+    match parse_json_lossy(&String::from_utf8_lossy(&body)) {
         Ok(message) => Ok(Some(message)),
         Err(error) => Err(broken_message(&error.to_string())),
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use haft_base::{Error, ErrorCode, Result, listed};
-use haft_shell::program_at;
+use haft_shell::executable_at;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -169,11 +169,6 @@ impl ServerSet {
     }
 }
 
-#[doc(hidden)] #[rustfmt::skip] // ALIAS
-impl ServerSet { // ALIAS
-    pub fn samples(&self) -> Vec<&str> { self.sample_extensions() } // ALIAS
-    pub fn installation(extension: &str) -> Option<&'static str> { Self::install_command(extension) } // ALIAS
-} // ALIAS
 
 impl ServerConfig {
     /// Splits at each space, so it is only for command lines with no quoting.
@@ -190,9 +185,9 @@ impl ServerConfig {
     /// The path of the server's program. Fails with `unavailable` if it is not installed.
     pub fn program(&self, cwd: &Path, search_path: &[PathBuf]) -> Result<PathBuf> {
         let found = if self.command.contains(std::path::is_separator) {
-            program_at(cwd.join(&self.command))
+            executable_at(cwd.join(&self.command))
         } else {
-            search_path.iter().find_map(|folder| program_at(folder.join(&self.command)))
+            search_path.iter().find_map(|folder| executable_at(folder.join(&self.command)))
         };
         found.ok_or_else(|| self.not_installed())
     }

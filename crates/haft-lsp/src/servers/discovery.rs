@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use haft_fs::{FileSystem, Kind, LocalDisk};
-use haft_shell::program_at;
+use haft_fs::{FileSystem, EntryKind, LocalDisk};
+use haft_shell::executable_at;
 use serde_json::{Value, json};
 use tracing::debug;
 
@@ -116,7 +116,7 @@ impl ServerDiscovery<'_> {
     /// The program at `path`, if a command could run it by that path. If it is a link, the command must be able to read
     /// both the link and its target.
     fn runnable(&self, path: PathBuf) -> Option<PathBuf> {
-        let program = program_at(path)?;
+        let program = executable_at(path)?;
         let link = LocalDisk.resolve(program.parent()?).ok()?.join(program.file_name()?);
         let target = LocalDisk.resolve(&program).ok()?;
         if !(self.commands_may_read)(&link) || !(self.commands_may_read)(&target) {
@@ -163,7 +163,7 @@ fn typescript_major_version(package: &Path) -> Option<u64> {
 fn read_manifest(package: &Path) -> Option<Value> {
     let file = LocalDisk.open(&package.join("package.json")).ok()?;
     let metadata = file.metadata().ok()?;
-    if metadata.kind != Kind::File {
+    if metadata.kind != EntryKind::File {
         return None;
     }
     let Ok(Some(bytes)) = file.read_all(metadata.size, MAX_MANIFEST_BYTES) else { return None };

@@ -8,8 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use gen_lsp_types::FileChangeType;
-use haft_fs::watch::{Watch, Watcher};
-use haft_fs::{Kind, Metadata};
+use haft_fs::watch::{WatchId, Watcher};
+use haft_fs::{EntryKind, Metadata};
 use tracing::{debug, warn};
 
 use crate::Project;
@@ -46,7 +46,7 @@ struct EntryState {
 
 #[derive(Default)]
 struct Listing {
-    watch: Option<Watch>,
+    watch: Option<WatchId>,
     entries: HashMap<OsString, EntryState>,
 }
 
@@ -59,7 +59,7 @@ impl Listing {
 pub(super) struct ChangeTracker {
     watcher: Option<Box<dyn Watcher>>,
     listings: BTreeMap<PathBuf, Listing>,
-    folders_by_watch: HashMap<Watch, PathBuf>,
+    folders_by_watch: HashMap<WatchId, PathBuf>,
     unwatched_folders: HashSet<PathBuf>,
     entry_count: usize,
     links: BTreeSet<PathBuf>,
@@ -240,10 +240,10 @@ impl ChangeTracker {
             }
             // This fails for an entry that was removed a moment ago.
             let Ok(metadata) = opened.metadata(&entry.name) else { continue };
-            let is_file = metadata.kind == Kind::File;
+            let is_file = metadata.kind == EntryKind::File;
             let state = EntryState {
-                is_tracked_folder: metadata.kind == Kind::Folder && !holds_packages,
-                is_link: metadata.kind == Kind::Link && !holds_packages,
+                is_tracked_folder: metadata.kind == EntryKind::Folder && !holds_packages,
+                is_link: metadata.kind == EntryKind::Link && !holds_packages,
                 fingerprint: fingerprint(&metadata),
                 is_fingerprint_unreliable: watch.is_none() && is_file && !holds_packages && metadata.is_recent(),
             };
@@ -294,7 +294,7 @@ impl ChangeTracker {
 fn fingerprint(metadata: &Metadata) -> Fingerprint {
     let (_device, inode) = metadata.identity;
     // A folder's own size and time say nothing that its listing does not.
-    if metadata.kind == Kind::Folder {
+    if metadata.kind == EntryKind::Folder {
         return Fingerprint { size: 0, inode, changed_at: 0 };
     }
     Fingerprint { size: metadata.size, inode, changed_at: metadata.changed }

@@ -17,7 +17,6 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tracing::debug;
 
-pub use self::may_contain_heading as has_heading; // ALIAS
 pub use self::restructure::may_contain_heading;
 pub use self::sources::{EditableText, JsonEdit};
 pub use self::view::View;

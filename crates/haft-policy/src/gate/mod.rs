@@ -18,7 +18,6 @@ mod syntax_check;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::GateRules as Rules; // ALIAS
 pub use rules::{Decision, GateRules, RuleOptions};
 pub use script::simple_commands;
 

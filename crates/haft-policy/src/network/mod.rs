@@ -10,7 +10,6 @@ mod rules;
 mod url_pattern;
 mod url_regex;
 
-pub use self::NetworkRules as Rules; // ALIAS
 pub use domain::{Host, HostPattern};
 pub use rules::{AddressRules, NetworkRules, Refusal};
 pub use url_pattern::UrlPattern;
@@ -36,11 +35,6 @@ impl Network {
         }
     }
 
-    #[doc(hidden)]
-    pub fn filter(&self) -> Option<&NetworkRules> {
-        // ALIAS
-        self.proxy_rules()
-    }
 
     /// The rules for the web tools. `None` when the network is off.
     pub fn web_rules(&self) -> Option<&NetworkRules> {

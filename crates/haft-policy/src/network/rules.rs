@@ -72,11 +72,6 @@ impl NetworkRules {
             || self.allowed_urls.as_ref().is_some_and(|list| list.iter().all(UrlPattern::is_specific))
     }
 
-    #[doc(hidden)]
-    pub fn lists_its_hosts(&self) -> bool {
-        // ALIAS
-        self.lists_specific_hosts()
-    }
 
     /// `allowedUrls`, if that list binds commands.
     fn urls_for_commands(&self) -> Option<&[UrlPattern]> {

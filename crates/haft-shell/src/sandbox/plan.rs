@@ -15,7 +15,7 @@ use super::stat_cache::StatCache;
 use super::{Enforcement, PathRules, PlanCache, Tier, sockets, toolchains, unenforceable};
 use crate::{Environment, system};
 use haft_base::{Cancel, Result};
-use haft_fs::Rule;
+use haft_fs::PathRule;
 
 /// Why commands have access to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -62,7 +62,7 @@ impl Grant {
     }
 
     /// A rule such as `*.pem` is about the user's files. It would break every TLS client if it took the system's.
-    fn is_subject_to(&self, rule: &Rule) -> bool {
+    fn is_subject_to(&self, rule: &PathRule) -> bool {
         !rule.is_anywhere || self.purpose == GrantPurpose::Policy
     }
 }
@@ -156,8 +156,6 @@ impl Plan {
         !self.can_read(path) || self.hidden.iter().chain(&self.withheld).any(|real| real.contains(path))
     }
 
-    #[doc(hidden)] #[rustfmt::skip]    pub fn is_closed(&self, path: &Path) -> bool { self.is_unreadable(path) } // ALIAS
-    #[doc(hidden)] #[rustfmt::skip]    pub fn kept_from_writing(&self) -> impl Iterator<Item = &Path> { self.write_protected_paths() } // ALIAS
 
     /// Whether a grant allows writing `path`. It does not look at what is read-only or protected.
     pub(crate) fn can_write(&self, path: &Path) -> bool {
@@ -192,7 +190,7 @@ impl Plan {
 
     fn apply_deny_rules(&mut self, inputs: &PlanInputs, cancel: &Cancel) -> Result<()> {
         let PathRules { deny_read, deny_write, .. } = inputs.rules;
-        let is_denied = |rules: &[Rule], grant: &Grant| {
+        let is_denied = |rules: &[PathRule], grant: &Grant| {
             rules.iter().any(|rule| grant.is_subject_to(rule) && rule.covers(grant.path()))
         };
         self.grants.retain(|grant| !(is_denied(deny_read, grant) || (grant.writes() && is_denied(deny_write, grant))));
@@ -211,7 +209,7 @@ impl Plan {
     fn denied_paths(
         &self,
         option: &str,
-        rules: &[Rule],
+        rules: &[PathRule],
         inputs: &PlanInputs,
         applies: fn(&Grant) -> bool,
         cancel: &Cancel,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Monorepo;
 use super::real_path::RealPath;
 use haft_base::{Cancel, Error, ErrorCode, Result};
-use haft_fs::{Rule, beneath};
+use haft_fs::{PathRule, beneath};
 
 /// Each match costs every command a mount or a kernel rule.
 const MAX_MATCHES: usize = 5_000;
@@ -17,19 +17,19 @@ const NEVER_WALKED: [&str; 3] = ["/dev", "/proc", "/sys"];
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PathRules<'a> {
     /// The rules of `allowRead`.
-    pub allow_read: &'a [Rule],
+    pub allow_read: &'a [PathRule],
     /// The rules of `allowWrite`.
-    pub allow_write: &'a [Rule],
+    pub allow_write: &'a [PathRule],
     /// The rules of `denyRead`.
-    pub deny_read: &'a [Rule],
+    pub deny_read: &'a [PathRule],
     /// The rules of `denyWrite`.
-    pub deny_write: &'a [Rule],
+    pub deny_write: &'a [PathRule],
     /// `None` where the options rule out that the working folder is a package of a monorepo.
     pub monorepo: Option<&'a Monorepo>,
 }
 
 /// The paths that an allow rule gives.
-pub(super) fn allowed_by(rule: &Rule, cancel: &Cancel) -> Result<Vec<RealPath>> {
+pub(super) fn allowed_by(rule: &PathRule, cancel: &Cancel) -> Result<Vec<RealPath>> {
     let Some(base) = RealPath::without_links(&rule.base) else { return Ok(Vec::new()) };
     if rule.glob.is_none() {
         return Ok(vec![base]);
@@ -38,7 +38,7 @@ pub(super) fn allowed_by(rule: &Rule, cancel: &Cancel) -> Result<Vec<RealPath>> 
 }
 
 /// The paths that a deny rule takes from the folders `reached`, none of which holds another.
-pub(super) fn denied_by(rule: &Rule, reached: &[&RealPath], cancel: &Cancel) -> Result<Vec<RealPath>> {
+pub(super) fn denied_by(rule: &PathRule, reached: &[&RealPath], cancel: &Cancel) -> Result<Vec<RealPath>> {
     if rule.glob.is_none() {
         return Ok(RealPath::for_protecting(&rule.base).into_iter().collect());
     }
@@ -52,7 +52,7 @@ pub(super) fn denied_by(rule: &Rule, reached: &[&RealPath], cancel: &Cancel) -> 
 }
 
 /// Finds what the rule's glob matches beneath `start`. It follows no link, and does not enter a folder that matches.
-fn walk(rule: &Rule, start: &Path, cancel: &Cancel) -> Result<GlobMatches> {
+fn walk(rule: &PathRule, start: &Path, cancel: &Cancel) -> Result<GlobMatches> {
     let mut found = GlobMatches::default();
     let mut pending = vec![start.to_owned()];
     while let Some(folder) = pending.pop() {

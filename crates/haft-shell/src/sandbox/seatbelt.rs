@@ -109,7 +109,7 @@ mod tests {
     use crate::Environment;
     use crate::sandbox::{Enforcement, PathRules, PlanInputs, Tier};
     use haft_base::Cancel;
-    use haft_fs::Rule;
+    use haft_fs::PathRule;
     use haft_test_support::Tree;
 
     const APP: &str = "app \") (allow default) (\"";
@@ -119,7 +119,7 @@ mod tests {
             let base = |name| tree.path(APP).join(name).components().collect();
             names
                 .iter()
-                .map(|name| Rule { base: base(name), glob: None, is_anywhere: false, ignores_case: false })
+                .map(|name| PathRule { base: base(name), glob: None, is_anywhere: false, ignores_case: false })
                 .collect()
         };
         let (allow_read, deny_read, deny_write) = (rules(&[""]), rules(&["config/.env"]), rules(&["vendor"]));

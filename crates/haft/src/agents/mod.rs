@@ -16,13 +16,6 @@ use tracing::debug;
 
 pub use task::{SubAgentStatus, SubAgentTask, SubAgentUsage};
 
-pub use self::SubAgentLimits as Bounds; // ALIAS
-pub use self::SubAgentRegistries as Rosters; // ALIAS
-pub use self::SubAgentRegistry as Roster; // ALIAS
-pub use self::SubAgentRegistryKey as RosterKey; // ALIAS
-pub use self::SubAgentSpec as Brief; // ALIAS
-pub use self::SubAgentStatus as State; // ALIAS
-pub use self::SubAgentTask as Task; // ALIAS
 
 use self::task::Ending;
 use haft_base::{Cancel, Error, ErrorCode, HostChannel, Result, counted, forget_oldest, listed, quoted, runtime};
@@ -102,9 +95,6 @@ impl SubAgentRegistries {
         registry
     }
 
-    #[doc(hidden)]
-    #[rustfmt::skip]
-    pub fn of(&self, tool: &SubAgentRegistryKey) -> SubAgentRegistry { self.for_tool(tool) } // ALIAS
 
     /// Whether any sub-agent runs in the folder.
     pub fn has_running(&self) -> bool {

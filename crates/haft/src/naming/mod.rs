@@ -14,8 +14,6 @@ use serde_json::Value;
 
 pub use signature::Signature;
 
-pub use self::MessageRewriter as Voice; // ALIAS
-pub use self::ToolSignatures as Vocabulary; // ALIAS
 
 use haft_base::Error;
 
@@ -93,11 +91,3 @@ impl<'a> MessageRewriter<'a> {
     }
 }
 
-#[doc(hidden)]
-#[rustfmt::skip]
-impl<'a> MessageRewriter<'a> { // ALIAS
-    pub fn name(&self) -> &'a str { self.tool_name() } // ALIAS
-    pub fn say<'t>(&self, text: &'t str) -> Cow<'t, str> { self.rewrite(text) } // ALIAS
-    pub fn error(&self, error: Error) -> Error { self.rewrite_error(error) } // ALIAS
-    pub fn input(&self, input: &impl Serialize) -> Value { self.model_input(input) } // ALIAS
-}

@@ -11,7 +11,7 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Limits, Result, runtime};
 use haft_policy::gate::simple_commands;
 use haft_policy::network::Network;
-use haft_shell::{Ending, Execution, Launched, State, Status, Stream};
+use haft_shell::{StopReason, Execution, StartedCommand, ExecutionState, ExecutionStatus, Stream};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const PROGRESS_BYTES: usize = 2_000;
@@ -165,7 +165,7 @@ impl Tool for Bash {
 /// Starts the command as a job. It is started only if there is room for one more.
 fn start_job(
     context: &ToolContext<'_>,
-    start: impl FnOnce() -> Result<Launched>,
+    start: impl FnOnce() -> Result<StartedCommand>,
     timeout: Option<u64>,
 ) -> Result<Output<Data>> {
     let jobs = context.commands().jobs()?;
@@ -178,14 +178,14 @@ fn start_job(
     Ok(Output::new(context.messages.rewrite(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
-fn run_in_foreground(context: &ToolContext<'_>, started: Launched, asked_timeout: Option<u64>) -> Result<Output<Data>> {
+fn run_in_foreground(context: &ToolContext<'_>, started: StartedCommand, asked_timeout: Option<u64>) -> Result<Output<Data>> {
     let timeout = wait_time(context.limits, asked_timeout);
     let execution = started.execution.clone();
     if let Some(ending) = wait_for_command(context, &execution, timeout) {
         runtime().block_on(execution.stop(ending));
     }
     let status = execution.status();
-    if status.ending == Some(Ending::Stopped) {
+    if status.ending == Some(StopReason::Stopped) {
         let error =
             Error::new(ErrorCode::Aborted, "The command was aborted", "Check what it had done before repeating it");
         return Err(error.with_detail(NewOutput::take(context, &started, Vec::new(), ERROR_BYTES).text));
@@ -195,7 +195,7 @@ fn run_in_foreground(context: &ToolContext<'_>, started: Launched, asked_timeout
     }
 
     let mut notes = Vec::from_iter(timeout_lowered_note(context.limits, asked_timeout));
-    let timed_out = matches!(status.ending, Some(Ending::TimedOut(_)));
+    let timed_out = matches!(status.ending, Some(StopReason::TimedOut(_)));
     if timed_out {
         let next = if timeout < Duration::from_millis(context.limits.max_command_timeout) {
             "Raise `timeout`, or set `run_in_background`"
@@ -232,8 +232,8 @@ fn run_in_foreground(context: &ToolContext<'_>, started: Launched, asked_timeout
 /// Turns what a foreground command left running into a job, and returns its id. If there are too many, it is stopped.
 fn keep_as_job(
     context: &ToolContext<'_>,
-    started: &Launched,
-    status: &Status,
+    started: &StartedCommand,
+    status: &ExecutionStatus,
     notes: &mut Vec<String>,
 ) -> Result<Option<String>> {
     let commands = context.commands();
@@ -241,7 +241,7 @@ fn keep_as_job(
     let job = match jobs.vacancy(context.limits.max_jobs) {
         Ok(permit) => permit.fill(started.clone(), commands.job_listener()),
         Err(too_many_jobs) => {
-            runtime().block_on(started.execution.stop(Ending::Stopped));
+            runtime().block_on(started.execution.stop(StopReason::Stopped));
             notes.push(format!("What still ran was stopped. {too_many_jobs}"));
             return Ok(None);
         }
@@ -260,22 +260,22 @@ fn keep_as_job(
 /// Reports progress until the shell exits or waits for input at its terminal.
 ///
 /// If the call is aborted or times out first, it returns the reason for which the command must be stopped.
-fn wait_for_command(context: &ToolContext<'_>, execution: &Execution, timeout: Duration) -> Option<Ending> {
+fn wait_for_command(context: &ToolContext<'_>, execution: &Execution, timeout: Duration) -> Option<StopReason> {
     let deadline = execution.started_at() + timeout;
     let has_terminal = execution.input() == haft_shell::Input::Terminal;
-    let has_exited = |state: &State| state.status.exit.is_some() || state.status.is_done;
+    let has_exited = |state: &ExecutionState| state.status.exit.is_some() || state.status.is_done;
     let mut last_reported = execution.started_at();
     loop {
         let time_left = deadline.saturating_duration_since(Instant::now());
         if execution.wait(time_left.min(PROGRESS_INTERVAL), context.cancel, has_exited) {
             execution.wait(EXIT_GRACE, context.cancel, |state| state.status.is_done);
-            return (context.cancel.is_cancelled() && !execution.status().is_done).then_some(Ending::Stopped);
+            return (context.cancel.is_cancelled() && !execution.status().is_done).then_some(StopReason::Stopped);
         }
         if context.cancel.is_cancelled() {
-            return Some(Ending::Stopped);
+            return Some(StopReason::Stopped);
         }
         if time_left <= PROGRESS_INTERVAL {
-            return Some(Ending::TimedOut(timeout));
+            return Some(StopReason::TimedOut(timeout));
         }
         let state = execution.state();
         let latest = state.output.latest(PROGRESS_BYTES);

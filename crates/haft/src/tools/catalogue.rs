@@ -13,7 +13,7 @@ use haft_base::{ErrorCode, HostFailure, HostMessage};
 use haft_edit::{ChangeSummary, patch};
 use haft_media::Media;
 use haft_policy::gate::RuleOptions;
-use haft_shell::Event;
+use haft_shell::JobEvent;
 
 /// What [`catalogue`] gives. Its only use is to be serialised.
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub fn catalogue() -> Catalogue {
     incoming.subschema_for::<Signature>();
     incoming.subschema_for::<RuleOptions>();
     outgoing.subschema_for::<ErrorCode>();
-    outgoing.subschema_for::<Event>();
+    outgoing.subschema_for::<JobEvent>();
     outgoing.subschema_for::<Media>();
     outgoing.subschema_for::<ChangeSummary>();
     let named = generators.into_definitions();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::workspace::ToolContext;
 use haft_base::{Limits, byte_size, counted};
 use haft_shell::output::Budget;
-use haft_shell::{Ending, Launched, Status};
+use haft_shell::{StopReason, StartedCommand, ExecutionStatus};
 
 /// The limit on the text of a command's result.
 pub fn max_text_bytes(limits: &Limits) -> usize {
@@ -44,10 +44,10 @@ pub fn elapsed(time: Duration) -> String {
 }
 
 /// The end of a sentence about a command that has ended.
-pub fn outcome(status: &Status) -> String {
+pub fn outcome(status: &ExecutionStatus) -> String {
     match (status.ending, status.exit_code(), status.signal()) {
-        (Some(Ending::TimedOut(time)), ..) => format!("timed out after {} and was stopped", elapsed(time)),
-        (Some(Ending::Stopped), ..) => "was stopped".into(),
+        (Some(StopReason::TimedOut(time)), ..) => format!("timed out after {} and was stopped", elapsed(time)),
+        (Some(StopReason::Stopped), ..) => "was stopped".into(),
         (_, Some(code), _) => format!("exited with code {code}"),
         (.., Some(signal)) => format!("was ended by {signal}"),
         _ => "was lost, because the process that watched it was killed".into(),
@@ -67,7 +67,7 @@ pub struct NewOutput {
 
 impl NewOutput {
     /// Takes the new output of a command. `reserved_bytes` of the result are left free for the caller.
-    pub fn take(context: &ToolContext<'_>, command: &Launched, mut notes: Vec<String>, reserved_bytes: usize) -> Self {
+    pub fn take(context: &ToolContext<'_>, command: &StartedCommand, mut notes: Vec<String>, reserved_bytes: usize) -> Self {
         let (new_output, is_binary) = {
             let output = &mut command.execution.state().output;
             (output.take_merged(), output.is_binary())

@@ -10,7 +10,7 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Limits, Result, byte_size};
 use haft_fs::spelling::shown;
 use haft_policy::network::Network;
-use haft_shell::sandbox::{Capabilities, Grant, Plan, Purpose};
+use haft_shell::sandbox::{Capabilities, Grant, Plan, GrantPurpose};
 
 pub struct DescribeEnv;
 
@@ -60,7 +60,7 @@ struct NetworkPolicy {
 struct CommandGrant {
     path: String,
     access: Access,
-    purpose: Purpose,
+    purpose: GrantPurpose,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -161,13 +161,13 @@ impl NetworkPolicy {
 /// What the sandbox allows besides the path options, such as the system folders.
 fn built_in_grants(plan: &Plan) -> Vec<CommandGrant> {
     // A system folder may be granted entry by entry, around its secrets. It is named once.
-    let system = || plan.grants.iter().filter(|grant| grant.purpose == Purpose::System);
+    let system = || plan.grants.iter().filter(|grant| grant.purpose == GrantPurpose::System);
     let is_entry = |grant: &Grant| system().any(|outer| Some(outer.place.path.as_path()) == grant.place.path.parent());
-    let built_in = plan.grants.iter().filter(|grant| grant.purpose != Purpose::Policy && !is_entry(grant));
+    let built_in = plan.grants.iter().filter(|grant| grant.purpose != GrantPurpose::Policy && !is_entry(grant));
     let describe = |grant: &Grant| {
         let access = if grant.writes() {
             Access::Write
-        } else if grant.reads() || grant.purpose == Purpose::System {
+        } else if grant.reads() || grant.purpose == GrantPurpose::System {
             Access::Read
         } else {
             Access::List

@@ -13,7 +13,7 @@ use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::excerpt_around;
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size, quoted, runtime};
-use haft_shell::{Ending, Status};
+use haft_shell::{StopReason, ExecutionStatus};
 
 /// What Ctrl-D types.
 const END_OF_INPUT: char = '\u{4}';
@@ -148,7 +148,7 @@ impl Tool for Job {
                     return Ok(Output::new(context.messages.rewrite(&sent).into(), Data::One(data)));
                 }
             }
-            Action::Stop => runtime().block_on(execution.stop(Ending::Stopped)),
+            Action::Stop => runtime().block_on(execution.stop(StopReason::Stopped)),
             _ => {}
         }
         let wait_timed_out = must_wait
@@ -171,7 +171,7 @@ impl Tool for Job {
             format!("{} {}.", job.id, outcome(&status))
         };
         let expired_timeout = match status.ending {
-            Some(Ending::TimedOut(timeout)) => Some(timeout),
+            Some(StopReason::TimedOut(timeout)) => Some(timeout),
             // With `input` and `output`, a short wait is the usual way to give a job a moment.
             _ if wait_timed_out && input.action == Action::Wait => input.timeout.map(Duration::from_millis),
             _ => None,
@@ -237,7 +237,7 @@ fn send_input(job: &haft_shell::Job, text: Option<String>) -> Result<String> {
 fn summary(job: &haft_shell::Job) -> JobSummary {
     let status = job.started.execution.status();
     // The shell may have exited while its children run on. Its exit code is shown only when they have ended too.
-    let ended = if status.is_done { status } else { Status::default() };
+    let ended = if status.is_done { status } else { ExecutionStatus::default() };
     JobSummary {
         id: job.id.clone(),
         command: job.started.script.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use haft_base::{Application, Cancel, Error, Limits, Result};
+use haft_base::{HostChannel, Cancel, Error, Limits, Result};
 use haft_fs::stores::{HostClient, HostFsCapabilities, HostStore, MemoryStore, SdkSandbox, Store, StoreFileSystem};
 use haft_fs::{FileSystem, LocalDisk};
 use haft_policy::paths::{FileLocation, expand_home};
@@ -89,7 +89,7 @@ impl FileBackEnd {
     }
 
     /// Opens the files for one call. An AI SDK sandbox may ignore `cwd`, and picks its own folder if `cwd` is empty.
-    pub fn mount(&self, cwd: &Path, host: &Application, cancel: &Cancel, limits: &Limits) -> Result<Mount> {
+    pub fn mount(&self, cwd: &Path, host: &HostChannel, cancel: &Cancel, limits: &Limits) -> Result<Mount> {
         let new_client = || Arc::new(HostClient::new(host.clone(), cancel.clone(), limits));
         let max_file_bytes = limits.max_back_end_file_bytes;
         let file_system = |store: Arc<dyn Store>| Arc::new(StoreFileSystem::new(store, max_file_bytes));

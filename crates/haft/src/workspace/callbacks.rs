@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use haft_base::text::clip;
-use haft_base::{Application, Callback, Cancel, Error, ErrorCode, Result};
+use haft_base::{HostChannel, Callback, Cancel, Error, ErrorCode, Result};
 
 /// How much of the message of a function's exception the model is shown.
 const MAX_MESSAGE_BYTES: usize = 2_000;
@@ -13,7 +13,7 @@ const MAX_MESSAGE_BYTES: usize = 2_000;
 /// Calls the program's functions on behalf of one tool call.
 #[derive(Clone, Copy)]
 pub(crate) struct Callbacks<'a> {
-    pub(super) host: &'a Application,
+    pub(super) host: &'a HostChannel,
     pub(super) cancel: &'a Cancel,
 }
 

@@ -13,7 +13,7 @@ use super::{WorkspaceOptions, WorkspaceSetup};
 use haft_fs::{FileSystem, LocalDisk};
 use haft_policy::network::{self, Network};
 use haft_policy::paths::expand_home;
-use haft_shell::{Environment, Listener, Settings, temporary_folder};
+use haft_shell::{Environment, JobListener, RunnerSettings, temporary_folder};
 use haft_web::{ConnectionSettings, UrlPolicy, WebClient};
 
 /// What the front end knows of the process that Haft runs in.
@@ -26,7 +26,7 @@ pub struct HostProcess {
     pub supervisor: PathBuf,
     /// Receives the events of jobs.
     #[serde(skip)]
-    pub listener: Option<Listener>,
+    pub listener: Option<JobListener>,
 }
 
 /// An option that is off, on, or on with settings.
@@ -133,7 +133,7 @@ pub(super) fn web_client(options: &WorkspaceOptions, setup: &WorkspaceSetup) -> 
 }
 
 /// The settings for commands. Fails with a message that names the wrong option.
-pub(super) fn shell_settings(options: &WorkspaceOptions, host: &HostProcess, cwd: &Path) -> Result<Settings, String> {
+pub(super) fn shell_settings(options: &WorkspaceOptions, host: &HostProcess, cwd: &Path) -> Result<RunnerSettings, String> {
     let mut sandbox = options.sandbox.as_ref().unwrap_or(&Switch::Plain(true)).settings();
     if let Some(folder) = sandbox.as_mut().and_then(|sandbox| sandbox.tmp_dir.as_mut()) {
         if folder.as_os_str().is_empty() {
@@ -146,7 +146,7 @@ pub(super) fn shell_settings(options: &WorkspaceOptions, host: &HostProcess, cwd
     let mut assigned = Environment::default();
     assigned.extend(&options.env);
     assigned.validate().map_err(|why| format!("`env`: {why}"))?;
-    Ok(Settings {
+    Ok(RunnerSettings {
         program: host.supervisor.clone(),
         temporary: temporary_folder(&host.env),
         sandbox,

@@ -14,17 +14,17 @@ use haft_policy::network::Network;
 use haft_policy::paths::PathPolicy;
 use haft_shell::sandbox::{Capabilities, Monorepo, PathRules, Plan};
 use haft_shell::{
-    ExposedPorts, Input, Invocation, Jobs, Launch, Launched, Listener, Runner, Service, ServiceOutput, Settings,
-    delegate, find_shell,
+    ExposedPorts, Input, Invocation, Jobs, LaunchContext, StartedCommand, JobListener, Runner, Service, ServiceOutput, RunnerSettings,
+    start_delegated, find_shell,
 };
 
 /// What the commands of all of a workspace's folders have in common.
 pub struct CommandConfig {
     /// The sandbox, the network and the environment of commands.
-    pub settings: Settings,
+    pub settings: RunnerSettings,
     /// The program's own way to run commands, if it gave one.
     pub runner: Option<HostRunner>,
-    job_listener: Option<Listener>,
+    job_listener: Option<JobListener>,
     /// The four path options as one text. Runners are shared only where it is the same.
     pub(super) path_options_key: Arc<str>,
     pub(super) ports: Option<Arc<ExposedPorts>>,
@@ -70,7 +70,7 @@ impl CommandConfig {
 
     /// The folders of the commands' `PATH`.
     pub fn search_path(&self) -> Vec<PathBuf> {
-        let Settings { assigned, inherited, .. } = &self.settings;
+        let RunnerSettings { assigned, inherited, .. } = &self.settings;
         let environment = if assigned.get("PATH").is_some() { assigned } else { inherited };
         environment.search_path().collect()
     }
@@ -128,7 +128,7 @@ impl<'a> CommandService<'a> {
     }
 
     /// Starts a command in `shell`, or else in the default shell, and returns at once.
-    pub fn start(&self, shell: Option<&str>, invocation: Invocation) -> Result<Launched> {
+    pub fn start(&self, shell: Option<&str>, invocation: Invocation) -> Result<StartedCommand> {
         if self.config.runner.is_none() {
             return self.runner()?.start(self.launch(shell), invocation);
         }
@@ -137,7 +137,7 @@ impl<'a> CommandService<'a> {
             let next = "Leave out `tty`, and give the command its input by a pipe";
             return Err(Error::new(ErrorCode::Unsupported, cause, next).with_reason("host-runner"));
         }
-        delegate(self.context.host, self.launch(shell), invocation, &self.config.settings.assigned)
+        start_delegated(self.context.host, self.launch(shell), invocation, &self.config.settings.assigned)
     }
 
     /// Starts a confined shell whose input and output are passed on byte for byte.
@@ -175,7 +175,7 @@ impl<'a> CommandService<'a> {
     /// The listener for the events of this call's jobs.
     ///
     /// Each folder numbers its own jobs, so with a `cwd` function the events also name the folder.
-    pub fn job_listener(&self) -> Option<Listener> {
+    pub fn job_listener(&self) -> Option<JobListener> {
         let listener = self.config.job_listener.clone()?;
         if !self.context.workspace.folders.has_moving_cwd() {
             return Some(listener);
@@ -202,12 +202,12 @@ impl<'a> CommandService<'a> {
     }
 
     /// What a runner needs to know of this call to start a process.
-    pub fn launch<'s>(&self, shell: Option<&'s str>) -> Launch<'s>
+    pub fn launch<'s>(&self, shell: Option<&'s str>) -> LaunchContext<'s>
     where
         'a: 's,
     {
         let ToolContext { call, limits, cancel, .. } = self.context;
-        Launch { cwd: self.context.cwd(), rules: self.path_rules(), shell, env: &call.env, limits, cancel }
+        LaunchContext { cwd: self.context.cwd(), rules: self.path_rules(), shell, env: &call.env, limits, cancel }
     }
 
     /// Starts the supervisor, and tells what would confine a command.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::agents::SubAgentRegistries;
 use crate::naming::MessageRewriter;
-use haft_base::{Application, Cancel, Limits, Result};
+use haft_base::{HostChannel, Cancel, Limits, Result};
 use haft_fs::FileSystem;
 use haft_policy::paths::PathPolicy;
 
@@ -39,12 +39,8 @@ pub struct ToolContext<'a> {
     /// Rewrites a message to use the tool and field names that the model knows. Errors are rewritten for the tool, but
     /// it must rewrite the notes in a successful result itself.
     pub messages: MessageRewriter<'a>,
-    #[doc(hidden)] // ALIAS
-    pub voice: MessageRewriter<'a>, // ALIAS
     /// Sends requests to the program that made the call.
-    pub host: &'a Application,
-    #[doc(hidden)] // ALIAS
-    pub application: &'a Application, // ALIAS
+    pub host: &'a HostChannel,
     pub(super) call: &'a QueuedCall,
     pub(super) folder: &'a Arc<FolderState>,
     /// What the calling agent has read. `None` if changes need no read.

@@ -17,7 +17,6 @@
 //!
 //! The services keep no state. What lasts between calls is in `folder_state`, separately for each working folder.
 
-mod aliases; // ALIAS
 mod back_ends;
 mod callbacks;
 mod checkpoints;
@@ -72,17 +71,6 @@ pub(crate) use search::SearchService;
 pub(crate) use selection::FileSelection;
 pub(crate) use stores::{StoreAccess, StoreResolver};
 
-pub use self::CallOrder as Order; // ALIAS
-pub use self::ChangePipeline as Pipeline; // ALIAS
-pub use self::ChangeReport as Report; // ALIAS
-pub(crate) use self::FileSelection as Selection; // ALIAS
-pub use self::PreviewHashes as Basis; // ALIAS
-pub use self::ProgressSender as Progress; // ALIAS
-pub use self::QueueTurn as Turn; // ALIAS
-pub use self::QueuedCall as Admission; // ALIAS
-pub use self::ToolContext as Call; // ALIAS
-pub use self::WorkspaceSetup as Origin; // ALIAS
-use haft_policy::paths as policy; // ALIAS
 
 use self::back_ends::FileBackEnd;
 use self::folder_state::{FolderState, FolderStates};
@@ -90,7 +78,7 @@ use self::indexes::SearchIndexes;
 use self::paths::without_dots;
 use self::reads::ReadState;
 use crate::naming::ToolSignatures;
-use haft_base::{Application, Cancel, Limits, runtime};
+use haft_base::{HostChannel, Cancel, Limits, runtime};
 use haft_fs::LocalDisk;
 use haft_fs::stores::SdkSandbox;
 use haft_media::{DocumentParser, MediaMode};
@@ -243,7 +231,7 @@ impl Workspace {
         cwd: Option<&str>,
         limits: Option<Limits>,
         sub_agent: Option<String>,
-        host: Application,
+        host: HostChannel,
     ) -> haft_base::Result<QueuedCall> {
         QueuedCall::new(self, cwd, limits, sub_agent, host)
     }

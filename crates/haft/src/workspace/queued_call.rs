@@ -13,7 +13,7 @@ use super::reads::ReadState;
 use super::runners::RunnerProvider;
 use super::{CallOrder, FolderState, PreviewHashes, ProgressSender, QueueTurn, ToolContext, Workspace, recovery};
 use crate::naming::MessageRewriter;
-use haft_base::{Application, Cancel, Error, ErrorCode, Limits, Result, protect_program};
+use haft_base::{HostChannel, Cancel, Error, ErrorCode, Limits, Result, protect_program};
 use haft_policy::paths::PathPolicy;
 use haft_shell::Environment;
 
@@ -38,7 +38,7 @@ pub struct QueuedCall {
     pub env: Environment,
     /// The id of the sub-agent that makes the call.
     pub(super) sub_agent: Option<String>,
-    host: Application,
+    host: HostChannel,
     uses_files: bool,
     // `open` fills in these three.
     pub(super) mount: OnceLock<Mount>,
@@ -60,7 +60,7 @@ impl QueuedCall {
         cwd: Option<&str>,
         limits: Option<Limits>,
         sub_agent: Option<String>,
-        host: Application,
+        host: HostChannel,
     ) -> Result<Self> {
         // The guard is taken before the check, so that `close` cannot miss a call that passes it.
         let close_guard = workspace.calls.token();
@@ -134,9 +134,7 @@ impl QueuedCall {
             limits: &self.limits,
             cancel: &self.cancel,
             messages,
-            voice: messages, // ALIAS
             host: &self.host,
-            application: &self.host, // ALIAS
             call: self,
             folder,
             read_state,

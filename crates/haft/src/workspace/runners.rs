@@ -17,7 +17,7 @@ use super::{FolderState, Workspace, WorkspaceSetup};
 use haft_base::{Result, WeakPool, runtime};
 use haft_fs::beneath;
 use haft_policy::paths::PathPolicy;
-use haft_shell::{ExposedPorts, Folders, Jobs, Runner, Settings};
+use haft_shell::{ExposedPorts, RunnerFolders, Jobs, Runner, RunnerSettings};
 
 /// What two workspaces must have in common to share a runner or jobs.
 #[derive(PartialEq)]
@@ -30,12 +30,12 @@ struct SharingKey {
 }
 
 static STANDALONE_JOBS: WeakPool<SharingKey, Jobs> = WeakPool::new();
-static STANDALONE_RUNNERS: WeakPool<(SharingKey, Settings), Runner> = WeakPool::new();
-static STANDALONE_PORTS: WeakPool<Settings, ExposedPorts> = WeakPool::new();
-static SERVER_RUNNERS: WeakPool<(SharingKey, Settings), Runner> = WeakPool::new();
+static STANDALONE_RUNNERS: WeakPool<(SharingKey, RunnerSettings), Runner> = WeakPool::new();
+static STANDALONE_PORTS: WeakPool<RunnerSettings, ExposedPorts> = WeakPool::new();
+static SERVER_RUNNERS: WeakPool<(SharingKey, RunnerSettings), Runner> = WeakPool::new();
 
 /// The ports of a new workspace or standalone tool, if it exposes any.
-pub(super) fn exposed_ports(settings: &Settings, setup: &WorkspaceSetup) -> Option<Arc<ExposedPorts>> {
+pub(super) fn exposed_ports(settings: &RunnerSettings, setup: &WorkspaceSetup) -> Option<Arc<ExposedPorts>> {
     let ports = ExposedPorts::new(settings.exposed_ports().collect())?;
     if setup.is_standalone {
         return Some(STANDALONE_PORTS.get_or_insert_with(settings.clone(), || ports));
@@ -142,7 +142,7 @@ impl RunnerProvider<'_> {
     ///
     /// A shared server must never see this workspace's temporary files. For those, a server runs beside the commands.
     pub fn server_runner(&self, files: &[&Path]) -> Result<Arc<Runner>> {
-        let holds_a_file = |folders: &Arc<Folders>| files.iter().any(|file| beneath(file, &folders.private).is_some());
+        let holds_a_file = |folders: &Arc<RunnerFolders>| files.iter().any(|file| beneath(file, &folders.private).is_some());
         if self.runner_folders().iter().any(holds_a_file) {
             return self.command_runner();
         }
@@ -199,7 +199,7 @@ impl RunnerProvider<'_> {
         SharingKey { cwd: self.policy.cwd().into(), path_options, host_runner }
     }
 
-    fn runner_settings(&self) -> Settings {
+    fn runner_settings(&self) -> RunnerSettings {
         let mut settings = self.workspace.commands.settings.clone();
         if let Some(sandbox) = &mut settings.sandbox {
             sandbox.tmp_dir = self.configured_tmp_dir();
@@ -218,7 +218,7 @@ impl RunnerProvider<'_> {
     }
 
     /// The private folders of the runners that exist for this call's commands.
-    fn runner_folders(&self) -> Vec<Arc<Folders>> {
+    fn runner_folders(&self) -> Vec<Arc<RunnerFolders>> {
         if !self.workspace.is_standalone {
             return self.folder.commands.handles.lock().command_runner.iter().map(|runner| runner.folders()).collect();
         }
@@ -230,7 +230,7 @@ impl RunnerProvider<'_> {
 /// The temporary folders and the saved output of a call's commands.
 pub(super) struct CommandFolders {
     configured_tmp_dir: Option<PathBuf>,
-    of_runners: Vec<Arc<Folders>>,
+    of_runners: Vec<Arc<RunnerFolders>>,
 }
 
 impl CommandFolders {

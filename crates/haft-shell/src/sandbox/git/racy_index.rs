@@ -16,7 +16,7 @@ use tracing::debug;
 use super::index_format::{IndexReader, SHA1_BYTES};
 use crate::system::{open_untrusted, os_string_from_bytes};
 use haft_base::Cancel;
-use haft_fs::{FileSystem, Kind, LocalDisk, OpenFile, is_missing};
+use haft_fs::{FileSystem, EntryKind, LocalDisk, OpenFile, is_missing};
 
 const MAX_BYTES: usize = 64 << 20;
 /// The clock of a file system lags behind the system's.
@@ -48,7 +48,7 @@ fn try_refresh(
     let seconds = |nanoseconds: i128| nanoseconds.div_euclid(1_000_000_000);
     let metadata = OpenFile::metadata(&file)?;
     // With an index whose time was set back, a command could have its guess at any file's content checked.
-    if metadata.kind != Kind::File || seconds(metadata.changed) - seconds(metadata.modified) > 1 {
+    if metadata.kind != EntryKind::File || seconds(metadata.changed) - seconds(metadata.modified) > 1 {
         return Err(io::Error::other("it is no file, or its time was set back"));
     }
     // This way of opening follows no link in any part of the path.
@@ -110,8 +110,8 @@ fn hides_no_change(entry: &RacyEntry) -> Option<bool> {
         return Some(true);
     }
     let content = match metadata.kind {
-        Kind::File => LocalDisk.open(&entry.path).ok()?.read_all(metadata.size, MAX_BYTES).ok()??,
-        Kind::Link => LocalDisk.read_link(&entry.path).ok()?.into_os_string().into_encoded_bytes(),
+        EntryKind::File => LocalDisk.open(&entry.path).ok()?.read_all(metadata.size, MAX_BYTES).ok()??,
+        EntryKind::Link => LocalDisk.read_link(&entry.path).ok()?.into_os_string().into_encoded_bytes(),
         _ => return Some(true),
     };
     let mut object = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);

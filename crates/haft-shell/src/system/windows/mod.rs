@@ -17,7 +17,7 @@ use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OPEN_REPARSE_POINT;
 
 use crate::Environment;
 use haft_fs::beneath;
-use haft_fs::spelling::folded;
+use haft_fs::spelling::case_folded;
 
 /// A stream to a worker.
 pub(crate) type Channel = std::net::TcpStream;
@@ -90,7 +90,7 @@ pub(crate) fn shell_folders(environment: &Environment) -> impl Iterator<Item = P
 
     let launchers = [environment.path("SYSTEMROOT"), inside("LOCALAPPDATA", r"Microsoft\WindowsApps")];
     let others = environment.search_path().filter(move |folder| {
-        !launchers.iter().flatten().any(|launcher| beneath(&folded(folder), &folded(launcher)).is_some())
+        !launchers.iter().flatten().any(|launcher| beneath(&case_folded(folder), &case_folded(launcher)).is_some())
     });
     installations.map(|folder| folder.join("bin")).chain(others)
 }

@@ -1,7 +1,7 @@
 //! The `diagnostics` operation, for one file or for a project.
 
 use haft_base::{Error, ErrorCode, Result, counted, quoted};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use haft_lsp::{
     Coverage, Diagnostic, FileDiagnostics, MAX_PROJECT_FILES, Severity, SourceText, UncheckedFiles, UncheckedReason,
 };
@@ -67,7 +67,7 @@ impl SevereDiagnostics {
 impl LspCall<'_> {
     pub(super) fn diagnostics(&self) -> Result<Output<Data>> {
         match self.context.paths().locate_root(self.input.file_path.as_deref())? {
-            (_, Kind::File) => self.file_diagnostics(),
+            (_, EntryKind::File) => self.file_diagnostics(),
             _ => self.project_diagnostics(),
         }
     }

@@ -7,7 +7,7 @@ mod results;
 
 use haft_base::{Error, ErrorCode, Result, listed};
 use haft_edit::Target;
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use haft_lsp::{LanguageClient, Relation, ServerConfig, ServerSet, SymbolLocator};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -183,7 +183,7 @@ impl LspCall<'_> {
     /// The readable file that `file_path` names.
     fn file(&self) -> Result<Target> {
         let (file, metadata) = self.context.paths().locate_readable(required("file_path", &self.input.file_path)?)?;
-        if metadata.kind != Kind::File {
+        if metadata.kind != EntryKind::File {
             return Err(metadata.kind.is_no_file(&file.shown));
         }
         Ok(file)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use haft_base::{Error, ErrorCode, Result};
-use haft_fs::Kind;
+use haft_fs::EntryKind;
 use haft_lsp::{RawRequest, Relation, SearchResult};
 
 use super::results::{ResultWriter, with_line_breaks_of};
@@ -57,7 +57,7 @@ impl LspCall<'_> {
         };
         let path = self.input.file_path.as_deref();
         let (entry_files, folder) = match self.context.paths().locate_root(path)? {
-            (file, Kind::File) => (vec![(self.client.server_for(&file.real)?, file)], None),
+            (file, EntryKind::File) => (vec![(self.client.server_for(&file.real)?, file)], None),
             _ => (self.client.entry_files(path, text)?, path),
         };
         let mut writer = ResultWriter::new(self);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use haft_base::text::window;
+use haft_base::text::excerpt_around;
 use haft_base::{Result, counted};
 use haft_lsp::{FileVisibility, LineBreaks, Location, Project, Session};
 use schemars::JsonSchema;
@@ -126,7 +126,7 @@ impl CodeLocation {
                 (path, source.line_and_column(position), Some(source.excerpt(position)))
             }
         };
-        let name = location.symbol_name().map(|name| window(name, 0, MAX_SYMBOL_NAME_CHARS).into_owned());
+        let name = location.symbol_name().map(|name| excerpt_around(name, 0, MAX_SYMBOL_NAME_CHARS).into_owned());
         let kind = location.symbol.as_ref().map(|symbol| symbol.kind);
         Some(Self { path: path.clone(), line, character, text, name, kind })
     }

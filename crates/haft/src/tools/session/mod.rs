@@ -1,7 +1,7 @@
 //! `sandboxSession()`, which only the program calls.
 //!
 //! Its operations are tools that are not in the registry, so that they obey the policy and wait their turn like any
-//! call. `js/sandbox-session.ts` is the other end.
+//! call. `js/backends/sandbox-session.ts` is the other end.
 
 mod files;
 mod spawn;

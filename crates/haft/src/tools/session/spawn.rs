@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
-use haft_base::{Application, Cancel, Error, Result, runtime};
+use haft_base::{HostChannel, Cancel, Error, Result, runtime};
 use haft_fs::stores::shell_word;
 use haft_shell::{Service, Stream};
 
@@ -111,7 +111,7 @@ fn build_script(Input { command, folder, env }: &Input) -> Result<String> {
 }
 
 /// Passes on the program's input, and ends the command on an abort.
-async fn forward_input(host: Application, service: Arc<Service>, cancel: Cancel) {
+async fn forward_input(host: HostChannel, service: Arc<Service>, cancel: Cancel) {
     let forwarding = async {
         while let Ok(Value::String(piece)) = host.ask("input", json!([])).await {
             match STANDARD.decode(piece) {
