@@ -8,11 +8,11 @@
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod allocator;
-mod application;
 mod cancel;
 mod error;
 mod fixed_regex;
 mod helper_programs;
+mod host;
 mod limits;
 mod logging;
 mod memory_budget;
@@ -24,11 +24,11 @@ pub mod text;
 mod weak_pool;
 mod wording;
 
-pub use application::*;
 pub use cancel::Cancel;
 pub use error::{Error, ErrorCode, Result, is_shortage};
 pub use fixed_regex::regex;
 pub use helper_programs::{program_command, protect_program};
+pub use host::*;
 pub use limits::Limits;
 pub use logging::init_logging;
 pub use memory_budget::{Reservation, max_job_memory, reserve_memory};

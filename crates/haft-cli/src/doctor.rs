@@ -197,7 +197,7 @@ fn check_language_servers(toolbox: &Toolbox, cwd: &Path, commands_may_read: &dyn
         let sample = format!("file{extension}");
         match servers.for_file(Path::new(&sample), &lookup).and_then(|server| server.program(cwd, &search_path)) {
             Ok(program) => Check::ok(&name, format!("{} is there", program.display())),
-            Err(error) => match (servers, ServerSet::installation(extension)) {
+            Err(error) => match (servers, ServerSet::install_command(extension)) {
                 (ServerSet::Auto, Some(command)) => {
                     Check::problem(Status::Warn, &name, error.cause, format!("`{command}`"))
                 }
@@ -210,5 +210,5 @@ fn check_language_servers(toolbox: &Toolbox, cwd: &Path, commands_may_read: &dyn
             },
         }
     };
-    servers.samples().into_iter().map(check).collect()
+    servers.sample_extensions().into_iter().map(check).collect()
 }

@@ -56,4 +56,3 @@ pub fn respond(request: &Request, messages: &[Message]) -> Response {
         Request::Chunks(window) => Response::Chunks(chunks::split_into_chunks(messages, window)),
     }
 }
-

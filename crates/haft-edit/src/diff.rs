@@ -161,7 +161,6 @@ pub struct DiffSide<'a> {
     pub content: Option<&'a Content>,
 }
 
-
 impl DiffSide<'_> {
     fn bytes(&self) -> &[u8] {
         self.content.map_or(&[], Content::bytes)
@@ -169,7 +168,7 @@ impl DiffSide<'_> {
     /// UTF-8 stays as it is, BOM and all, so that the diff applies. `None` means binary.
     fn text(&self) -> Option<Cow<'_, str>> {
         let bytes = self.bytes();
-        let Format { charset, bom, .. } = Format::detect(bytes)?;
+        let Format { charset, bom_length: bom, .. } = Format::detect(bytes)?;
         Some(charset.decode(if charset == Charset::Utf8 { bytes } else { &bytes[bom..] }))
     }
 

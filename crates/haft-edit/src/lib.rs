@@ -36,4 +36,3 @@ use last_line::{fit_to_missing_final_newline, with_final_newline};
 pub use summary::{ChangeSummary, ChangedFile, FileAction};
 pub use target::Target;
 pub use transaction::{COPIES_OF_CONTENT, FileChange, Transaction};
-

@@ -40,7 +40,6 @@ pub struct PieceTable {
     index: Option<KeyIndex>,
 }
 
-
 struct KeyIndex {
     automaton: AhoCorasick,
     edits: Vec<IndexedEdit>,
@@ -59,13 +58,13 @@ struct IndexedEdit {
 impl PieceTable {
     /// Splits `bytes`, and indexes them for `replacements`. A small file, or one with few edits, stays one piece.
     pub fn new(bytes: &[u8], format: Format, replacements: &[Replacement<'_>]) -> Self {
-        let (bom, body) = bytes.split_at(format.bom);
+        let (bom, body) = bytes.split_at(format.bom_length);
         let piece_count = body.len().div_ceil(PIECE_BYTES);
         let is_worthwhile = replacements.len() >= MIN_INDEXED_EDITS && body.len() >= MIN_INDEXED_FILE_BYTES;
         let index = if is_worthwhile { KeyIndex::new(replacements, piece_count) } else { None };
         let mut pieces = Self {
             bom: bom.to_vec(),
-            format: Format { bom: 0, ..format },
+            format: Format { bom_length: 0, ..format },
             pieces: vec![Vec::new(); if index.is_some() { piece_count } else { 1 }],
             size: 0,
             index,
@@ -134,7 +133,7 @@ impl PieceTable {
             return;
         };
         let Region(mut range) = region;
-        let line_break = self.format.charset.unit(self.format.line_break);
+        let line_break = self.format.charset.encode_char(self.format.line_break);
         let mut rest = &bytes[..];
         // The pieces at either end that have not changed need no new search.
         while range.len() > 1

@@ -25,7 +25,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::FileChange;
 
-
 pub(crate) const FORMAT_VERSION: u32 = 1;
 const PREFIX: &str = ".haft-";
 const SUFFIX: &str = "-change.tmp";

@@ -49,7 +49,6 @@ impl Matcher {
     }
 }
 
-
 /// One "replace this text with that".
 pub struct Replacement<'a> {
     /// The text to find. CRLF counts as `\n`.
@@ -57,7 +56,7 @@ pub struct Replacement<'a> {
     /// The text to put there.
     pub new: &'a str,
     /// Whether every exact match is replaced. Otherwise there must be just one.
-    pub all: bool,
+    pub replaces_all: bool,
 }
 
 /// What some replacements do to a text.
@@ -157,7 +156,7 @@ impl<'a, 'r> ReplacementPlanner<'a, 'r> {
                 Error::invalid_input(cause, "Put the changed text in `new_string`").with_reason("identical-strings")
             );
         }
-        let mode = if replacement.all { MatchMode::Every } else { MatchMode::One };
+        let mode = if replacement.replaces_all { MatchMode::Every } else { MatchMode::One };
         if let Some(found) = self.find(&old, new.clone(), mode)? {
             return Ok(found);
         }

@@ -37,7 +37,6 @@ pub use rule::PathRule;
 pub use spelling::beneath;
 pub use temp_name::TempName;
 
-
 /// Files and folders by path. Every method blocks. A parameter named `real` must come from [`Self::resolve`].
 pub trait FileSystem: Send + Sync {
     /// The absolute `path` with every link followed, dangling ones too. A missing tail is kept as it is.
@@ -94,7 +93,6 @@ pub trait FileSystem: Send + Sync {
 
     /// Fetches facts about many paths in one round trip, for the requests that follow. It never changes an answer.
     fn prefetch(&self, _what: Prefetch, _real: &[PathBuf]) {}
-
 
     /// Drops whatever this call has cached of the path, since something else may have changed it.
     fn forget_cached(&self, _real: &Path) {}
@@ -239,7 +237,6 @@ impl EntryKind {
         }
         Error::new(ErrorCode::NotAFile, format!("{shown} is a pipe, socket or device"), "Name a regular file")
     }
-
 }
 
 /// An entry of a folder.

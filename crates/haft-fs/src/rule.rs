@@ -32,7 +32,6 @@ impl PathRule {
         self.base == Path::new("/")
     }
 
-
     /// The same rule from another base, such as the real path of this one.
     pub fn with_base(&self, base: PathBuf) -> Self {
         Self { base, ..self.clone() }

@@ -8,7 +8,6 @@ use std::path::{Component, Path, PathBuf, Prefix};
 
 use haft_base::text::fold_case;
 
-
 /// Whether this system's usual volumes take `A` and `a` for one name.
 pub const NAMES_IGNORE_CASE: bool = cfg!(any(windows, target_os = "macos"));
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use haft_base::{Cancel, Error, ErrorCode, Limits, Result};
 use haft_edit::Target;
-use haft_fs::{FileSystem, EntryKind};
+use haft_fs::{EntryKind, FileSystem};
 use tracing::debug;
 
 use crate::protocol::answers::Location;

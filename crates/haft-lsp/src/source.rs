@@ -161,7 +161,8 @@ impl SourceText {
         let line = self.server_line_range(position);
         let text = self.text[line.clone()].trim_start();
         let focus = self.offset(position).saturating_sub(line.end - text.len());
-        excerpt_around(text.trim_end(), focus, EXCERPT_CHARS).replace(['\r', UNICODE_SEPARATORS[0], UNICODE_SEPARATORS[1]], " ")
+        excerpt_around(text.trim_end(), focus, EXCERPT_CHARS)
+            .replace(['\r', UNICODE_SEPARATORS[0], UNICODE_SEPARATORS[1]], " ")
     }
 
     /// The name that the position is in or beside. It may be empty.

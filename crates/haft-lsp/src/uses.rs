@@ -168,7 +168,9 @@ impl LanguageClient<'_> {
             let among = match project.fs.metadata(target).map(|metadata| metadata.kind) {
                 Ok(EntryKind::Folder) => FileQuery { path: target.to_str(), ..in_language },
                 // The link's name gives the language, whatever the target is called.
-                Ok(EntryKind::File) if self.servers.extension_group_of(link).is_some_and(|group| group == extensions) => {
+                Ok(EntryKind::File)
+                    if self.servers.extension_group_of(link).is_some_and(|group| group == extensions) =>
+                {
                     FileQuery::all_files(target.to_str())
                 }
                 _ => continue,

@@ -8,7 +8,6 @@ use haft_document_parser::{Failure, Job};
 use haft_supervisor::frame;
 use tracing::debug;
 
-
 use super::document_parser::{DocumentParser, ParserOutcome};
 use haft_base::{Cancel, Error, ErrorCode, Limits, Reservation, Result, byte_size, counted, max_job_memory};
 

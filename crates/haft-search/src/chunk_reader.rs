@@ -245,10 +245,10 @@ impl<'a> ChunkReader<'a> {
             return 0;
         };
         self.is_text = true;
-        if format.bom > 0 || matches!(format.charset, Charset::Utf16(_) | Charset::Utf32(_)) {
+        if format.bom_length > 0 || matches!(format.charset, Charset::Utf16(_) | Charset::Utf32(_)) {
             self.decoding = Decoding::From(format.charset);
         }
-        format.bom
+        format.bom_length
     }
 
     /// Reads until the raw buffer has `wanted` bytes of the chunk, or the file ends. Returns how many it has.

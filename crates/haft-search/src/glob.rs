@@ -8,7 +8,6 @@ use super::walk::{FoundFile, Visitor, WalkGoal};
 use super::{Omissions, Walk};
 use haft_base::Result;
 
-
 /// The result of [`newest`].
 pub struct NewestFiles {
     /// The files, newest first and then by path.

@@ -168,7 +168,7 @@ impl IgnoreSource {
     /// False if the ignore file is a link to a file that the policy hides. A model could otherwise make such a link,
     /// and learn the file's lines from the names that they ignore.
     pub fn is_allowed_in(&self, scope: &Scope<'_>) -> bool {
-        self.link_target.as_ref().is_none_or(|target| (scope.shows)(target, EntryKind::File))
+        self.link_target.as_ref().is_none_or(|target| (scope.is_visible)(target, EntryKind::File))
     }
 
     fn is_global(&self) -> bool {

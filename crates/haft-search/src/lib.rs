@@ -50,7 +50,7 @@ pub struct Scope<'a> {
     /// Whether `root` is a folder or a file.
     pub root_kind: EntryKind,
     /// Whether the policy lets the search see a path. A search leaves out the other paths, and does not report them.
-    pub shows: &'a (dyn Fn(&Path, EntryKind) -> bool + Sync),
+    pub is_visible: &'a (dyn Fn(&Path, EntryKind) -> bool + Sync),
     /// Ends the search early.
     pub cancel: &'a Cancel,
 }

@@ -82,7 +82,7 @@ impl Walk<'_> {
                     LinkTarget::Folder(real) if may_enter(&link) => {
                         entered += 1;
                         let scope = Scope { root: &real, root_kind: EntryKind::Folder, ..self.scope };
-                        let inner = Walk { scope, index: None, spelled_root: Some(&link.path), ..*self };
+                        let inner = Walk { scope, index: None, link_to_root: Some(&link.path), ..*self };
                         let mut inside = inner.visit_files(goal, visitors)?;
                         inside.links.sort();
                         batches.push_back((std::mem::take(&mut inside.links), depth + 1));
@@ -90,7 +90,7 @@ impl Walk<'_> {
                     }
                     LinkTarget::Folder(_) => {
                         if self.filter.matches_folder(&link.path) {
-                            omissions.fitting_folders.push(link.path.clone());
+                            omissions.matching_folders.push(link.path.clone());
                         }
                         omissions.links.push(link);
                     }
@@ -161,13 +161,13 @@ impl Walk<'_> {
     }
 
     fn target_of(&self, link: &Link) -> io::Result<LinkTarget> {
-        let Scope { fs, shows, .. } = self.scope;
+        let Scope { fs, is_visible, .. } = self.scope;
         let Some(real) = ok_unless_shortage(fs.resolve(&link.location))? else { return Ok(LinkTarget::Unusable) };
-        let is_allowed = |kind| shows(&real, kind) && shows(&link.path, kind);
+        let is_allowed = |kind| is_visible(&real, kind) && is_visible(&link.path, kind);
         Ok(match ok_unless_shortage(fs.metadata(&real))?.map(|metadata| metadata.kind) {
             Some(EntryKind::Folder) if is_allowed(EntryKind::Folder) => LinkTarget::Folder(real),
             Some(EntryKind::File) if is_allowed(EntryKind::File) => LinkTarget::File(real),
-            _ if shows(&real, EntryKind::File) => LinkTarget::Unusable,
+            _ if is_visible(&real, EntryKind::File) => LinkTarget::Unusable,
             _ => LinkTarget::Denied,
         })
     }

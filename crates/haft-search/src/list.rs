@@ -34,7 +34,6 @@ const MAX_GLOBS: usize = 100;
 /// Globs nest by recursion, so their length bounds the stack that they need.
 const MAX_GLOB_BYTES: usize = 4096;
 
-
 /// Why a listing does not show the entries of a folder, although it is within the depth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SkipReason {
@@ -55,7 +54,7 @@ pub struct ListEntry {
     /// The size in bytes, if this is a file and its size could be read.
     pub size: Option<u64>,
     /// Set for a folder whose own entries were skipped.
-    pub unopened: Option<SkipReason>,
+    pub skip_reason: Option<SkipReason>,
 }
 
 /// The result of [`list`].
@@ -90,7 +89,6 @@ impl Exclusions {
     pub fn excludes(&self, path: &Path, kind: EntryKind) -> bool {
         self.0.matched(path, kind == EntryKind::Folder).is_ignore()
     }
-
 }
 
 /// A folder that waits to be listed.
@@ -125,13 +123,13 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
             Err(error) => {
                 tracing::debug!(?path, %error, "the listing skips a folder that it cannot read");
                 if let Some(folder) = listing.entries.iter_mut().rfind(|entry| entry.path == path) {
-                    folder.unopened = Some(SkipReason::Unreadable);
+                    folder.skip_reason = Some(SkipReason::Unreadable);
                 }
                 continue;
             }
         };
         let ignores = if level < depth { ignores.inside(scope, &path, &entries)? } else { ignores };
-        entries.retain(|entry| (scope.shows)(&path.join(&entry.name), entry.kind));
+        entries.retain(|entry| (scope.is_visible)(&path.join(&entry.name), entry.kind));
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let skipped = to_skip.min(entries.len());
         to_skip -= skipped;
@@ -142,7 +140,8 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
             scope.fs.prefetch(Prefetch::Metadata, &files.map(|entry| path.join(&entry.name)).collect::<Vec<_>>());
         }
         for entry in entries.into_iter().skip(skipped).take(room) {
-            let mut listed = ListEntry { path: path.join(&entry.name), kind: entry.kind, size: None, unopened: None };
+            let mut listed =
+                ListEntry { path: path.join(&entry.name), kind: entry.kind, size: None, skip_reason: None };
             if entry.kind == EntryKind::File {
                 match folder.metadata(&entry.name) {
                     Ok(metadata) => listed.size = Some(metadata.size),
@@ -150,9 +149,9 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
                 }
             } else if entry.kind == EntryKind::Folder && level < depth {
                 if entry.name == ".git" || ignores.ignores(&listed.path, entry.kind) {
-                    listed.unopened = Some(SkipReason::Ignored);
+                    listed.skip_reason = Some(SkipReason::Ignored);
                 } else if GENERATED_FOLDERS.iter().any(|name| entry.name == *name) {
-                    listed.unopened = Some(SkipReason::Generated);
+                    listed.skip_reason = Some(SkipReason::Generated);
                 } else {
                     pending.push_back(PendingFolder {
                         path: listed.path.clone(),

@@ -17,7 +17,7 @@ pub struct Omissions {
     /// Whether the filter admitted any file. This is reliable only if the filter has a glob or a type.
     pub(super) has_admitted_file: bool,
     /// If the filter admitted no file: the folders whose own paths match a glob.
-    pub fitting_folders: Vec<PathBuf>,
+    pub matching_folders: Vec<PathBuf>,
     /// Links that were not followed.
     pub(super) links: Vec<Link>,
     /// Set if the process ran out of descriptors or memory, which fails the search.
@@ -29,9 +29,9 @@ pub struct Report {
     /// What the walk skipped.
     pub omissions: Omissions,
     /// Whether there is a glob or a type, and no file matches it.
-    pub chose_no_file: bool,
+    pub filter_matched_no_file: bool,
     /// The globs that were searched in place of one that matched no file. The caller fills this in.
-    pub meant_globs: Vec<String>,
+    pub substituted_globs: Vec<String>,
     /// If nothing was found: a link that was not followed, and may lead to a match.
     pub link: Option<PathBuf>,
 }
@@ -40,8 +40,8 @@ impl Walk<'_> {
     /// Makes the report of a search that had `found` results. With no result, it looks at some links on the disk.
     pub fn report(&self, omissions: Omissions, found: usize) -> Report {
         let link = if found == 0 { self.relevant_unfollowed_link(&omissions) } else { None };
-        let chose_no_file = found == 0 && self.filter.narrows() && !omissions.has_admitted_file;
-        Report { omissions, chose_no_file, meant_globs: Vec::new(), link }
+        let filter_matched_no_file = found == 0 && self.filter.narrows() && !omissions.has_admitted_file;
+        Report { omissions, filter_matched_no_file, substituted_globs: Vec::new(), link }
     }
 }
 
@@ -50,7 +50,7 @@ impl Omissions {
         self.has_ignored |= other.has_ignored;
         self.has_admitted_file |= other.has_admitted_file;
         self.unreadable.extend(other.unreadable);
-        self.fitting_folders.extend(other.fitting_folders);
+        self.matching_folders.extend(other.matching_folders);
         self.links.extend(other.links);
         self.shortage = self.shortage.take().or(other.shortage);
     }

@@ -19,7 +19,6 @@ const LENGTH_WEIGHT: f64 = 0.75;
 const STOP_WORDS: [&str; 16] =
     ["a", "an", "and", "for", "from", "i", "in", "is", "it", "my", "of", "on", "or", "the", "to", "with"];
 
-
 /// A fixed list of entries, prepared for searching.
 pub struct Bm25Index {
     /// Each entry's name, in lower case.

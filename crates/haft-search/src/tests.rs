@@ -34,7 +34,7 @@ impl Project {
             fs: &LocalDisk,
             root: &self.root,
             root_kind: EntryKind::Folder,
-            shows: &|_, _| true,
+            is_visible: &|_, _| true,
             cancel: &self.cancel,
         };
         Walk {
@@ -44,7 +44,7 @@ impl Project {
             index: self.index.as_deref(),
             verify: Verify::Events,
             follows_links: true,
-            spelled_root: None,
+            link_to_root: None,
         }
     }
 
@@ -156,7 +156,7 @@ fn a_listing_says_which_folders_it_skipped_and_cuts_its_deepest_level_first() {
         Project::new(&[(".ignore", "out"), ("node_modules/a", ""), ("out/b", ""), ("src/c", "123"), ("src/d", "")]);
     let listing = list(&project.walk().scope, 2, 0, 5).unwrap();
     let entries: Vec<_> =
-        listing.entries.iter().map(|entry| (project.relative(&entry.path), entry.size, entry.unopened)).collect();
+        listing.entries.iter().map(|entry| (project.relative(&entry.path), entry.size, entry.skip_reason)).collect();
     let expected = [
         (".ignore", Some(3), None),
         ("node_modules", None, Some(SkipReason::Generated)),

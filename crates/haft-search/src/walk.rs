@@ -36,7 +36,7 @@ pub struct Walk<'a> {
     /// Whether to follow symbolic links. If not, they are skipped, and every path in the results is a real one.
     pub follows_links: bool,
     /// The link through which the root was reached, if any. Paths are filtered and reported as if they lay below it.
-    pub spelled_root: Option<&'a Path>,
+    pub link_to_root: Option<&'a Path>,
 }
 
 /// What the visitors look for. This tells the index which files it may leave out.
@@ -178,9 +178,9 @@ impl Walk<'_> {
         }
         omissions.unreadable.sort();
         if omissions.has_admitted_file {
-            omissions.fitting_folders.clear();
+            omissions.matching_folders.clear();
         }
-        omissions.fitting_folders.sort();
+        omissions.matching_folders.sort();
         Ok((visitors.idle.into_inner(), omissions))
     }
 
@@ -236,15 +236,15 @@ impl Walk<'_> {
     }
 
     fn is_visible(&self, real: &Path, kind: EntryKind) -> bool {
-        (self.scope.shows)(real, kind)
-            && (self.spelled_root.is_none() || (self.scope.shows)(&self.reported_path(real), kind))
+        (self.scope.is_visible)(real, kind)
+            && (self.link_to_root.is_none() || (self.scope.is_visible)(&self.reported_path(real), kind))
     }
 
     /// The path under which results show the entry at `real`.
     pub(super) fn reported_path<'p>(&self, real: &'p Path) -> Cow<'p, Path> {
-        let Some(spelled_root) = self.spelled_root else { return real.into() };
+        let Some(link_to_root) = self.link_to_root else { return real.into() };
         let below = beneath(real, self.scope.root).unwrap_or(real);
-        Cow::Owned(spelled_root.components().chain(below.components()).collect())
+        Cow::Owned(link_to_root.components().chain(below.components()).collect())
     }
 
     /// Fills `candidates` from the index. `None` if there is no usable index, so that the folders must be read.
@@ -357,7 +357,7 @@ impl Walk<'_> {
                 && self.matches_folder(&child)
                 && !is_ignored()
             {
-                omissions.fitting_folders.push(self.reported_path(&child).into_owned());
+                omissions.matching_folders.push(self.reported_path(&child).into_owned());
             }
             if !self.admits(&child, entry.kind) {
                 continue;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use haft_base::text::clip;
-use haft_base::{HostChannel, Error, Result, runtime};
+use haft_base::{Error, HostChannel, Result, runtime};
 use haft_fs::spelling::shown;
 use haft_supervisor::{Exit, Input, Stream, WorkerEvent, frame};
 use serde::Deserialize;

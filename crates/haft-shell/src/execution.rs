@@ -49,7 +49,7 @@ pub struct ExecutionStatus {
     /// Whether all of its processes have gone.
     pub is_done: bool,
     /// Set as soon as something begins to stop the command. The first reason stays.
-    pub ending: Option<StopReason>,
+    pub stop_reason: Option<StopReason>,
 }
 
 impl ExecutionStatus {
@@ -235,7 +235,7 @@ impl Execution {
         let status = &mut self.state().status;
         if !status.is_done {
             debug!(command = id, ?reason, "stopping a command");
-            status.ending.get_or_insert(reason);
+            status.stop_reason.get_or_insert(reason);
             self.send(WorkerRequest::Terminate(self.kill_grace.as_millis() as u64));
         }
         let ended = self.ended();
@@ -362,9 +362,9 @@ impl Shared {
         state.ended_at = Some(Instant::now());
         if let Err(error) = outcome {
             warn!(command = self.id, %error, "lost the worker of a command");
-            state.status.ending.get_or_insert(StopReason::Lost);
+            state.status.stop_reason.get_or_insert(StopReason::Lost);
         }
-        let ExecutionStatus { exit, ending, .. } = state.status;
+        let ExecutionStatus { exit, stop_reason: ending, .. } = state.status;
         debug!(command = self.id, ?exit, stop_reason = ?ending, elapsed = ?started_at.elapsed(), "a command ended");
         state.emit_events();
         drop(state);
@@ -403,7 +403,7 @@ pub(crate) mod tests {
         let (execution, worker) = attached(Input::Closed, |_| {});
         frame::write(&worker, &WorkerEvent::Output(Stream::Stdout, b"hello\n")).unwrap();
         finish(&execution, &worker, Exit::Code(3));
-        assert_eq!(execution.status(), ExecutionStatus { exit: Some(Exit::Code(3)), is_done: true, ending: None });
+        assert_eq!(execution.status(), ExecutionStatus { exit: Some(Exit::Code(3)), is_done: true, stop_reason: None });
         assert_eq!(execution.state().output.take_merged().render(BUDGET), "hello\n");
     }
 
@@ -412,7 +412,10 @@ pub(crate) mod tests {
         let (execution, worker) = attached(Input::Closed, |_| {});
         drop(worker);
         runtime().block_on(execution.ended());
-        assert_eq!(execution.status(), ExecutionStatus { exit: None, is_done: true, ending: Some(StopReason::Lost) });
+        assert_eq!(
+            execution.status(),
+            ExecutionStatus { exit: None, is_done: true, stop_reason: Some(StopReason::Lost) }
+        );
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub struct RunnerFolders {
     /// Holds the others, except for a `TMPDIR` that the application named.
     pub private: PathBuf,
     /// The commands' `TMPDIR`.
-    pub scratch: PathBuf,
+    pub tmp: PathBuf,
     /// Holds saved output, long scripts and generated git settings. Commands can read it, but not write it.
     pub saved_output: PathBuf,
 }
@@ -26,9 +26,9 @@ impl RunnerFolders {
     /// Only chooses the paths. The supervisor creates the private folder, so it never exists without a process that
     /// will remove it.
     pub(crate) fn choose(settings: &RunnerSettings, rules: PathRules) -> Result<Self> {
-        let name = random_name("haft").map_err(|error| unusable_folder(&settings.temporary, &error))?;
-        let parent =
-            fs::canonicalize(&settings.temporary).map_err(|error| unusable_folder(&settings.temporary, &error))?;
+        let name = random_name("haft").map_err(|error| unusable_folder(&settings.host_tmp_folder, &error))?;
+        let parent = fs::canonicalize(&settings.host_tmp_folder)
+            .map_err(|error| unusable_folder(&settings.host_tmp_folder, &error))?;
         let mut private = strip_verbatim(parent).join(&name);
         // If the allow rules cover the folder, as with `cwd: '/tmp'`, they open it to other workspaces as well.
         let is_allowed =
@@ -40,14 +40,14 @@ impl RunnerFolders {
                 None => debug!(folder = ?private, "the allow rules cover every folder for temporary files"),
             }
         }
-        let named_scratch = settings.sandbox.as_ref().and_then(|sandbox| sandbox.tmp_dir.clone());
-        let scratch = named_scratch.unwrap_or_else(|| private.join("tmp"));
-        Ok(Self { scratch, saved_output: private.join("output"), private })
+        let named_tmp = settings.sandbox.as_ref().and_then(|sandbox| sandbox.tmp_dir.clone());
+        let tmp = named_tmp.unwrap_or_else(|| private.join("tmp"));
+        Ok(Self { tmp, saved_output: private.join("output"), private })
     }
 
     /// Call it before each command, since an earlier one, or a cleaner of /tmp, may have removed a folder.
     pub(crate) fn create_missing(&self) -> Result<()> {
-        for folder in [&self.scratch, &self.saved_output] {
+        for folder in [&self.tmp, &self.saved_output] {
             if !folder.is_dir() {
                 system::create_private_folder(folder).map_err(|error| unusable_folder(folder, &error))?;
             }

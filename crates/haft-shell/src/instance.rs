@@ -80,7 +80,7 @@ impl SandboxInstance {
     fn set_up(&mut self, settings: &RunnerSettings, folders: &RunnerFolders, caches: &PackageCaches) -> Result<()> {
         let _runtime = runtime().enter();
         folders.create_missing()?;
-        self.command_environment.extend([("TMPDIR", folders.scratch.to_string_lossy())]);
+        self.command_environment.extend([("TMPDIR", folders.tmp.to_string_lossy())]);
         if self.enforcement.is_none() || settings.network.is_open() {
             // A proxy's password is a secret like any other.
             self.command_environment.extend(settings.host_proxies.filtered(|_, url| !url.contains('@')).iter());
@@ -186,8 +186,11 @@ fn start_strongest_tier(
             folder: folders.private.clone().into(),
             overlays: caches.overlays(),
         };
-        Supervisor::start(&settings.program, &setup).map_err(|error| {
-            let cause = format!("Commands cannot run, because {} does not start: {error}", settings.program.display());
+        Supervisor::start(&settings.supervisor_program, &setup).map_err(|error| {
+            let cause = format!(
+                "Commands cannot run, because {} does not start: {error}",
+                settings.supervisor_program.display()
+            );
             cannot_start(cause, "Tell the user, who may need to reinstall @haft/tools")
         })
     };

@@ -12,13 +12,13 @@ pub struct Job {
     /// Such as `job-3`.
     pub id: String,
     /// The command itself.
-    pub started: StartedCommand,
+    pub command: StartedCommand,
 }
 
 impl Job {
     /// Whether any of its processes is left.
     pub fn is_running(&self) -> bool {
-        !self.started.execution.status().is_done
+        !self.command.execution.status().is_done
     }
 }
 
@@ -52,7 +52,6 @@ impl Jobs {
         Ok(JobPermit { jobs: self, count, max_jobs })
     }
 
-
     /// All jobs that are remembered, the oldest first.
     pub fn list(&self) -> Vec<Arc<Job>> {
         self.jobs.lock().clone()
@@ -80,7 +79,7 @@ impl Jobs {
     /// Stops all jobs side by side. It forgets them too, since even an ended job holds its sandbox's descriptors.
     pub async fn stop_all(&self) {
         let jobs = std::mem::take(&mut *self.jobs.lock());
-        let stopping: Vec<_> = jobs.iter().map(|job| job.started.execution.stop(StopReason::Stopped)).collect();
+        let stopping: Vec<_> = jobs.iter().map(|job| job.command.execution.stop(StopReason::Stopped)).collect();
         for stopped in stopping {
             stopped.await;
         }
@@ -91,17 +90,16 @@ impl JobPermit<'_> {
     /// Makes a job of `started`. At most `max_jobs` ended jobs are remembered, so the oldest may be forgotten.
     pub fn add(mut self, started: StartedCommand, listener: Option<JobListener>) -> Arc<Job> {
         *self.count += 1;
-        let job = Arc::new(Job { id: format!("job-{}", self.count), started });
-        tracing::debug!(command = job.started.execution.id(), job = %job.id, "a command became a job");
+        let job = Arc::new(Job { id: format!("job-{}", self.count), command: started });
+        tracing::debug!(command = job.command.execution.id(), job = %job.id, "a command became a job");
         if let Some(listener) = listener {
-            job.started.execution.subscribe(job.id.clone(), listener);
+            job.command.execution.subscribe(job.id.clone(), listener);
         }
         let mut jobs = self.jobs.jobs.lock();
         forget_oldest(&mut jobs, self.max_jobs, |job| !job.is_running());
         jobs.push(job.clone());
         job
     }
-
 }
 
 #[cfg(test)]
@@ -130,7 +128,7 @@ mod tests {
             add(&jobs, 1).err().unwrap().to_string(),
             "The limit of 1 running job is reached (job-1). Stop one with `job`, or wait until one has ended."
         );
-        finish(&first.started.execution, &worker, Exit::Code(0));
+        finish(&first.command.execution, &worker, Exit::Code(0));
         jobs.forget_ended();
         let _second = add(&jobs, 1).unwrap();
         assert_eq!(jobs.list().iter().map(|job| job.id.clone()).collect::<Vec<_>>(), ["job-2"]);

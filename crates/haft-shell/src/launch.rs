@@ -43,14 +43,14 @@ pub struct Invocation<'a> {
     /// What its standard input is.
     pub input: Input,
     /// Whether output is kept for job events from its first byte.
-    pub is_announced: bool,
+    pub sends_events: bool,
 }
 
 impl LaunchContext<'_> {
     pub(crate) fn new_output(&self, invocation: Invocation, folder: Arc<OutputFolder>) -> Output {
         let budget = Budget { bytes: self.limits.max_output_bytes, lines: self.limits.max_output_lines };
         let mut output = Output::new(budget, folder, self.limits.max_saved_output_bytes);
-        if invocation.is_announced {
+        if invocation.sends_events {
             // The first call starts the copy for events.
             output.take_for_events();
         }
@@ -128,5 +128,4 @@ impl StartedCommand {
                 .with_reason("runner-failed"),
         )
     }
-
 }

@@ -47,4 +47,3 @@ pub use script::find_shell;
 pub use service::{Service, ServiceOutput};
 pub use settings::RunnerSettings;
 pub use system::{executable_at, temporary_folder};
-

@@ -145,7 +145,6 @@ impl Runner {
         Ok((service, output))
     }
 
-
     /// Starts the supervisor and a worker ahead of the first command, and returns what would confine that command.
     ///
     /// The plan is `None` if commands are unconfined, or cannot run.
@@ -197,7 +196,7 @@ impl Runner {
             environment: &environment,
             shell: &shell,
             service_programs,
-            tmp_folder: &self.folders.scratch,
+            tmp_folder: &self.folders.tmp,
             cache_folder: &instance.cache_folder,
             saved_output: &self.folders.saved_output,
             cache: &cache,

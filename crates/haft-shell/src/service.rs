@@ -138,7 +138,6 @@ impl Service {
     pub fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.shared.state.lock().stderr_tail).trim().to_owned()
     }
-
 }
 
 impl ServiceOutput {
@@ -181,7 +180,6 @@ impl ServiceOutput {
         }
         None
     }
-
 
     /// Throws away the rest, until no process is left.
     pub fn drain(mut self) {

@@ -11,9 +11,9 @@ use crate::sandbox::SandboxOptions;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RunnerSettings {
     /// The supervisor's program.
-    pub program: PathBuf,
+    pub supervisor_program: PathBuf,
     /// The host's folder for temporary files.
-    pub temporary: PathBuf,
+    pub host_tmp_folder: PathBuf,
     /// `None` runs commands unconfined.
     pub sandbox: Option<SandboxOptions>,
     /// The `network` option.

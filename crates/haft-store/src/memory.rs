@@ -14,11 +14,10 @@ const MAX_KEY_BYTES: usize = 255 - EXTENSION.len();
 /// The folder that holds an agent's notes.
 pub struct MemoryFolder<'a> {
     /// Reads and changes one note's file.
-    pub shelf: StateFile<'a>,
+    pub state_file: StateFile<'a>,
     /// The folder, which is created with the first note.
     pub folder: Target,
 }
-
 
 impl MemoryFolder<'_> {
     /// The file for `key`. Fails with `invalid-input` if the key cannot be one plain file name.
@@ -31,7 +30,7 @@ impl MemoryFolder<'_> {
             );
         }
         let name = format!("{key}{EXTENSION}");
-        if let Some(why) = why_name_is_invalid(&name).filter(|_| self.shelf.fs.is_local_disk()) {
+        if let Some(why) = why_name_is_invalid(&name).filter(|_| self.state_file.fs.is_local_disk()) {
             return Err(Error::invalid_input(format!("{} cannot be a `key`: {why}", quoted(key)), "Use another name")
                 .with_reason("invalid-key"));
         }
@@ -40,7 +39,7 @@ impl MemoryFolder<'_> {
 
     /// All the keys, sorted. Other files in the folder are ignored.
     pub fn keys(&self) -> Result<Vec<String>> {
-        let entries = match self.shelf.fs.open_folder(&self.folder.real).and_then(|folder| folder.entries()) {
+        let entries = match self.state_file.fs.open_folder(&self.folder.real).and_then(|folder| folder.entries()) {
             Err(error) if is_missing(&error) => Vec::new(),
             entries => entries.map_err(|error| Error::io(&error, &self.folder.shown))?,
         };
@@ -55,7 +54,7 @@ impl MemoryFolder<'_> {
     /// The note under `key`. Fails with `not-found` if there is none.
     pub fn read(&self, key: &str) -> Result<String> {
         let file = self.file(key)?;
-        let bytes = self.shelf.read(&file)?.ok_or_else(|| self.not_found(key))?;
+        let bytes = self.state_file.read(&file)?.ok_or_else(|| self.not_found(key))?;
         // What was written here comes back exactly. Anything else was saved by an editor.
         String::from_utf8(bytes).or_else(|other| {
             Document::decode(other.as_bytes()).map(|document| document.text().to_owned()).ok_or_else(|| {
@@ -66,12 +65,12 @@ impl MemoryFolder<'_> {
 
     /// Stores `content` under `key`, and returns whether the key is new.
     pub fn write(&self, key: &str, content: &str) -> Result<bool> {
-        self.shelf.change(&self.file(key)?, |before| Ok((Some(content.into()), before.is_none())))
+        self.state_file.change(&self.file(key)?, |before| Ok((Some(content.into()), before.is_none())))
     }
 
     /// Deletes the note under `key`. Fails with `not-found` if there is none.
     pub fn delete(&self, key: &str) -> Result<()> {
-        self.shelf.change(&self.file(key)?, |before| match before {
+        self.state_file.change(&self.file(key)?, |before| match before {
             Some(_) => Ok((None, ())),
             None => Err(self.not_found(key)),
         })

@@ -106,21 +106,20 @@ pub struct TaskUpdate {
 /// The file that holds all the tasks.
 pub struct TaskStore<'a> {
     /// Reads and changes the file.
-    pub shelf: StateFile<'a>,
+    pub state_file: StateFile<'a>,
     /// The file, which is created with the first task.
     pub file: Target,
 }
 
-
 impl TaskStore<'_> {
     /// All the tasks, oldest first, and deleted ones too. Fails with `corrupt` if the file is not a list of tasks.
     pub fn all(&self) -> Result<Vec<Task>> {
-        Ok(TaskList::parse(self.shelf.read(&self.file)?.as_deref(), &self.file)?.tasks)
+        Ok(TaskList::parse(self.state_file.read(&self.file)?.as_deref(), &self.file)?.tasks)
     }
 
     /// The task with this id, even if it is deleted.
     pub fn get(&self, id: &str) -> Result<Task> {
-        let mut list = TaskList::parse(self.shelf.read(&self.file)?.as_deref(), &self.file)?;
+        let mut list = TaskList::parse(self.state_file.read(&self.file)?.as_deref(), &self.file)?;
         list.find(id).map(|index| list.tasks.swap_remove(index))
     }
 
@@ -182,7 +181,7 @@ impl TaskStore<'_> {
     }
 
     fn change<T>(&self, change: impl Fn(&mut TaskList) -> Result<T>) -> Result<T> {
-        self.shelf.change(&self.file, |bytes| {
+        self.state_file.change(&self.file, |bytes| {
             let mut list = TaskList::parse(bytes, &self.file)?;
             let outcome = change(&mut list)?;
             let text = format!("[\n{TASK_INDENT}{}\n]\n", list.texts.join(&format!(",\n{TASK_INDENT}")));

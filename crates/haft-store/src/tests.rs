@@ -21,12 +21,12 @@ fn state_file(max_bytes: usize) -> StateFile<'static> {
 }
 
 fn memory(tree: &Tree) -> MemoryFolder<'static> {
-    MemoryFolder { shelf: state_file(20), folder: Target { real: tree.path("notes"), shown: "notes".into() } }
+    MemoryFolder { state_file: state_file(20), folder: Target { real: tree.path("notes"), shown: "notes".into() } }
 }
 
 fn tasks(tree: &Tree) -> TaskStore<'static> {
     let file = Target { real: tree.path("tasks.json"), shown: "tasks.json".into() };
-    TaskStore { shelf: state_file(1_000_000), file }
+    TaskStore { state_file: state_file(1_000_000), file }
 }
 
 fn blocked_by(ids: &[&str]) -> TaskUpdate {

@@ -26,9 +26,9 @@ const BODY_COPIES: usize = 3;
 /// A workspace's HTTP client, which applies the workspace's network policy to every request and redirect.
 pub struct WebClient {
     /// Decides which URLs may be requested.
-    pub access: UrlPolicy,
+    pub url_policy: UrlPolicy,
     /// The pages that the model may go on reading.
-    pub pages: PageCache,
+    pub page_cache: PageCache,
     settings: ConnectionSettings,
     /// The pooled clients that this workspace has used. Holding them keeps their idle connections open.
     clients: Mutex<Vec<Arc<Client>>>,
@@ -37,13 +37,13 @@ pub struct WebClient {
 impl WebClient {
     /// Creates the client. Nothing is started until the first request.
     pub fn new(access: UrlPolicy, settings: ConnectionSettings) -> Self {
-        Self { access, pages: PageCache::default(), settings, clients: Mutex::default() }
+        Self { url_policy: access, page_cache: PageCache::default(), settings, clients: Mutex::default() }
     }
 
     /// Releases the idle connections and the cached pages.
     pub fn close(&self) {
         self.clients.lock().clear();
-        self.pages.clear();
+        self.page_cache.clear();
     }
 
     /// Sends `request` and returns the whole response, whatever its status.
@@ -109,7 +109,7 @@ impl WebClient {
 
     /// Checks `url` against the policy, and returns a client that may connect to it.
     fn client(&self, url: &Url) -> Result<Arc<Client>> {
-        let client = self.settings.client(url, self.access.rules_for(url)?)?;
+        let client = self.settings.client(url, self.url_policy.rules_for(url)?)?;
         let mut held = self.clients.lock();
         if !held.iter().any(|known| Arc::ptr_eq(known, &client)) {
             held.push(client.clone());

@@ -23,4 +23,3 @@ pub use page::{Page, PageContent, Pdf, PdfText};
 pub use request::{Request, header_map, parse_url, shown_url};
 pub use response::{Body, Response};
 pub use url_policy::UrlPolicy;
-

@@ -95,7 +95,6 @@ impl Charset {
         bytes
     }
 
-
     pub(crate) fn decoder(self) -> Decoder {
         Decoder { charset: self, inner: self.whatwg_encoding().map(Encoding::new_decoder_without_bom_handling) }
     }

@@ -79,7 +79,6 @@ impl Charset {
         Self::detect(part, declared_encoding(head).filter(|encoding| encoding.is_ascii_compatible()))
     }
 
-
     /// The encoding of ASCII-compatible text: UTF-8 unless most of its non-ASCII bytes say otherwise.
     pub fn guess(bytes: &[u8]) -> Self {
         let valid = Encoding::utf8_valid_up_to(bytes);

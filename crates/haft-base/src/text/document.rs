@@ -35,7 +35,7 @@ impl<'a> Document<'a> {
 
     /// Decodes `bytes` in a format that is already known.
     pub fn with_format(bytes: &'a [u8], format: Format) -> Self {
-        let decoded = format.charset.decode(&bytes[format.bom..]);
+        let decoded = format.charset.decode(&bytes[format.bom_length..]);
         let crlf_starts = memchr::memmem::find_iter(decoded.as_bytes(), b"\r\n");
         // Each earlier CRLF is one byte shorter in the normalized text.
         let crlf_offsets: Vec<_> = crlf_starts.enumerate().map(|(earlier, at)| at - earlier).collect();
@@ -79,7 +79,7 @@ impl<'a> Document<'a> {
     /// The file's bytes with `content` for all its text, in the file's own encoding and line endings. Content that
     /// brings carriage returns of its own keeps them.
     pub fn replace_all(&self, content: &str) -> Result<Vec<u8>> {
-        let content = if self.format.bom > 0 { content.trim_start_matches('\u{FEFF}') } else { content };
+        let content = if self.format.bom_length > 0 { content.trim_start_matches('\u{FEFF}') } else { content };
         if !content.contains("\r\n") {
             return self.apply(&[Splice { range: 0..self.text().len(), text: content.into() }]);
         }
@@ -109,7 +109,7 @@ impl<'a> Document<'a> {
             charset.encode(&text, &mut out).map_err(|character| unencodable_error(charset, character))?;
             return Ok(out);
         }
-        let Format { charset, bom, .. } = self.format;
+        let Format { charset, bom_length: bom, .. } = self.format;
         let body = &self.bytes[bom..];
         let mut bounds: Vec<_> = splices.iter().flat_map(|splice| [splice.range.start, splice.range.end]).collect();
         if !self.is_valid_utf8() {

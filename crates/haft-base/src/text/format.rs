@@ -11,14 +11,14 @@ pub struct Format {
     /// The encoding of the bytes after the byte order mark.
     pub charset: Charset,
     /// The length of the byte order mark; 0 if there is none.
-    pub bom: usize,
+    pub bom_length: usize,
     /// `\r` for a file whose lines end in that alone; otherwise `\n`, which a `\r` may precede.
     pub line_break: char,
 }
 
 impl Format {
     /// UTF-8 with no byte order mark, and with `\n` or `\r\n` after each line.
-    pub const PLAIN: Self = Self { charset: Charset::Utf8, bom: 0, line_break: '\n' };
+    pub const PLAIN: Self = Self { charset: Charset::Utf8, bom_length: 0, line_break: '\n' };
 
     /// The format of a file that starts with `sample`. `None` means binary.
     pub fn detect_from_start(sample: &[u8]) -> Option<Self> {
@@ -63,7 +63,7 @@ impl Format {
             memchr::memmem::find_iter(bytes, &unit).any(|at| at % unit.len() == 0)
         };
         let line_break = if !contains_character('\n') && contains_character('\r') { '\r' } else { '\n' };
-        Some(Self { charset, bom, line_break })
+        Some(Self { charset, bom_length: bom, line_break })
     }
 }
 

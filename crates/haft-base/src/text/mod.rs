@@ -32,7 +32,6 @@ pub use normalize::{fold_case, plain_form, plain_punctuation};
 pub use stream::StreamDecoder;
 pub use truncate::{clip, excerpt_around};
 
-
 /// The number of line feeds.
 #[inline]
 pub fn count_newlines(text: &[u8]) -> usize {

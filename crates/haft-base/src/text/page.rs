@@ -57,7 +57,6 @@ pub enum PageResult {
     PastLastColumn(u64),
 }
 
-
 enum LineSearch {
     Found { offset: u64 },
     PastEnd { line_count: u64 },
@@ -106,7 +105,7 @@ impl Pager<'_> {
                 Some(offset) => offset,
                 None => {
                     start.line = 1;
-                    self.format.bom as u64
+                    self.format.bom_length as u64
                 }
             }
         };
@@ -125,7 +124,7 @@ impl Pager<'_> {
     /// Finds the line that starts after `breaks` line breaks.
     fn seek_forward(&self, breaks: u64) -> io::Result<LineSearch> {
         let unit = self.format.charset.encode_char(self.format.line_break);
-        let mut offset = self.format.bom as u64;
+        let mut offset = self.format.bom_length as u64;
         let mut passed = 0;
         let mut is_inside_line = false;
         while passed < breaks {
@@ -167,7 +166,8 @@ impl Pager<'_> {
     /// The encoding of the page at `offset`. A huge file's format comes from its start, which may be all ASCII when a
     /// later page is not.
     fn charset_at(&self, offset: u64) -> io::Result<Charset> {
-        let may_be_legacy = self.format.charset == Charset::Utf8 && self.format.bom == 0 && self.is_partly_sampled;
+        let may_be_legacy =
+            self.format.charset == Charset::Utf8 && self.format.bom_length == 0 && self.is_partly_sampled;
         if !may_be_legacy {
             return Ok(self.format.charset);
         }

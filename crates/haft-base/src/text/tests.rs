@@ -66,7 +66,7 @@ fn text_without_a_mark_is_detected_and_changed_in_its_own_encoding() {
         (Charset::Legacy(WINDOWS_1252), "£7 for 5 µg"),
     ] {
         let file = |word: &str| encode(charset, &format!("{prose} {word} {prose}\r\n"));
-        assert_eq!(Format::detect(&file("WORD")), Some(Format { charset, bom: 0, line_break: '\n' }));
+        assert_eq!(Format::detect(&file("WORD")), Some(Format { charset, bom_length: 0, line_break: '\n' }));
         assert_eq!(replace(&file("WORD"), "WORD", prose), Ok(file(prose)));
     }
 }

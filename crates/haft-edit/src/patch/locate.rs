@@ -45,7 +45,7 @@ impl RepeatedChunk {
 /// Places `chunks` in `document`. Fails with `no-match` or `ambiguous`, naming the chunk and the file as `shown`.
 pub fn locate(document: &Document<'_>, shown: &str, chunks: &[Chunk<'_>], cancel: &Cancel) -> Result<PatchPlan> {
     let text = with_final_newline(document.text());
-    let finder = ChunkFinder::new(&text, chunks, document.format().bom);
+    let finder = ChunkFinder::new(&text, chunks, document.format().bom_length);
     let mut placed_chunks = Vec::new();
     let mut cursor = 0;
     for (index, chunk) in chunks.iter().enumerate() {

@@ -7,7 +7,6 @@ mod view;
 pub use locate::{PatchPlan, RepeatedChunk, locate};
 pub use parse::parse;
 
-
 /// The format in Lark, for a provider that holds a model to it. The parser also forgives some slips.
 pub const GRAMMAR: &str = include_str!("grammar.lark");
 

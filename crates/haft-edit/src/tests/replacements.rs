@@ -11,7 +11,7 @@ use crate::replace::{Matcher, Replacement, ReplacementPlanner};
 type Case = (&'static str, &'static str, &'static str, &'static str, &'static str);
 
 fn one<'a>(old: &'a str, new: &'a str) -> Replacement<'a> {
-    Replacement { old, new, all: false }
+    Replacement { old, new, replaces_all: false }
 }
 
 /// The new file, and how each replacement was matched.

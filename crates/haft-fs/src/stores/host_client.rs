@@ -61,7 +61,6 @@ impl HostClient {
         if state.is_changing { None } else { state.first_timeout.clone() }
     }
 
-
     pub(super) fn request<T: DeserializeOwned>(&self, name: &'static str, args: Value) -> StoreResult<T> {
         single_result(self.request_each(name, &[args]))
     }

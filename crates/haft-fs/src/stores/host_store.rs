@@ -27,9 +27,9 @@ pub struct HostFsCapabilities {
 /// The `fs` option, for one call.
 pub struct HostStore {
     /// What the object can do.
-    pub given: HostFsCapabilities,
+    pub capabilities: HostFsCapabilities,
     /// Sends the call's requests.
-    pub line: Arc<HostClient>,
+    pub client: Arc<HostClient>,
     /// The host refuses to send a larger file.
     pub max_file_bytes: u64,
 }
@@ -76,44 +76,44 @@ fn path_arguments(paths: &[PathBuf]) -> Vec<Value> {
 
 impl Store for HostStore {
     fn stat(&self, paths: &[PathBuf]) -> Vec<StoreResult<Stat>> {
-        let answers = self.line.request_each::<Option<StatReply>>("fs.stat", &path_arguments(paths));
+        let answers = self.client.request_each::<Option<StatReply>>("fs.stat", &path_arguments(paths));
         answers.into_iter().map(|answer| Ok(answer?.ok_or(ErrorKind::NotFound)?.into_stat())).collect()
     }
 
     fn list(&self, folders: &[PathBuf]) -> Vec<StoreResult<Vec<ListedEntry>>> {
         let listed = |reply: StatReply| ListedEntry { name: reply.name.into(), kind: reply.kind, stat: None };
         let answers =
-            self.line.request_each::<Option<Vec<StatReply>>>("fs.readDir", &path_arguments(folders)).into_iter();
+            self.client.request_each::<Option<Vec<StatReply>>>("fs.readDir", &path_arguments(folders)).into_iter();
         answers.map(|answer| Ok(answer?.ok_or(ErrorKind::NotFound)?.into_iter().map(listed).collect())).collect()
     }
 
     fn read(&self, files: &[(PathBuf, u64)]) -> Vec<StoreResult<SharedBytes>> {
         let args: Vec<_> = files.iter().map(|(path, _)| json!([path_argument(path), self.max_file_bytes])).collect();
-        self.line.request_each("fs.readFile", &args).into_iter().map(|answer| decode_base64(answer?)).collect()
+        self.client.request_each("fs.readFile", &args).into_iter().map(|answer| decode_base64(answer?)).collect()
     }
 
     fn write(&self, path: &Path, bytes: &SharedBytes, mode: Option<u32>) -> StoreResult<()> {
-        self.line.request_change("fs.writeFile", json!([path_argument(path), encode_base64(bytes), mode]))
+        self.client.request_change("fs.writeFile", json!([path_argument(path), encode_base64(bytes), mode]))
     }
 
     fn create_folder(&self, path: &Path) -> StoreResult<()> {
-        self.line.request_change("fs.mkdir", json!([path_argument(path)]))
+        self.client.request_change("fs.mkdir", json!([path_argument(path)]))
     }
 
     fn remove(&self, path: &Path, kind: EntryKind) -> StoreResult<()> {
-        self.line.request_change("fs.remove", json!([path_argument(path), kind]))
+        self.client.request_change("fs.remove", json!([path_argument(path), kind]))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> StoreResult<()> {
-        self.line.request_change("fs.rename", json!([path_argument(from), path_argument(to)]))
+        self.client.request_change("fs.rename", json!([path_argument(from), path_argument(to)]))
     }
 
     fn can_remove(&self) -> bool {
-        self.given.can_remove
+        self.capabilities.can_remove
     }
 
     fn properties(&self) -> StoreProperties {
-        let HostFsCapabilities { id, can_rename, has_links, .. } = self.given;
+        let HostFsCapabilities { id, can_rename, has_links, .. } = self.capabilities;
         StoreProperties { id, writes_by_rename: can_rename, has_links, is_remote: true, home: None }
     }
 }

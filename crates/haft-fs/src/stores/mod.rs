@@ -23,7 +23,6 @@ pub use host_store::{HostFsCapabilities, HostStore};
 pub use memory::MemoryStore;
 pub use sandbox::{SdkSandbox, shell_word};
 
-
 use super::EntryKind;
 use haft_base::{Error, ErrorCode};
 
@@ -55,7 +54,6 @@ pub trait Store: Send + Sync {
     fn rename(&self, from: &Path, to: &Path) -> StoreResult<()>;
     /// What this store can do.
     fn properties(&self) -> StoreProperties;
-
 
     /// Creates a symbolic link.
     fn create_link(&self, _path: &Path, _target: &Path) -> StoreResult<()> {

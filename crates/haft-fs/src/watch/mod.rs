@@ -15,7 +15,6 @@ use std::path::Path;
 #[cfg(target_os = "linux")]
 pub(super) use self::inotify::start;
 
-
 /// Stands for a watched folder, wherever that is moved to. Watching a folder twice gives the same value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WatchId(i32);

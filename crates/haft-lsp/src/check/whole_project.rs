@@ -92,7 +92,7 @@ impl LanguageClient<'_> {
         for extensions in self.servers.extension_groups() {
             let found = self.project.files.find(&FileQuery::own_files(folder, &extensions))?;
             coverage.has_ignored |= found.has_ignored;
-            coverage.unreadable = found.unreadable;
+            coverage.unreadable.extend(found.unreadable);
             let mut files = found.files;
             // A search for `.ts` also finds a `.test.ts` that is set up for another server.
             files.retain(|file| self.servers.extension_of(file).is_some_and(|own| extensions.contains(&own)));
@@ -120,6 +120,9 @@ impl LanguageClient<'_> {
                 coverage.unchecked.push(UncheckedFiles { files: without_server, reason });
             }
         }
+        // The search for each language reports the same unreadable folders.
+        coverage.unreadable.sort();
+        coverage.unreadable.dedup();
         Ok(groups)
     }
 }

@@ -159,7 +159,7 @@ impl Connection {
         let next = "Use `grep` for now, and tell the user, who can check its installation and the lsp option";
         Error::new(ErrorCode::Unavailable, cause, next)
             .with_reason("lsp-server-failed")
-            .with_detail(self.shared.process.last_errors())
+            .with_detail(self.shared.process.stderr_tail())
     }
 
     fn refusal(&self, method: &str, error: &ResponseError) -> Error {
@@ -206,7 +206,7 @@ impl Shared {
                     self.inbox_changed.notify_all();
                 }
                 Ok(None) => {
-                    let end_cause = self.process.ending();
+                    let end_cause = self.process.describe_exit();
                     debug!(server = self.server_name, end_cause, "a language server has ended");
                     break end_cause;
                 }

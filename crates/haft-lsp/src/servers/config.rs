@@ -169,7 +169,6 @@ impl ServerSet {
     }
 }
 
-
 impl ServerConfig {
     /// Splits at each space, so it is only for command lines with no quoting.
     pub(crate) fn from_command_line(command_line: &str) -> Self {

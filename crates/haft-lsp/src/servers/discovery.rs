@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use haft_fs::{FileSystem, EntryKind, LocalDisk};
+use haft_fs::{EntryKind, FileSystem, LocalDisk};
 use haft_shell::executable_at;
 use serde_json::{Value, json};
 use tracing::debug;

@@ -56,7 +56,7 @@ impl<'a> ServerFinder<'a> {
             return true;
         }
         match self.sandbox_plan.get_or_init(|| self.client.launcher.sandbox_plan()) {
-            Some(plan) => !plan.is_closed(real),
+            Some(plan) => !plan.is_unreadable(real),
             None => !self.client.project.is_hidden(real),
         }
     }

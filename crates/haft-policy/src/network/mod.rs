@@ -35,7 +35,6 @@ impl Network {
         }
     }
 
-
     /// The rules for the web tools. `None` when the network is off.
     pub fn web_rules(&self) -> Option<&NetworkRules> {
         static ANY_PUBLIC_HOST: NetworkRules = NetworkRules {

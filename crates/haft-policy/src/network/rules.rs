@@ -72,7 +72,6 @@ impl NetworkRules {
             || self.allowed_urls.as_ref().is_some_and(|list| list.iter().all(UrlPattern::is_specific))
     }
 
-
     /// `allowedUrls`, if that list binds commands.
     fn urls_for_commands(&self) -> Option<&[UrlPattern]> {
         if self.allowed_domains.is_some() { None } else { self.allowed_urls.as_deref() }

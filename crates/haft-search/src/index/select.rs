@@ -64,11 +64,11 @@ pub fn select(
             selector.has_offered
         }
     };
-    let fitting_folders = if has_admitted_file { Vec::new() } else { selector.fitting_folders() };
+    let matching_folders = if has_admitted_file { Vec::new() } else { selector.matching_folders() };
     let links = selector.links();
     let unreadable = tree.unwatched.iter().filter(|id| tree.folders[**id].info.is_unreadable && selector.enters(**id));
     let unreadable = unreadable.map(|id| tree.folders[*id].path.clone()).collect();
-    Some(Omissions { has_ignored, unreadable, has_admitted_file, fitting_folders, links, shortage: None })
+    Some(Omissions { has_ignored, unreadable, has_admitted_file, matching_folders, links, shortage: None })
 }
 
 /// The tree as one walk sees it, through its filter and its policy.
@@ -129,7 +129,7 @@ impl Selector<'_> {
         false
     }
 
-    fn fitting_folders(&mut self) -> Vec<PathBuf> {
+    fn matching_folders(&mut self) -> Vec<PathBuf> {
         let Self { tree, walk, .. } = *self;
         let folders = tree.folders.iter().map(|(_, folder)| folder);
         let matching = folders.filter(|folder| {

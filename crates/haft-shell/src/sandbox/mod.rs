@@ -38,7 +38,6 @@ pub(crate) use toolchains::LOCATING_VARIABLES;
 
 use haft_base::{Error, ErrorCode};
 
-
 /// A way of confining commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -35,7 +35,7 @@ pub enum GrantPurpose {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
     /// What is granted.
-    pub place: RealPath,
+    pub target: RealPath,
     pub(crate) access: Access,
     /// Why it is granted.
     pub purpose: GrantPurpose,
@@ -44,11 +44,11 @@ pub struct Grant {
 impl Grant {
     /// The real path of what is granted.
     pub fn path(&self) -> &Path {
-        &self.place.path
+        &self.target.path
     }
 
     pub(crate) fn contains(&self, path: &Path) -> bool {
-        self.place.contains(path)
+        self.target.contains(path)
     }
 
     /// Whether it allows reading content, and not only listing names.
@@ -156,7 +156,6 @@ impl Plan {
         !self.can_read(path) || self.hidden.iter().chain(&self.withheld).any(|real| real.contains(path))
     }
 
-
     /// Whether a grant allows writing `path`. It does not look at what is read-only or protected.
     pub(crate) fn can_write(&self, path: &Path) -> bool {
         self.grants.iter().any(|grant| grant.writes() && grant.contains(path))
@@ -164,7 +163,7 @@ impl Plan {
 
     /// The protected paths that would otherwise be writable, and that no write grant names.
     pub fn write_protected_paths(&self) -> impl Iterator<Item = &Path> {
-        let is_named = |real: &RealPath| self.grants.iter().any(|grant| grant.writes() && grant.place == *real);
+        let is_named = |real: &RealPath| self.grants.iter().any(|grant| grant.writes() && grant.target == *real);
         let kept = self.protected.iter().filter(move |real| self.can_write(&real.path) && !is_named(real));
         kept.map(|real| real.path.as_path())
     }
@@ -176,7 +175,7 @@ impl Plan {
     }
 
     pub(super) fn grant(&mut self, paths: impl IntoIterator<Item = RealPath>, access: Access, purpose: GrantPurpose) {
-        self.grants.extend(paths.into_iter().map(|place| Grant { place, access, purpose }));
+        self.grants.extend(paths.into_iter().map(|place| Grant { target: place, access, purpose }));
     }
 
     fn grant_policy(&mut self, inputs: &PlanInputs, cancel: &Cancel) -> Result<()> {
@@ -217,10 +216,10 @@ impl Plan {
         let mut paths: Option<Vec<_>> = None;
         // The policy holds a rule with `..` a second time, with its real path, so this one can be skipped.
         for rule in rules.iter().filter(|rule| !rule.base.iter().any(|name| name == "..")) {
-            let folders = self.grants.iter().filter(|grant| applies(grant) && grant.place.is_folder);
+            let folders = self.grants.iter().filter(|grant| applies(grant) && grant.target.is_folder);
             let reached = folders
                 .filter(|grant| grant.is_subject_to(rule) && (rule.is_anywhere || rule.reaches_into(grant.path())));
-            let mut reached: Vec<_> = reached.map(|grant| &grant.place).collect();
+            let mut reached: Vec<_> = reached.map(|grant| &grant.target).collect();
             reached.sort_by_key(|real| &real.path);
             reached.dedup_by(|inner, outer| outer.contains(&inner.path));
             let Some(first) = reached.first() else { continue };
@@ -261,9 +260,9 @@ impl Plan {
             if grant.purpose != GrantPurpose::System || !self.withheld.iter().any(|secret| grant.contains(&secret.path))
             {
                 self.grants.push(grant);
-            } else if !self.withheld.contains(&grant.place) {
+            } else if !self.withheld.contains(&grant.target) {
                 let entries = stat_cache.children(grant.path()).into_iter().filter_map(RealPath::at);
-                pending.extend(entries.map(|place| Grant { place, ..grant }));
+                pending.extend(entries.map(|place| Grant { target: place, ..grant }));
                 self.grants.push(Grant { access: Access::List, ..grant });
             }
         }

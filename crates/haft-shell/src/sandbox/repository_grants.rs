@@ -13,7 +13,7 @@ use super::{Enforcement, GrantPurpose, Plan, PlanInputs, Tier};
 impl Plan {
     /// Call it when the plan holds the policy's grants, and no others.
     pub(super) fn grant_repository(&mut self, inputs: &PlanInputs, homes: &[PathBuf]) {
-        let writable_folders = self.grants.iter().filter(|grant| grant.writes() && grant.place.is_folder);
+        let writable_folders = self.grants.iter().filter(|grant| grant.writes() && grant.target.is_folder);
         let writable_folders: Vec<_> =
             writable_folders.map(|grant| grant.path().to_owned()).filter(|folder| folder != inputs.cwd).collect();
         let has_own_git = fs::symlink_metadata(inputs.cwd.join(".git")).is_ok();

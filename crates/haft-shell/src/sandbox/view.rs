@@ -40,7 +40,7 @@ impl Plan {
         let granted = self
             .grants
             .iter()
-            .map(|grant| (if grant.writes() { PathAccess::Writable } else { PathAccess::Visible }, &grant.place));
+            .map(|grant| (if grant.writes() { PathAccess::Writable } else { PathAccess::Visible }, &grant.target));
         let taken = [
             (PathAccess::Protected, &self.protected),
             (PathAccess::ReadOnly, &self.read_only),

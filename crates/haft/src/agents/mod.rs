@@ -16,7 +16,6 @@ use tracing::debug;
 
 pub use task::{SubAgentStatus, SubAgentTask, SubAgentUsage};
 
-
 use self::task::Ending;
 use haft_base::{Cancel, Error, ErrorCode, HostChannel, Result, counted, forget_oldest, listed, quoted, runtime};
 
@@ -35,11 +34,11 @@ pub struct SubAgentSpec<'a> {
 /// The limits of one registry.
 pub struct SubAgentLimits {
     /// The most sub-agents that run at once.
-    pub running: usize,
+    pub max_running: usize,
     /// The most ended sub-agents that are remembered.
-    pub ended: usize,
+    pub max_ended: usize,
     /// The most characters that are kept of an answer.
-    pub result_chars: usize,
+    pub max_result_chars: usize,
 }
 
 /// The argument of the host's `run` function.
@@ -95,7 +94,6 @@ impl SubAgentRegistries {
         registry
     }
 
-
     /// Whether any sub-agent runs in the folder.
     pub fn has_running(&self) -> bool {
         self.0.lock().iter().any(|(_, registry)| registry.has_running())
@@ -120,14 +118,14 @@ impl SubAgentRegistry {
         let task = SubAgentTask::new(agent, description);
         let stop = parent.child();
         if !self.try_add(&task, &stop, limits) {
-            let cause = format!("The limit of {} is reached", counted(limits.running, "concurrent sub-agent"));
+            let cause = format!("The limit of {} is reached", counted(limits.max_running, "concurrent sub-agent"));
             return Err(Error::new(ErrorCode::TooLarge, cause, "Wait for one, or stop one"));
         }
         debug!(id = task.id, "sub-agent started");
         let run = host.ask("run", json!([RunRequest { id: &task.id, agent, prompt }]));
         let registry = self.clone();
         let id = task.id.clone();
-        let max_result_chars = limits.result_chars;
+        let max_result_chars = limits.max_result_chars;
         runtime().spawn(async move {
             let ending = tokio::select! {
                 biased;
@@ -194,10 +192,10 @@ impl SubAgentRegistry {
     /// Adds a running task, and gives `false` if there is no room for it.
     fn try_add(&self, task: &SubAgentTask, stop: &Cancel, limits: &SubAgentLimits) -> bool {
         self.0.send_if_modified(|agents| {
-            if agents.iter().filter(|agent| agent.is_running()).count() >= limits.running {
+            if agents.iter().filter(|agent| agent.is_running()).count() >= limits.max_running {
                 return false;
             }
-            forget_oldest(agents, limits.ended, |agent| !agent.is_running());
+            forget_oldest(agents, limits.max_ended, |agent| !agent.is_running());
             agents.push(SubAgent {
                 task: task.clone(),
                 started: Instant::now(),
@@ -236,7 +234,7 @@ impl SubAgentRegistry {
 mod tests {
     use super::*;
 
-    const LIMITS: SubAgentLimits = SubAgentLimits { running: 1, ended: 10, result_chars: 3 };
+    const LIMITS: SubAgentLimits = SubAgentLimits { max_running: 1, max_ended: 10, max_result_chars: 3 };
 
     fn start(registry: &SubAgentRegistry, host: &HostChannel) -> Result<SubAgentTask> {
         let spec =

@@ -14,7 +14,6 @@ use serde_json::Value;
 
 pub use signature::Signature;
 
-
 use haft_base::Error;
 
 /// Which tools a workspace gives the model, and under which signatures.
@@ -42,7 +41,7 @@ pub struct MessageRewriter<'a> {
     /// That tool's signature.
     pub signature: &'a Signature,
     /// The signatures of all the workspace's tools, which a message may mention.
-    pub vocabulary: &'a ToolSignatures,
+    pub tool_signatures: &'a ToolSignatures,
 }
 
 impl<'a> MessageRewriter<'a> {
@@ -87,7 +86,6 @@ impl<'a> MessageRewriter<'a> {
     }
 
     fn changes_nothing(&self) -> bool {
-        !self.vocabulary.is_altered && self.signature.is_default()
+        !self.tool_signatures.is_altered && self.signature.is_default()
     }
 }
-

@@ -157,7 +157,7 @@ fn look_up_tool<'a>(rewriter: &MessageRewriter<'a>, word: &str) -> Option<ToolLo
     if word == rewriter.tool {
         return Some(ToolLookup::Available(rewriter.signature));
     }
-    let (_, in_workspace) = rewriter.vocabulary.tools.iter().find(|(tool, _)| *tool == word)?;
+    let (_, in_workspace) = rewriter.tool_signatures.tools.iter().find(|(tool, _)| *tool == word)?;
     let signature = match &rewriter.signature.alongside {
         Some(other_tools) => other_tools.get(word),
         None => in_workspace.as_deref(),
@@ -187,13 +187,13 @@ mod tests {
 
     fn rewritten_for_grep(text: &str) -> String {
         let signature = |value: Value| serde_json::from_value::<Signature>(value).unwrap();
-        let vocabulary = ToolSignatures::new(vec![
+        let tool_signatures = ToolSignatures::new(vec![
             ("read", Some(Arc::new(signature(json!({ "name": "view", "range": "lines" }))))),
             ("glob", Some(Arc::new(signature(json!({ "name": "search" }))))),
             ("ls", None),
         ]);
         let own = signature(json!({ "name": "search", "names": { "offset": "skip", "glob": "only", "type": false } }));
-        MessageRewriter { tool: "grep", signature: &own, vocabulary: &vocabulary }.rewrite(text).into_owned()
+        MessageRewriter { tool: "grep", signature: &own, tool_signatures: &tool_signatures }.rewrite(text).into_owned()
     }
 
     #[test]

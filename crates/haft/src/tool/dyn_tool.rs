@@ -53,8 +53,8 @@ pub trait DynTool: Send + Sync {
     fn order(&self, input: &RawInput) -> CallOrder;
     /// See [`Tool::check`].
     fn check(&self, workspace: &Workspace) -> std::result::Result<(), String>;
-    /// See [`Tool::equip`].
-    fn equip(&self, workspace: &mut Workspace);
+    /// See [`Tool::configure_workspace`].
+    fn configure_workspace(&self, workspace: &mut Workspace);
     /// See [`Tool::is_default`].
     fn is_default(&self, workspace: &Workspace) -> bool;
     /// See [`Tool::reaches_network`].
@@ -118,8 +118,8 @@ impl<T: Tool> DynTool for ConfiguredTool<T> {
         T::check(&self.options, workspace)
     }
 
-    fn equip(&self, workspace: &mut Workspace) {
-        T::equip(&self.options, workspace);
+    fn configure_workspace(&self, workspace: &mut Workspace) {
+        T::configure_workspace(&self.options, workspace);
     }
 
     fn is_default(&self, workspace: &Workspace) -> bool {

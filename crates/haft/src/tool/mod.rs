@@ -126,7 +126,7 @@ pub trait Tool: 'static {
     }
 
     /// Copies into a new workspace those of the tool's options that other tools depend on.
-    fn equip(_options: &Self::Options, _workspace: &mut Workspace) {}
+    fn configure_workspace(_options: &Self::Options, _workspace: &mut Workspace) {}
 
     /// Whether the tool is in the default set.
     fn is_default(_workspace: &Workspace) -> bool {

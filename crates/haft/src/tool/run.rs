@@ -80,7 +80,7 @@ pub fn start(
                 .and_then(|()| run(&*tool, &call, &progress_sender, &input))
                 .map_err(|error| ToolError::new(tool.spec().name(), &error, max_text_bytes));
             log_outcome(&*tool, &outcome, queued_at, started_at);
-            let preview_hashes = if wants_preview_hashes { call.found.lock().take() } else { None };
+            let preview_hashes = if wants_preview_hashes { call.previewed_hashes.lock().take() } else { None };
             // Later calls need not wait while the result is serialised.
             drop(queue_guard);
             drop(progress_sender);
@@ -88,8 +88,8 @@ pub fn start(
         });
     };
     match turn {
-        QueueTurn::Now(queue_guard) => run_on_pool(queue_guard),
-        QueueTurn::Later(turn) => {
+        QueueTurn::Ready(queue_guard) => run_on_pool(queue_guard),
+        QueueTurn::Waiting(turn) => {
             runtime().spawn(async move {
                 // An aborted call leaves the queue. `run` then sees the abort, and does no work.
                 let queue_guard = tokio::select! {
@@ -148,7 +148,7 @@ fn accept(
     };
     let mut call = workspace.queue_call(request.cwd.as_deref(), limits, request.sub_agent, host)?;
     call.env = request.env;
-    call.basis = request.preview_hashes;
+    call.approved_hashes = request.preview_hashes;
     call.is_preview = request.is_preview;
     if request.is_aborted {
         call.cancel.cancel();

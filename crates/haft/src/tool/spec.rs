@@ -72,7 +72,7 @@ impl ToolSpec {
     }
 
     pub(super) fn rewriter<'a>(&'a self, workspace: &'a Workspace) -> MessageRewriter<'a> {
-        MessageRewriter { tool: self.own_name, signature: &self.signature, vocabulary: &workspace.vocabulary }
+        MessageRewriter { tool: self.own_name, signature: &self.signature, tool_signatures: &workspace.tool_signatures }
     }
 
     pub(super) fn input_schema(&self, workspace: &Workspace) -> Map<String, Value> {

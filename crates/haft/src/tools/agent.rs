@@ -167,7 +167,7 @@ impl Tool for Agent {
         format!(
             "Hand work to sub-agents, up to {} at once. Start each with a complete `prompt`, then wait for their \
              results. What a sub-agent reads stays with it: read a file yourself before you change it.{}{kinds}",
-            options.limits(0).running,
+            options.limits(0).max_running,
             if kinds.is_empty() { "" } else { " The kinds:" },
         )
     }
@@ -220,9 +220,9 @@ impl Tool for Agent {
 impl Options {
     fn limits(&self, max_ended: usize) -> SubAgentLimits {
         SubAgentLimits {
-            running: self.max_concurrent.map_or(DEFAULT_MAX_CONCURRENT, NonZeroUsize::get),
-            ended: max_ended,
-            result_chars: self.max_result_chars.map_or(DEFAULT_MAX_RESULT_CHARS, NonZeroUsize::get),
+            max_running: self.max_concurrent.map_or(DEFAULT_MAX_CONCURRENT, NonZeroUsize::get),
+            max_ended,
+            max_result_chars: self.max_result_chars.map_or(DEFAULT_MAX_RESULT_CHARS, NonZeroUsize::get),
         }
     }
 

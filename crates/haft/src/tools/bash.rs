@@ -11,7 +11,7 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Error, ErrorCode, Limits, Result, runtime};
 use haft_policy::gate::simple_commands;
 use haft_policy::network::Network;
-use haft_shell::{StopReason, Execution, StartedCommand, ExecutionState, ExecutionStatus, Stream};
+use haft_shell::{Execution, ExecutionState, ExecutionStatus, StartedCommand, StopReason, Stream};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const PROGRESS_BYTES: usize = 2_000;
@@ -149,8 +149,8 @@ impl Tool for Bash {
             _ if is_background => haft_shell::Input::Pipe,
             _ => haft_shell::Input::Closed,
         };
-        let is_announced = is_background && context.commands().job_listener().is_some();
-        let invocation = haft_shell::Invocation { text: &input.command, input: stdin, is_announced };
+        let sends_events = is_background && context.commands().job_listener().is_some();
+        let invocation = haft_shell::Invocation { text: &input.command, input: stdin, sends_events };
         let start = || context.commands().start(options.shell.as_deref(), invocation);
         if is_background {
             return start_job(context, start, input.timeout);
@@ -169,33 +169,37 @@ fn start_job(
     timeout: Option<u64>,
 ) -> Result<Output<Data>> {
     let jobs = context.commands().jobs()?;
-    let job = jobs.vacancy(context.limits.max_jobs)?.fill(start()?, context.commands().job_listener());
+    let job = jobs.reserve(context.limits.max_jobs)?.add(start()?, context.commands().job_listener());
     if let Some(timeout) = timeout {
-        job.started.execution.stop_after(Duration::from_millis(timeout));
+        job.command.execution.stop_after(Duration::from_millis(timeout));
     }
-    let input = if job.started.is_here() { ", send it input" } else { "" };
+    let input = if job.command.is_local() { ", send it input" } else { "" };
     let text = format!("Started as {}. Use `job` to read its output, wait for it{input} or stop it.", job.id);
     Ok(Output::new(context.messages.rewrite(&text).into(), Data { job_id: Some(job.id.clone()), ..Data::default() }))
 }
 
-fn run_in_foreground(context: &ToolContext<'_>, started: StartedCommand, asked_timeout: Option<u64>) -> Result<Output<Data>> {
+fn run_in_foreground(
+    context: &ToolContext<'_>,
+    started: StartedCommand,
+    asked_timeout: Option<u64>,
+) -> Result<Output<Data>> {
     let timeout = wait_time(context.limits, asked_timeout);
     let execution = started.execution.clone();
     if let Some(ending) = wait_for_command(context, &execution, timeout) {
         runtime().block_on(execution.stop(ending));
     }
     let status = execution.status();
-    if status.ending == Some(StopReason::Stopped) {
+    if status.stop_reason == Some(StopReason::Stopped) {
         let error =
             Error::new(ErrorCode::Aborted, "The command was aborted", "Check what it had done before repeating it");
         return Err(error.with_detail(NewOutput::take(context, &started, Vec::new(), ERROR_BYTES).text));
     }
-    if let Some(error) = started.failure().filter(|_| status.ending.is_none()) {
+    if let Some(error) = started.runner_error().filter(|_| status.stop_reason.is_none()) {
         return Err(error.with_detail(NewOutput::take(context, &started, Vec::new(), 0).output));
     }
 
     let mut notes = Vec::from_iter(timeout_lowered_note(context.limits, asked_timeout));
-    let timed_out = matches!(status.ending, Some(StopReason::TimedOut(_)));
+    let timed_out = matches!(status.stop_reason, Some(StopReason::TimedOut(_)));
     if timed_out {
         let next = if timeout < Duration::from_millis(context.limits.max_command_timeout) {
             "Raise `timeout`, or set `run_in_background`"
@@ -238,8 +242,8 @@ fn keep_as_job(
 ) -> Result<Option<String>> {
     let commands = context.commands();
     let jobs = commands.jobs()?;
-    let job = match jobs.vacancy(context.limits.max_jobs) {
-        Ok(permit) => permit.fill(started.clone(), commands.job_listener()),
+    let job = match jobs.reserve(context.limits.max_jobs) {
+        Ok(permit) => permit.add(started.clone(), commands.job_listener()),
         Err(too_many_jobs) => {
             runtime().block_on(started.execution.stop(StopReason::Stopped));
             notes.push(format!("What still ran was stopped. {too_many_jobs}"));

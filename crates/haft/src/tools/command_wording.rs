@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::workspace::ToolContext;
 use haft_base::{Limits, byte_size, counted};
 use haft_shell::output::Budget;
-use haft_shell::{StopReason, StartedCommand, ExecutionStatus};
+use haft_shell::{ExecutionStatus, StartedCommand, StopReason};
 
 /// The limit on the text of a command's result.
 pub fn max_text_bytes(limits: &Limits) -> usize {
@@ -45,7 +45,7 @@ pub fn elapsed(time: Duration) -> String {
 
 /// The end of a sentence about a command that has ended.
 pub fn outcome(status: &ExecutionStatus) -> String {
-    match (status.ending, status.exit_code(), status.signal()) {
+    match (status.stop_reason, status.exit_code(), status.signal()) {
         (Some(StopReason::TimedOut(time)), ..) => format!("timed out after {} and was stopped", elapsed(time)),
         (Some(StopReason::Stopped), ..) => "was stopped".into(),
         (_, Some(code), _) => format!("exited with code {code}"),
@@ -67,7 +67,12 @@ pub struct NewOutput {
 
 impl NewOutput {
     /// Takes the new output of a command. `reserved_bytes` of the result are left free for the caller.
-    pub fn take(context: &ToolContext<'_>, command: &StartedCommand, mut notes: Vec<String>, reserved_bytes: usize) -> Self {
+    pub fn take(
+        context: &ToolContext<'_>,
+        command: &StartedCommand,
+        mut notes: Vec<String>,
+        reserved_bytes: usize,
+    ) -> Self {
         let (new_output, is_binary) = {
             let output = &mut command.execution.state().output;
             (output.take_merged(), output.is_binary())
@@ -79,7 +84,7 @@ impl NewOutput {
         if is_binary && !new_output.is_empty() {
             notes.push("The output is binary. Send it to a file, or through xxd.".into());
         }
-        if let Some(rule) = command.refusal(&new_output.render(full_budget), context.commands().path_rules()) {
+        if let Some(rule) = command.explain_refusal(&new_output.render(full_budget), context.commands().path_rules()) {
             notes.push(format!("The sandbox probably refused this: {rule}. Work within its rules, or ask the user."));
         }
         let render_notes = |notes: &[String]| notes.iter().map(|note| context.messages.note(note)).collect::<String>();

@@ -10,7 +10,7 @@ use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::{Limits, Result, byte_size};
 use haft_fs::spelling::shown;
 use haft_policy::network::Network;
-use haft_shell::sandbox::{Capabilities, Grant, Plan, GrantPurpose};
+use haft_shell::sandbox::{Capabilities, Grant, GrantPurpose, Plan};
 
 pub struct DescribeEnv;
 
@@ -106,7 +106,7 @@ impl Tool for DescribeEnv {
         env.sort();
         env.dedup();
         let enforced_plan = plan.iter().filter(|_| sandbox.denies_inside_allowed);
-        let protected = enforced_plan.flat_map(|plan| plan.kept_from_writing());
+        let protected = enforced_plan.flat_map(|plan| plan.write_protected_paths());
         let data = Data {
             cwd: shown(context.cwd()),
             allow_read: to_strings(rules.allow_read),
@@ -119,7 +119,7 @@ impl Tool for DescribeEnv {
                 .runner()
                 .ok()
                 .filter(|_| sandbox.available)
-                .map(|runner| shown(&runner.folders().scratch)),
+                .map(|runner| shown(&runner.folders().tmp)),
             env,
             grants: plan.as_deref().map(built_in_grants).unwrap_or_default(),
             protected: protected.map(|path| path.display().to_string()).collect(),
@@ -162,7 +162,8 @@ impl NetworkPolicy {
 fn built_in_grants(plan: &Plan) -> Vec<CommandGrant> {
     // A system folder may be granted entry by entry, around its secrets. It is named once.
     let system = || plan.grants.iter().filter(|grant| grant.purpose == GrantPurpose::System);
-    let is_entry = |grant: &Grant| system().any(|outer| Some(outer.place.path.as_path()) == grant.place.path.parent());
+    let is_entry =
+        |grant: &Grant| system().any(|outer| Some(outer.target.path.as_path()) == grant.target.path.parent());
     let built_in = plan.grants.iter().filter(|grant| grant.purpose != GrantPurpose::Policy && !is_entry(grant));
     let describe = |grant: &Grant| {
         let access = if grant.writes() {
@@ -172,7 +173,7 @@ fn built_in_grants(plan: &Plan) -> Vec<CommandGrant> {
         } else {
             Access::List
         };
-        CommandGrant { path: grant.place.path.display().to_string(), access, purpose: grant.purpose }
+        CommandGrant { path: grant.target.path.display().to_string(), access, purpose: grant.purpose }
     };
     built_in.map(describe).collect()
 }

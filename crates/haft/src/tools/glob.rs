@@ -121,7 +121,7 @@ impl Tool for Glob {
 
 /// The answer for a pattern that fits folders and no file.
 fn only_folders_hint(context: &ToolContext<'_>, report: &Report) -> Option<String> {
-    let folders = &report.omissions.fitting_folders;
+    let folders = &report.omissions.matching_folders;
     if folders.is_empty() {
         return None;
     }

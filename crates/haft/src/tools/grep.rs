@@ -361,7 +361,7 @@ impl<'a> GrepRequest<'a> {
                 "Showing {first}-{reached} of {total}. Continue with `offset` {reached}, or narrow the search."
             ));
         }
-        let hint = report.chose_no_file.then(|| self.why_no_file());
+        let hint = report.filter_matched_no_file.then(|| self.why_no_file());
         if found == 0 && hint.is_none() {
             own_notes.extend(self.why_no_match(outcome, report).into_iter().map(str::to_owned));
         }
@@ -400,7 +400,7 @@ impl<'a> GrepRequest<'a> {
             let name = glob.rsplit('/').next().unwrap_or_default();
             !glob.starts_with('!') && !name.is_empty() && !name.contains('.') && name != "**"
         };
-        if report.meant_globs.is_empty() && self.selection.glob.is_some_and(may_mean_folders) {
+        if report.substituted_globs.is_empty() && self.selection.glob.is_some_and(may_mean_folders) {
             reasons.push("`glob` chose files only. End it with /** to search inside the folders that it fits.");
         }
         reasons

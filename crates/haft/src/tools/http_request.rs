@@ -117,7 +117,7 @@ impl Tool for HttpRequest {
         let Some(name) = options.default_headers.as_ref().and_then(first_credential) else { return Ok(()) };
         let own_list = options.default_header_hosts.as_ref();
         if own_list.is_some_and(|hosts| hosts.iter().all(HostPattern::is_specific))
-            || workspace.web.access.network.web_rules().is_none_or(NetworkRules::lists_specific_hosts)
+            || workspace.web.url_policy.network.web_rules().is_none_or(NetworkRules::lists_specific_hosts)
         {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use crate::tool::{NoOptions, Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
 use haft_base::text::excerpt_around;
 use haft_base::{Error, ErrorCode, Limits, Result, byte_size, quoted, runtime};
-use haft_shell::{StopReason, ExecutionStatus};
+use haft_shell::{ExecutionStatus, StopReason};
 
 /// What Ctrl-D types.
 const END_OF_INPUT: char = '\u{4}';
@@ -124,7 +124,7 @@ impl Tool for Job {
         }
         let id = input.id.ok_or_else(|| Error::invalid_input("`id` is missing", "Find it with the `list` action"))?;
         let job = context.commands().jobs()?.get(&id)?;
-        let execution = &job.started.execution;
+        let execution = &job.command.execution;
         let until = input.until.as_deref().filter(|until| !until.is_empty()).map(parse_until).transpose()?;
         let max_wait = wait_time(context.limits, input.timeout);
         let must_wait = match input.action {
@@ -158,7 +158,7 @@ impl Tool for Job {
         // The status is read before the output, so a job that is reported as ended has no output still to come.
         let summary = summary(&job);
         let status = execution.status();
-        let failure = job.started.failure().filter(|_| status.is_done && status.ending.is_none());
+        let failure = job.command.runner_error().filter(|_| status.is_done && status.stop_reason.is_none());
         let note = if let Some(error) = failure {
             format!("{} has ended. {error}", job.id)
         } else if summary.running && wait_timed_out {
@@ -170,7 +170,7 @@ impl Tool for Job {
         } else {
             format!("{} {}.", job.id, outcome(&status))
         };
-        let expired_timeout = match status.ending {
+        let expired_timeout = match status.stop_reason {
             Some(StopReason::TimedOut(timeout)) => Some(timeout),
             // With `input` and `output`, a short wait is the usual way to give a job a moment.
             _ if wait_timed_out && input.action == Action::Wait => input.timeout.map(Duration::from_millis),
@@ -179,7 +179,7 @@ impl Tool for Job {
         let mut notes = Vec::from_iter(timeout_lowered_note(context.limits, input.timeout).filter(|_| must_wait));
         notes.push(note);
         notes.extend(expired_timeout.and_then(|timeout| timeout_unit_note(context, timeout)));
-        let new_output = NewOutput::take(context, &job.started, notes, 0);
+        let new_output = NewOutput::take(context, &job.command, notes, 0);
         let data =
             JobWithOutput { summary, output: new_output.output, matched: has_matched(), output_file: new_output.file };
         Ok(Output::new(new_output.text, Data::One(data)))
@@ -199,13 +199,13 @@ fn parse_until(until: &str) -> Result<Regex> {
 /// Writes to the job's input, and returns the sentence that tells the model so.
 fn send_input(job: &haft_shell::Job, text: Option<String>) -> Result<String> {
     let text = text.ok_or_else(|| Error::invalid_input("`text` is missing", "Give what to send"))?;
-    let execution = &job.started.execution;
+    let execution = &job.command.execution;
     if !job.is_running() {
         let cause = format!("{} {}", job.id, outcome(&execution.status()));
         let next = "Read its last output, or start it again";
         return Err(Error::new(ErrorCode::Conflict, cause, next).with_reason("job-ended"));
     }
-    if !job.started.is_here() {
+    if !job.command.is_local() {
         let cause = "Commands that the application runs take no input";
         let next = "Start it again with its input from a pipe or a file";
         return Err(Error::new(ErrorCode::Unsupported, cause, next).with_reason("host-runner"));
@@ -235,12 +235,12 @@ fn send_input(job: &haft_shell::Job, text: Option<String>) -> Result<String> {
 }
 
 fn summary(job: &haft_shell::Job) -> JobSummary {
-    let status = job.started.execution.status();
+    let status = job.command.execution.status();
     // The shell may have exited while its children run on. Its exit code is shown only when they have ended too.
     let ended = if status.is_done { status } else { ExecutionStatus::default() };
     JobSummary {
         id: job.id.clone(),
-        command: job.started.script.clone(),
+        command: job.command.script.clone(),
         running: !status.is_done,
         exit_code: ended.exit_code(),
         signal: ended.signal(),
@@ -249,10 +249,10 @@ fn summary(job: &haft_shell::Job) -> JobSummary {
 
 fn list(context: &ToolContext<'_>, jobs: &[Arc<haft_shell::Job>]) -> Output<Data> {
     let row = |job: &haft_shell::Job| {
-        let execution = &job.started.execution;
+        let execution = &job.command.execution;
         let running = || format!("has run for {}", elapsed(execution.duration()));
         let state = if job.is_running() { running() } else { outcome(&execution.status()) };
-        format!("{} {state}: {}", job.id, excerpt_around(&job.started.script.replace(char::is_control, " "), 0, 100))
+        format!("{} {state}: {}", job.id, excerpt_around(&job.command.script.replace(char::is_control, " "), 0, 100))
     };
     let rows = Rows::new(context).fill(jobs.iter().rev().map(|job| row(job)));
     let more = (rows.count < jobs.len()).then(|| "Older jobs were left out.".to_owned());

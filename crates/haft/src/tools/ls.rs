@@ -74,7 +74,7 @@ impl Tool for Ls {
             _ => {
                 let size = context.fs.metadata(&root.real).ok().map(|file| file.size);
                 Listing {
-                    entries: vec![ListEntry { path: root.real, kind, size, unopened: None }],
+                    entries: vec![ListEntry { path: root.real, kind, size, skip_reason: None }],
                     is_truncated: false,
                 }
             }

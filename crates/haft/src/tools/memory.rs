@@ -87,7 +87,7 @@ impl Tool for Memory {
         let access = if Self::is_read_only(&input) { StoreAccess::Read } else { StoreAccess::Write };
         let folder = context.stores().locate(options.memory_dir.as_deref(), ".haft/memory", access)?;
         let memory = haft_store::memory::MemoryFolder {
-            shelf: context.stores().state_file(context.limits.max_memory_bytes),
+            state_file: context.stores().state_file(context.limits.max_memory_bytes),
             folder,
         };
         if input.action == Action::List {

@@ -74,7 +74,7 @@ impl Tool for MultiEdit {
         let replacements = input.edits.iter().map(|edit| Replacement {
             old: &edit.old_string,
             new: &edit.new_string,
-            all: edit.replace_all.unwrap_or_default(),
+            replaces_all: edit.replace_all.unwrap_or_default(),
         });
         let edit_options =
             edit::Options { matchers: options.matchers.clone(), verbatim: options.verbatim, max_file_bytes: None };

@@ -71,10 +71,10 @@ pub fn glob_advice(glob: &str) -> Option<&'static str> {
 
 /// The notes on how a search was read, and on what it left out.
 pub fn report_notes(context: &ToolContext<'_>, report: &Report, found: usize) -> Vec<String> {
-    let Report { omissions, meant_globs, link, .. } = report;
+    let Report { omissions, substituted_globs, link, .. } = report;
     let mut notes = Vec::new();
-    if !meant_globs.is_empty() {
-        let globs = listed(meant_globs.iter().map(|glob| quoted(glob)));
+    if !substituted_globs.is_empty() {
+        let globs = listed(substituted_globs.iter().map(|glob| quoted(glob)));
         notes.push(format!("The glob fits no file as it stands, and was read as {globs}."));
     }
     if found == 0 && omissions.has_ignored {

@@ -32,7 +32,7 @@ pub fn open_tasks<'a>(
     access: StoreAccess,
 ) -> Result<TaskStore<'a>> {
     let file = context.stores().locate(tasks_file, ".haft/tasks.json", access)?;
-    Ok(TaskStore { shelf: context.stores().state_file(context.limits.max_tasks_bytes), file })
+    Ok(TaskStore { state_file: context.stores().state_file(context.limits.max_tasks_bytes), file })
 }
 
 /// A task in one line. `waits_for` has the ids to show as its blockers.

@@ -73,11 +73,11 @@ impl Toolbox {
         }
         let mut signatures = Vec::with_capacity(tools.len());
         for entry in &tools {
-            entry.tool.equip(&mut workspace);
+            entry.tool.configure_workspace(&mut workspace);
             let spec = entry.tool.spec();
             signatures.push((spec.own_name, entry.is_enabled.then(|| spec.signature.clone())));
         }
-        workspace.vocabulary = ToolSignatures::new(signatures);
+        workspace.tool_signatures = ToolSignatures::new(signatures);
         Ok(Self { workspace: Arc::new(workspace), tools })
     }
 

@@ -106,7 +106,7 @@ impl Tool for WebFetch {
     }
 
     fn is_default(workspace: &Workspace) -> bool {
-        workspace.web.access.network != Network::Off
+        workspace.web.url_policy.network != Network::Off
     }
 
     fn reaches_network(_: &Workspace) -> bool {
@@ -121,7 +121,7 @@ impl Tool for WebFetch {
         let mut url = parse_url(&input.url)?;
         url.set_fragment(None);
         let format = input.format.unwrap_or_default();
-        let cache = &context.workspace.web.pages;
+        let cache = &context.workspace.web.page_cache;
         let key = format!("{} {format:?} {url}", context.folder_id());
         // Only a call that reads on uses the cache. A fetch from the start is always fresh.
         let offset = input.offset.unwrap_or_default();

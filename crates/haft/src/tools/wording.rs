@@ -73,7 +73,7 @@ pub fn one_line(path: &str) -> String {
 pub fn entry_row(context: &ToolContext<'_>, entry: &ListEntry) -> String {
     let path = one_line(&context.paths().show(&entry.path));
     match (entry.kind, entry.size) {
-        (EntryKind::Folder, _) => match entry.unopened {
+        (EntryKind::Folder, _) => match entry.skip_reason {
             None => format!("{path}/"),
             Some(SkipReason::Ignored) => format!("{path}/ (ignored; not opened)"),
             Some(SkipReason::Generated) => format!("{path}/ (generated; not opened)"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use haft_base::{HostChannel, Cancel, Error, Limits, Result};
+use haft_base::{Cancel, Error, HostChannel, Limits, Result};
 use haft_fs::stores::{HostClient, HostFsCapabilities, HostStore, MemoryStore, SdkSandbox, Store, StoreFileSystem};
 use haft_fs::{FileSystem, LocalDisk};
 use haft_policy::paths::{FileLocation, expand_home};
@@ -98,7 +98,7 @@ impl FileBackEnd {
             Self::Memory(memory) => Ok(Mount { fs: file_system(memory.clone()), cwd: cwd.into(), client: None }),
             Self::Host(host_fs) => {
                 let client = new_client();
-                let store = Arc::new(HostStore { given: *host_fs, line: client.clone(), max_file_bytes });
+                let store = Arc::new(HostStore { capabilities: *host_fs, client: client.clone(), max_file_bytes });
                 Ok(Mount { fs: file_system(store), cwd: cwd.into(), client: Some(client) })
             }
             Self::Sandbox(sandbox) => {

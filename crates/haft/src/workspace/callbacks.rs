@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use haft_base::text::clip;
-use haft_base::{HostChannel, Callback, Cancel, Error, ErrorCode, Result};
+use haft_base::{Callback, Cancel, Error, ErrorCode, HostChannel, Result};
 
 /// How much of the message of a function's exception the model is shown.
 const MAX_MESSAGE_BYTES: usize = 2_000;

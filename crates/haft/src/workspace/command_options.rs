@@ -133,7 +133,11 @@ pub(super) fn web_client(options: &WorkspaceOptions, setup: &WorkspaceSetup) -> 
 }
 
 /// The settings for commands. Fails with a message that names the wrong option.
-pub(super) fn shell_settings(options: &WorkspaceOptions, host: &HostProcess, cwd: &Path) -> Result<RunnerSettings, String> {
+pub(super) fn shell_settings(
+    options: &WorkspaceOptions,
+    host: &HostProcess,
+    cwd: &Path,
+) -> Result<RunnerSettings, String> {
     let mut sandbox = options.sandbox.as_ref().unwrap_or(&Switch::Plain(true)).settings();
     if let Some(folder) = sandbox.as_mut().and_then(|sandbox| sandbox.tmp_dir.as_mut()) {
         if folder.as_os_str().is_empty() {
@@ -147,8 +151,8 @@ pub(super) fn shell_settings(options: &WorkspaceOptions, host: &HostProcess, cwd
     assigned.extend(&options.env);
     assigned.validate().map_err(|why| format!("`env`: {why}"))?;
     Ok(RunnerSettings {
-        program: host.supervisor.clone(),
-        temporary: temporary_folder(&host.env),
+        supervisor_program: host.supervisor.clone(),
+        host_tmp_folder: temporary_folder(&host.env),
         sandbox,
         network,
         inherited: host.env.inherited(&options.allow_env).map_err(|why| format!("`allowEnv`: {why}"))?,

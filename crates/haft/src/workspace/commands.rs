@@ -14,8 +14,8 @@ use haft_policy::network::Network;
 use haft_policy::paths::PathPolicy;
 use haft_shell::sandbox::{Capabilities, Monorepo, PathRules, Plan};
 use haft_shell::{
-    ExposedPorts, Input, Invocation, Jobs, LaunchContext, StartedCommand, JobListener, Runner, Service, ServiceOutput, RunnerSettings,
-    start_delegated, find_shell,
+    ExposedPorts, Input, Invocation, JobListener, Jobs, LaunchContext, Runner, RunnerSettings, Service, ServiceOutput,
+    StartedCommand, find_shell, start_delegated,
 };
 
 /// What the commands of all of a workspace's folders have in common.
@@ -144,7 +144,7 @@ impl<'a> CommandService<'a> {
     pub fn start_raw_shell(&self, shell: Option<&str>, script: &str) -> Result<(Service, ServiceOutput)> {
         let runner = self.runner()?;
         let program = find_shell(shell, &self.config.settings.inherited)?;
-        runner.serve(self.launch(shell), &program, &["-c".into(), script.into()])
+        runner.start_service(self.launch(shell), &program, &["-c".into(), script.into()])
     }
 
     /// Lets the processes that a raw shell left behind run until they end or the workspace closes.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::agents::SubAgentRegistries;
 use crate::naming::MessageRewriter;
-use haft_base::{HostChannel, Cancel, Limits, Result};
+use haft_base::{Cancel, HostChannel, Limits, Result};
 use haft_fs::FileSystem;
 use haft_policy::paths::PathPolicy;
 

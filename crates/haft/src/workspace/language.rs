@@ -182,7 +182,7 @@ impl ServerLauncher for LanguageService<'_> {
     }
 
     fn start(&self, runner: &Runner, program: &Path, args: &[String]) -> Result<(Service, ServiceOutput)> {
-        runner.serve(self.context.commands().launch(None), program, args)
+        runner.start_service(self.context.commands().launch(None), program, args)
     }
 }
 

@@ -71,14 +71,13 @@ pub(crate) use search::SearchService;
 pub(crate) use selection::FileSelection;
 pub(crate) use stores::{StoreAccess, StoreResolver};
 
-
 use self::back_ends::FileBackEnd;
 use self::folder_state::{FolderState, FolderStates};
 use self::indexes::SearchIndexes;
 use self::paths::without_dots;
 use self::reads::ReadState;
 use crate::naming::ToolSignatures;
-use haft_base::{HostChannel, Cancel, Limits, runtime};
+use haft_base::{Cancel, HostChannel, Limits, runtime};
 use haft_fs::LocalDisk;
 use haft_fs::stores::SdkSandbox;
 use haft_media::{DocumentParser, MediaMode};
@@ -124,7 +123,7 @@ pub struct Workspace {
     /// The language servers.
     pub language: LanguageServers,
     /// The names by which the model knows the tools and their fields.
-    pub vocabulary: ToolSignatures,
+    pub tool_signatures: ToolSignatures,
     /// Cancelled when the workspace starts to close.
     closing: Cancel,
     /// Counts the calls that [`Self::close`] must wait for.
@@ -191,7 +190,7 @@ impl Workspace {
             web,
             indexes: SearchIndexes::new(options.search),
             language: LanguageServers::default(),
-            vocabulary: ToolSignatures::default(),
+            tool_signatures: ToolSignatures::default(),
             closing: Cancel::default(),
             calls: TaskTracker::new(),
         })
@@ -326,7 +325,7 @@ impl Workspace {
             web: self.web.clone(),
             indexes: SearchIndexes::new(self.indexes.options),
             language: LanguageServers::default(),
-            vocabulary: self.vocabulary.clone(),
+            tool_signatures: self.tool_signatures.clone(),
             closing: self.closing.clone(),
             calls: self.calls.clone(),
         }

@@ -167,9 +167,9 @@ impl<'a> ChangePipeline<'a> {
             ensure_not_a_recovery_record(change)?;
         }
         if context.call.is_preview {
-            *context.call.found.lock() = Some(preview::hashes_before(&changes));
+            *context.call.previewed_hashes.lock() = Some(preview::hashes_before(&changes));
         }
-        if let Some(approved) = &context.call.basis {
+        if let Some(approved) = &context.call.approved_hashes {
             approved.ensure_unchanged(&changes)?;
         }
         let summary = ChangeSummary::of(&changes, |real| context.policy.can_read(real));

@@ -34,9 +34,9 @@ pub type QueueGuard = Option<Box<dyn Send>>;
 /// A call's position in its folder's queue.
 pub enum QueueTurn {
     /// The call may run at once.
-    Now(QueueGuard),
+    Ready(QueueGuard),
     /// The call may run when the future is ready. Dropping the future leaves the queue.
-    Later(Pin<Box<dyn Future<Output = QueueGuard> + Send>>),
+    Waiting(Pin<Box<dyn Future<Output = QueueGuard> + Send>>),
 }
 
 impl QueueTurn {
@@ -46,8 +46,8 @@ impl QueueTurn {
         let mut turn = Box::pin(wait_for_turn(queue, order));
         // Tokio's lock is fair, and a future joins its queue when it is first polled.
         match turn.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(guard) => Self::Now(guard),
-            Poll::Pending => Self::Later(turn),
+            Poll::Ready(guard) => Self::Ready(guard),
+            Poll::Pending => Self::Waiting(turn),
         }
     }
 }
@@ -73,7 +73,7 @@ mod tests {
     fn runs_at_once<const N: usize>(orders: [CallOrder; N]) -> [bool; N] {
         let queue_id = crate::workspace::unique_id();
         let turns = orders.map(|order| QueueTurn::take(queue_id, Path::new("/project"), order));
-        turns.each_ref().map(|turn| matches!(turn, QueueTurn::Now(_)))
+        turns.each_ref().map(|turn| matches!(turn, QueueTurn::Ready(_)))
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::reads::ReadState;
 use super::runners::RunnerProvider;
 use super::{CallOrder, FolderState, PreviewHashes, ProgressSender, QueueTurn, ToolContext, Workspace, recovery};
 use crate::naming::MessageRewriter;
-use haft_base::{HostChannel, Cancel, Error, ErrorCode, Limits, Result, protect_program};
+use haft_base::{Cancel, Error, ErrorCode, HostChannel, Limits, Result, protect_program};
 use haft_policy::paths::PathPolicy;
 use haft_shell::Environment;
 
@@ -31,9 +31,9 @@ pub struct QueuedCall {
     /// Whether to work out the result and change nothing.
     pub is_preview: bool,
     /// The hashes of the approved preview. The change is refused if its files no longer match them.
-    pub basis: Option<PreviewHashes>,
+    pub approved_hashes: Option<PreviewHashes>,
     /// Filled in by a preview: the hashes of the files that it would change.
-    pub found: Mutex<Option<FileHashes>>,
+    pub previewed_hashes: Mutex<Option<FileHashes>>,
     /// The variables that an `env` function gave for this call.
     pub env: Environment,
     /// The id of the sub-agent that makes the call.
@@ -85,8 +85,8 @@ impl QueuedCall {
             limits,
             cancel: workspace.closing.child(),
             is_preview: false,
-            basis: None,
-            found: Mutex::default(),
+            approved_hashes: None,
+            previewed_hashes: Mutex::default(),
             env: Environment::default(),
             sub_agent,
             host,
@@ -164,7 +164,7 @@ impl QueuedCall {
 
 /// If Haft is installed inside the project, the model could replace a helper program that later runs unconfined.
 fn protect_own_programs(workspace: &Workspace, policy: &PathPolicy) -> Result<()> {
-    for program in [&workspace.commands.settings.program, workspace.document_parser.program()] {
+    for program in [&workspace.commands.settings.supervisor_program, workspace.document_parser.program()] {
         if policy.might_write(program) {
             protect_program(program).map_err(|error| Error::io(&error, &program.to_string_lossy()))?;
         }

@@ -17,7 +17,7 @@ use super::{FolderState, Workspace, WorkspaceSetup};
 use haft_base::{Result, WeakPool, runtime};
 use haft_fs::beneath;
 use haft_policy::paths::PathPolicy;
-use haft_shell::{ExposedPorts, RunnerFolders, Jobs, Runner, RunnerSettings};
+use haft_shell::{ExposedPorts, Jobs, Runner, RunnerFolders, RunnerSettings};
 
 /// What two workspaces must have in common to share a runner or jobs.
 #[derive(PartialEq)]
@@ -98,7 +98,7 @@ impl Drop for FolderCommands {
         let handles = self.handles.get_mut();
         let Some(jobs) = &handles.shared_jobs else { return };
         for job in jobs.list().iter().filter(|job| job.is_running()) {
-            let ended = job.started.execution.ended();
+            let ended = job.command.execution.ended();
             let handles = handles.clone();
             runtime().spawn(async move {
                 ended.await;
@@ -142,7 +142,8 @@ impl RunnerProvider<'_> {
     ///
     /// A shared server must never see this workspace's temporary files. For those, a server runs beside the commands.
     pub fn server_runner(&self, files: &[&Path]) -> Result<Arc<Runner>> {
-        let holds_a_file = |folders: &Arc<RunnerFolders>| files.iter().any(|file| beneath(file, &folders.private).is_some());
+        let holds_a_file =
+            |folders: &Arc<RunnerFolders>| files.iter().any(|file| beneath(file, &folders.private).is_some());
         if self.runner_folders().iter().any(holds_a_file) {
             return self.command_runner();
         }
@@ -241,9 +242,9 @@ impl CommandFolders {
             policy.allow_writing(tmp_dir);
         }
         for folders in &self.of_runners {
-            if Some(&folders.scratch) != self.configured_tmp_dir.as_ref() {
-                policy.allow_reading(&folders.scratch);
-                policy.allow_writing(&folders.scratch);
+            if Some(&folders.tmp) != self.configured_tmp_dir.as_ref() {
+                policy.allow_reading(&folders.tmp);
+                policy.allow_writing(&folders.tmp);
             }
             policy.allow_reading(&folders.saved_output);
         }

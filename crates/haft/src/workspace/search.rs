@@ -53,8 +53,8 @@ impl<'a> SearchService<'a> {
     pub fn list_except(&self, folder: &Target, depth: usize, ignore: &[String], limit: usize) -> Result<Listing> {
         let exclusions = Exclusions::new(&folder.real, ignore)?;
         let listing = self.with_scope(&folder.real, EntryKind::Folder, |scope| {
-            let shows = |path: &Path, kind| (scope.shows)(path, kind) && !exclusions.excludes(path, kind);
-            list(&Scope { shows: &shows, ..scope }, depth, 0, limit)
+            let is_visible = |path: &Path, kind| (scope.is_visible)(path, kind) && !exclusions.excludes(path, kind);
+            list(&Scope { is_visible: &is_visible, ..scope }, depth, 0, limit)
         });
         self.context.cancel.check()?;
         listing.map_err(|error| Error::io(&error, &folder.shown))
@@ -75,7 +75,7 @@ impl<'a> SearchService<'a> {
         search: impl Fn(&Walk<'_>) -> Result<(T, Report)>,
     ) -> Result<(T, Report)> {
         let (results, report) = self.search(selection, &search)?;
-        if !report.chose_no_file {
+        if !report.filter_matched_no_file {
             return Ok((results, report));
         }
         let fallback_globs = selection.fallback_globs(&report);
@@ -86,10 +86,10 @@ impl<'a> SearchService<'a> {
         // The parts of a valid glob need not be valid globs themselves.
         let Ok(plan) = self.plan(selection, &globs) else { return Ok((results, report)) };
         let (fallback_results, fallback_report) = self.walk(selection, &plan, &search)?;
-        if fallback_report.chose_no_file && !fallback_report.omissions.has_ignored {
+        if fallback_report.filter_matched_no_file && !fallback_report.omissions.has_ignored {
             return Ok((results, report));
         }
-        Ok((fallback_results, Report { meant_globs: fallback_globs, ..fallback_report }))
+        Ok((fallback_results, Report { substituted_globs: fallback_globs, ..fallback_report }))
     }
 
     /// Builds the index of the working folder, if it is to have one, and waits until that is done.
@@ -163,7 +163,7 @@ impl<'a> SearchService<'a> {
                 index: index.as_deref(),
                 verify: self.context.workspace.indexes.options.verify,
                 follows_links: selection.follows_links,
-                spelled_root: None,
+                link_to_root: None,
             })
         })?;
         // The index is built only now, so that building it does not slow the first search down.
@@ -201,7 +201,7 @@ impl<'a> SearchService<'a> {
 
     fn with_scope<T>(&self, root: &Path, root_kind: EntryKind, work: impl FnOnce(Scope<'_>) -> T) -> T {
         let ToolContext { fs, policy, cancel, .. } = self.context;
-        let shows = |path: &Path, kind: EntryKind| policy.shows(path, kind);
-        work(Scope { fs: *fs, root, root_kind, shows: &shows, cancel })
+        let is_visible = |path: &Path, kind: EntryKind| policy.shows(path, kind);
+        work(Scope { fs: *fs, root, root_kind, is_visible: &is_visible, cancel })
     }
 }

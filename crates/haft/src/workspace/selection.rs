@@ -45,7 +45,7 @@ impl FileSelection<'_> {
     ///
     /// The model may have meant a list of globs, or the files inside the folders that its glob matches.
     pub(super) fn fallback_globs(&self, report: &Report) -> Vec<String> {
-        let matched_folders = !report.omissions.fitting_folders.is_empty();
+        let matched_folders = !report.omissions.matching_folders.is_empty();
         let parts = match self.globs() {
             Ok(globs) if matched_folders => globs,
             _ => split_globs(self.glob.unwrap_or_default()),

@@ -16,7 +16,7 @@ use tracing::debug;
 use super::index_format::{IndexReader, SHA1_BYTES};
 use crate::system::{open_untrusted, os_string_from_bytes};
 use haft_base::Cancel;
-use haft_fs::{FileSystem, EntryKind, LocalDisk, OpenFile, is_missing};
+use haft_fs::{EntryKind, FileSystem, LocalDisk, OpenFile, is_missing};
 
 const MAX_BYTES: usize = 64 << 20;
 /// The clock of a file system lags behind the system's.

@@ -118,7 +118,7 @@ impl<'a> Editor<'a> {
         let has_exact_match =
             |region: &Region| Document::with_format(&pieces.bytes(region), pieces.format()).text().contains(&*old);
         let (exact, others): (Vec<_>, Vec<_>) = regions.into_iter().partition(has_exact_match);
-        let may_be_several = replacement.all && !exact.is_empty();
+        let may_be_several = replacement.replaces_all && !exact.is_empty();
         let mut edits = Vec::new();
         let mut size = pieces.size();
         for region in if exact.is_empty() { others } else { exact } {

@@ -89,7 +89,8 @@ impl Tool for Edit {
 
     fn run(context: &ToolContext<'_>, options: &Options, input: Input) -> Result<Output<Data>> {
         let Input { file_path, old_string, new_string, replace_all } = &input;
-        let replacement = Replacement { old: old_string, new: new_string, all: replace_all.unwrap_or_default() };
+        let replacement =
+            Replacement { old: old_string, new: new_string, replaces_all: replace_all.unwrap_or_default() };
         apply(context, options, file_path, &[replacement], Sequence::Together)
     }
 }

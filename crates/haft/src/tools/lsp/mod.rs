@@ -131,7 +131,7 @@ impl Tool for Lsp {
         workspace.language.servers.as_ref().is_some_and(|servers| !servers.extensions().is_empty())
     }
 
-    fn equip(options: &Options, workspace: &mut Workspace) {
+    fn configure_workspace(options: &Options, workspace: &mut Workspace) {
         workspace.language.servers = options.servers.clone();
         workspace.language.checks_edits = options.checks_edits != Some(false) && workspace.is_local();
     }
@@ -184,7 +184,7 @@ impl LspCall<'_> {
     fn file(&self) -> Result<Target> {
         let (file, metadata) = self.context.paths().locate_readable(required("file_path", &self.input.file_path)?)?;
         if metadata.kind != EntryKind::File {
-            return Err(metadata.kind.is_no_file(&file.shown));
+            return Err(metadata.kind.not_a_file_error(&file.shown));
         }
         Ok(file)
     }

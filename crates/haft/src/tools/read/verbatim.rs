@@ -21,8 +21,8 @@ impl ReadRequest<'_> {
         }
         let (bytes, _loaded) = self.load(source)?;
         let _memory = reserve_memory(bytes.len() * CONTENT_COPIES, context.cancel)?;
-        let bom = if format.bom > 0 { "\u{FEFF}" } else { "" };
-        let text = format.charset.decode(&bytes[format.bom..]);
+        let bom = if format.bom_length > 0 { "\u{FEFF}" } else { "" };
+        let text = format.charset.decode(&bytes[format.bom_length..]);
         let lines = || text.split_inclusive(format.line_break);
         let total = lines().count();
         let skipped = match input.offset.unwrap_or(1) {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::tool::{Output, Tool};
 use crate::workspace::{CallOrder, ToolContext, Workspace};
-use haft_base::{HostChannel, Cancel, Error, Result, runtime};
+use haft_base::{Cancel, Error, HostChannel, Result, runtime};
 use haft_fs::stores::shell_word;
 use haft_shell::{Service, Stream};
 
@@ -69,7 +69,7 @@ impl Tool for SessionSpawn {
         service.write(format!("{}\n", script.replace('\\', r"\\").replace('\n', r"\n")).as_bytes());
         let input_task = runtime().spawn(forward_input(context.host.clone(), service.clone(), context.cancel.clone()));
         let mut is_host_listening = true;
-        while let Some((stream, bytes)) = output.next_piece() {
+        while let Some((stream, bytes)) = output.next_chunk() {
             if is_host_listening {
                 let args = json!([stream == Stream::Stderr, STANDARD.encode(bytes)]);
                 // Waiting for the reply slows down a command that writes faster than the program reads.
@@ -80,7 +80,12 @@ impl Tool for SessionSpawn {
         let code = match service.exit() {
             Some(Exit::Code(code)) => code,
             Some(Exit::Signal(signal)) => 128 + signal,
-            None => return Err(Error::io(&std::io::Error::other(format!("it {}", service.ending())), "the command")),
+            None => {
+                return Err(Error::io(
+                    &std::io::Error::other(format!("it {}", service.describe_exit())),
+                    "the command",
+                ));
+            }
         };
         if context.cancel.is_cancelled() {
             service.stop();

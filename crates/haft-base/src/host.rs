@@ -19,7 +19,6 @@ use tracing::debug;
 
 use super::Cancel;
 
-
 /// What the host's function returned, or what it threw.
 pub type HostReply = Result<Value, HostFailure>;
 
