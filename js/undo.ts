@@ -26,7 +26,7 @@ export async function undo<Value, Context>(
 ): Promise<Value> {
   type Data = { value: Value } | { conflicts: string[] };
   const request = requestFor(core, options?.context as Context);
-  const start = () => core.start<Data>(core.native.undo(), input, request, options);
+  const start = () => core.start<Data>(core.native.undoTool(), input, request, options);
   const result = await toolRun(core.startInOrder(start));
   if (result.status === 'error') throw new UndoError(result.text, result.code);
   if ('conflicts' in result.data) throw new UndoError(result.text, 'conflict', result.data.conflicts);

@@ -140,18 +140,18 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
-    pub fn undo(&self) -> Result<NativeTool> {
+    pub fn undo_tool(&self) -> Result<NativeTool> {
         self.internal_tool("undo")
     }
 
     #[napi(catch_unwind)]
-    pub fn warmer(&self) -> Result<NativeTool> {
+    pub fn warm_tool(&self) -> Result<NativeTool> {
         self.internal_tool("warm")
     }
 
     /// The tools for the files and for the commands of `sandboxSession()`, in that order.
     #[napi(catch_unwind)]
-    pub fn session(&self) -> Result<Vec<NativeTool>> {
+    pub fn session_tools(&self) -> Result<Vec<NativeTool>> {
         let toolbox = self.local_toolbox("`sandboxSession()`")?;
         let SessionTools { files, spawn } = toolbox.session_tools().map_err(Error::from_reason)?;
         Ok(vec![NativeTool::new(&toolbox.workspace, files, None), NativeTool::new(&toolbox.workspace, spawn, None)])
@@ -163,7 +163,7 @@ impl NativeWorkspace {
     }
 
     #[napi(catch_unwind)]
-    pub fn leave(&self, sandbox: i64) -> Result<()> {
+    pub fn forget_sandbox(&self, sandbox: i64) -> Result<()> {
         self.toolbox()?.workspace.forget_sandbox(sandbox as u64);
         Ok(())
     }

@@ -24,7 +24,7 @@ function idOf(backEnd: object): number {
 
 /** Once a sandbox object has been garbage collected, tells the workspace to drop what it kept for that sandbox. */
 const sandboxFinalizer = new FinalizationRegistry<[WeakRef<NativeWorkspace>, number]>(([workspace, id]) =>
-  workspace.deref()?.leave(id),
+  workspace.deref()?.forgetSandbox(id),
 );
 
 export class BackEnds {

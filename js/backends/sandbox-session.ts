@@ -19,7 +19,7 @@ interface FileChunk {
 }
 
 export function sandboxSession<Context>(core: WorkspaceCore<Context>, context: Context): SandboxSession {
-  const [files, commands] = core.native.session();
+  const [files, commands] = core.native.sessionTools();
   const settings = core.settingsFor(context);
   async function call<Data>(
     tool: NativeTool,

@@ -35,14 +35,14 @@ export interface NativeWorkspace {
   ownName(name: string): string;
   tool(name: string, overrides: string): NativeTool;
   /** The tool behind `checkpoint()`, `changes()` and `restore()`. */
-  undo(): NativeTool;
+  undoTool(): NativeTool;
   /** The tool that builds the search index and starts the language servers. */
-  warmer(): NativeTool;
+  warmTool(): NativeTool;
   /** The files and the commands of `sandboxSession()`. */
-  session(): [NativeTool, NativeTool];
+  sessionTools(): [NativeTool, NativeTool];
   sandboxDescription(cwd?: string): string;
   /** Drops what was kept for an AI SDK sandbox. */
-  leave(sandbox: number): void;
+  forgetSandbox(sandbox: number): void;
   forgetReads(subAgent?: string): void;
   readState(): string;
   /** These two are for the folder that a `cwd` function gave, so a remote workspace has neither. */

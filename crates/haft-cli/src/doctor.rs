@@ -128,7 +128,8 @@ fn check_files(cwd: &str, listing: Outcome) -> Check {
 
 fn check_sandbox(capabilities: &Value) -> Check {
     let namespaces = "Allow user namespaces: `sysctl kernel.apparmor_restrict_unprivileged_userns=0` on Ubuntu, \
-                      `sysctl user.max_user_namespaces=15000` elsewhere, and for a container see docs/guide/remote-workspaces.md";
+                      `sysctl user.max_user_namespaces=15000` elsewhere, and for a container see \
+                      docs/guide/remote-workspaces.md";
     let tier = text_of(&capabilities["tier"]);
     let reason = text_of(&capabilities["fallbackReason"]);
     let mut check = if capabilities["available"] != true {
