@@ -85,3 +85,18 @@ test('an MCP server logs nothing of the messages that it exchanges', () => {
   expect(stderr).toContain('call ended tool="write"');
   expect(stderr).not.toContain('private');
 });
+
+test("what the program's own file system throws stays out of the logs", () => {
+  const source = `
+    const memory = haft.memoryFileSystem({ files: { '/a.txt': '', '/closed/b.txt': '' } });
+    const readDir = (path) => (path === '/closed' ? Promise.reject(new Error('GET /?key=private')) : memory.readDir(path));
+    const workspace = haft.createWorkspace({ fs: { ...memory, readDir } });
+    await workspace.call('ls', { depth: 2 });
+    await workspace.call('glob', { pattern: '*.txt' });`;
+  const { stderr } = spawnSync('node', nodeArguments(source), {
+    env: { ...quietEnv, HAFT_LOG: 'trace' },
+    encoding: 'utf8',
+  });
+  expect(stderr).toContain('/closed');
+  expect(stderr).not.toContain('private');
+});

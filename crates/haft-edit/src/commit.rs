@@ -168,7 +168,7 @@ impl<'a> Committer<'a> {
                 self.remove_created_folders();
             }
             if let Err(error) = staged.roll_back() {
-                tracing::warn!(path = ?target.real, %error, "a file could not be put back");
+                tracing::warn!(path = ?target.real, kind = %error.kind(), "a file could not be put back");
                 not_restored.push(format!("{} ({error})", target.shown));
                 not_restored_paths.insert(&target.real);
             }

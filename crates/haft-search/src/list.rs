@@ -121,7 +121,7 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
             Ok(opened) => opened,
             Err(error) if level == 1 || is_shortage(&error) => return Err(error),
             Err(error) => {
-                tracing::debug!(?path, %error, "the listing skips a folder that it cannot read");
+                tracing::debug!(?path, kind = %error.kind(), "the listing skips a folder that it cannot read");
                 if let Some(folder) = listing.entries.iter_mut().rfind(|entry| entry.path == path) {
                     folder.skip_reason = Some(SkipReason::Unreadable);
                 }
@@ -145,7 +145,9 @@ pub fn list(scope: &Scope<'_>, depth: usize, skip: usize, limit: usize) -> io::R
             if entry.kind == EntryKind::File {
                 match folder.metadata(&entry.name) {
                     Ok(metadata) => listed.size = Some(metadata.size),
-                    Err(error) => tracing::debug!(path = ?listed.path, %error, "a file is listed without its size"),
+                    Err(error) => {
+                        tracing::debug!(path = ?listed.path, kind = %error.kind(), "a file is listed without its size")
+                    }
                 }
             } else if entry.kind == EntryKind::Folder && level < depth {
                 if entry.name == ".git" || ignores.ignores(&listed.path, entry.kind) {

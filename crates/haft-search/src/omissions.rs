@@ -68,7 +68,7 @@ impl Omissions {
         }
         // A file that vanished during the walk is not missing from the answer.
         if error.kind() != io::ErrorKind::NotFound {
-            tracing::debug!(?path, %error, "the search skips a path that it cannot read");
+            tracing::debug!(?path, kind = %error.kind(), "the search skips a path that it cannot read");
             self.unreadable.push(path.to_owned());
         }
     }

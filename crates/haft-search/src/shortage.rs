@@ -14,7 +14,7 @@ pub fn ok_unless_shortage<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) => {
             // Most callers ask whether a file exists, so that its absence is no failure.
             if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) {
-                tracing::debug!(%error, "the search treats a file that it cannot use as missing");
+                tracing::debug!(kind = %error.kind(), "the search treats a file that it cannot use as missing");
             }
             Ok(None)
         }

@@ -111,7 +111,7 @@ impl ClientKey {
 fn certificates_in(file: &Path) -> Vec<Certificate> {
     let read = std::fs::read(file).and_then(|pem| Certificate::from_pem_bundle(&pem).map_err(std::io::Error::other));
     read.unwrap_or_else(|error| {
-        warn!(file = %file.display(), %error, "ignoring the file of extra certificates");
+        warn!(%error, "ignoring the file that NODE_EXTRA_CA_CERTS names");
         Vec::new()
     })
 }

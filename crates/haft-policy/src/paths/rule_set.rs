@@ -239,7 +239,7 @@ impl RuleResolver<'_> {
         match self.fs.resolve(&base) {
             Ok(real) => rule.with_base(real),
             Err(error) => {
-                tracing::debug!(path = %base.display(), %error, "cannot follow the links in a path rule");
+                tracing::debug!(path = %base.display(), kind = %error.kind(), "cannot follow the links in a path rule");
                 if !matches!(error.kind(), InvalidFilename | InvalidInput | PermissionDenied) {
                     self.failure = Some(error);
                 }

@@ -90,7 +90,9 @@ impl<'a> CheckpointService<'a> {
         if let Some(Content::File { mode: mode @ None, .. }) = &mut change.after {
             match self.context.fs.metadata(real) {
                 Ok(metadata) => *mode = Some(metadata.mode),
-                Err(error) => tracing::debug!(path = %real.display(), %error, "cannot read the mode of a new file"),
+                Err(error) => {
+                    tracing::debug!(path = %real.display(), kind = %error.kind(), "cannot read the mode of a new file")
+                }
             }
         }
         JournalEntry { is_readable: self.context.policy.can_read(real), has_external_change: false, change }
@@ -114,7 +116,9 @@ impl<'a> CheckpointService<'a> {
         let mut changed = Vec::new();
         let mut record = |folder: &Path, before: FolderBefore, result: io::Result<()>| match result {
             Ok(()) => changed.push((folder.to_owned(), before)),
-            Err(error) => tracing::debug!(folder = %folder.display(), %error, "a restore leaves a folder as it is"),
+            Err(error) => {
+                tracing::debug!(folder = %folder.display(), kind = %error.kind(), "a restore leaves a folder as it is")
+            }
         };
         // In reverse order, a folder is removed before its parent.
         for (folder, before) in change_set.folders.iter().rev() {
@@ -142,7 +146,7 @@ impl<'a> CheckpointService<'a> {
         let entries = match self.context.fs.open_folder(folder).and_then(|folder| folder.entries()) {
             Ok(entries) => entries,
             Err(error) => {
-                tracing::debug!(folder = %folder.display(), %error, "cannot list a folder, so it counts as a conflict");
+                tracing::debug!(folder = %folder.display(), kind = %error.kind(), "cannot list a folder, so it counts as a conflict");
                 return false;
             }
         };

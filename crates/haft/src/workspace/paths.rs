@@ -210,7 +210,7 @@ impl PathResolver<'_> {
             Err(error) if self.policy.can_read(named) => Err(Error::io(&error, typed)),
             // The system's error would tell the model something about a path that it may not read.
             Err(error) => {
-                tracing::debug!(%error, "cannot resolve a path that may not be read");
+                tracing::debug!(kind = %error.kind(), "cannot resolve a path that may not be read");
                 Err(self.read_denied(typed, named))
             }
         }

@@ -88,7 +88,7 @@ fn visible_names(fs: &dyn FileSystem, policy: &PathPolicy, folder: &Path) -> Vec
     let mut entries = match fs.open_folder(folder).and_then(|folder| folder.entries()) {
         Ok(entries) => entries,
         Err(error) => {
-            tracing::debug!(folder = %folder.display(), %error, "cannot list a folder to look for similar names");
+            tracing::debug!(folder = %folder.display(), kind = %error.kind(), "cannot list a folder to look for similar names");
             return Vec::new();
         }
     };

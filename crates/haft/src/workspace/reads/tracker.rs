@@ -128,7 +128,9 @@ impl ReadTracker<'_> {
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
         self.fs
             .resolve(path)
-            .inspect_err(|error| tracing::debug!(path = %path.display(), %error, "cannot resolve a search result"))
+            .inspect_err(
+                |error| tracing::debug!(path = %path.display(), kind = %error.kind(), "cannot resolve a search result"),
+            )
             .ok()
     }
 
@@ -160,7 +162,7 @@ impl ReadTracker<'_> {
             match self.hash_file(real) {
                 Ok(file) => hashed.push(file),
                 Err(error) => {
-                    tracing::debug!(path = %real.display(), %error, "cannot hash a file; it will need a read")
+                    tracing::debug!(path = %real.display(), kind = %error.kind(), "cannot hash a file; it will need a read")
                 }
             }
         }
